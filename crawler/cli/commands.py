@@ -1,0 +1,160 @@
+"""The commands. With none named, `crawler` crawls."""
+
+import difflib
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..model import UsageError
+from ..version import VERSION
+from . import flags, terminal
+
+_EXAMPLES = """\
+crawler demo                                crawl a small built-in site, offline
+crawler https://example.org                 crawl a site; the same command resumes
+crawler --seeds seeds.txt --depth 2         crawl each site in a list, two links deep
+crawler example.org --max-time 1h -o a.csv  stop after an hour, and export the pages
+crawler stats                               see how the latest crawl went"""
+
+_STORED = (
+    "Settings are stored with the crawl, and later flags override them. Every switch has a --no- form, "
+    "'none' lifts a limit, and '' empties a list."
+)
+
+
+class _CrawlCommand(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        flags.write_help(formatter)
+
+
+class _Crawler(click.Group):
+    """Hands any arguments that name no command to the crawl."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        is_own = args and (args[0] in self.commands or args[0] in ("--help", "-h", "--version"))
+        return super().parse_args(ctx, args if is_own or not args else ["crawl", *args])
+
+    def format_usage(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        formatter.write_usage("crawler", "[URL... | --seeds FILE | FOLDER] [FLAGS]")
+        formatter.write_usage("crawler", "COMMAND [FLAGS]", prefix="       ")
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Examples"):
+            formatter.write("".join(f"  {line}\n" for line in _EXAMPLES.splitlines()))
+        self.format_commands(ctx, formatter)
+        flags.write_help(formatter)
+        formatter.write_paragraph()
+        formatter.write_text(f"{_STORED} --version shows the version, and COMMAND --help a command's flags.")
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    cls=_Crawler,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(VERSION, message="bloom-crawler %(version)s")
+@click.pass_context
+def crawler(context: click.Context) -> None:
+    """A polite web crawler that can be stopped at any instant, and loses nothing."""
+    if context.invoked_subcommand is None:
+        click.echo(context.get_help(), err=True)
+        context.exit(2)
+
+
+_state = click.option(
+    "--state",
+    type=click.Path(),
+    metavar="DIR",
+    help="The crawl's folder. [default: the latest under crawls/]",
+)
+
+
+@crawler.command(cls=_CrawlCommand, params=flags.options(), hidden=True)
+@click.argument("targets", nargs=-1, metavar="[URL... | FOLDER]")
+@click.pass_context
+def crawl(context: click.Context, /, targets: tuple[str, ...], **_: Any) -> int:
+    """Crawl from the seeds, or resume the crawl that they began."""
+    given = flags.given(context)
+    if not (targets or given.get("seeds") or given.get("config")):
+        raise UsageError("give a URL or --seeds FILE to crawl; `crawler resume` carries on with stored seeds")
+    for word in (target for target in targets if target.isalpha() and not Path(target).exists()):
+        if word in crawler.commands:
+            raise UsageError(f"the command comes first: crawler {word} [FLAGS]")
+        for command in difflib.get_close_matches(word.lower(), crawler.commands, 1):
+            raise UsageError(f"{word!r} is neither a command nor a URL. Did you mean `crawler {command}`?")
+    from .crawling import run_crawl
+
+    return run_crawl(targets, given)
+
+
+@crawler.command(cls=_CrawlCommand, params=flags.options())
+@click.pass_context
+def resume(context: click.Context, /, **_: Any) -> int:
+    """Carry on with a crawl, from its stored seeds and settings."""
+    from .crawling import run_crawl
+
+    return run_crawl((), flags.given(context))
+
+
+@crawler.command()
+@_state
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, not tables.")
+def stats(state: str | None, as_json: bool) -> None:
+    """Show a crawl's figures, also while it runs."""
+    from ..results.stats import gather
+    from ..store.folder import StateFolder
+
+    folder = StateFolder.existing(state)
+    with folder.reading() as store:
+        figures = gather(folder, store)
+    if as_json:
+        print(json.dumps(figures, indent=2))
+    else:
+        from .tables import print_stats
+
+        print_stats(folder, figures)
+
+
+@crawler.command()
+@click.argument("what", type=click.Choice(["pages"]), default="pages")
+@_state
+@click.option(
+    "--format", "form", type=click.Choice(["jsonl", "csv"]), help="[default: by -o's name, or jsonl]"
+)
+@click.option("-o", "--output", type=click.Path(), help="Write here. [default: standard output]")
+def export(what: str, state: str | None, form: str | None, output: str | None) -> None:
+    """Write out a crawl's pages."""
+    from ..results import export
+    from ..store.folder import StateFolder
+
+    with StateFolder.existing(state).reading() as store:
+        rows, columns = export.pages(store), export.PAGE_COLUMNS
+        if output in (None, "-"):
+            export.write(rows, columns, form or "jsonl", sys.stdout)
+            return
+        with export.replacing(output) as out:
+            count = export.write(
+                rows, columns, form or export.FORMATS.get(Path(output).suffix.lower(), "jsonl"), out
+            )
+        terminal.say(f"Wrote {count:,} rows to {output}")
+
+
+@crawler.command()
+@click.option(
+    "--state", type=click.Path(), metavar="DIR", default="crawls/demo", help="[default: crawls/demo]"
+)
+def demo(state: str) -> int:
+    """Crawl a small built-in site, offline."""
+    from .crawling import run_crawl
+
+    site = Path(__file__).with_name("demo_site")
+    terminal.say("Crawling a small site about Bloom filters, served from this machine.")
+    return run_crawl(
+        [str(site)], {"state": state, "base_url": "http://demo.localhost/", "forget_settings": True}
+    )

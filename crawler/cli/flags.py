@@ -1,0 +1,55 @@
+"""The crawl's flags and their help, made from the settings."""
+
+from itertools import groupby
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from ..settings import DEFAULTS, FLAGS, Life, flag_name, read_settings
+
+
+def options() -> list[click.Parameter]:
+    return [_option(name) for name, flag in FLAGS.items() if flag.life is not Life.LIBRARY]
+
+
+def _option(name: str) -> click.Option:
+    flag, default, spelling = FLAGS[name], DEFAULTS[name], flag_name(name)
+    names = [name, *filter(None, [flag.short])]
+    if isinstance(default, bool):
+        return click.Option([*names, f"{spelling}/--no-{spelling[2:]}"], default=default, help=flag.help)
+    is_path = (flag.metavar or "").startswith(("FILE", "DIR"))
+    choices = [] if is_path or "|" not in (flag.metavar or "") else (flag.metavar or "").split("|")
+    return click.Option(
+        [*names, spelling],
+        type=click.Path(readable=False) if is_path else str,
+        multiple=isinstance(default, tuple),
+        help=flag.help,
+        shell_complete=(lambda _, __, begun: [it for it in choices if it.startswith(begun)])
+        if choices
+        else None,
+    )
+
+
+def given(context: click.Context) -> dict[str, Any]:
+    """The settings that were on the command line, checked."""
+    typed = (name for name in FLAGS if context.get_parameter_source(name) is ParameterSource.COMMANDLINE)
+    return read_settings({name: context.params[name] for name in typed})
+
+
+def write_help(formatter: click.HelpFormatter) -> None:
+    shown = (name for name, flag in FLAGS.items() if flag.life is not Life.LIBRARY)
+    for topic, names in groupby(shown, lambda name: FLAGS[name].topic):
+        with formatter.section(topic):
+            formatter.write_dl([_help_row(name) for name in names], col_max=26)
+
+
+def _help_row(name: str) -> tuple[str, str]:
+    flag, default = FLAGS[name], DEFAULTS[name]
+    spelling = flag_name(f"no_{name}" if default is True else name)
+    usage = " ".join(filter(None, [flag.short and f"{flag.short},", spelling, flag.metavar]))
+    if isinstance(default, tuple):
+        return usage, f"{flag.help} Repeatable."
+    if default is None or isinstance(default, bool):
+        return usage, flag.help
+    return usage, f"{flag.help} [default: {f'{default:,}' if isinstance(default, int) else default}]"

@@ -1,0 +1,83 @@
+"""Progress: a live display on a terminal, and a plain line now and then elsewhere."""
+
+import asyncio
+import os
+import sys
+import time
+from collections import deque
+
+from .. import wording
+from ..model import Progress
+from ..run import Run
+from . import terminal
+
+_FRAME = 0.25
+_RATE_WINDOW = 10.0
+_FIRST_LINE, _LONGEST_GAP = 5.0, 60.0
+
+
+class _Meter:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._started = time.monotonic()
+        self._samples: deque[tuple[float, int]] = deque()
+
+    def lines(self) -> list[str]:
+        progress, now = self._run.progress(), time.monotonic()
+        elapsed = wording.duration(now - self._started)
+        if not isinstance(progress, Progress):
+            return [f"{elapsed}  " + (f"reading seeds: {progress:,}" if progress else "preparing the crawl")]
+        self._samples.append((now, progress.pages))
+        while len(self._samples) > 2 and now - self._samples[1][0] >= _RATE_WINDOW:
+            self._samples.popleft()
+        then, pages_then = self._samples[0]
+        rate = (progress.pages - pages_then) / (now - then) if now > then else 0.0
+        figures = [
+            wording.count(progress.pages, "page"),
+            f"{progress.queued:,} queued",
+            f"{wording.rate(rate)} pages/s",
+            wording.count(progress.errors, "error"),
+        ]
+        details = f"{wording.size(progress.bytes)}, {progress.in_flight} in flight"
+        hosts = ", ".join(f"{host} ({queued:,})" for host, queued in progress.busiest)
+        return [
+            f"{elapsed}  {', '.join(figures)}",
+            f"{details}, filter {wording.size(progress.filter_bytes)}",
+            f"busiest: {hosts or '-'}",
+        ]
+
+
+async def show_progress(run: Run) -> None:
+    """Until cancelled."""
+    meter = _Meter(run)
+    await asyncio.sleep(_FRAME)  # A crawl that is over at once needs no display.
+    shares_screen = run.settings.output == "-" and sys.stdout.isatty()
+    if sys.stderr.isatty() and os.environ.get("TERM") != "dumb" and not shares_screen:
+        await _live(meter)
+    gap = _FIRST_LINE
+    meter.lines()
+    while True:
+        await asyncio.sleep(gap)
+        terminal.say(", ".join(meter.lines()[:2]))
+        gap = min(gap * 1.5, _LONGEST_GAP)
+
+
+async def _live(meter: _Meter) -> None:
+    from rich.console import Console, Group
+    from rich.live import Live
+    from rich.spinner import Spinner
+    from rich.text import Text
+
+    spinner = Spinner("dots", style="green")
+    with Live(
+        console=Console(stderr=True, soft_wrap=False),
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=False,
+    ) as live:
+        while True:
+            first, *rest = map(terminal.plain, meter.lines())
+            spinner.update(text=Text(first, "bold"))
+            lines = [Text(f"  {line}", "dim", no_wrap=True, overflow="ellipsis") for line in rest]
+            live.update(Group(spinner, *lines), refresh=True)
+            await asyncio.sleep(_FRAME)

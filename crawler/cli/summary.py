@@ -1,0 +1,71 @@
+"""How a run ended: the closing summary, and the exit status."""
+
+import shlex
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from .. import wording
+from ..policy.outage import MAX_PAUSE
+from ..results.stats import gather
+from ..run import Run
+from ..store import queries
+from . import terminal
+
+
+class Start(NamedTuple):
+    time: float
+    pages: int
+
+    @classmethod
+    def of(cls, run: Run) -> "Start":
+        return cls(time.monotonic(), run.store.counts("record").get("page", 0))
+
+
+def conclude(run: Run, start: Start, signal_number: int | None) -> int:
+    figures = gather(run.folder, run.store)
+    if not run.settings.quiet:
+        for line in _summary(run, start, figures, signal_number):
+            terminal.say(line)
+    if signal_number:
+        return 128 + signal_number
+    if not figures["by_status"] and (cause := queries.first_failure(run.store)):
+        advice = ". --retry-failed tries again" if figures["by_error"] else ""
+        return terminal.fail(f"no page answered. {cause}{advice}", 1)
+    for host in figures["set_aside"]:
+        queued = wording.count(host["queued"], "URL")
+        terminal.say(f"warning: {host['host']} still has {queued} queued: {host['cause']}")
+    if run.is_cut_off:
+        return terminal.fail(f"no host has answered for {MAX_PAUSE / 60:.0f} minutes: check the network", 4)
+    return 4 if figures["set_aside"] else 0
+
+
+def _summary(run: Run, start: Start, figures: Mapping[str, Any], signal_number: int | None) -> Iterator[str]:
+    is_finished = run.store.is_finished()
+    total = f"{wording.count(figures['pages'], 'page')}, {wording.size(figures['bytes'])}"
+    if not run.had_work:
+        yield f"This crawl is already finished: {total}. Use --restart to start over."
+    else:
+        seconds, pages = time.monotonic() - start.time, figures["pages"] - start.pages
+        this_run = f"This run: {wording.count(pages, 'page')} in " if start.pages else "It took "
+        took = f"{this_run}{wording.duration(seconds)} ({wording.rate(max(pages, 0) / seconds)} pages/s)."
+        yield f"{'Finished' if is_finished else _why_stopped(run, figures, signal_number)}: {total}. {took}"
+    for label, counts in ("Statuses", "by_status"), ("Errors", "by_error"), ("Skipped", "skipped"):
+        if figures[counts]:
+            yield f"  {label:9} " + ", ".join(f"{name}: {count:,}" for name, count in figures[counts].items())
+    if figures["queued"]:
+        yield f"  {'Queued':9} {figures['queued']:,}"
+    exported = f" and {run.settings.output}" if run.settings.output not in (None, "-") else ""
+    yield f"Results are in {run.folder.path}{exported}. Next:"
+    steps = ["stats", "export -o pages.jsonl"]
+    for step in steps if is_finished else ["resume", *steps]:
+        yield f"  crawler {step} --state {shlex.quote(str(run.folder.path))}"
+
+
+def _why_stopped(run: Run, figures: Mapping[str, Any], signal_number: int | None) -> str:
+    settings = run.settings
+    if signal_number:
+        return "Interrupted, with everything saved"
+    if settings.max_pages and run.store.hosts.totals()[2] >= settings.max_pages:
+        return f"Stopped at --max-pages {settings.max_pages}"
+    return "Stopped at --max-time" if run.is_out_of_time else "Stopped"

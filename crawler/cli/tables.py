@@ -1,0 +1,112 @@
+"""`stats` for people."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+from rich import box
+from rich.columns import Columns
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from .. import wording
+from ..store.folder import StateFolder
+from .terminal import plain
+
+_ROWS = 12
+_PHRASES = {str(status.value): status.phrase for status in HTTPStatus}
+
+
+def print_stats(folder: StateFolder, figures: Mapping[str, Any]) -> None:
+    console = Console(highlight=False, markup=False, emoji=False)
+    totals = [
+        wording.count(figures["pages"], "page"),
+        wording.count(figures["redirects"], "redirect"),
+        f"{figures['queued']:,} queued",
+        wording.count(figures["hosts"], "host"),
+        wording.size(figures["bytes"]),
+    ]
+    console.print(Text(f"{plain(folder.path)}: {figures['state']}", "bold"), soft_wrap=True)
+    console.print(", ".join(totals))
+    console.print(
+        f"{wording.duration(figures['seconds'])} in {wording.count(figures['runs'], 'run')}: "
+        f"{wording.rate(figures['pages_per_second'])} pages/s, {wording.size(figures['bytes_per_second'])}/s"
+    )
+    statuses = {f"{code} {_PHRASES.get(code, '')}": count for code, count in figures["by_status"].items()}
+    times = [(name, f"{ms:,g} ms") for name, ms in figures["response_ms"].items() if ms is not None]
+    groups = [
+        [
+            _counts("Status", statuses),
+            _counts("Error", figures["by_error"]),
+            _counts("Skipped", figures["skipped"]),
+        ],
+        [
+            _counts("Depth", figures["by_depth"]),
+            _counts("Content type", figures["by_content_type"]),
+            _table(["Response", "Time"], times),
+        ],
+        [_hosts(figures)],
+        [_layers(figures["filter"])],
+    ]
+    for group in groups:
+        if tables := [table for table in group if table.row_count]:
+            console.print()
+            console.print(Columns(tables, padding=(1, 4)))
+    for line in _notes(figures):
+        console.print(plain(line))
+
+
+def _table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for position, header in enumerate(headers):
+        table.add_column(header, justify="right" if position else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(f"{cell:,}" if isinstance(cell, int) else plain(cell)) for cell in row))
+    return table
+
+
+def _counts(title: str, counts: Mapping[str, int]) -> Table:
+    rows = list(counts.items())
+    if len(rows) > _ROWS + 1:
+        rows[_ROWS:] = [(f"{len(rows) - _ROWS:,} others", sum(count for _, count in rows[_ROWS:]))]
+    return _table([title, "URLs"], rows)
+
+
+def _hosts(figures: Mapping[str, Any]) -> Table:
+    rows = [
+        (host["host"], host["records"], host["failures"], host["queued"], wording.size(host["bytes"]))
+        for host in figures["top_hosts"][:_ROWS]
+    ]
+    title = "Host" if figures["hosts"] <= _ROWS else f"Host (top {len(rows)})"
+    return _table([title, "Fetched", "Failed", "Queued", "Size"], rows)
+
+
+def _layers(seen: Mapping[str, Any]) -> Table:
+    rows = [
+        (
+            number,
+            it["urls"],
+            it["capacity"],
+            wording.size(it["bytes"]),
+            f"{it['fill']:.1%}",
+            f"{it['error_rate']:.1e}",
+        )
+        for number, it in enumerate(seen["by_layer"], 1)
+    ]
+    return _table(["Filter layer", "URLs", "Capacity", "Size", "Fill", "Error rate"], rows)
+
+
+def _notes(figures: Mapping[str, Any]) -> Iterable[str]:
+    seen = figures["filter"]
+    yield ""
+    yield (
+        f"The filter holds {wording.count(seen['urls'], 'URL')} in {wording.size(seen['bytes'])}. "
+        f"Its error rate is {seen['error_rate']:.1e}, under a bound of {seen['error_rate_bound']:g}."
+    )
+    if seen["verified"] or seen["false_positives"]:
+        yield f"False positives found and crawled: {seen['false_positives']:,}."
+    if not seen["verified"] or seen["estimated_lost"]:
+        yield f"Estimated loss to --no-verify: {seen['estimated_lost']:,.1f} URLs, and all behind them."
+    for host in figures["set_aside"]:
+        yield f"Set aside: {host['host']}, with {host['queued']:,} queued ({host['cause']})."

@@ -1,0 +1,49 @@
+"""Words for people. Text from a site is defused here before it reaches a terminal."""
+
+import io
+import logging
+import os
+import sys
+
+_log = logging.getLogger("crawler")
+
+
+def plain(text: object) -> str:
+    """With control characters, and those that reorder text, shown as escapes."""
+    text = str(text)
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def say(text: str = "") -> None:
+    try:
+        print(plain(text), file=sys.stderr, flush=True)
+    except OSError:  # The terminal has gone, which is no reason to lose a crawl.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+
+
+def fail(message: str, status: int) -> int:
+    say(f"error: {message}")
+    return status
+
+
+def close_output() -> int:
+    """The reader has had enough. Keep Python from writing the rest at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+
+
+def set_up() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="", write_through=False)
+    _log.addHandler(_Handler())
+    _log.setLevel(logging.INFO)
+    logging.getLogger("aiohttp").addHandler(logging.NullHandler())  # It remarks on sites' odd cookies.
+
+
+def be_quiet() -> None:
+    _log.setLevel(logging.WARNING)

@@ -1,0 +1,31 @@
+"""The crawl's loop: claim, fetch, parse, settle. Start reading here.
+
+The frontier decides what may be requested and when, and what each outcome means. A page keeps its
+slot from its claim until it is settled, so --concurrency bounds the bodies in memory.
+"""
+
+import asyncio
+from functools import partial
+
+from .fetch.client import Fetcher
+from .frontier.protocol import Frontier
+from .model import Claim, Format, Outcome
+from .parse.pool import ParserPool
+
+
+async def crawl(frontier: Frontier, fetcher: Fetcher, parsers: ParserPool, concurrency: int) -> None:
+    """Work until the frontier has nothing more to give, then finish the pages in flight."""
+    slots = asyncio.Semaphore(concurrency)
+
+    async def visit(claim: Claim) -> None:
+        response = await fetcher.fetch(claim, partial(frontier.sent, claim))
+        if response.format in (Format.UNREAD, Format.BYTES):
+            frontier.settle(claim, Outcome(response))
+        else:
+            frontier.received(claim)
+            frontier.settle(claim, Outcome(response, await parsers.parse(claim.url, response)))
+        slots.release()
+
+    async with asyncio.TaskGroup() as visits:
+        while await slots.acquire() and (claim := await frontier.claim()):
+            visits.create_task(visit(claim))

@@ -1,0 +1,1 @@
+"""HTTP. Only this package uses aiohttp."""

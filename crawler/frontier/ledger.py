@@ -1,0 +1,156 @@
+"""What has been settled since the last commit, and the commit itself.
+
+Invariants:
+- A record, its links, its doubts, its place in the archive and its URL's leaving the queue are
+  committed together or not at all.
+- Fewer than 250 finished pages are ever uncommitted.
+"""
+
+import time
+from typing import NamedTuple
+
+from ..model import Document, Error, Found, Kind, Outcome, Reason, Refusal, Response
+from ..notices import Notice
+from ..policy import formats
+from ..settings import Settings
+from ..store.database import Store
+from ..store.records import Record
+from ..store.skips import Skip
+from ..store.warc import Archive
+from .admission import Admission
+from .hosts import Entry, Host
+from .queues import Queues
+
+_PAGES_A_COMMIT = 200
+_REFUSALS_A_COMMIT = 2000
+_BYTES_A_COMMIT = 16 << 20
+
+
+class Settled(NamedTuple):
+    host: Host
+    entry: Entry
+    outcome: Outcome
+
+
+class Ledger:
+    def __init__(
+        self, store: Store, settings: Settings, queues: Queues, admission: Admission, archive: Archive | None
+    ) -> None:
+        self._store, self._settings, self._queues = store, settings, queues
+        self._admission, self._archive = admission, archive
+        self._done: list[tuple[Host, Entry]] = []
+        self._records: list[tuple[Record, Document]] = []
+        self._exchanges: list[tuple[str, Response]] = []
+        self._refusals: list[tuple[Entry, Refusal]] = []
+        self._found: list[Found] = []
+        self._requeued: dict[int, tuple[str | None, bytes]] = {}
+        self._bytes = 0
+        self._refused_seeds = Notice("skipped seeds")
+        self.held: list[Settled] = []
+        """Failures that wait for some host to answer, which shows that the fault was not ours."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self._done or self._found or self._requeued)
+
+    @property
+    def is_full(self) -> bool:
+        return (
+            len(self._records) + len(self.held) >= _PAGES_A_COMMIT
+            or len(self._refusals) >= _REFUSALS_A_COMMIT
+            or self._bytes >= _BYTES_A_COMMIT
+        )
+
+    def record(self, host: Host, entry: Entry, outcome: Outcome, redirect: str | None = None) -> None:
+        response, document, _ = outcome
+        if document.is_sitemap:
+            entry.kind = Kind.SITEMAP
+        if redirect or document.is_sitemap:
+            self._queues.refund(host, entry)
+        self._done.append((host, entry))
+        self._records.append((_record(host, entry, outcome, redirect), document))
+        self._bytes += len(document.links.urls) + len(document.content or "")
+        if response.wire and entry.kind != Kind.CHECK:
+            self._exchanges.append((entry.url, response._replace(body=b"")))
+            self._bytes += len(response.wire.body)
+
+    def release_held(self, only: Host | None = None) -> None:
+        held, self.held = self.held, []
+        for settled in held:
+            if only in (None, settled.host):
+                self.record(*settled)
+            else:
+                self.held.append(settled)
+
+    def refuse(self, host: Host, entry: Entry, refusal: Refusal) -> None:
+        self._queues.refund(host, entry)
+        self._done.append((host, entry))
+        self._refusals.append((entry, refusal))
+        if entry.depth == 0 and entry.kind != Kind.SITEMAP and refusal.reason != Reason.LIMIT:
+            self._refused_seeds.warn(f"{entry.url} is skipped: {refusal.detail}")
+
+    def offer(self, host: Host, found: Found) -> None:
+        self._found.append(found)
+        host.has_news = True
+
+    def requeue(self, url_id: int, url: str | None = None, chain: bytes = b"") -> None:
+        """Queue a URL again, perhaps in another spelling, if it has been recorded or refused."""
+        self._requeued[url_id] = url, chain
+
+    def commit(self, **meta: object) -> list[Host]:
+        """Gives the hosts whose queues have changed."""
+        store = self._store
+        with store.transaction():
+            if self._records:
+                store.records.add(self._records, self._settings.links)
+            if self._archive:
+                self._archive.write(self._exchanges)
+            store.queue.remove([(host.id, entry.rank, entry.id) for host, entry in self._done])
+            store.skips.add(self._skip(*refused) for refused in self._refusals)
+            for url_id, (spelling, chain) in self._requeued.items():
+                url = store.urls.get(url_id)
+                if not store.queue.holds(self._admission.place(url)):
+                    self._admission.requeue(url._replace(url=spelling or url.url), chain)
+            self._admission.offer(self._found)
+            self._queues.save_standings()
+            store.meta.set(active_at=time.time(), **meta)
+        for host, entry in self._done:
+            host.out.discard(entry.id)
+            host.has_news = False
+        hosts = dict.fromkeys([host for host, _ in self._done] + self._queues.take_growth())
+        self._done, self._records, self._exchanges, self._refusals, self._found = [], [], [], [], []
+        self._requeued, self._bytes = {}, 0
+        return list(hosts)
+
+    def _skip(self, entry: Entry, refusal: Refusal) -> Skip:
+        url = self._store.urls.get(entry.id)
+        return Skip(*url[1:], *refusal, id=url.id)
+
+
+def _record(host: Host, entry: Entry, outcome: Outcome, redirect: str | None) -> Record:
+    response, document, worker = outcome
+    return Record(
+        entry.id,
+        host.id,
+        int(entry.kind),
+        entry.depth,
+        response.status,
+        Error.TOO_COMPLEX if document.failure else response.error,
+        document.failure or response.detail,
+        redirect,
+        formats.media_type(response.content_type),
+        response.size,
+        response.truncated or document.cut,
+        document.title,
+        document.description,
+        document.canonical,
+        document.language,
+        document.noindex,
+        response.digest,
+        False,
+        response.etag,
+        response.last_modified,
+        response.started_at or time.time(),
+        round(response.elapsed * 1000, 2),
+        worker,
+    )

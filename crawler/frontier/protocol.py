@@ -1,0 +1,19 @@
+"""What the engine asks of a frontier."""
+
+from typing import Protocol
+
+from ..model import Claim, Outcome
+
+
+class Frontier(Protocol):
+    async def claim(self) -> Claim | None:
+        """Wait until a request may be made. None means that there will be no more. One caller at a time."""
+
+    def sent(self, claim: Claim) -> None:
+        """The request is going out now. The host's delay runs from here, not from the claim."""
+
+    def received(self, claim: Claim) -> None:
+        """The host has done its part, and is free for another request while the page is parsed."""
+
+    def settle(self, claim: Claim, outcome: Outcome) -> None:
+        """End a claim. This stands for `sent` and `received` too, if they were not called."""

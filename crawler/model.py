@@ -1,0 +1,238 @@
+"""The values that pass between the crawler's parts."""
+
+import struct
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import IntEnum, StrEnum, auto
+from typing import NamedTuple
+
+
+class UsageError(ValueError):
+    """A setting, a seed or an input file cannot be used."""
+
+
+class StateError(Exception):
+    """The state folder cannot be used: it is damaged, full, too new or busy."""
+
+
+class Kind(IntEnum):
+    """What a URL is wanted for. The numbers are stored."""
+
+    PAGE = 0
+    SEED = 1
+    SITEMAP = 2
+    ASSET = 3
+    CHECK = 4  # A link out of scope, requested only to see whether it answers.
+    # Links as they are found; none is queued under these.
+    NOFOLLOW = 5
+    INVALID = 6
+    # Errands: the frontier's own requests, which leave no record.
+    ROBOTS = 7
+    LOOKUP = 8
+    PROBE = 9
+
+
+PAGE_KINDS = (Kind.PAGE, Kind.SEED)
+"""What the page limits count."""
+
+
+class Error(StrEnum):
+    DNS = auto()
+    CONNECT = auto()
+    TLS = auto()
+    TIMEOUT = auto()
+    PROTOCOL = auto()
+    REDIRECT_LOOP = auto()
+    ROBOTS_UNREACHABLE = auto()
+    TOO_COMPLEX = auto()
+
+
+class Reason(StrEnum):
+    """Why a URL was skipped."""
+
+    SCOPE = auto()
+    DEPTH = auto()
+    EXCLUDED = auto()
+    ROBOTS = auto()
+    NOFOLLOW = auto()
+    TRAP = auto()
+    UNSAFE = auto()
+    PRIVATE = auto()
+    KNOWN = auto()
+    BLOCKED = auto()
+    LIMIT = auto()
+    INVALID = auto()
+
+
+class Format(IntEnum):
+    """How a body is read."""
+
+    UNREAD = 0
+    BYTES = 1
+    HTML = 2
+    SITEMAP = 3
+    CSS = 4
+    TEXT = 5
+
+
+class Refusal(NamedTuple):
+    reason: str
+    detail: str
+
+
+Link = tuple[str, int, int]
+"""A URL, its fingerprint and its Kind."""
+
+
+def pack(numbers: Iterable[int]) -> bytes:
+    listed = list(numbers)
+    return struct.pack(f"<{len(listed)}q", *listed)
+
+
+def unpack(packed: bytes) -> tuple[int, ...]:
+    return struct.unpack(f"<{len(packed) // 8}q", packed)
+
+
+class Links(NamedTuple):
+    """Links packed by column, which is cheap to send, to store and to pass over."""
+
+    urls: str = ""
+    fingerprints: bytes = b""
+    kinds: bytes = b""
+
+    @classmethod
+    def of(cls, links: Iterable[Link]) -> "Links":
+        columns = tuple(zip(*links, strict=True))
+        return cls("\n".join(columns[0]), pack(columns[1]), bytes(columns[2])) if columns else cls()
+
+    def each(self) -> Iterator[Link]:
+        return zip(self.urls.split("\n"), unpack(self.fingerprints), self.kinds, strict=False)
+
+
+class Found(NamedTuple):
+    """Links, and the route by which they were reached."""
+
+    links: Links
+    parent: int | None = None
+    depth: int = 0
+    chain: bytes = b""
+    """The packed ids of the redirects, or the sitemap indexes, that led here."""
+
+
+class Claim(NamedTuple):
+    """Leave to make one request."""
+
+    ticket: int
+    url: str
+    kind: int
+    depth: int = 0
+    trusted: bool = False
+    """The host may be at a non-public address."""
+    secrets: bool = False
+    """The user's headers, cookies and passwords may be sent."""
+    etag: str | None = None
+    last_modified: str | None = None
+
+
+class Wire(NamedTuple):
+    """An exchange as it was sent and received, less the user's secrets, for an archive."""
+
+    request: bytes
+    head: bytes
+    body: bytes
+
+
+class Response(NamedTuple):
+    """What came of a request. With `private`, none was made."""
+
+    started_at: float = 0.0
+    elapsed: float = 0.0
+    status: int | None = None
+    error: str | None = None
+    detail: str | None = None
+    content_type: str = ""
+    format: int = Format.UNREAD
+    body: bytes = b""
+    size: int = 0
+    digest: int | None = None
+    """Of the body of a successful answer."""
+    truncated: bool = False
+    location: str | None = None
+    retry_after: float | None = None
+    robots_tags: tuple[str, ...] = ()
+    etag: str | None = None
+    last_modified: str | None = None
+    stale: bool = False
+    """A kept connection turned out to be closed, so the server may never have seen the request."""
+    private: bool = False
+    address: str | None = None
+    wire: Wire | None = None
+
+
+class Document(NamedTuple):
+    """What parsing a body gave."""
+
+    links: Links = Links()
+    title: str | None = None
+    description: str | None = None
+    canonical: str | None = None
+    language: str | None = None
+    noindex: bool = False
+    content: str | None = None
+    fields: dict[str, list[str]] | None = None
+    anchors: list[str] | None = None
+    """The names that a fragment may point at."""
+    fragments: list[tuple[int, str]] | None = None
+    """The links that have a fragment: the target's fingerprint, and the fragment."""
+    is_sitemap: bool = False
+    cut: bool = False
+    """Some of the document was past a limit."""
+    failure: str | None = None
+    """Why the body could not be parsed."""
+
+
+class Outcome(NamedTuple):
+    response: Response
+    document: Document = Document()
+    worker: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Page:
+    """The record of one request. Each hop of a redirect has its own."""
+
+    url: str
+    status: int | None
+    error: str | None
+    error_detail: str | None
+    depth: int
+    parent: str | None
+    redirect: str | None
+    content_type: str | None
+    bytes: int
+    truncated: bool
+    title: str | None
+    description: str | None
+    canonical: str | None
+    language: str | None
+    noindex: bool
+    duplicate_of: str | None
+    not_modified: bool
+    fetched_at: str
+    elapsed_ms: float
+    content: str | None = None
+    fields: dict[str, list[str]] | None = None
+    worker: str | None = None
+
+
+class Progress(NamedTuple):
+    """Where a running crawl stands."""
+
+    pages: int
+    queued: int
+    errors: int
+    bytes: int
+    in_flight: int
+    filter_bytes: int
+    busiest: list[tuple[str, int]]
+    """Hosts, each with the length of its queue."""

@@ -1,0 +1,147 @@
+"""Opening a crawl. All that can be refused is refused before the state folder is made or changed."""
+
+import asyncio
+import logging
+import os
+import time
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from . import seeds
+from .fetch.client import Fetcher
+from .fetch.connections import socket_budget
+from .model import StateError
+from .parse.pool import check_options
+from .plan import Plan, check_same_crawl, check_secrets_aimed, check_secrets_given, inherit, make_plan, settle
+from .policy import urls
+from .settings import Settings
+from .store.database import Store
+from .store.folder import BusyError, StateFolder
+
+log = logging.getLogger(__name__)
+
+_LOCK_WAIT = 1.5
+
+
+class Opened(NamedTuple):
+    plan: Plan
+    settings: Settings
+    store: Store
+    fetcher: Fetcher
+
+
+@dataclass
+class _Past:
+    """What the crawl that is already in the folder means for this run."""
+
+    starts_over: bool = True
+    is_worth_keeping: bool = False
+    inherited: dict[str, Any] = field(default_factory=dict)
+    sites: list[str] = field(default_factory=list)
+    sources: list[seeds.Source] = field(default_factory=list)
+
+
+@asynccontextmanager
+async def open_crawl(
+    targets: Sequence[str], given: Mapping[str, Any], check: Callable[[Settings], None]
+) -> AsyncIterator[Opened]:
+    async with AsyncExitStack() as stack:
+        plan = make_plan(targets, given, stack.enter_context(ExitStack()))
+        folder, past = plan.folder, _Past(is_worth_keeping=bool(plan.folder.warc_files()))
+        if existed := folder.exists():
+            await _lock(folder, stack)
+            past = _read_past(plan)
+        settings, stored = settle(plan, past.inherited)
+        check_secrets_aimed(plan, settings, past.sites)
+        check_options(settings)
+        check(settings)
+        settings = _within_file_limit(settings)
+        fetcher = await _open_fetcher(plan, settings, stack)
+        if not existed:
+            await _lock(folder, stack)
+        meta = {
+            "settings": stored,
+            "used_secrets": bool(settings.header or settings.cookies or plan.passwords),
+            "used_proxy_password": settings.proxy
+            != (settings.proxy and urls.without_credentials(settings.proxy)),
+        }
+        if past.starts_over and (existed or not folder.exists()):
+            _start_over(plan, past, meta)
+        store = stack.enter_context(Store.writing(folder.store))
+        with store.transaction():
+            store.meta.set(**meta, runs=store.meta.get("runs", 0) + 1)
+            if not settings.links:
+                store.meta.set(links_dropped=True)
+        yield Opened(plan, settings, store, fetcher)
+
+
+async def _lock(folder: StateFolder, stack: AsyncExitStack) -> None:
+    """Wait a moment for the lock: a reader may be asking about it, or a crawl of ours closing."""
+    deadline = time.monotonic() + _LOCK_WAIT
+    while True:
+        try:
+            return stack.enter_context(folder.locked())
+        except BusyError:
+            if time.monotonic() > deadline:
+                raise
+        await asyncio.sleep(0.02)
+
+
+def _read_past(plan: Plan) -> _Past:
+    restart = bool(plan.given.get("restart"))
+    try:
+        with plan.folder.reading() as store:
+            past = _Past(restart, bool(store.tallies("record")), inherit(plan, store))
+            if plan.given.get("fail_on_broken") and store.is_finished():
+                past.starts_over = True  # The verdict must be today's.
+            if not restart:
+                check_same_crawl(plan, store)
+            if not (restart and plan.sources):
+                check_secrets_given(plan, store)
+                past.sites = store.sites.first(2)
+                past.sources = seeds.pending(store)
+                if seeds.PREVIOUS_CRAWL.stamp not in [source.stamp for source in past.sources]:
+                    past.sources.append(seeds.PREVIOUS_CRAWL)
+                    past.is_worth_keeping = True
+                else:
+                    past.is_worth_keeping = False  # The seeds are still being copied from the previous crawl.
+            return past
+    except StateError:
+        if restart and plan.sources:
+            return _Past(is_worth_keeping=True)
+        raise
+
+
+def _start_over(plan: Plan, past: _Past, meta: dict[str, Any]) -> None:
+    plan.folder.start_afresh(
+        past.is_worth_keeping,
+        id=os.urandom(8).hex(),
+        created_at=time.time(),
+        built_site=plan.built_site,
+        pending_seeds=[source.storable() for source in [*plan.sources, *past.sources]],
+        **meta,
+    )
+    if past.is_worth_keeping:
+        log.info("Starting over. The previous crawl is kept in %s", plan.folder.previous.path)
+
+
+def _within_file_limit(settings: Settings) -> Settings:
+    if settings.concurrency <= (budget := socket_budget() * 9 // 10):
+        return settings
+    log.warning("--concurrency is lowered to %d, to fit the limit on open files (ulimit -n)", budget)
+    return replace(settings, concurrency=budget)
+
+
+async def _open_fetcher(plan: Plan, settings: Settings, stack: AsyncExitStack) -> Fetcher:
+    stand_in = None
+    if plan.built_site:
+        from .fetch.folder import serve_folder  # aiohttp's server is slow to load.
+
+        stand_in = await stack.enter_async_context(serve_folder(Path(plan.built_site[0]), plan.built_site[1]))
+    fetcher = await stack.enter_async_context(Fetcher(settings, plan.passwords, stand_in))
+    if fetcher.proxies and settings.private != "allow" and not plan.built_site:
+        log.info("Through a proxy, only hosts that are IP addresses can be checked for being private.")
+    return fetcher

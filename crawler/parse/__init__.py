@@ -1,0 +1,1 @@
+"""From bodies to documents, in worker processes. Only this package uses selectolax."""

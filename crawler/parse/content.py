@@ -1,0 +1,129 @@
+"""A page's content as text, Markdown or HTML, and the fields that the user picks out."""
+
+import re
+from collections.abc import Sequence
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+
+from ..model import UsageError
+from .jobs import Options
+from .resolving import Resolver
+
+_NEVER_TEXT = ["script", "style", "noscript", "template", "svg", "select", "textarea"]
+_NAVIGATION = (
+    "nav, [role=navigation], [role=search], [role=banner], [role=contentinfo], "
+    ".navheader, .navfooter, a.headerlink, a.id_link, a.hash-link, a.header-anchor"
+)
+_AROUND_THE_CONTENT = ("header", "footer", "aside")
+_CODE_LANGUAGE = re.compile(r"\b(?:highlight|language|lang)-(?!default\b|none\b)([\w+#]+)")
+_URL_ATTRIBUTES = ("href", "src")
+
+
+def _parts(extraction: str) -> tuple[str, str, str | None]:
+    """The name, the selector and the attribute of NAME=CSS@ATTRIBUTE."""
+    name, _, selector = extraction.partition("=")
+    match = re.fullmatch(r"(.+)@([\w:.-]+)", selector.strip())
+    return (name.strip(), match[1], match[2].lower()) if match else (name.strip(), selector, None)
+
+
+def check_selectors(options: Options) -> None:
+    selectors = [("--extract", _parts(extraction)[1]) for extraction in options.extract]
+    for flag, selector in [*selectors, ("--content-selector", options.content_selector or "*")]:
+        try:
+            LexborHTMLParser("").css(selector)
+        except SelectolaxError:
+            raise UsageError(f"{flag}: {selector!r} is not a CSS selector") from None
+
+
+def fields(tree: LexborHTMLParser, extractions: Sequence[str], resolver: Resolver) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for name, selector, attribute in map(_parts, extractions):
+        values = found.setdefault(name, [])
+        for node in dict.fromkeys(tree.css(selector)):
+            if attribute is None:
+                values.append(_words(node))
+            elif attribute in node.attributes:
+                value = node.attributes[attribute] or ""
+                values.append(resolver.url(value) or value if attribute in _URL_ATTRIBUTES else value)
+    return found
+
+
+def _words(node: LexborNode) -> str:
+    if node.tag not in _NEVER_TEXT and node.css_first("script, style, br, p, li, div, td"):
+        node = node.clone()
+        node.strip_tags(["script", "style"], recursive=True)
+        for block in node.css("br, p, li, div, td"):
+            block.insert_child(" ")
+    return " ".join(node.text().split())
+
+
+def render(tree: LexborHTMLParser, source: str, options: Options, resolver: Resolver) -> str:
+    """The content in the format that was asked for. This prunes the tree."""
+    selector = options.content_selector
+    if options.content == "html":
+        return "\n".join(node.html or "" for node in _outermost(tree.css(selector))) if selector else source
+    tree.strip_tags(_NEVER_TEXT, recursive=True)
+    nodes = _outermost(tree.css(selector)) if selector else _main(tree)
+    if options.content == "markdown":
+        for node in nodes:
+            _prepare_for_markdown(node, resolver)
+    return "\n\n".join(filter(None, (_convert(node, options.content == "markdown") for node in nodes)))
+
+
+def _outermost(nodes: list[LexborNode]) -> list[LexborNode]:
+    kept: dict[int, LexborNode] = {}
+    for node in nodes:
+        ancestor: LexborNode | None = node
+        while ancestor is not None and ancestor.mem_id not in kept:
+            ancestor = ancestor.parent
+        if ancestor is None:
+            kept[node.mem_id] = node
+    return list(kept.values())
+
+
+def _main(tree: LexborHTMLParser) -> list[LexborNode]:
+    """What the page marks as its main part, or else its body less the furniture."""
+    for node in _outermost(tree.css(_NAVIGATION)):
+        node.decompose()
+    if marked := [node for node in _outermost(tree.css("main, [role=main]")) if node.text(strip=True)]:
+        return marked
+    # An article's own header holds its title.
+    for node in _outermost(tree.css(", ".join(["article", "section", *_AROUND_THE_CONTENT]))):
+        if node.tag in _AROUND_THE_CONTENT:
+            node.decompose()
+    return [tree.body] if tree.body else []
+
+
+def _prepare_for_markdown(root: LexborNode, resolver: Resolver) -> None:
+    for node in root.css("a[href], img[src]"):
+        attribute = "href" if node.tag == "a" else "src"
+        if absolute := resolver.url(value := node.attributes.get(attribute) or ""):
+            node.attrs[attribute] = absolute
+        elif value and not value.startswith(("mailto:", "tel:")):
+            del node.attrs[attribute]
+        if "title" in node.attrs:
+            del node.attrs["title"]
+    for block in root.css("div > div > pre"):  # Sphinx and Jekyll name the language two levels up.
+        wrapper = block.parent and block.parent.parent
+        if wrapper and (language := _CODE_LANGUAGE.search(wrapper.attributes.get("class") or "")):
+            block.attrs["class"] = f"language-{language[1]}"
+
+
+def _convert(node: LexborNode, markdown: bool) -> str:
+    import html_to_markdown as converter  # Slow to load, and most crawls keep no content.
+
+    options = converter.ConversionOptions(
+        output_format="markdown" if markdown else "plain",
+        skip_images=not markdown,
+        extract_metadata=False,
+        compact_tables=True,
+        # Its own clean-up drops forms, and some frameworks wrap the whole page in one.
+        preprocessing=converter.PreprocessingOptions(enabled=False),
+    )
+    result = converter.convert(node.html or "", options)
+    if any(
+        str(warning.kind) == str(converter.WarningKind.DEPTH_LIMIT_EXCEEDED) for warning in result.warnings
+    ):
+        # It has dropped what was nested too deep. The bare words are better than a hole.
+        return " ".join(node.text(separator=" ").split())
+    return (result.content or "").strip()

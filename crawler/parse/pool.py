@@ -1,0 +1,177 @@
+"""The parser processes, as the crawl sees them.
+
+Invariants:
+- A process answers its jobs in order, so when it dies, the first unanswered job is the one that it had.
+- Every job gets a document. One that kills two processes, or runs past a limit, gets a failure.
+- A process is started only when all the others are busy.
+"""
+
+import asyncio
+import json
+import os
+import signal
+import subprocess
+import sys
+from collections import deque
+from dataclasses import dataclass
+from typing import Self, cast
+
+from ..model import Document, Response, StateError
+from ..policy.robots import product_token
+from ..settings import Settings
+from . import jobs
+
+_PIPELINE = 16  # Jobs sent ahead to one process: enough to keep it busy, few enough to be stuck behind one.
+_MAX_DEFAULT_PARSERS = 4
+_OUT_OF_TIME = -getattr(signal, "SIGPROF", 1000)
+
+
+def options_of(settings: Settings) -> jobs.Options:
+    return jobs.Options(
+        token=product_token(settings.user_agent),
+        assets=settings.assets,
+        styles=settings.assets and settings.warc,
+        anchors=settings.check_anchors,
+        content=settings.content or ("text" if settings.content_selector else None),
+        content_selector=settings.content_selector,
+        extract=settings.extract,
+    )
+
+
+def check_options(settings: Settings) -> None:
+    """Raises UsageError for a selector that the parsers would not understand."""
+    if settings.extract or settings.content_selector:
+        from .content import check_selectors  # Otherwise only the parsers load selectolax.
+
+        check_selectors(options_of(settings))
+
+
+@dataclass(slots=True)
+class _Task:
+    frame: bytes
+    result: asyncio.Future[Document]
+    deaths: int = 0
+
+    def finish(self, document: Document) -> None:
+        if not self.result.done():
+            self.result.set_result(document)
+
+
+class _Process(asyncio.SubprocessProtocol):
+    def __init__(self, pool: "ParserPool") -> None:
+        self.tasks: deque[_Task] = deque()
+        self.transport: asyncio.SubprocessTransport | None = None
+        self.is_ready = False
+        self.ended = asyncio.Event()
+        self._pool = pool
+        self._received = bytearray()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.SubprocessTransport, transport)
+        self._input = cast(asyncio.WriteTransport, self.transport.get_pipe_transport(0))
+
+    def send(self, task: _Task) -> None:
+        self.tasks.append(task)
+        if not self._input.is_closing():
+            self._input.write(task.frame)
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        received, at = self._received, 0
+        received += data
+        while (start := at + jobs.LENGTH.size) <= len(received):
+            if (end := start + jobs.LENGTH.unpack_from(received, at)[0]) > len(received):
+                break
+            if end == start:  # An empty frame says that the process has started.
+                self.is_ready = True
+            else:
+                self.tasks.popleft().finish(jobs.read_document(received[start:end]))
+            at = end
+        del received[:at]
+        self._pool.hand_out()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        assert self.transport is not None
+        self.ended.set()
+        self._pool.bury(self, self.transport.get_returncode())
+        self.transport.close()
+
+
+class ParserPool:
+    def __init__(self, settings: Settings) -> None:
+        self._options = json.dumps(options_of(settings))
+        self._size = settings.parsers or min(os.cpu_count() or 1, _MAX_DEFAULT_PARSERS)
+        self._loop = asyncio.get_running_loop()
+        self._processes: list[_Process] = []
+        self._waiting: deque[_Task] = deque()
+        self._spawning: set[asyncio.Task[None]] = set()
+        self._failed_starts = 0
+        self._closed = False
+
+    async def __aenter__(self) -> Self:
+        await self._spawn(self._enlist())
+        return self
+
+    async def __aexit__(self, *failure: object) -> None:
+        self._closed = True
+        await asyncio.gather(*self._spawning)
+        for process in list(self._processes):
+            if process.transport:
+                process.transport.close()  # That kills it too.
+                await process.ended.wait()
+
+    def parse(self, url: str, response: Response) -> asyncio.Future[Document]:
+        job = jobs.Job(url, int(response.format), response.content_type, response.body, response.robots_tags)
+        task = _Task(jobs.frame_job(job), self._loop.create_future())
+        self._waiting.append(task)
+        self.hand_out()
+        return task.result
+
+    def hand_out(self) -> None:
+        while self._waiting and not self._closed:
+            ready = (process for process in self._processes if process.is_ready)
+            process = min(ready, key=lambda candidate: len(candidate.tasks), default=None)
+            all_started = all(candidate.is_ready for candidate in self._processes)
+            if (process is None or process.tasks) and all_started and len(self._processes) < self._size:
+                self._grow()
+            if process is None or len(process.tasks) >= _PIPELINE:
+                return
+            process.send(self._waiting.popleft())
+
+    def bury(self, process: _Process, exit_code: int | None) -> None:
+        self._processes.remove(process)
+        self._failed_starts = 0 if process.is_ready else self._failed_starts + 1
+        if process.tasks:
+            suspect = process.tasks[0]
+            suspect.deaths += 1
+            if exit_code == _OUT_OF_TIME:
+                process.tasks.popleft().finish(Document(failure="parsing it took too long"))
+            elif suspect.deaths > 1:  # Once could be chance: something else may have ended the process.
+                process.tasks.popleft().finish(Document(failure="parsing it crashed the parser"))
+            self._waiting.extendleft(reversed(process.tasks))
+        self.hand_out()
+
+    def _grow(self) -> None:
+        if self._failed_starts < 3:
+            spawning = self._loop.create_task(self._spawn(self._enlist()))
+            self._spawning.add(spawning)
+            spawning.add_done_callback(self._spawning.discard)
+        while self._waiting and not self._processes:
+            if not (result := self._waiting.pop().result).done():
+                result.set_exception(StateError(f"cannot start a parser process with {sys.executable}"))
+
+    def _enlist(self) -> _Process:
+        self._processes.append(_Process(self))
+        return self._processes[-1]
+
+    async def _spawn(self, process: _Process) -> None:
+        # A fresh interpreter never imports the user's script. Its own session keeps Ctrl-C from it.
+        try:
+            await self._loop.subprocess_exec(
+                lambda: process,
+                *(sys.executable, "-P", "-m", "crawler.parse.worker", self._options),
+                stderr=subprocess.DEVNULL,
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+                start_new_session=True,
+            )
+        except OSError:
+            self.bury(process, None)

@@ -1,0 +1,53 @@
+"""A parser process: jobs in on standard input, documents out, each under a time and a memory limit."""
+
+import ctypes
+import json
+import signal
+import sys
+
+from selectolax.lexbor import SelectolaxError
+
+from ..model import Document, Format
+from . import jobs
+from .documents import Parser
+
+_PR_SET_PDEATHSIG = 1
+
+
+def main() -> None:
+    _confine()
+    parser = Parser(jobs.Options(*json.loads(sys.argv[1])))
+    with open(0, "rb", buffering=1 << 18) as source, open(1, "wb") as sink:
+        sink.write(jobs.LENGTH.pack(0))
+        sink.flush()
+        while prefix := source.read(jobs.LENGTH.size):
+            sink.write(_answer(parser, jobs.read_job(source.read(*jobs.LENGTH.unpack(prefix)))))
+            sink.flush()
+
+
+def _answer(parser: Parser, job: jobs.Job) -> bytes:
+    if sys.platform != "win32":
+        # The signal's default action ends the process, even inside C code. It counts CPU time, so a
+        # busy or suspended machine fails no page.
+        seconds = jobs.SITEMAP_CPU_SECONDS if job.format == Format.SITEMAP else jobs.CPU_SECONDS
+        signal.setitimer(signal.ITIMER_PROF, seconds)
+    try:
+        return jobs.frame_document(parser.parse(job))
+    except (MemoryError, SelectolaxError):
+        return jobs.frame_document(Document(failure="parsing it took too much memory"))
+
+
+def _confine() -> None:
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.SIG_IGN)  # The crawl finishes its pages first, and then ends us.
+    if sys.platform == "linux":
+        import resource
+
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # Elsewhere, the end of input ends us.
+        _, hard = resource.getrlimit(resource.RLIMIT_AS)
+        limit = jobs.MEMORY_BYTES if hard == resource.RLIM_INFINITY else min(hard, jobs.MEMORY_BYTES)
+        resource.setrlimit(resource.RLIMIT_AS, (limit, hard))
+
+
+if __name__ == "__main__":
+    main()

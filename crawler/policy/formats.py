@@ -1,0 +1,91 @@
+"""Which bodies are worth downloading, and how each is read."""
+
+import re
+import zlib
+
+from ..model import Claim, Format, Kind
+from ..settings import Settings
+from . import robots
+
+MAX_SITEMAP_BYTES = 50 * 1024 * 1024  # The limit of the protocol at sitemaps.org.
+MAX_SITEMAP_URLS = 250_000  # Five times the protocol's limit, which real sites do overrun.
+SNIFFED_BYTES = 4096
+GZIP_MAGIC = b"\x1f\x8b"
+
+_HTML_TYPES = ("text/html", "application/xhtml+xml")
+_TEXT_TYPES = ("text/plain", "text/markdown")
+_MEDIA_TYPE = re.compile(r"[a-z0-9.+-]{1,40}/[a-z0-9.+_-]{1,100}")
+_MAY_HIDE_A_SITEMAP = re.compile(r"xml|gzip|rss|atom|octet-stream|text/plain")
+_BOM = rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?"
+_PROLOGUE = _BOM + rb"\s*+(?><\?.*?\?>\s*|<!--.*?-->\s*|<!DOCTYPE[^>\[]*(?:\[.*?\])?>\s*)*+"
+_SITEMAP_ROOT = re.compile(_PROLOGUE + rb"<(?:\w+:)?(?:urlset|sitemapindex|rss|feed|RDF)[\s>]", re.DOTALL)
+_URL_LIST = re.compile(_BOM + rb"\s*https?://[^\s<]+[ \t]*(?:[\r\n]|$)")
+_MARKUP = re.compile(_PROLOGUE + rb"<[a-zA-Z]", re.DOTALL | re.IGNORECASE)
+
+
+def media_type(content_type: str) -> str | None:
+    match = _MEDIA_TYPE.match(content_type.strip().lower())
+    return match[0] if match else None
+
+
+def is_html(media: str | None) -> bool:
+    return media in _HTML_TYPES
+
+
+def by_headers(claim: Claim, status: int, media: str | None, settings: Settings) -> Format | None:
+    """How to read the body, or None if its first bytes must tell."""
+    if claim.kind in (Kind.CHECK, Kind.PROBE):
+        return Format.UNREAD
+    if claim.kind == Kind.ROBOTS:
+        return Format.BYTES if 200 <= status < 300 else Format.UNREAD
+    if not 200 <= status < 300:
+        return _unparsed(settings)
+    if claim.kind == Kind.SITEMAP:
+        return Format.SITEMAP
+    if media is None:
+        return None
+    if is_html(media):
+        return None if claim.depth == 0 else Format.HTML
+    return (
+        None
+        if _may_be_a_sitemap(claim, settings) and _MAY_HIDE_A_SITEMAP.search(media)
+        else _by_type(media, settings)
+    )
+
+
+def by_first_bytes(claim: Claim, media: str | None, start: bytes, settings: Settings) -> Format:
+    if _may_be_a_sitemap(claim, settings) and _starts_a_sitemap(start, media):
+        return Format.SITEMAP
+    if is_html(media) or (media is None and _MARKUP.match(start)):
+        return Format.HTML
+    return _by_type(media, settings)
+
+
+def size_limit(kind: int, body_format: Format, settings: Settings) -> int:
+    if kind == Kind.ROBOTS:
+        return robots.MAX_BYTES
+    return max(settings.max_bytes, MAX_SITEMAP_BYTES) if body_format == Format.SITEMAP else settings.max_bytes
+
+
+def _may_be_a_sitemap(claim: Claim, settings: Settings) -> bool:
+    return claim.kind != Kind.ASSET and (claim.depth == 0 or settings.sitemaps)
+
+
+def _starts_a_sitemap(start: bytes, media: str | None) -> bool:
+    if start.startswith(GZIP_MAGIC):
+        try:
+            start = zlib.decompressobj(wbits=31).decompress(start, SNIFFED_BYTES)
+        except zlib.error:
+            return False
+    start = start[:SNIFFED_BYTES].replace(b"\0", b"")  # That leaves the ASCII of UTF-16 readable.
+    return bool(_SITEMAP_ROOT.match(start) or (not is_html(media) and _URL_LIST.match(start)))
+
+
+def _by_type(media: str | None, settings: Settings) -> Format:
+    if media == "text/css" and settings.warc and settings.assets:
+        return Format.CSS
+    return Format.TEXT if media in _TEXT_TYPES and settings.content else _unparsed(settings)
+
+
+def _unparsed(settings: Settings) -> Format:
+    return Format.BYTES if settings.warc else Format.UNREAD

@@ -1,0 +1,81 @@
+"""How long to wait: between requests to a host, before a retry, and when a host asks us to."""
+
+from dataclasses import dataclass
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+
+from ..model import Error, Response
+
+DEFAULT_DELAY = 0.25
+MAX_WAIT = 300.0
+"""A host that wants a longer wait than this is set aside."""
+HOSTS_AN_ADDRESS = 4
+"""The names at one address share this many times --per-host."""
+OVERLOADED = (429, 503)
+
+_FIRST_SLOWDOWN, _MAX_SLOWDOWN = 0.25, 30.0
+_MAX_RETRY_AFTER = 24 * 3600.0
+_PASSING_STATUSES = frozenset({408, 425, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524})
+
+
+@dataclass(slots=True)
+class Pace:
+    """When a host may next be asked."""
+
+    own_delay: float
+    crawl_delay: float = 0.0
+    slowdown: float = 0.0
+    last_start: float = float("-inf")
+    paused_until: float = float("-inf")
+    slowed_at: float = float("-inf")
+
+    @property
+    def delay(self) -> float:
+        return max(self.own_delay, self.crawl_delay, self.slowdown)
+
+    @property
+    def due(self) -> float:
+        return max(self.last_start + self.delay, self.paused_until)
+
+    @property
+    def too_slow(self) -> bool:
+        """A Crawl-delay is past the limit, and the user has not chosen to wait that long."""
+        return self.crawl_delay > max(MAX_WAIT, self.own_delay)
+
+    def slow_down(self, started: float, now: float) -> None:
+        if started >= self.slowed_at:  # Requests that were already on their way are the same news.
+            self.slowdown = min(max(2 * self.delay, _FIRST_SLOWDOWN), _MAX_SLOWDOWN)
+            self.slowed_at = now
+
+    def speed_up(self) -> None:
+        self.slowdown = self.slowdown * 0.8 if self.slowdown > 0.05 else 0.0
+
+
+def may_pass(response: Response) -> bool:
+    """Whether asking again could give a better answer."""
+    if response.error:
+        return response.error != Error.TLS
+    return response.status in _PASSING_STATUSES
+
+
+def retry_wait(failures: int, jitter: float) -> float:
+    """About 1 s, 2 s, 4 s and so on, for a `jitter` between 0 and 1."""
+    return min(2.0 ** min(failures - 1, 10), 60.0) * (1 + jitter / 4)
+
+
+def retry_after(header: str, server_date: str | None, now: float) -> float | None:
+    """The seconds that Retry-After asks for. A date is measured on the server's clock, if it gave it."""
+    header = header.strip()
+    if header.isascii() and header.replace(".", "", 1).isdigit():
+        return min(float(header), _MAX_RETRY_AFTER)
+    if (until := _timestamp(header)) is None:
+        return None
+    return min(max(until - (_timestamp(server_date or "") or now), 0.0), _MAX_RETRY_AFTER)
+
+
+def _timestamp(date: str) -> float | None:
+    try:
+        moment = parsedate_to_datetime(date)
+    except (ValueError, OverflowError):
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -1,0 +1,1 @@
+"""Answers drawn from a store. They work while its crawl runs."""

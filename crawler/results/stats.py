@@ -1,0 +1,87 @@
+"""A crawl's figures. They come from running tallies, so the size of the crawl does not matter."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..settings import Settings
+from ..store import queries
+from ..store.database import Store
+from ..store.folder import StateFolder
+from ..store.records import rfc3339
+
+_TOP_HOSTS = 20
+
+
+def state_of(folder: StateFolder, store: Store) -> str:
+    return "running" if folder.is_running() else "finished" if store.is_finished() else "stopped"
+
+
+def gather(folder: StateFolder, store: Store) -> dict[str, Any]:
+    records, seconds = store.tallies("record"), store.meta.get("seconds", 0.0)
+    pages, size = records.get("page", (0, 0))[0], sum(size for _, size in records.values())
+    hosts, queued, _ = store.hosts.totals()
+    created_at = store.meta.get("created_at")
+    return {
+        "state": state_of(folder, store),
+        "pages": pages,
+        "redirects": records.get("redirect", (0, 0))[0],
+        "queued": queued,
+        "bytes": size,
+        "by_status": {str(status): count for status, count in store.counts("status").items()},
+        "by_error": _largest_first(store.counts("error")),
+        "skipped": _largest_first(store.counts("skip")),
+        "by_depth": {str(depth): count for depth, count in store.counts("depth").items()},
+        "by_content_type": _largest_first(store.counts("type")),
+        "hosts": hosts,
+        "top_hosts": queries.top_hosts(store, _TOP_HOSTS),
+        "set_aside": [
+            {"host": host, "queued": count, "cause": cause}
+            for host, count, cause in store.hosts.set_aside(_TOP_HOSTS)
+        ],
+        "response_ms": _percentiles(store.counts("ms")),
+        "started_at": rfc3339(created_at),
+        "updated_at": rfc3339(store.meta.get("active_at", created_at)),
+        "runs": store.meta.get("runs", 0),
+        "seconds": round(seconds, 3),
+        "pages_per_second": round(pages / seconds, 2) if seconds else 0.0,
+        "bytes_per_second": round(size / seconds) if seconds else 0,
+        "filter": _filter(store),
+        "settings": store.meta.get("settings", {}),
+    }
+
+
+def _largest_first(counts: Mapping[str, int]) -> dict[str, int]:
+    return dict(sorted(counts.items(), key=lambda item: -item[1]))
+
+
+def _percentiles(histogram: Mapping[float, int]) -> dict[str, float | None]:
+    """To about two significant figures, which is how the tallies keep them."""
+    wanted = {"p50": 0.5, "p90": 0.9, "p99": 0.99, "max": 1.0}
+    found: dict[str, float | None] = dict.fromkeys(wanted)
+    passed, total = 0, sum(histogram.values())
+    for milliseconds, count in sorted(histogram.items()):
+        passed += count
+        found |= {
+            name: milliseconds for name in wanted if found[name] is None and passed >= wanted[name] * total
+        }
+    return found
+
+
+def _filter(store: Store) -> dict[str, Any]:
+    names = "capacity", "urls", "bytes", "fill", "error_rate"
+    layers = [dict(zip(names, layer, strict=True)) for layer in store.meta.get("layers", [])]
+    settings = Settings(**store.meta.get("settings", {}))
+    size, found = sum(layer["bytes"] for layer in layers), store.meta.get("false_positives", 0)
+    return {
+        "urls": store.urls.last_id(),
+        "layers": len(layers),
+        "bytes": size,
+        "fill": sum(layer["fill"] * layer["bytes"] for layer in layers) / size if size else 0.0,
+        "error_rate": sum(layer["error_rate"] for layer in layers),
+        "error_rate_bound": settings.error_rate,
+        "false_positives": found,
+        "expected_false_positives": store.meta.get("expected_false_positives", 0.0),
+        "verified": settings.verify,
+        "estimated_lost": store.meta.get("estimated_lost", 0.0),
+        "by_layer": layers,
+    }

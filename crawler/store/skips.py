@@ -1,0 +1,106 @@
+"""URLs that are not in the queue: those that were refused, and those in doubt."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from ..model import Found, Kind, Links
+
+
+class Skip(NamedTuple):
+    fingerprint: int
+    url: str
+    kind: int
+    parent: int | None
+    depth: int
+    reason: str
+    detail: str
+    id: int | None = None
+    """Its row among the admitted URLs, if it was refused after it had been queued."""
+
+
+_COLUMNS = ", ".join(Skip._fields)
+# Of several routes to one URL, keep the one that is likeliest to be allowed when settings change.
+_ROUTE = f"({{0}}.id IS NULL, {{0}}.kind = {Kind.ASSET}, {{0}}.kind = {Kind.NOFOLLOW}, {{0}}.depth)"
+
+
+class Skips:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def add(self, skips: Iterable[Skip]) -> None:
+        self._db.executemany(
+            f"INSERT INTO skips ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (fingerprint) DO UPDATE "
+            f"SET ({_COLUMNS}) = ({', '.join(f'excluded.{name}' for name in Skip._fields)}) "
+            f"WHERE {_ROUTE.format('excluded')} < {_ROUTE.format('skips')}",
+            skips,
+        )
+
+    def restate(self, skips: Iterable[Skip]) -> None:
+        rows = [(skip.reason, skip.detail, skip.fingerprint) for skip in skips]
+        self._db.executemany("UPDATE skips SET reason = ?, detail = ? WHERE fingerprint = ?", rows)
+
+    def remove(self, fingerprints: Iterable[int]) -> None:
+        self._db.executemany("DELETE FROM skips WHERE fingerprint = ?", zip(fingerprints))
+
+    def remove_admitted(self, after: int) -> None:
+        """Forget the refusals of URLs that another route has now admitted."""
+        self._db.execute(
+            "DELETE FROM skips WHERE fingerprint IN "
+            "(SELECT fingerprint FROM urls WHERE id > ? AND EXISTS (SELECT 1 FROM skips))",
+            (after,),
+        )
+
+    def get(self, fingerprint: int) -> Skip | None:
+        row = self._db.execute(
+            f"SELECT {_COLUMNS} FROM skips WHERE fingerprint = ?", (fingerprint,)
+        ).fetchone()
+        return Skip(*row) if row else None
+
+    def by_robots(self, origin: str) -> list[int]:
+        """The ids of the URLs that an origin's robots.txt has refused."""
+        query = (
+            "SELECT id FROM skips WHERE reason = 'robots' AND url >= :origin || '/' AND url < :origin || '0'"
+        )
+        return [url_id for (url_id,) in self._db.execute(query, {"origin": origin})]
+
+    def batches(self, size: int, reason: str | None = None) -> Iterator[list[Skip]]:
+        """The skips that there are now, oldest first. The table may be changed between batches."""
+        after, (last,) = 0, self._db.execute("SELECT max(sequence) FROM skips").fetchone()
+        query = (
+            f"SELECT sequence, {_COLUMNS} FROM skips WHERE sequence > ? AND sequence <= ? "
+            "AND reason = coalesce(?, reason) ORDER BY sequence LIMIT ?"
+        )
+        while rows := self._db.execute(query, (after, last, reason, size)).fetchall():
+            after = rows[-1][0]
+            yield [Skip(*row[1:]) for row in rows]
+
+
+class Doubts:
+    """Links that the filter says may have been seen, packed with the page that holds them."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def add(self, doubts: Sequence[Found]) -> None:
+        self._db.executemany(
+            "INSERT INTO doubts (urls, fingerprints, kinds, parent, depth, chain) VALUES (?, ?, ?, ?, ?, ?)",
+            [(*found.links, found.parent, found.depth, found.chain) for found in doubts],
+        )
+
+    def count(self) -> int:
+        return int(self._db.execute("SELECT total(length(kinds)) FROM doubts").fetchone()[0])
+
+    def fingerprints(self) -> Iterator[tuple[int, bytes, bool]]:
+        """Each row's number and packed fingerprints, and whether it holds seeds or a redirect's target."""
+        return self._db.execute(
+            "SELECT sequence, fingerprints, depth = 0 OR chain != x'' FROM doubts ORDER BY 1"
+        )
+
+    def get(self, sequence: int) -> Found:
+        query = "SELECT urls, fingerprints, kinds, parent, depth, chain FROM doubts WHERE sequence = ?"
+        row = self._db.execute(query, (sequence,)).fetchone()
+        return Found(Links(*row[:3]), *row[3:])
+
+    def remove(self, up_to: int) -> None:
+        self._db.execute("DELETE FROM doubts WHERE sequence <= ?", (up_to,))

@@ -1,0 +1,70 @@
+"""The log of admitted URLs. Ids count up from 1 and are never reused."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ..model import Kind, pack
+
+CHUNK = 500  # Fingerprints in a row: just under one of SQLite's pages.
+_CHUNKS_A_READ = 256
+
+
+class Url(NamedTuple):
+    id: int
+    fingerprint: int
+    url: str
+    kind: int
+    parent: int | None
+    depth: int
+
+
+class Urls:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def last_id(self) -> int:
+        return int(self._db.execute("SELECT coalesce(max(id), 0) FROM urls").fetchone()[0])
+
+    def append(self, rows: Sequence[tuple[int, int, str, int, int | None, int]]) -> None:
+        """Add rows in the shape of `Url`, whose ids follow on from `last_id`."""
+        self._db.executemany("INSERT INTO urls VALUES (?, ?, ?, ?, ?, ?)", rows)
+        first = (rows[0][0] - 1) // CHUNK
+        begun = self._db.execute("SELECT packed FROM fingerprints WHERE chunk = ?", (first,)).fetchone()
+        packed = (begun[0] if begun else b"") + pack([row[1] for row in rows])
+        chunks = (packed[at : at + 8 * CHUNK] for at in range(0, len(packed), 8 * CHUNK))
+        self._db.executemany("INSERT OR REPLACE INTO fingerprints VALUES (?, ?)", enumerate(chunks, first))
+
+    def fingerprints(self, after: int = 0) -> Iterator[tuple[int, bytes]]:
+        """The packed fingerprints of later URLs, in runs, each with the id of its first."""
+        while True:
+            chunk, passed = divmod(after, CHUNK)
+            rows = self._db.execute(
+                "SELECT packed FROM fingerprints WHERE chunk >= ? ORDER BY chunk LIMIT ?",
+                (chunk, _CHUNKS_A_READ),
+            )
+            if not (packed := b"".join([row[0] for row in rows])[8 * passed :]):
+                return
+            yield after + 1, packed
+            after += len(packed) // 8
+
+    def find(self, fingerprint: int, after: int = 0) -> Url | None:
+        wanted = pack([fingerprint])
+        for first, packed in self.fingerprints(after):
+            at = packed.find(wanted)
+            while at > 0 and at % 8:
+                at = packed.find(wanted, at + 1)
+            if at >= 0:
+                return self.get(first + at // 8)
+        return None
+
+    def get(self, url_id: int) -> Url:
+        return Url(*self._db.execute("SELECT * FROM urls WHERE id = ?", (url_id,)).fetchone())
+
+    def update(self, url: Url) -> None:
+        self._db.execute(
+            "UPDATE urls SET url = ?, kind = ?, parent = ?, depth = ? WHERE id = ?", (*url[2:], url.id)
+        )
+
+    def seeds(self) -> Iterator[str]:
+        return (url for (url,) in self._db.execute("SELECT url FROM urls WHERE kind = ?", (int(Kind.SEED),)))
