@@ -29,3 +29,10 @@ async def crawl(frontier: Frontier, fetcher: Fetcher, parsers: ParserPool, concu
     async with asyncio.TaskGroup() as visits:
         while await slots.acquire() and (claim := await frontier.claim()):
             visits.create_task(visit(claim))
+
+
+def first_cause(failure: BaseException) -> BaseException:
+    """Sites cannot make a task fail, so one that does is a fault of ours or the disk's: report just it."""
+    while isinstance(failure, BaseExceptionGroup):
+        failure = failure.exceptions[0]
+    return failure

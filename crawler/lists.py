@@ -81,10 +81,17 @@ def shown(text: str) -> str:
     return repr(re.sub(r"[^/\s]*@", "", text[: urls.MAX_LENGTH])[:80])
 
 
-def read_lines(path: str, name: str, warn: Callable[[str], None]) -> Iterator[Line]:
-    """What each line names, less comments, a title, a header and other columns."""
+def read_lines(
+    path: str, name: str, warn: Callable[[str], None], split: Callable[[str], list[str]] | None = None
+) -> Iterator[Line]:
+    """What each line names, less comments, a title, a header and other columns.
+
+    `split` first turns each line into none or more, for a list with a syntax of its own.
+    """
     with _opened(path, name) as file:
         lines = _numbered(file, name)
+        if split:
+            lines = (Line(number, part) for number, text in lines for part in split(text) if part)
         sample = list(islice(lines, _SAMPLE))
         layout = _Layout(sample)
         if layout.doubt:

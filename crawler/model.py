@@ -162,6 +162,8 @@ class Response(NamedTuple):
     robots_tags: tuple[str, ...] = ()
     etag: str | None = None
     last_modified: str | None = None
+    not_modified: bool = False
+    """The answer was a 304, and this is the previous crawl's response."""
     stale: bool = False
     """A kept connection turned out to be closed, so the server may never have seen the request."""
     private: bool = False

@@ -15,8 +15,17 @@ from .fetch.client import Fetcher
 from .fetch.connections import socket_budget
 from .model import StateError
 from .parse.pool import check_options
-from .plan import Plan, check_same_crawl, check_secrets_aimed, check_secrets_given, inherit, make_plan, settle
-from .policy import urls
+from .plan import (
+    Plan,
+    check_lists,
+    check_same_crawl,
+    check_secrets_aimed,
+    check_secrets_given,
+    has_reached_page_limit,
+    inherit,
+    make_plan,
+    settle,
+)
 from .settings import Settings
 from .store.database import Store
 from .store.folder import BusyError, StateFolder
@@ -57,6 +66,7 @@ async def open_crawl(
         settings, stored = settle(plan, past.inherited)
         check_secrets_aimed(plan, settings, past.sites)
         check_options(settings)
+        check_lists(plan)
         check(settings)
         settings = _within_file_limit(settings)
         fetcher = await _open_fetcher(plan, settings, stack)
@@ -65,16 +75,13 @@ async def open_crawl(
         meta = {
             "settings": stored,
             "used_secrets": bool(settings.header or settings.cookies or plan.passwords),
-            "used_proxy_password": settings.proxy
-            != (settings.proxy and urls.without_credentials(settings.proxy)),
+            "used_proxy_password": "@" in (settings.proxy or ""),
         }
         if past.starts_over and (existed or not folder.exists()):
             _start_over(plan, past, meta)
         store = stack.enter_context(Store.writing(folder.store))
         with store.transaction():
-            store.meta.set(**meta, runs=store.meta.get("runs", 0) + 1)
-            if not settings.links:
-                store.meta.set(links_dropped=True)
+            store.meta.set(**meta)
         yield Opened(plan, settings, store, fetcher)
 
 
@@ -91,28 +98,40 @@ async def _lock(folder: StateFolder, stack: AsyncExitStack) -> None:
 
 
 def _read_past(plan: Plan) -> _Past:
-    restart = bool(plan.given.get("restart"))
+    is_replaced = bool(plan.given.get("restart") and plan.sources)
     try:
         with plan.folder.reading() as store:
-            past = _Past(restart, bool(store.tallies("record")), inherit(plan, store))
-            if plan.given.get("fail_on_broken") and store.is_finished():
-                past.starts_over = True  # The verdict must be today's.
-            if not restart:
+            past = _Past(_starts_over(plan, store), inherited=inherit(plan, store))
+            if not is_replaced:
                 check_same_crawl(plan, store)
-            if not (restart and plan.sources):
                 check_secrets_given(plan, store)
                 past.sites = store.sites.first(2)
-                past.sources = seeds.pending(store)
-                if seeds.PREVIOUS_CRAWL.stamp not in [source.stamp for source in past.sources]:
-                    past.sources.append(seeds.PREVIOUS_CRAWL)
-                    past.is_worth_keeping = True
-                else:
-                    past.is_worth_keeping = False  # The seeds are still being copied from the previous crawl.
+            if not plan.sources or (plan.given.get("refresh") and not is_replaced):
+                past.sources = list(
+                    {it.stamp: it for it in [*seeds.pending(store), seeds.PREVIOUS_CRAWL]}.values()
+                )
+            past.is_worth_keeping = _is_worth_keeping(store, needs_its_seeds=bool(past.sources))
             return past
     except StateError:
-        if restart and plan.sources:
+        if is_replaced:
             return _Past(is_worth_keeping=True)
         raise
+
+
+def _starts_over(plan: Plan, store: Store) -> bool:
+    given = plan.given
+    if given.get("refresh") and store.meta.get("is_refresh") and not given.get("restart"):
+        # A refresh that was cut short carries on, or it would push out the crawl that it compares with.
+        return store.is_finished() or has_reached_page_limit(store)
+    is_stale_verdict = given.get("fail_on_broken") and store.is_finished()
+    return bool(given.get("restart") or given.get("refresh") or is_stale_verdict)
+
+
+def _is_worth_keeping(store: Store, needs_its_seeds: bool) -> bool:
+    """Whether the crawl should take the previous one's place. One that got nothing should not."""
+    if any(status < 400 for status in store.counts("status")):
+        return True
+    return needs_its_seeds and not store.meta.get("seeded_from_previous")
 
 
 def _start_over(plan: Plan, past: _Past, meta: dict[str, Any]) -> None:
@@ -121,11 +140,14 @@ def _start_over(plan: Plan, past: _Past, meta: dict[str, Any]) -> None:
         id=os.urandom(8).hex(),
         created_at=time.time(),
         built_site=plan.built_site,
+        is_refresh=bool(plan.given.get("refresh")),
+        seeded_from_previous=bool(past.sources),
         pending_seeds=[source.storable() for source in [*plan.sources, *past.sources]],
         **meta,
     )
     if past.is_worth_keeping:
-        log.info("Starting over. The previous crawl is kept in %s", plan.folder.previous.path)
+        doing = "Refreshing" if plan.given.get("refresh") else "Starting over"
+        log.info("%s. The previous crawl is kept in %s", doing, plan.folder.previous.path)
 
 
 def _within_file_limit(settings: Settings) -> Settings:

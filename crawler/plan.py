@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from . import lists, seeds
+from . import known, lists, seeds
 from .model import UsageError
 from .policy import urls
 from .settings import DEFAULTS, FLAGS, Life, Settings, as_flags, flag_name, read_settings
@@ -130,9 +130,14 @@ def inherit(plan: Plan, store: Store) -> dict[str, Any]:
     if plan.given.get("forget_settings"):
         return {}
     stored = read_settings(store.meta.get("settings", {}))
-    if stored.get("max_pages") and store.hosts.totals()[2] >= stored["max_pages"]:
+    if has_reached_page_limit(store):
         del stored["max_pages"]
     return {name: value for name, value in stored.items() if name not in plan.given}
+
+
+def has_reached_page_limit(store: Store) -> bool:
+    limit = store.meta.get("settings", {}).get("max_pages")
+    return limit is not None and store.hosts.totals()[2] >= limit
 
 
 def settle(plan: Plan, inherited: Mapping[str, Any]) -> tuple[Settings, dict[str, Any]]:
@@ -150,15 +155,24 @@ def settle(plan: Plan, inherited: Mapping[str, Any]) -> tuple[Settings, dict[str
     return settings, {k: v for k, v in chosen.items() if FLAGS[k].life is Life.STORED and v != DEFAULTS[k]}
 
 
+def check_lists(plan: Plan) -> None:
+    known.check(
+        [it for it in plan.given.get("known", ()) if Path(it).resolve() != plan.folder.path.resolve()]
+    )
+    for path in plan.given.get("block", ()):
+        if not isfile(path):  # noqa: PTH113
+            raise UsageError(f"cannot read --block {path}: there is no such file")
+
+
 def check_same_crawl(plan: Plan, store: Store) -> None:
     """New seeds must have something to do with the stored ones."""
-    known = {*store.meta.get("loaded_seeds", []), *(source.stamp for source in seeds.pending(store))}
-    if not plan.sources or not store.sites.first(1) or known & {source.stamp for source in plan.sources}:
+    stamps = {*store.meta.get("loaded_seeds", []), *(source.stamp for source in seeds.pending(store))}
+    if not plan.sources or not store.sites.first(1) or stamps & {source.stamp for source in plan.sources}:
         return
     if not any(store.sites.has_host(urls.without_www(urls.origin(seed.url).host)) for seed in plan.seeds()):
         raise UsageError(
-            f"{plan.folder.path} holds a crawl of {', '.join(store.sites.first(3))}, and these seeds share no "
-            "host with it: use --state for another folder, or --restart to replace it"
+            f"{plan.folder.path} holds a crawl of {', '.join(store.sites.first(3))}, and these seeds "
+            "share no host with it: use --state for another folder, or --restart to replace it"
         )
 
 

@@ -1,26 +1,19 @@
 """One run of a crawl, for the CLI and the library alike: prepare the store, turn the engine, and save."""
 
 import asyncio
-import logging
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager
 from typing import Any
 
-from . import engine, seeds
-from .frontier import revision
-from .frontier.admission import Admission
-from .frontier.doubts import Verifier
+from . import engine
 from .frontier.local import LocalFrontier
-from .frontier.robots import RobotsCache
-from .frontier.seen import Seen
+from .frontier.previous import Previous
 from .model import Page, Progress
 from .opening import Opened, open_crawl
 from .parse.pool import ParserPool
-from .policy import scope
-from .settings import FLAGS, Settings
+from .preparation import Preparation
+from .settings import Settings
 from .store.warc import Archive
-
-log = logging.getLogger(__name__)
 
 _UNREAD_RECORDS = 100
 
@@ -31,40 +24,39 @@ async def open_run(
 ) -> AsyncIterator["Run"]:
     """Raises UsageError or StateError, having changed nothing. `check` may refuse the settings too."""
     async with open_crawl(targets, given, check) as opened:
-        yield Run(opened)
+        with ExitStack() as cleanup:
+            yield Run(opened, cleanup)
 
 
 class Run:
-    def __init__(self, opened: Opened) -> None:
+    def __init__(self, opened: Opened, cleanup: ExitStack) -> None:
         self.folder, self.store, self.settings = opened.plan.folder, opened.store, opened.settings
-        self._plan, self._fetcher = opened.plan, opened.fetcher
-        self._admission = Admission(
-            self.store, self.settings, Seen(self.folder.checkpoint, self.store, self.settings)
-        )
-        self._loader = seeds.Loader(self.folder, self.store, self._admission, self._plan.passwords)
+        self._fetcher, self._cleanup = opened.fetcher, cleanup
+        self._preparation = Preparation(opened, cleanup)
         self._frontier: LocalFrontier | None = None
-        self._is_stopping = False
         self._committed = asyncio.Event()
         self._read_to: int | None = None
+        self._is_stopping = False
         self.is_out_of_time = False
         self.had_work = True
 
     async def crawl(self) -> None:
         """Cancelling this drops the pages in flight, and saves all the rest."""
         if self.settings.max_time:
-            asyncio.get_running_loop().call_later(self.settings.max_time, self._run_out_of_time)
+            timer = asyncio.get_running_loop().call_later(self.settings.max_time, self._run_out_of_time)
+            self._cleanup.callback(timer.cancel)
         try:
-            await self._prepare()
+            await self._preparation.run(lambda: self._is_stopping)
             self.had_work = not self.store.is_finished()
             if self.had_work and not self._is_stopping:
                 await self._turn_engine()
         except ExceptionGroup as failures:
-            raise _first_cause(failures) from None
+            raise engine.first_cause(failures) from None
         finally:
             if not self.store.has_failed:
                 if self._frontier:
                     self._frontier.close()
-                self._admission.seen.checkpoint()
+                self._preparation.admission.seen.checkpoint()
 
     def stop(self) -> None:
         """Finish the pages in flight, and take no more."""
@@ -74,30 +66,48 @@ class Run:
 
     async def records(
         self, after: int, crawling: asyncio.Task[None]
-    ) -> AsyncIterator[list[tuple[int, Page]]]:
+    ) -> AsyncGenerator[list[tuple[int, Page]], None]:
         """Later records as they are committed, to the crawl's end. The crawl waits for a slow reader."""
         crawling.add_done_callback(lambda _: self._committed.set())
         while True:
-            self._read_to = after
+            batch = list(self.store.records.pages(after, _UNREAD_RECORDS // 4))
+            # Records that were replaced leave gaps in the numbers, which nobody has to read.
+            self._read_to = batch[0][0] - 1 if batch else self.store.records.last_sequence()
             self._pace_to_reader()
-            if batch := list(self.store.records.pages(after, _UNREAD_RECORDS // 4)):
+            if batch:
                 yield batch
                 after = batch[-1][0]
             elif crawling.done():
                 return
             else:
-                self._read_to = self.store.records.last_sequence()  # Later ones have been replaced.
-                self._pace_to_reader()
                 self._committed.clear()
                 await self._committed.wait()
 
-    def progress(self) -> Progress | int:
-        """Until the crawl begins, the number of seeds read."""
-        return self._frontier.progress() if self._frontier else self._loader.read
+    def progress(self) -> Progress | str:
+        """Until the crawl begins, what is being done for it."""
+        return self._frontier.progress() if self._frontier else self._preparation.activity
 
     @property
     def is_cut_off(self) -> bool:
         return self._frontier is not None and self._frontier.is_cut_off
+
+    async def _turn_engine(self) -> None:
+        self._frontier = frontier = self._open_frontier()
+        frontier.on_commit = self._on_commit
+        async with ParserPool(self.settings) as parsers, asyncio.TaskGroup() as tasks:
+            keeping = tasks.create_task(frontier.keep())
+            await engine.crawl(frontier, self._fetcher, parsers, self.settings.concurrency)
+            keeping.cancel()
+
+    def _open_frontier(self) -> LocalFrontier:
+        folder, store, settings = self.folder, self.store, self.settings
+        archive = Archive(folder, store) if settings.warc or folder.warc_files() else None
+        previous = None
+        # An archive needs every body, so with --warc no request is conditional.
+        if store.meta.get("is_refresh") and folder.previous.exists() and not settings.warc:
+            previous = Previous(self._cleanup.enter_context(folder.previous.reading()), settings)
+        preparation = self._preparation
+        return LocalFrontier(store, settings, preparation.admission, preparation.blocklist, archive, previous)
 
     def _run_out_of_time(self) -> None:
         self.is_out_of_time = True
@@ -110,63 +120,3 @@ class Run:
     def _pace_to_reader(self) -> None:
         if self._frontier and self._read_to is not None:
             self._frontier.hold(self.store.records.last_sequence() - self._read_to > _UNREAD_RECORDS)
-
-    async def _turn_engine(self) -> None:
-        archive = Archive(self.folder, self.store) if self.settings.warc or self.folder.warc_files() else None
-        self._frontier = frontier = LocalFrontier(self.store, self.settings, self._admission, archive)
-        frontier.on_commit = self._on_commit
-        async with ParserPool(self.settings) as parsers, asyncio.TaskGroup() as tasks:
-            if self._is_stopping:
-                return
-            keeping = tasks.create_task(frontier.keep())
-            await engine.crawl(frontier, self._fetcher, parsers, self.settings.concurrency)
-            keeping.cancel()
-
-    async def _prepare(self) -> None:
-        verifier = Verifier(self.store, self._admission)
-        for must_verify in self._preparations():
-            if must_verify or verifier.is_due:
-                await verifier.verify(open_level=-1)
-            await asyncio.sleep(0)
-            if self._is_stopping:
-                return
-
-    def _preparations(self) -> Iterator[bool | None]:
-        """Bring the store in line with the seeds and settings. Yields between steps; True asks for a pass."""
-        store, settings, admission = self.store, self.settings, self._admission
-        with store.transaction():
-            store.hosts.recall_all()
-            if seeds.store_scope(store) != settings.scope:
-                store.sites.add_roots(
-                    (scope.root(settings.scope, url) for url in store.urls.seeds()), replace=True
-                )
-                store.meta.set(scope=settings.scope)
-        had = store.urls.last_id()
-        yield from self._loader.load(self._plan.sources)
-        yield not store.meta.get("prepared")
-        if had and (added := store.urls.last_id() - had):
-            log.info("Added %s new seed%s to the crawl.", f"{added:,}", "" if added == 1 else "s")
-        admission.scope.signed_in = settings.has_credentials or bool(self._plan.passwords)
-        judged_by = repr(
-            [admission.scope.signed_in, *(getattr(settings, k) for k in FLAGS if FLAGS[k].judges)]
-        )
-        # A crawl that has judged nothing yet has no such entry.
-        if store.meta.get("judged_by", judged_by) != judged_by or (settings.follow and had):
-            with store.transaction():
-                store.meta.set(judged_by=None, prepared=False)
-            yield from revision.rejudge_skips(store, admission)
-            yield from revision.rejudge_queue(store, admission)
-            yield from revision.rejudge_checks(store, admission)
-            if settings.sitemaps:
-                yield from revision.offer_sitemaps(store, admission, RobotsCache(store, settings))
-            yield True
-        if settings.retry_failed:
-            yield from revision.retry_failed(store, admission)
-        with store.transaction():
-            store.meta.set(judged_by=None if settings.follow else judged_by, prepared=True)
-
-
-def _first_cause(failure: BaseException) -> BaseException:
-    while isinstance(failure, BaseExceptionGroup):
-        failure = failure.exceptions[0]
-    return failure

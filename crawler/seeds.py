@@ -68,13 +68,13 @@ class Source(NamedTuple):
 PREVIOUS_CRAWL = Source("crawl", "the previous crawl", "previous")
 
 
-def from_urls(texts: Sequence[str]) -> Source:
+def from_urls(texts: Sequence[str], verb: str = "crawl") -> Source:
     spelled = []
     for text in texts:
         try:
             spelled.append(lists.to_url(text.strip()))
         except ValueError as error:
-            raise UsageError(f"cannot crawl {lists.shown(text)}: {error}") from None
+            raise UsageError(f"cannot {verb} {lists.shown(text)}: {error}") from None
     stamp = hashlib.sha256("\n".join(map(urls.without_credentials, spelled)).encode()).hexdigest()
     return Source("urls", "the command line", stamp, urls=spelled)
 
@@ -134,16 +134,15 @@ class Loader:
     def __init__(self, folder: StateFolder, store: Store, admission: Admission, passwords: Passwords) -> None:
         self._folder, self._store, self._admission, self._passwords = folder, store, admission, passwords
         self._bad_lines = Notice("bad lines", shown=20)
-        self.read = 0
 
-    def load(self, given: Sequence[Source]) -> Iterator[None]:
-        """Load what is new among these, and what an earlier run left. Yields after each transaction."""
+    def load(self, given: Sequence[Source]) -> Iterator[int]:
+        """Load what is new among these, and what an earlier run left. Yields the number read so far."""
         meta = self._store.meta
         loaded: list[str] = meta.get("loaded_seeds", [])
         sources = [source for source in given if source.stamp not in loaded]
         replaced = {source.stamp for source in sources} | {source.name for source in sources if source.path}
         sources += [source for source in pending(self._store) if not replaced & {source.stamp, source.name}]
-        unread = list(sources)
+        unread, total = list(sources), 0
         for source in sources:
             if source.path and not Path(source.path).exists():
                 log.warning("an earlier run did not read all the seeds of %s: give them again", source.name)
@@ -155,14 +154,15 @@ class Loader:
             seeds = source.read(self._folder, self._bad_lines.warn)
             while batch := list(islice(seeds, _BATCH)):
                 self._add(batch)
-                yield
+                total += len(batch)
+                yield total
             unread.remove(source)
             loaded = [*loaded[-99:], source.stamp]
             with self._store.transaction():
                 meta.set(pending_seeds=[it.storable() for it in unread], loaded_seeds=loaded)
 
     def _add(self, seeds: list[Seed]) -> None:
-        store, kind = self._store, store_scope(self._store)
+        store, kind = self._store, self._store.meta.get("scope")
         sites = {(urls.origin(seed.url), seed.trusted) for seed in seeds}
         for seed in filter(lambda seed: seed.authorization, seeds):
             note_password(seed, self._passwords)
@@ -177,9 +177,3 @@ class Loader:
             )
             store.sites.add_roots({scope.root(kind, url) for url in roots})
             self._admission.offer([Found(Links.of([urls.link(seed.url, Kind.SEED) for seed in seeds]))])
-        self.read += len(seeds)
-
-
-def store_scope(store: Store) -> str:
-    """The --scope for which the stored roots were made."""
-    return str(store.meta.get("scope", "host"))

@@ -64,6 +64,7 @@ class Settings:
         None, "The folder that holds the crawl; an existing crawl is resumed. [default: crawls/NAME]",
         values.path, "DIR", life=_RUN)
     restart: bool = _start(False, "Start over, keeping this crawl as the previous one.", life=_RUN)
+    refresh: bool = _start(False, "Crawl again, asking only for what has changed.", life=_RUN)
     retry_failed: bool = _start(
         False, "Queue again the pages that ended in an error, 429 or 5xx.", life=_RUN)
     config: str | None = _start(
@@ -79,6 +80,10 @@ class Settings:
         (), "Skip URLs that match this regular expression.", values.pattern, "RE", judges=True)
     follow: Callable[[str], object] | None = _reach(
         None, "Whether to follow a link.", values.function, life=Life.LIBRARY)
+    known: tuple[str, ...] = _reach(
+        (), "Skip the URLs in this list, export or crawl.", values.stored_path, "FILE|DIR")
+    block: tuple[str, ...] = _reach(
+        (), "Add this list's hosts to the crawl's blocklist.", values.path, "FILE", life=_RUN)
     sitemaps: bool = _reach(False, "Also read each site's sitemaps.", judges=True)
     ignore_robots: bool = _reach(False, "Ignore robots.txt and nofollow.", judges=True)
     private: str = _reach(

@@ -1,4 +1,10 @@
-"""Numbers as people read them."""
+"""Numbers and text as people read them."""
+
+
+def plain(text: object) -> str:
+    """With control characters, and those that reorder text, shown as escapes."""
+    text = str(text)
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def count(number: int, noun: str) -> str:

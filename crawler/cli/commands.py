@@ -1,8 +1,6 @@
 """The commands. With none named, `crawler` crawls."""
 
 import difflib
-import json
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +8,17 @@ import click
 
 from ..model import UsageError
 from ..version import VERSION
-from . import flags, terminal
+from . import answers, block, flags, terminal
 
 _EXAMPLES = """\
 crawler demo                                crawl a small built-in site, offline
 crawler https://example.org                 crawl a site; the same command resumes
 crawler --seeds seeds.txt --depth 2         crawl each site in a list, two links deep
 crawler example.org --max-time 1h -o a.csv  stop after an hour, and export the pages
-crawler stats                               see how the latest crawl went"""
+crawler ./site --assets --fail-on-broken    check the links of a built site
+crawler example.org --content markdown      keep each page's content
+crawler report                              write a report on the latest crawl
+crawler why example.org/pricing             ask why a page was, or was not, fetched"""
 
 _STORED = (
     "Settings are stored with the crawl, and later flags override them. Every switch has a --no- form, "
@@ -67,14 +68,6 @@ def crawler(context: click.Context) -> None:
         context.exit(2)
 
 
-_state = click.option(
-    "--state",
-    type=click.Path(),
-    metavar="DIR",
-    help="The crawl's folder. [default: the latest under crawls/]",
-)
-
-
 @crawler.command(cls=_CrawlCommand, params=flags.options(), hidden=True)
 @click.argument("targets", nargs=-1, metavar="[URL... | FOLDER]")
 @click.pass_context
@@ -103,58 +96,22 @@ def resume(context: click.Context, /, **_: Any) -> int:
 
 
 @crawler.command()
-@_state
-@click.option("--json", "as_json", is_flag=True, help="Print JSON, not tables.")
-def stats(state: str | None, as_json: bool) -> None:
-    """Show a crawl's figures, also while it runs."""
-    from ..results.stats import gather
-    from ..store.folder import StateFolder
-
-    folder = StateFolder.existing(state)
-    with folder.reading() as store:
-        figures = gather(folder, store)
-    if as_json:
-        print(json.dumps(figures, indent=2))
-    else:
-        from .tables import print_stats
-
-        print_stats(folder, figures)
-
-
-@crawler.command()
-@click.argument("what", type=click.Choice(["pages"]), default="pages")
-@_state
-@click.option(
-    "--format", "form", type=click.Choice(["jsonl", "csv"]), help="[default: by -o's name, or jsonl]"
-)
-@click.option("-o", "--output", type=click.Path(), help="Write here. [default: standard output]")
-def export(what: str, state: str | None, form: str | None, output: str | None) -> None:
-    """Write out a crawl's pages."""
-    from ..results import export
-    from ..store.folder import StateFolder
-
-    with StateFolder.existing(state).reading() as store:
-        rows, columns = export.pages(store), export.PAGE_COLUMNS
-        if output in (None, "-"):
-            export.write(rows, columns, form or "jsonl", sys.stdout)
-            return
-        with export.replacing(output) as out:
-            count = export.write(
-                rows, columns, form or export.FORMATS.get(Path(output).suffix.lower(), "jsonl"), out
-            )
-        terminal.say(f"Wrote {count:,} rows to {output}")
-
-
-@crawler.command()
 @click.option(
     "--state", type=click.Path(), metavar="DIR", default="crawls/demo", help="[default: crawls/demo]"
 )
-def demo(state: str) -> int:
-    """Crawl a small built-in site, offline."""
+@click.pass_context
+def demo(context: click.Context, state: str) -> int:
+    """Crawl a small built-in site offline, and write its report."""
     from .crawling import run_crawl
 
     site = Path(__file__).with_name("demo_site")
     terminal.say("Crawling a small site about Bloom filters, served from this machine.")
-    return run_crawl(
-        [str(site)], {"state": state, "base_url": "http://demo.localhost/", "forget_settings": True}
-    )
+    given = {"state": state, "base_url": "http://demo.localhost/", "forget_settings": True}
+    if status := run_crawl([str(site)], given):
+        return status
+    context.invoke(answers.report, state=state)
+    return 0
+
+
+for _command in (answers.stats, answers.report, answers.why, answers.export, answers.diff, block.block):
+    crawler.add_command(_command)

@@ -98,9 +98,7 @@ async def _crawl(targets: Sequence[str], given: Mapping[str, Any]) -> int:
             crawling.result()
         if settings.output not in (None, "-"):
             with export.replacing(settings.output) as out:
-                export.write(
-                    export.pages(run.store), export.PAGE_COLUMNS, export.format_of(settings.output), out
-                )
+                export.write(export.table("pages", run.store), export.format_of(settings.output), out)
         return summary.conclude(run, start, signals.received)
 
 

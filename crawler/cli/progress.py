@@ -26,7 +26,7 @@ class _Meter:
         progress, now = self._run.progress(), time.monotonic()
         elapsed = wording.duration(now - self._started)
         if not isinstance(progress, Progress):
-            return [f"{elapsed}  " + (f"reading seeds: {progress:,}" if progress else "preparing the crawl")]
+            return [f"{elapsed}  {progress}"]
         self._samples.append((now, progress.pages))
         while len(self._samples) > 2 and now - self._samples[1][0] >= _RATE_WINDOW:
             self._samples.popleft()
@@ -76,7 +76,7 @@ async def _live(meter: _Meter) -> None:
         redirect_stdout=False,
     ) as live:
         while True:
-            first, *rest = map(terminal.plain, meter.lines())
+            first, *rest = map(wording.plain, meter.lines())
             spinner.update(text=Text(first, "bold"))
             lines = [Text(f"  {line}", "dim", no_wrap=True, overflow="ellipsis") for line in rest]
             live.update(Group(spinner, *lines), refresh=True)

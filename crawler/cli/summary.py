@@ -11,6 +11,7 @@ from ..results.stats import gather
 from ..run import Run
 from ..store import queries
 from . import terminal
+from .verdict import judge_links
 
 
 class Start(NamedTuple):
@@ -29,22 +30,27 @@ def conclude(run: Run, start: Start, signal_number: int | None) -> int:
             terminal.say(line)
     if signal_number:
         return 128 + signal_number
-    if not figures["by_status"] and (cause := queries.first_failure(run.store)):
+    if not figures["by_status"]:
+        cause = queries.first_failure(run.store) or "The run ended before its first answer"
         advice = ". --retry-failed tries again" if figures["by_error"] else ""
         return terminal.fail(f"no page answered. {cause}{advice}", 1)
+    if run.had_work and (hint := _why_so_little(run, figures)):
+        terminal.say(f"warning: {hint}")
     for host in figures["set_aside"]:
         queued = wording.count(host["queued"], "URL")
         terminal.say(f"warning: {host['host']} still has {queued} queued: {host['cause']}")
     if run.is_cut_off:
-        return terminal.fail(f"no host has answered for {MAX_PAUSE / 60:.0f} minutes: check the network", 4)
-    return 4 if figures["set_aside"] else 0
+        terminal.say(f"warning: no host has answered for {MAX_PAUSE / 60:.0f} minutes: check the network")
+    verdict = judge_links(run.folder) if run.settings.fail_on_broken else 0
+    return verdict or (4 if figures["set_aside"] or run.is_cut_off else 0)
 
 
 def _summary(run: Run, start: Start, figures: Mapping[str, Any], signal_number: int | None) -> Iterator[str]:
     is_finished = run.store.is_finished()
     total = f"{wording.count(figures['pages'], 'page')}, {wording.size(figures['bytes'])}"
     if not run.had_work:
-        yield f"This crawl is already finished: {total}. Use --restart to start over."
+        yield f"This crawl is already finished: {total}."
+        yield "--refresh looks for changes, and --restart starts over."
     else:
         seconds, pages = time.monotonic() - start.time, figures["pages"] - start.pages
         this_run = f"This run: {wording.count(pages, 'page')} in " if start.pages else "It took "
@@ -57,7 +63,7 @@ def _summary(run: Run, start: Start, figures: Mapping[str, Any], signal_number: 
         yield f"  {'Queued':9} {figures['queued']:,}"
     exported = f" and {run.settings.output}" if run.settings.output not in (None, "-") else ""
     yield f"Results are in {run.folder.path}{exported}. Next:"
-    steps = ["stats", "export -o pages.jsonl"]
+    steps = ["report", "diff" if run.store.meta.get("is_refresh") else "stats", "export -o pages.jsonl"]
     for step in steps if is_finished else ["resume", *steps]:
         yield f"  crawler {step} --state {shlex.quote(str(run.folder.path))}"
 
@@ -69,3 +75,26 @@ def _why_stopped(run: Run, figures: Mapping[str, Any], signal_number: int | None
     if settings.max_pages and run.store.hosts.totals()[2] >= settings.max_pages:
         return f"Stopped at --max-pages {settings.max_pages}"
     return "Stopped at --max-time" if run.is_out_of_time else "Stopped"
+
+
+def _why_so_little(run: Run, figures: Mapping[str, Any]) -> str | None:
+    """The usual causes of a crawl that ends at its seeds."""
+    statuses = {int(status) for status in figures["by_status"] if not status.startswith("3")}
+    if statuses and statuses <= {401, 407}:
+        return "every page asks for credentials: give them with -H, --cookies or in the URL"
+    if statuses and statuses <= {403, 429, 503}:
+        return (
+            f"every page was refused with {min(statuses)}, as sites do to crawlers that they do not know. "
+            "If the site is yours, let this User-Agent in; see also --user-agent, --cookies and --delay"
+        )
+    if (
+        statuses == {200}
+        and run.settings.links
+        and run.settings.depth != 0
+        and queries.has_no_links(run.store)
+    ):
+        return (
+            "no page has a link. If the site makes its links with JavaScript, which this crawler does not "
+            "run, try --sitemaps"
+        )
+    return None

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from .. import wording
 from ..store.folder import StateFolder
-from .terminal import plain
+from ..wording import plain
 
 _ROWS = 12
 _PHRASES = {str(status.value): status.phrase for status in HTTPStatus}

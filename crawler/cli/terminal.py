@@ -5,13 +5,9 @@ import logging
 import os
 import sys
 
+from ..wording import plain
+
 _log = logging.getLogger("crawler")
-
-
-def plain(text: object) -> str:
-    """With control characters, and those that reorder text, shown as escapes."""
-    text = str(text)
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def say(text: str = "") -> None:

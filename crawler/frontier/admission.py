@@ -92,11 +92,11 @@ class Admission:
         store.queue.push(places)
         store.skips.remove_admitted(after=last)
 
-    def recover(self, wanted: Sequence[_Wanted]) -> None:
-        """Admit false positives."""
+    def recover(self, wanted: Sequence[_Wanted], false_positives: int) -> None:
+        """Admit doubts that have proved to be new."""
         self.seen.add([link[1] for _, link, _ in wanted])  # A filter that was rebuilt may not report them.
         self.admit(wanted)
-        self._store.meta.set(false_positives=self._store.meta.get("false_positives", 0) + len(wanted))
+        self._store.meta.set(false_positives=self._store.meta.get("false_positives", 0) + false_positives)
 
     def skip(self, refused: Sequence[_Refused]) -> None:
         skips = []
@@ -110,7 +110,7 @@ class Admission:
     def _doubt(self, doubted: Sequence[_Wanted | _Refused]) -> None:
         by_page: dict[int, tuple[Found, list[Link]]] = {}
         for found, link, _ in doubted:
-            if self._settings.verify or link[2] == Kind.SEED:
+            if self._settings.verify or found.depth == 0:  # A seed is never left to chance.
                 by_page.setdefault(id(found), (found, []))[1].append(link)
                 self.doubts += 1
         self._store.doubts.add([found._replace(links=Links.of(links)) for found, links in by_page.values()])

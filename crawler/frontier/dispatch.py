@@ -9,6 +9,7 @@ from ..policy import access, politeness, urls
 from ..policy.outage import Outage
 from ..settings import Settings
 from ..store.database import Store
+from .blocklist import Blocklist
 from .hosts import Entry, Errand, Host, Work
 from .ledger import Ledger, Settled
 from .queues import Queues
@@ -25,8 +26,11 @@ def private(address: str | None) -> Refusal:
 
 
 class Dispatcher:
-    def __init__(self, store: Store, settings: Settings, queues: Queues, ledger: Ledger) -> None:
+    def __init__(
+        self, store: Store, settings: Settings, queues: Queues, ledger: Ledger, blocklist: Blocklist
+    ) -> None:
         self._store, self._settings, self._queues, self._ledger = store, settings, queues, ledger
+        self.blocklist = blocklist
         self.schedule = Schedule(settings.per_host)
         self.robots = RobotsCache(store, settings)
         self.outage = Outage()
@@ -148,6 +152,8 @@ class Dispatcher:
 
     def _vet(self, host: Host, entry: Entry) -> bool | Refusal | Response:
         """True to request it, False to wait, or else how it ends without a request."""
+        if blocked := self.blocklist.covering(host.name):
+            return Refusal(Reason.BLOCKED, f"{blocked} is on the blocklist")
         limit = self._settings.max_pages_per_host
         if limit and host.pages >= limit and entry.kind in PAGE_KINDS and not entry.counted:
             # A page that is still out may prove to be a redirect, which does not count.

@@ -8,40 +8,18 @@ import asyncio
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..model import Found, Kind, Link, Refusal
+from ..policy.scope import KNOWN, may_be_known
 from ..store.database import Store
+from ..store.search import Search, numbers
 from .admission import Admission
 
 _LEAST_BATCH = 200_000
 _BATCH_SHARE = 8
 _LINKS_A_TRANSACTION = 5000
 
-Numbers = NDArray[np.int64]
-
-
-class Search:
-    """Looks for some fingerprints among many."""
-
-    def __init__(self, fingerprints: Numbers) -> None:
-        self._sorted = np.sort(fingerprints)
-        self._ids = np.zeros(len(fingerprints), np.int64)
-        # A table of the low bits turns most of the many away, at far less than a binary search each.
-        self._mask = (1 << max(len(fingerprints).bit_length() + 2, 16)) - 1
-        self._table = np.zeros(self._mask + 1, np.bool_)
-        self._table[fingerprints & self._mask] = True
-
-    def scan(self, first_id: int, packed: bytes) -> None:
-        many = np.frombuffer(packed, "<i8")
-        near = np.flatnonzero(self._table[many & self._mask])
-        slots = np.searchsorted(self._sorted, many[near]).clip(max=len(self._sorted) - 1)
-        hit = self._sorted[slots] == many[near]
-        self._ids[slots[hit]] = first_id + near[hit]
-
-    def ids(self, fingerprints: Numbers) -> Numbers:
-        """Where each of the wanted fingerprints was met, or 0."""
-        return self._ids[np.searchsorted(self._sorted, fingerprints)]
+_KNOWN = -1  # The mark of a known URL. That of an admitted one is its id.
 
 
 class Verifier:
@@ -61,15 +39,16 @@ class Verifier:
             return
         sequences, packed, shortcuts = zip(*store.doubts.fingerprints(), strict=True)
         lengths = np.array([len(row) // 8 for row in packed])
-        doubted = np.frombuffer(b"".join(packed), "<i8")
+        doubted = numbers(b"".join(packed))
         del packed
         search, self._scanned = Search(doubted), 0
+        for known in store.known.fingerprints():
+            search.scan(known, _KNOWN, step=0)
+            await asyncio.sleep(0)
         for _ in self._scan(search):
             await asyncio.sleep(0)
-        has_missing = np.logical_or.reduceat(search.ids(doubted) == 0, np.cumsum(lengths) - lengths)
-        pending = [sequences[row] for row in np.flatnonzero(has_missing | np.array(shortcuts, np.bool_))][
-            ::-1
-        ]
+        has_news = np.logical_or.reduceat(search.marks(doubted) <= 0, np.cumsum(lengths) - lengths)
+        pending = np.array(sequences)[has_news | np.array(shortcuts, np.bool_)][::-1].tolist()
         while True:
             with store.transaction():
                 links = 0
@@ -84,26 +63,29 @@ class Verifier:
 
     def _scan(self, search: Search) -> Iterator[None]:
         for first, packed in self._store.urls.fingerprints(after=self._scanned):
-            search.scan(first, packed)
+            search.scan(packed, first)
             self._scanned = first + len(packed) // 8 - 1
             yield
 
     def _resolve(self, found: Found, search: Search, open_level: int) -> int:
         list(self._scan(search))  # What has been admitted since, not least by the rows before this one.
-        ids = search.ids(np.frombuffer(found.links.fingerprints, "<i8")).tolist()
-        wanted, refused = {}, []
-        for link, url_id in zip(found.links.each(), ids, strict=True):
-            if url_id:
+        marks = search.marks(numbers(found.links.fingerprints)).tolist()
+        wanted, refused, false_positives = {}, [], 0
+        for link, mark in zip(found.links.each(), marks, strict=True):
+            if mark > 0:
                 if link[2] == Kind.SEED or found.chain:
-                    self._shorten(url_id, found, link, open_level)
+                    self._shorten(mark, found, link, open_level)
             elif isinstance(verdict := self._admission.judge(found, link), Refusal):
                 refused.append((found, link, verdict))
+            elif mark == _KNOWN and may_be_known(verdict, found.depth):
+                refused.append((found, link, KNOWN))
             elif link[1] not in wanted:
                 wanted[link[1]] = found, link, verdict
+                false_positives += mark != _KNOWN
         self._admission.skip(refused)
         if wanted:
-            self._admission.recover(list(wanted.values()))
-        return len(ids)
+            self._admission.recover(list(wanted.values()), false_positives)
+        return len(marks)
 
     def _shorten(self, url_id: int, found: Found, link: Link, open_level: int) -> None:
         """An admitted URL has turned out to be a seed, or the target of a shallower redirect."""

@@ -106,7 +106,7 @@ class Ledger:
             if self._archive:
                 self._archive.write(self._exchanges)
             store.queue.remove([(host.id, entry.rank, entry.id) for host, entry in self._done])
-            store.skips.add(self._skip(*refused) for refused in self._refusals)
+            store.skips.add(Skip.of(store.urls.get(entry.id), why) for entry, why in self._refusals)
             for url_id, (spelling, chain) in self._requeued.items():
                 url = store.urls.get(url_id)
                 if not store.queue.holds(self._admission.place(url)):
@@ -121,10 +121,6 @@ class Ledger:
         self._done, self._records, self._exchanges, self._refusals, self._found = [], [], [], [], []
         self._requeued, self._bytes = {}, 0
         return list(hosts)
-
-    def _skip(self, entry: Entry, refusal: Refusal) -> Skip:
-        url = self._store.urls.get(entry.id)
-        return Skip(*url[1:], *refusal, id=url.id)
 
 
 def _record(host: Host, entry: Entry, outcome: Outcome, redirect: str | None) -> Record:
@@ -147,7 +143,7 @@ def _record(host: Host, entry: Entry, outcome: Outcome, redirect: str | None) ->
         document.language,
         document.noindex,
         response.digest,
-        False,
+        response.not_modified,
         response.etag,
         response.last_modified,
         response.started_at or time.time(),

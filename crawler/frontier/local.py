@@ -19,12 +19,15 @@ from ..model import Claim, Outcome, Progress
 from ..settings import Settings
 from ..store.database import Store
 from ..store.warc import Archive
+from . import revision
 from .admission import Admission
+from .blocklist import Blocklist
 from .dispatch import Dispatcher
 from .doubts import Verifier
-from .hosts import Host, Work
+from .hosts import Entry, Host, Work
 from .ledger import Ledger
 from .outcomes import Outcomes
+from .previous import Previous, confirmed, kept_by
 from .queues import Queues
 
 _COMMIT_INTERVAL = 0.5
@@ -36,17 +39,25 @@ class _Flight:
     host: Host
     work: Work
     started: float
+    old: Outcome | None
+    """What a 304 would stand for."""
     is_with_host: bool = True
 
 
 class LocalFrontier:
     def __init__(
-        self, store: Store, settings: Settings, admission: Admission, archive: Archive | None
+        self,
+        store: Store,
+        settings: Settings,
+        admission: Admission,
+        blocklist: Blocklist,
+        archive: Archive | None,
+        previous: Previous | None,
     ) -> None:
-        self._store, self._admission = store, admission
+        self._store, self._admission, self._blocklist, self._previous = store, admission, blocklist, previous
         self._queues = Queues(store, settings)
         self._ledger = Ledger(store, settings, self._queues, admission, archive)
-        self._dispatcher = Dispatcher(store, settings, self._queues, self._ledger)
+        self._dispatcher = Dispatcher(store, settings, self._queues, self._ledger, blocklist)
         self._outcomes = Outcomes(
             store, settings, admission.scope, self._queues, self._ledger, self._dispatcher
         )
@@ -55,10 +66,21 @@ class LocalFrontier:
         self._tickets = itertools.count(1)
         self._changed = asyncio.Event()
         self._committed_at = time.monotonic()
-        self._zero = self._committed_at - store.meta.get("seconds", 0.0)
+        seconds = store.meta.get("seconds", 0.0)
+        self._zero = self._committed_at - seconds
         self._queued_offset = store.hosts.totals()[1] - store.queue.change
-        self._is_stopping = self._is_held = False
+        self._is_stopping = self._is_held = self._blocks_changed = False
         self.on_commit: Callable[[], None] = lambda: None
+        run = {
+            "at": time.time(),
+            "seconds": seconds,
+            "after": store.records.last_sequence(),
+            "kept": kept_by(settings),
+        }
+        with store.transaction():
+            store.meta.set(runs=[*store.meta.get("runs", []), run])
+            if not settings.links:
+                store.meta.set(links_dropped=True)
 
     async def claim(self) -> Claim | None:
         dispatcher, ledger = self._dispatcher, self._ledger
@@ -69,14 +91,14 @@ class LocalFrontier:
             if ledger.is_full or now >= self._early_commit():
                 self._commit()
                 await asyncio.sleep(0)
+            elif self._blocks_changed:
+                await self._apply_blocks()
             elif self._verifier.is_due:
                 await self._verify()
             elif self._is_held:
                 await self._changed.wait()
             elif turn := dispatcher.next(now):
-                ticket = next(self._tickets)
-                self._flights[ticket] = _Flight(*turn, now)
-                return dispatcher.claim(ticket, turn[1])
+                return self._launch(*turn, now)
             elif not ledger.is_full and not await self._wait() and not await self._turn_over():
                 break
         return None
@@ -98,6 +120,8 @@ class LocalFrontier:
         flight = self._flights.pop(claim.ticket)
         if flight.is_with_host:
             self._dispatcher.schedule.end(flight.host)
+        if flight.old and outcome.response.status == 304:
+            outcome = confirmed(flight.old, outcome)
         self._outcomes.settle(flight.host, flight.work, outcome, flight.started, claim.secrets)
         self._consider(flight.host)
         if self._ledger.is_full:
@@ -109,6 +133,7 @@ class LocalFrontier:
             await asyncio.sleep(_COMMIT_INTERVAL)
             self._commit()
             self._outcomes.health.send_probes()
+            self._blocks_changed |= self._blocklist.update()
             self._changed.set()
 
     def hold(self, is_held: bool) -> None:
@@ -143,6 +168,23 @@ class LocalFrontier:
             filter_bytes=self._admission.seen.filter.nbytes,
             busiest=store.hosts.busiest(self._queues.working, 3),
         )
+
+    def _launch(self, host: Host, work: Work, now: float) -> Claim:
+        claim = self._dispatcher.claim(next(self._tickets), work)
+        old = self._previous.outcome(work) if self._previous and isinstance(work, Entry) else None
+        self._flights[claim.ticket] = _Flight(host, work, now, old)
+        return (
+            claim._replace(etag=old.response.etag, last_modified=old.response.last_modified) if old else claim
+        )
+
+    async def _apply_blocks(self) -> None:
+        self._blocks_changed = False
+        self._commit()
+        for _ in revision.lift_blocks(self._store, self._admission, self._blocklist):
+            await asyncio.sleep(0)
+        self._commit()
+        for host in list(self._queues.working.values()):
+            self._consider(host)
 
     def _consider(self, host: Host) -> None:
         self._dispatcher.consider(host)

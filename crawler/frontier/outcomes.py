@@ -120,7 +120,7 @@ class Outcomes:
         owner, status = errand.owner, response.status
         if response.location is not None and errand.hops < robots.MAX_REDIRECTS:
             url, _, kind = _target(errand.url, response.location, Kind.PAGE)
-            if kind != Kind.INVALID:
+            if kind != Kind.INVALID and not self._dispatcher.blocklist.covering(urls.origin(url).host):
                 self.health.try_again(owner, Errand(url, Kind.ROBOTS, owner, errand.origin, errand.hops + 1))
                 return
         if response.private:

@@ -5,12 +5,17 @@ run again from the start.
 """
 
 from collections.abc import Iterator
+from itertools import compress
 
-from ..model import Found, Kind, Links, Refusal
+from ..model import Found, Kind, Links, Reason, Refusal, pack
+from ..policy import urls
+from ..policy.scope import KNOWN, may_be_known
 from ..store.database import Store
+from ..store.search import Search, numbers
 from ..store.skips import Skip
 from ..store.urls import Url
 from .admission import Admission
+from .blocklist import Blocklist
 from .robots import RobotsCache, sitemaps_of
 
 _BATCH = 5000
@@ -52,7 +57,7 @@ def rejudge_queue(store: Store, admission: Admission) -> Iterator[None]:
                     continue
                 store.queue.remove([place])
                 if isinstance(verdict, Refusal):
-                    store.skips.add([Skip(*url[1:], *verdict, id=url.id)])
+                    store.skips.add([Skip.of(url, verdict)])
                 else:
                     admission.requeue(url._replace(kind=int(verdict)))
         yield
@@ -83,3 +88,34 @@ def retry_failed(store: Store, admission: Admission) -> Iterator[None]:
             for url in failed:
                 admission.requeue(url)
         yield
+
+
+def skip_known(store: Store) -> Iterator[None]:
+    """Take the URLs that the user has out of the queue. Large batches, since each scans the whole list."""
+    after = (0, 0, 0)
+    while batch := store.queue.after(after, 20 * _BATCH):
+        after = batch[-1][0]
+        queued = numbers(pack(url.fingerprint for _, url in batch))
+        search = Search(queued)
+        for packed in store.known.fingerprints():
+            search.scan(packed, 1)
+        had = [it for it in compress(batch, search.marks(queued)) if may_be_known(it[1].kind, it[1].depth)]
+        with store.transaction():
+            store.queue.remove([place for place, _ in had])
+            store.skips.add(Skip.of(url, KNOWN) for _, url in had)
+        yield
+
+
+def lift_blocks(store: Store, admission: Admission, blocklist: Blocklist) -> Iterator[None]:
+    """Queue again the URLs of hosts that are no longer blocked."""
+    lift = blocklist.last_lift
+    if lift == store.meta.get("last_lift", 0):
+        return
+    for skips in store.skips.batches(_BATCH, Reason.BLOCKED):
+        with store.transaction():
+            for skip in skips:
+                if skip.id is not None and not blocklist.covering(urls.origin(skip.url).host):
+                    admission.requeue(store.urls.get(skip.id))
+        yield
+    with store.transaction():
+        store.meta.set(last_lift=lift)

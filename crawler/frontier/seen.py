@@ -1,4 +1,4 @@
-"""The Bloom filter over the admitted URLs' fingerprints, and its checkpoint.
+"""The Bloom filter over the fingerprints of the admitted and the known URLs, and its checkpoint.
 
 Invariants:
 - The checkpoint is a snapshot, and the store is its log: URLs past the checkpoint's mark are replayed.
@@ -7,7 +7,8 @@ Invariants:
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -35,34 +36,53 @@ def read_checkpoint(path: Path, store: Store) -> ScalableBloomFilter:
     """Raises OSError or FilterFileError unless it is whole and this store's."""
     loaded = ScalableBloomFilter.load(path)
     mark = loaded.metadata.get("mark")
-    if not isinstance(mark, int) or mark > store.urls.last_id() or loaded.metadata != _label(store, mark):
+    if (
+        not isinstance(mark, int)
+        or mark > store.urls.last_id()
+        or loaded.metadata.get("crawl") != _identity(store, mark)
+    ):
         raise FilterFileError(f"{path} does not belong to this crawl as it now stands")
     return loaded
 
 
-def _label(store: Store, mark: int) -> dict[str, Any]:
+def covers_known(checkpoint: ScalableBloomFilter, store: Store) -> bool:
+    """Whether it holds the --known URLs that the store now has."""
+    return bool(checkpoint.metadata.get("known") == store.meta.get("known", {}))
+
+
+def _identity(store: Store, mark: int) -> list[Any]:
     # The last fingerprint tells apart two copies of a crawl that have since gone different ways.
-    last = store.urls.get(mark).fingerprint if mark > 0 else None
-    return {"crawl": store.meta.get("id"), "mark": mark, "last": last}
+    return [store.meta.get("id"), store.urls.get(mark).fingerprint if mark > 0 else None]
 
 
 class Seen:
     def __init__(self, path: Path, store: Store, settings: Settings) -> None:
-        self._path, self._store = path, store
-        self._is_verified = settings.verify
+        self._path, self._store, self._settings = path, store, settings
         self._estimates = {
-            name: store.meta.get(name, 0.0) for name in ("expected_false_positives", "estimated_lost")
+            it: store.meta.get(it, 0.0) for it in ("expected_false_positives", "estimated_lost")
         }
-        loaded = self._load(settings)
-        self._mark: int = -1 if loaded is None else loaded.metadata["mark"]
-        try:
-            self.filter = (
-                ScalableBloomFilter(settings.capacity, settings.error_rate) if loaded is None else loaded
-            )
-        except MemoryError:
-            raise UsageError(f"--capacity {settings.capacity:,} needs more memory than there is") from None
-        for _, packed in store.urls.fingerprints(after=max(self._mark, 0)):
+        self._mark = -1
+        self.filter = ScalableBloomFilter(1)
+        self.is_whole = False
+        """False until `load` has run to its end."""
+
+    def load(self) -> Iterator[None]:
+        """Read the checkpoint and replay the store, yielding now and then."""
+        store, settings = self._store, self._settings
+        if (loaded := self._usable_checkpoint()) is not None:
+            self.filter, self._mark = loaded, loaded.metadata["mark"]
+        else:
+            try:
+                self.filter = ScalableBloomFilter(settings.capacity, settings.error_rate)
+            except MemoryError:
+                raise UsageError(
+                    f"--capacity {settings.capacity:,} needs more memory than there is"
+                ) from None
+        log_rows = (packed for _, packed in store.urls.fingerprints(after=max(self._mark, 0)))
+        for packed in chain(store.known.fingerprints() if loaded is None else (), log_rows):
             self.filter.add_many(keys(packed))
+            yield
+        self.is_whole = True
         if loaded is None:
             self.checkpoint()
 
@@ -73,7 +93,7 @@ class Seen:
         rate = (before + self._error_rate()) / 2
         expected = sum(new) * rate / (1 - rate)  # For each URL that got through, so many were turned away.
         self._estimates["expected_false_positives"] += expected
-        self._estimates["estimated_lost"] += 0.0 if self._is_verified else expected
+        self._estimates["estimated_lost"] += 0.0 if self._settings.verify else expected
         return new
 
     def may_hold(self, fingerprints: Sequence[int]) -> list[bool]:
@@ -88,11 +108,17 @@ class Seen:
             self.checkpoint()
 
     def checkpoint(self) -> None:
+        if not self.is_whole:
+            return
         mark = self._store.urls.last_id()
         with self._store.transaction(synced=True):
             self.describe()
         if mark != self._mark:
-            self.filter.metadata = _label(self._store, mark)
+            self.filter.metadata = {
+                "crawl": _identity(self._store, mark),
+                "mark": mark,
+                "known": self._store.meta.get("known", {}),
+            }
             try:
                 self.filter.save(self._path)
             except OSError as error:
@@ -104,7 +130,7 @@ class Seen:
     def _error_rate(self) -> float:
         return sum(layer.error_rate for layer in self.filter.layers)
 
-    def _load(self, settings: Settings) -> ScalableBloomFilter | None:
+    def _usable_checkpoint(self) -> ScalableBloomFilter | None:
         try:
             loaded = read_checkpoint(self._path, self._store)
         except (OSError, FilterFileError) as error:
@@ -112,5 +138,8 @@ class Seen:
                 cause = f"cannot read {self._path}: {error.strerror}" if isinstance(error, OSError) else error
                 log.warning("%s; rebuilding the filter from the store", cause)
             return None
-        is_as_wanted = (loaded.capacity, loaded.error_rate) == (settings.capacity, settings.error_rate)
-        return loaded if is_as_wanted else None
+        is_as_wanted = (loaded.capacity, loaded.error_rate) == (
+            self._settings.capacity,
+            self._settings.error_rate,
+        )
+        return loaded if is_as_wanted and covers_known(loaded, self._store) else None

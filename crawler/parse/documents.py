@@ -45,7 +45,8 @@ class Parser:
         unfollowed += head.unfollowed
         if "nofollow" in directives:
             followed, unfollowed = [], followed + unfollowed
-        found = resolver.links(followed, Kind.PAGE)
+        # Without a <base>, a bare fragment stays on the page, and is no link to it.
+        found = resolver.links(followed, Kind.PAGE, skip_bare=head.base == job.url)
         if unfollowed:
             found |= {
                 fp: it for fp, it in resolver.links(unfollowed, Kind.NOFOLLOW).items() if fp not in found

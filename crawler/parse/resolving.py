@@ -35,11 +35,14 @@ class Resolver:
         self._rooted = shared.caches[urls.origin(base).url]
         self._relative = shared.caches[base.partition("?")[0].rpartition("/")[0] + "/"]
 
-    def links(self, hrefs: Iterable[str], kind: Kind) -> dict[int, Link]:
+    def links(self, hrefs: Iterable[str], kind: Kind, skip_bare: bool = True) -> dict[int, Link]:
         """The distinct links by fingerprint, each in the first spelling met."""
         found: dict[int, Link] = {}
         rooted, relative = self._rooted.get, self._relative.get
-        for href in dict.fromkeys([href.partition("#")[0] for href in hrefs]):
+        distinct = dict.fromkeys([href.partition("#")[0] for href in hrefs])
+        if skip_bare:
+            distinct.pop("", None)
+        for href in distinct:
             if link := rooted(href) or relative(href) or self._resolve(href):
                 found.setdefault(link[1], link)
         if kind == Kind.PAGE:

@@ -11,6 +11,12 @@ _INVALID = Refusal(Reason.INVALID, "it is not a valid http or https URL")
 _NOFOLLOW = Refusal(Reason.NOFOLLOW, "every link to it is marked nofollow")
 _NOT_INCLUDED = Refusal(Reason.EXCLUDED, "it matches no --include")
 _NOT_FOLLOWED = Refusal(Reason.EXCLUDED, "the follow function refused it")
+KNOWN = Refusal(Reason.KNOWN, "it is in a --known list")
+
+
+def may_be_known(kind: int, depth: int) -> bool:
+    """Seeds, the URLs that they have moved to, and sitemaps are fetched even if the user has them."""
+    return depth > 0 and kind != Kind.SITEMAP
 
 
 def root(scope: str, seed: str) -> str:

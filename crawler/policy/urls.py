@@ -136,6 +136,12 @@ def without_www(host: str) -> str:
     return host[4:] if host.startswith("www.") else host
 
 
+def with_parents(host: str) -> list[str]:
+    """The host, and each domain that it is under."""
+    labels = [host] if ip_address(host) else host.split(".")
+    return [".".join(labels[start:]) for start in range(len(labels))]
+
+
 def target(url: str) -> str:
     """The path and the query."""
     return url[url.find("/", 8) :]

@@ -6,10 +6,12 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 from ..model import Page, UsageError
+from ..store import queries
 from ..store.database import Store
+from . import links
 
 Row = dict[str, Any]
 
@@ -31,8 +33,32 @@ def page_row(page: Page) -> Row:
     return row
 
 
-def pages(store: Store) -> Iterator[Row]:
-    return (page_row(page) for _, page in store.records.pages())
+class Table(NamedTuple):
+    columns: Sequence[str]
+    rows: Iterable[Row]
+
+
+class Skipped(NamedTuple):
+    url: str
+    reason: str
+    detail: str
+    parent: str | None
+    depth: int
+
+
+def table(what: str, store: Store) -> Table:
+    if what == "pages":
+        names = dict.fromkeys(
+            it.partition("=")[0].strip() for it in store.meta.get("settings", {}).get("extract", [])
+        )
+        columns = [*PAGE_COLUMNS, *(f"fields.{name}" for name in names)]
+        return Table(columns, (page_row(page) for _, page in store.records.pages()))
+    if what == "skipped":
+        return Table(Skipped._fields, (Skipped(*row)._asdict() for row in queries.skipped(store)))
+    links.require_graph(store)
+    if what == "links":
+        return Table(links.Link._fields, (link._asdict() for link in links.all_links(store)))
+    return Table(links.BrokenLink._fields, (link._asdict() for link in links.LinkCheck(store).broken()))
 
 
 def json_line(row: Row) -> str:
@@ -40,15 +66,17 @@ def json_line(row: Row) -> str:
     return (line if line.isprintable() else line.translate(_ESCAPED)) + "\n"
 
 
-def write(rows: Iterable[Row], columns: Sequence[str], form: str, out: TextIO) -> int:
+def write(table: Table, form: str, out: TextIO) -> int:
     """Gives the number of rows."""
-    count = 0
-    table = csv.writer(out)
+    count, sheet = 0, csv.writer(out)
     if form == "csv":
-        table.writerow(columns)
-    for count, row in enumerate(rows, 1):  # noqa: B007
+        sheet.writerow(map(_cell, table.columns))
+    for row in table.rows:
+        count += 1
         if form == "csv":
-            table.writerow([_cell(row.get(name)) for name in columns])
+            # A spreadsheet wants a column for each field, with a line for each match.
+            row.update({f"fields.{name}": "\n".join(found) for name, found in row.get("fields", {}).items()})
+            sheet.writerow([_cell(row.get(name)) for name in table.columns])
         else:
             out.write(json_line(row))
     return count

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ..model import Reason
 from ..settings import Settings
 from ..store import queries
+from ..store.blocklist import BlockedHosts
 from ..store.database import Store
 from ..store.folder import StateFolder
 from ..store.records import rfc3339
@@ -13,7 +15,13 @@ _TOP_HOSTS = 20
 
 
 def state_of(folder: StateFolder, store: Store) -> str:
-    return "running" if folder.is_running() else "finished" if store.is_finished() else "stopped"
+    if folder.is_running():
+        return "running"
+    if store.counts("skip").get(Reason.BLOCKED) and folder.blocklist.exists():
+        with BlockedHosts.open(folder.blocklist) as hosts:
+            if hosts.last_lift() != store.meta.get("last_lift", 0):
+                return "stopped"  # A lifted block may have reopened it.
+    return "finished" if store.is_finished() else "stopped"
 
 
 def gather(folder: StateFolder, store: Store) -> dict[str, Any]:
@@ -41,7 +49,7 @@ def gather(folder: StateFolder, store: Store) -> dict[str, Any]:
         "response_ms": _percentiles(store.counts("ms")),
         "started_at": rfc3339(created_at),
         "updated_at": rfc3339(store.meta.get("active_at", created_at)),
-        "runs": store.meta.get("runs", 0),
+        "runs": len(store.meta.get("runs", [])),
         "seconds": round(seconds, 3),
         "pages_per_second": round(pages / seconds, 2) if seconds else 0.0,
         "bytes_per_second": round(size / seconds) if seconds else 0,
@@ -73,7 +81,7 @@ def _filter(store: Store) -> dict[str, Any]:
     settings = Settings(**store.meta.get("settings", {}))
     size, found = sum(layer["bytes"] for layer in layers), store.meta.get("false_positives", 0)
     return {
-        "urls": store.urls.last_id(),
+        "urls": store.urls.last_id() + store.known.count(),
         "layers": len(layers),
         "bytes": size,
         "fill": sum(layer["fill"] * layer["bytes"] for layer in layers) / size if size else 0.0,

@@ -14,6 +14,7 @@ from typing import Any, Self
 
 from ..model import StateError
 from .hosts import Hosts, Queue
+from .known import Known
 from .records import Records
 from .schema import APPLICATION_ID, FORMAT_VERSION, SCHEMA
 from .sites import Sites
@@ -67,6 +68,7 @@ class Store:
         self.has_failed = False
         self.meta, self.urls, self.hosts, self.queue = Meta(db), Urls(db), Hosts(db), Queue(db)
         self.records, self.skips, self.doubts, self.sites = Records(db), Skips(db), Doubts(db), Sites(db)
+        self.known = Known(db)
 
     @classmethod
     def create(cls, path: Path, **meta: Any) -> None:
@@ -83,7 +85,7 @@ class Store:
         """The store as it stands now. A crawl may go on writing to it."""
         with naming_faults(path), closing(_connect(path, "ro")) as db:
             db.execute("BEGIN")
-            _check_format(db, path)
+            check_format(db, path)
             yield cls(path, db)
 
     @classmethod
@@ -137,7 +139,7 @@ def _connect(path: Path, mode: str) -> sqlite3.Connection:
     return sqlite3.connect(f"{path.absolute().as_uri()}?mode={mode}", uri=True, isolation_level=None)
 
 
-def _check_format(db: sqlite3.Connection, path: Path) -> None:
+def check_format(db: sqlite3.Connection, path: Path) -> None:
     if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
         raise _damaged(path, "it is not a crawl's store")
     if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:

@@ -25,6 +25,7 @@ class StateFolder:
         self.path = path
         self.store = path / "crawl.db"
         self.checkpoint = path / "seen.bloom"
+        self.blocklist = path / "blocked.db"
         self.warcs = path / "warc"
         self.report = path / "report.html"
         self._next = path / "next.db"
@@ -57,12 +58,15 @@ class StateFolder:
         with Store.reading(self._next if self._next.exists() else self.store) as store:
             yield store
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Hold the folder. SQLite's own lock serves: it is portable, and it dies with its process."""
+    def create(self) -> None:
         with self._naming_os_faults():
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self.path.mkdir(mode=0o700, exist_ok=True)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Hold the folder. SQLite's own lock serves: it is portable, and it dies with its process."""
+        self.create()
         with naming_faults(self._lock), closing(sqlite3.connect(self._lock, timeout=0)) as lock:
             try:
                 lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")

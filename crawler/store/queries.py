@@ -1,7 +1,9 @@
 """Questions about a whole crawl."""
 
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from ..model import Kind
 from .database import Store
 
 
@@ -27,3 +29,49 @@ def first_failure(store: Store) -> str | None:
         if row := store.db.execute(query).fetchone():
             return str(row[0])
     return None
+
+
+def place_in_queue(store: Store, host: str, rank: int, url_id: int) -> tuple[int, str | None]:
+    """How many of the host's URLs are ahead, and why the host is set aside, if it is."""
+    ahead = "SELECT count(*) FROM queue WHERE host = hosts.id AND (rank, queue.id) < (?, ?)"
+    count, aside = store.db.execute(
+        f"SELECT ({ahead}), aside FROM hosts WHERE name = ?", (rank, url_id, host)
+    ).fetchone()
+    return count, aside
+
+
+def has_content(store: Store) -> bool:
+    return store.db.execute("SELECT 1 FROM extras WHERE content IS NOT NULL").fetchone() is not None
+
+
+def name_register(store: Store) -> Callable[[str], bool]:
+    """A function that is true the first time that it is given each name. It keeps them on disk."""
+    store.db.execute("CREATE TEMP TABLE names (name TEXT PRIMARY KEY) WITHOUT ROWID")
+    return lambda name: store.db.execute("INSERT OR IGNORE INTO names VALUES (?)", (name,)).rowcount > 0
+
+
+def skipped(store: Store) -> Iterator[tuple[str, str, str, str | None, int]]:
+    """The URL, the reason, the detail, the parent and the depth."""
+    parent = "SELECT url FROM urls WHERE urls.id = skips.parent"
+    return store.db.execute(f"SELECT url, reason, detail, ({parent}), depth FROM skips ORDER BY sequence")
+
+
+def partly_read(store: Store) -> list[str]:
+    """The first few pages whose links may be missing."""
+    query = (
+        "SELECT url FROM records JOIN urls USING (id) WHERE error = 'too_complex' "
+        f"OR (error = 'robots_unreachable' AND records.kind < {Kind.ASSET}) "
+        f"OR (truncated AND (content_type LIKE '%html%' OR records.kind = {Kind.SITEMAP})) "
+        "LIMIT 3"
+    )
+    return [url for (url,) in store.db.execute(query)]
+
+
+def has_read_a_page(store: Store) -> bool:
+    return store.db.execute("SELECT 1 FROM records WHERE status BETWEEN 200 AND 299").fetchone() is not None
+
+
+def has_no_links(store: Store) -> bool:
+    """HTML was read, and none of it led anywhere."""
+    query = "SELECT 1 FROM links JOIN records USING (sequence) WHERE redirect IS NULL"
+    return "text/html" in store.counts("type") and store.db.execute(query).fetchone() is None

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from ..model import Document, Kind, Page
+from ..model import Document, Kind, Links, Page
 from .urls import Url
 
 
@@ -39,6 +39,7 @@ class Record(NamedTuple):
 _INSERT = (
     f"INSERT INTO records (sequence, {', '.join(Record._fields)}) VALUES (?{', ?' * len(Record._fields)})"
 )
+_COLUMNS = ", ".join(f"records.{name}" for name in Record._fields)
 _JOINED = {
     "url": "urls.url",
     "parent": "(SELECT url FROM urls AS parents WHERE parents.id = urls.parent)",
@@ -95,6 +96,35 @@ class Records:
     def page(self, url_id: int) -> Page | None:
         row = self._db.execute(f"{_PAGES} WHERE records.id = ?", (url_id,)).fetchone()
         return _page(row) if row else None
+
+    def get(self, url_id: int) -> Record | None:
+        row = self._db.execute(f"SELECT {_COLUMNS} FROM records WHERE id = ?", (url_id,)).fetchone()
+        return Record(*row) if row else None
+
+    def with_urls(self) -> Iterator[tuple[Url, Record]]:
+        rows = self._db.execute(
+            f"SELECT urls.*, {_COLUMNS} FROM records JOIN urls USING (id) ORDER BY sequence"
+        )
+        return ((Url(*row[: len(Url._fields)]), Record(*row[len(Url._fields) :])) for row in rows)
+
+    def document(self, url_id: int) -> tuple[int, Document]:
+        """A record's sequence number and its bulky parts. The links come without their URLs."""
+        sequence, fingerprints, kinds, content, *as_json = self._db.execute(
+            "SELECT sequence, fingerprints, kinds, content, fields, anchors, fragments FROM records "
+            "LEFT JOIN links USING (sequence) LEFT JOIN extras USING (sequence) WHERE id = ?",
+            (url_id,),
+        ).fetchone()
+        fields, anchors, fragments = (text and json.loads(text) for text in as_json)
+        links = Links("", fingerprints or b"", kinds or b"")
+        return sequence, Document(links, content=content, fields=fields, anchors=anchors, fragments=fragments)
+
+    def has_links(self, url_id: int) -> bool:
+        query = "SELECT 1 FROM records JOIN links USING (sequence) WHERE id = ?"
+        return self._db.execute(query, (url_id,)).fetchone() is not None
+
+    def fetched_fingerprints(self) -> Iterator[int]:
+        query = f"SELECT fingerprint FROM records JOIN urls USING (id) WHERE records.kind != {Kind.CHECK}"
+        return (fingerprint for (fingerprint,) in self._db.execute(f"{query} AND NOT {FAILED}"))
 
     def failed(self, size: int) -> Iterator[list[Url]]:
         """The URLs that ended in an error, a 429 or a 5xx."""

@@ -46,6 +46,7 @@ CREATE TABLE urls (
 );
 -- The fingerprints of urls again, packed, for the scans that stand in for an index.
 CREATE TABLE fingerprints (chunk INTEGER PRIMARY KEY, packed BLOB NOT NULL);
+CREATE TABLE known (chunk INTEGER PRIMARY KEY, packed BLOB NOT NULL);
 
 CREATE TABLE hosts (
     id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE,

@@ -4,7 +4,8 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ..model import Found, Kind, Links
+from ..model import Found, Kind, Links, Refusal
+from .urls import Url, position
 
 
 class Skip(NamedTuple):
@@ -18,10 +19,14 @@ class Skip(NamedTuple):
     id: int | None = None
     """Its row among the admitted URLs, if it was refused after it had been queued."""
 
+    @classmethod
+    def of(cls, url: Url, refusal: Refusal) -> "Skip":
+        return cls(*url[1:], *refusal, id=url.id)
+
 
 _COLUMNS = ", ".join(Skip._fields)
 # Of several routes to one URL, keep the one that is likeliest to be allowed when settings change.
-_ROUTE = f"({{0}}.id IS NULL, {{0}}.kind = {Kind.ASSET}, {{0}}.kind = {Kind.NOFOLLOW}, {{0}}.depth)"
+_ROUTE = f"(@.id IS NULL, @.kind = {Kind.ASSET}, @.kind = {Kind.NOFOLLOW}, @.depth)"
 
 
 class Skips:
@@ -30,9 +35,10 @@ class Skips:
 
     def add(self, skips: Iterable[Skip]) -> None:
         self._db.executemany(
-            f"INSERT INTO skips ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (fingerprint) DO UPDATE "
+            f"INSERT INTO skips ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?) "
+            "ON CONFLICT (fingerprint) DO UPDATE "
             f"SET ({_COLUMNS}) = ({', '.join(f'excluded.{name}' for name in Skip._fields)}) "
-            f"WHERE {_ROUTE.format('excluded')} < {_ROUTE.format('skips')}",
+            f"WHERE {_ROUTE.replace('@', 'excluded')} < {_ROUTE.replace('@', 'skips')}",
             skips,
         )
 
@@ -96,6 +102,14 @@ class Doubts:
         return self._db.execute(
             "SELECT sequence, fingerprints, depth = 0 OR chain != x'' FROM doubts ORDER BY 1"
         )
+
+    def holding(self, fingerprint: int) -> Found | None:
+        rows = (
+            sequence
+            for sequence, packed, _ in self.fingerprints()
+            if position(packed, fingerprint) is not None
+        )
+        return next(map(self.get, rows), None)
 
     def get(self, sequence: int) -> Found:
         query = "SELECT urls, fingerprints, kinds, parent, depth, chain FROM doubts WHERE sequence = ?"

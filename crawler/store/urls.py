@@ -19,6 +19,14 @@ class Url(NamedTuple):
     depth: int
 
 
+def position(packed: bytes, fingerprint: int) -> int | None:
+    wanted = pack([fingerprint])
+    at = packed.find(wanted)
+    while at > 0 and at % 8:  # That was the end of one fingerprint and the start of the next.
+        at = packed.find(wanted, at + 1)
+    return at // 8 if at >= 0 else None
+
+
 class Urls:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
@@ -49,13 +57,9 @@ class Urls:
             after += len(packed) // 8
 
     def find(self, fingerprint: int, after: int = 0) -> Url | None:
-        wanted = pack([fingerprint])
         for first, packed in self.fingerprints(after):
-            at = packed.find(wanted)
-            while at > 0 and at % 8:
-                at = packed.find(wanted, at + 1)
-            if at >= 0:
-                return self.get(first + at // 8)
+            if (at := position(packed, fingerprint)) is not None:
+                return self.get(first + at)
         return None
 
     def get(self, url_id: int) -> Url:

@@ -1,0 +1,39 @@
+"""Reading lists of hosts to block: plain lists, hosts files, and the host rules of ad blockers."""
+
+import re
+from collections.abc import Iterator
+
+from . import lists
+from .notices import Notice
+from .policy import urls
+
+_HOSTS_LINE = re.compile(
+    r"(?:0|0\.0\.0\.0|127\.0\.0\.1|255\.255\.255\.255|[\da-f]*::[\da-f]*(?:%\w+)?)\s+([^#]+)", re.I
+)
+_THIS_MACHINE = re.compile(r"localhost(?:\.localdomain)?|local|broadcasthost|ip6-[\w-]+|0\.0\.0\.0")
+_WILDCARD = re.compile(r"^(?:\*?\.|\|\|)|\^$")
+
+
+def to_host(text: str) -> str:
+    """The host name that some text means: itself, a wildcard or a URL. ValueError says why there is none."""
+    text = _WILDCARD.sub("", text.strip())
+    if re.fullmatch(r"(?:[a-z0-9_-]+\.)+[a-z]+", text):
+        return text
+    if (address := urls.ip_address(text)) and address.version == 6:
+        return f"[{address}]"
+    return urls.origin(urls.without_credentials(lists.to_url(text))).host
+
+
+def read_hosts(path: str) -> Iterator[str]:
+    bad_lines = Notice("bad lines", shown=20)
+    for number, text in lists.read_lines(path, path, bad_lines.warn, _entries):
+        try:
+            yield to_host(text)
+        except ValueError:
+            bad_lines.warn(f"{path}:{number}: skipped {lists.shown(text)}: it is not a host name")
+
+
+def _entries(line: str) -> list[str]:
+    if match := _HOSTS_LINE.match(line.strip()):
+        return [name for name in match[1].split() if not _THIS_MACHINE.fullmatch(name)]
+    return [] if line.startswith("!") else [_WILDCARD.sub("", line)]

@@ -1,0 +1,158 @@
+"""The commands that read a crawl."""
+
+import json
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from .. import wording
+from ..model import UsageError
+from . import terminal
+
+if TYPE_CHECKING:
+    from ..results.why import Answer
+    from ..store.folder import StateFolder
+
+_STATE_HELP = "The crawl's folder. [default: the latest under crawls/]"
+state_option = click.option("--state", type=click.Path(), metavar="DIR", help=_STATE_HELP)
+
+
+def crawl_at(state: str | None) -> "StateFolder":
+    from ..store.folder import StateFolder
+
+    return StateFolder.existing(state)
+
+
+@click.command()
+@state_option
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, not tables.")
+def stats(state: str | None, as_json: bool) -> None:
+    """Show a crawl's figures, also while it runs."""
+    from ..results.stats import gather
+
+    folder = crawl_at(state)
+    with folder.reading() as store:
+        figures = gather(folder, store)
+    if as_json:
+        print(json.dumps(figures, indent=2))
+    else:
+        from .tables import print_stats
+
+        print_stats(folder, figures)
+
+
+@click.command()
+@state_option
+@click.option(
+    "-o", "--output", type=click.Path(), metavar="FILE", help="[default: report.html in the state folder]"
+)
+def report(state: str | None, output: str | None = None) -> None:
+    """Write a report on a crawl, as one HTML file."""
+    from ..results.export import replacing
+    from ..results.report import render
+
+    folder = crawl_at(state)
+    if output == "-":
+        sys.stdout.write(render(folder))
+        return
+    with replacing(path := Path(output or folder.report)) as out:
+        out.write(render(folder))
+    terminal.say(f"Wrote the report to {path}. Open {path.absolute().as_uri()}")
+
+
+@click.command()
+@click.argument("what", type=click.Choice(["pages", "links", "broken", "skipped", "files"]), default="pages")
+@state_option
+@click.option(
+    "--format", "form", type=click.Choice(["jsonl", "csv"]), help="[default: by -o's name, or jsonl]"
+)
+@click.option(
+    "-o", "--output", type=click.Path(), help="A file; for `files`, a folder. [default: standard output]"
+)
+def export(what: str, state: str | None, form: str | None, output: str | None) -> None:
+    """Write out pages, links, broken links, skipped URLs or content files."""
+    from ..results import export, files
+
+    with crawl_at(state).reading() as store:
+        if what == "files":
+            if output in (None, "-"):
+                raise UsageError("export files needs a folder to write to: -o DIR")
+            terminal.say(f"Wrote {wording.count(files.write_files(store, Path(output)), 'file')} to {output}")
+        elif output in (None, "-"):
+            export.write(export.table(what, store), form or "jsonl", sys.stdout)
+        else:
+            table, form = export.table(what, store), form or export.FORMATS.get(Path(output).suffix.lower())
+            with export.replacing(output) as out:
+                rows = export.write(table, form or "jsonl", out)
+            terminal.say(f"Wrote {wording.count(rows, 'row')} to {output}")
+
+
+@click.command()
+@click.argument("texts", nargs=-1, required=True, metavar="URL...")
+@click.option(
+    "--state", "states", type=click.Path(), metavar="DIR", multiple=True, help=f"Repeatable. {_STATE_HELP}"
+)
+@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each URL and crawl.")
+def why(texts: tuple[str, ...], states: tuple[str, ...], as_json: bool) -> None:
+    """Say why a URL was, or was not, fetched."""
+    from ..results.export import json_line
+    from ..results.why import Witness
+    from ..seeds import from_urls
+
+    urls, folders = (
+        from_urls(texts, verb="look up").storable().urls,
+        [crawl_at(it) for it in states or [None]],
+    )
+    answers = []
+    for folder in folders:  # One at a time, so that only one filter is in memory.
+        with folder.reading() as store:
+            answers.append(list(map(Witness(folder, store).why, urls)))
+    for across in zip(*answers, strict=True):
+        for folder, answer in zip(folders, across, strict=True):
+            if as_json:
+                sys.stdout.write(json_line(answer._asdict() | {"crawl": str(folder.path)}))
+            else:
+                _print_answer(answer, f" in {folder.path}" if len(folders) > 1 else "")
+
+
+def _print_answer(answer: "Answer", where: str) -> None:
+    reason = f" ({answer.reason})" if answer.state == "skipped" else ""
+    lines = [f"{answer.url}{where}", f"  {answer.state}{reason}: {answer.detail}"]
+    lines += [f"  {'  ->' if hop else 'path'}  {url}" for hop, url in enumerate(answer.path)]
+    lines += [f"  hint  {answer.hint}"] if answer.hint else []
+    print("\n".join(map(wording.plain, lines)))
+
+
+@click.command()
+@click.argument("folders", nargs=-1, type=click.Path(), metavar="[OLD NEW]")
+@state_option
+@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each page.")
+def diff(folders: tuple[str, ...], state: str | None, as_json: bool) -> None:
+    """List the pages added, removed and changed since the previous crawl."""
+    from ..results.diff import Comparison
+    from ..results.export import json_line
+
+    if len(folders) not in (0, 2):
+        raise UsageError("diff takes two folders, OLD and NEW, or none for a crawl and its previous one")
+    new = crawl_at(folders[1] if folders else state)
+    old = crawl_at(folders[0]) if folders else new.previous
+    if not old.exists():
+        raise UsageError(f"{new.path} has no previous crawl to compare with: run it with --refresh first")
+    counts = dict.fromkeys(["added", "removed", "changed"], 0)
+    with ExitStack() as stores:
+        comparison = Comparison(stores.enter_context(old.reading()), stores.enter_context(new.reading()))
+        for change in comparison.changes():
+            counts[change.change] += 1
+            if as_json:
+                sys.stdout.write(json_line(change._asdict()))
+            else:
+                print(wording.plain(f"{change.change:8} {change.url}  {change.summary}".rstrip()))
+        sys.stdout.flush()
+        terminal.say(", ".join(f"{count:,} {change}" for change, count in counts.items()))
+        if comparison.blind_spot:
+            terminal.say(
+                f"Pages that are merely absent are not listed as removed, since {comparison.blind_spot}."
+            )

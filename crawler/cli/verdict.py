@@ -1,0 +1,59 @@
+"""The verdict of --fail-on-broken."""
+
+import shlex
+
+from .. import wording
+from ..model import Reason
+from ..results import links
+from ..store import queries
+from ..store.database import Store
+from ..store.folder import StateFolder
+from . import terminal
+
+_LISTED_TARGETS = 500
+_LISTED_SOURCES = 20
+_BY_CHOICE = (Reason.DEPTH, Reason.EXCLUDED, Reason.ROBOTS, Reason.TRAP, Reason.UNSAFE, Reason.PRIVATE)
+
+
+def judge_links(folder: StateFolder) -> int:
+    """List the broken links. Gives 3 if there are any, else 4 if some may have been missed, else 0."""
+    with folder.reading() as store:
+        links.require_graph(store)
+        check = links.LinkCheck(store)
+        targets, total = links.by_target(check.broken(), _LISTED_TARGETS, _LISTED_SOURCES)
+        gap, unverified = _gap(store), check.unverified()
+        skipped = {reason: count for reason, count in store.counts("skip").items() if reason in _BY_CHOICE}
+    terminal.say()
+    for target in targets:
+        terminal.say(f"{target.url}  ({target.problem})")
+        for source in target.sources:
+            terminal.say(f"    in {source}")
+        if unlisted := target.holders - len(target.sources):
+            terminal.say(f"    and {wording.count(unlisted, 'more page')}")
+    if unverified:
+        terminal.say(
+            f"{wording.count(unverified, 'link')} could not be verified: the site turns crawlers away."
+        )
+    if skipped:
+        terminal.say("Not checked, by rule: " + ", ".join(f"{name}: {n:,}" for name, n in skipped.items()))
+    if gap:
+        terminal.say(f"The check is incomplete: {gap}.")
+    if total:
+        command = f"crawler export broken --state {shlex.quote(str(folder.path))}"
+        terminal.say(f"Found {wording.count(total, 'broken link')}. `{command}` has them all.")
+    elif not gap:
+        terminal.say("No broken links.")
+    return 3 if total else 4 if gap else 0
+
+
+def _gap(store: Store) -> str | None:
+    """Why the crawl may have missed links. Rules that the user or the site chose are no gap."""
+    if not store.is_finished():
+        return f"{wording.count(store.hosts.totals()[1], 'URL')} still queued; run it again to carry on"
+    if over := store.counts("skip").get(Reason.LIMIT):
+        return f"{wording.count(over, 'URL')} past --max-pages-per-host"
+    if partly := queries.partly_read(store):
+        return f"not all of {', '.join(partly)} could be read"
+    if store.meta.get("estimated_lost", 0) > 0.01:
+        return "--no-verify may have lost pages"
+    return None if queries.has_read_a_page(store) else "no page was read"

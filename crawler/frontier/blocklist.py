@@ -1,0 +1,52 @@
+"""The blocklist as a running crawl sees it: a counting filter in front of the exact list on disk.
+
+Nearly every host is not blocked, and the filter says so from memory. Only its "maybe" reaches the
+disk, so no host is blocked by mistake. Counters let it follow removals too.
+"""
+
+from contextlib import ExitStack
+from functools import lru_cache
+from pathlib import Path
+
+from ..bloom import CountingBloomFilter
+from ..policy import urls
+from ..store.blocklist import BlockedHosts
+
+_ERROR_RATE = 0.01
+_LEAST_CAPACITY = 10_000
+_MANY_CHANGES = 10_000  # Past this, building anew in batches beats following them one by one.
+
+
+class Blocklist:
+    def __init__(self, path: Path, cleanup: ExitStack) -> None:
+        self._path, self._cleanup = path, cleanup
+        self._hosts: BlockedHosts | None = None
+        self._filter = CountingBloomFilter(_LEAST_CAPACITY, _ERROR_RATE)
+        self._version = 0
+        self.last_lift = 0
+        self.covering = lru_cache(8192)(self._covering)
+
+    def update(self) -> bool:
+        """Catch up with the list on disk. True if it has changed."""
+        if self._hosts is None and self._path.exists():
+            self._hosts = self._cleanup.enter_context(BlockedHosts.open(self._path))
+        if (hosts := self._hosts) is None:
+            return False
+        with hosts.snapshot():
+            if not (changes := (version := hosts.version()) - self._version):
+                return False
+            if changes > _MANY_CHANGES or len(self._filter) + changes > self._filter.capacity:
+                self._filter = CountingBloomFilter(hosts.count() * 5 // 4 + _LEAST_CAPACITY, _ERROR_RATE)
+                self._filter.add_many(hosts)
+            else:
+                for name, is_blocked in hosts.changes(self._version):
+                    (self._filter.add if is_blocked else self._filter.remove)(name)
+            self._version, self.last_lift = version, hosts.last_lift()
+        self.covering.cache_clear()
+        return True
+
+    def _covering(self, host: str) -> str | None:
+        """The entry that blocks a host, if one does."""
+        if self._hosts is None:
+            return None
+        return next((it for it in urls.with_parents(host) if it in self._filter and it in self._hosts), None)

@@ -1,0 +1,127 @@
+"""What differs between two crawls of the same site."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from ..model import Kind
+from ..policy import urls
+from ..store.database import Store
+from ..store.graph import Graph
+from ..store.records import Record
+from ..store.urls import Url
+from ..wording import count
+
+_GONE = (404, 410)
+_SHOWN = ("status", "error", "title", "redirect")
+
+
+class Change(NamedTuple):
+    url: str
+    change: str
+    changed: list[str]
+    """Which of status, title, redirect and body differ."""
+    old: dict[str, Any] | None
+    new: dict[str, Any] | None
+
+    @property
+    def summary(self) -> str:
+        old, new = self.old or {}, self.new or {}
+        if self.change == "removed":
+            return f"status {new['status']}" if new else "no page links to it any more"
+        before, after = ({**it, "status": it.get("error") or it.get("status")} for it in (old, new))
+        return "; ".join(
+            name if name == "body" else f"{name}: {before[name]} -> {after[name]}" for name in self.changed
+        )
+
+
+class Comparison:
+    def __init__(self, old: Store, new: Store) -> None:
+        self._old, self._new = old, new
+        self._old_graph, self._new_graph = Graph(old), Graph(new)
+
+    def changes(self) -> Iterator[Change]:
+        for url, after in self._new.records.with_urls():
+            old_id = self._old_graph.id_of(url.fingerprint)
+            before = None if old_id is None else self._old.records.get(old_id)
+            if _is_page(after) and (before is None or _is_page(before)):
+                was_met = old_id is not None or self._old.skips.get(url.fingerprint) is not None
+                if change := _compare(url.url, before, after, was_met):
+                    yield change
+        if self.blind_spot is None:
+            for url, before in self._were_there():
+                if _is_page(before) and not self._is_met(url):
+                    yield Change(url.url, "removed", [], _shown(before), None)
+
+    @cached_property
+    def blind_spot(self) -> str | None:
+        """Why a page's absence from the new crawl proves nothing, if that is so."""
+        if not self._new.is_finished():
+            return "the new crawl is not finished"
+        if self._new.meta.get("estimated_lost", 0) > 0.01:
+            return "the new crawl may have lost pages to --no-verify"
+        unread = sum(self._is_unread_now(url, before) for url, before in self._were_there())
+        return (
+            f"the new crawl could not read {count(unread, 'page')} that the old one did" if unread else None
+        )
+
+    def _were_there(self) -> Iterator[tuple[Url, Record]]:
+        return (
+            (url, it) for url, it in self._old.records.with_urls() if _is_good(it) and it.kind != Kind.CHECK
+        )
+
+    def _is_met(self, url: Url) -> bool:
+        return self._new_graph.url(url.fingerprint) is not None
+
+    def _is_unread_now(self, url: Url, before: Record) -> bool:
+        """Whether pages that were reached through this one may now be out of sight, though still there."""
+        new_id = self._new_graph.id_of(url.fingerprint)
+        after = None if new_id is None else self._new.records.get(new_id)
+        if not self._old.records.has_links(before.id) and not self._old.meta.get("links_dropped"):
+            return False
+        if after is None or after.kind == Kind.CHECK:
+            return before.depth == 0 or self._is_met(url)
+        if after.status in _GONE:
+            return before.depth == 0
+        return not _is_good(after) or after.truncated > before.truncated
+
+
+def _is_page(record: Record) -> bool:
+    return record.kind not in (Kind.CHECK, Kind.SITEMAP)
+
+
+def _is_good(record: Record) -> bool:
+    return record.error is None and record.status is not None and record.status < 400
+
+
+def _compare(url: str, before: Record | None, after: Record, was_met: bool) -> Change | None:
+    if before is None:  # If the old crawl had met it but not fetched it, it is no news.
+        return Change(url, "added", [], None, _shown(after)) if _is_good(after) and not was_met else None
+    if after.status in _GONE or before.status in _GONE:
+        if before.status in _GONE and not _is_good(after):
+            return None
+        return Change(
+            url, "removed" if after.status in _GONE else "added", ["status"], _shown(before), _shown(after)
+        )
+    both_read = _is_good(before) and _is_good(after)
+    differences = {
+        "status": (before.status, before.error) != (after.status, after.error),
+        "title": both_read and before.title != after.title,
+        "redirect": both_read and urls.key(before.redirect or "") != urls.key(after.redirect or ""),
+        "body": both_read and before.status == after.status and _bodies_differ(before, after),
+    }
+    changed = [name for name, differs in differences.items() if differs]
+    return Change(url, "changed", changed, _shown(before), _shown(after)) if changed else None
+
+
+def _bodies_differ(before: Record, after: Record) -> bool:
+    if before.digest is not None and after.digest is not None:
+        return before.digest != after.digest
+    if before.content_type == after.content_type == "text/html":
+        return before.bytes != after.bytes
+    # A body that was not downloaded can only be judged by its validators.
+    return not after.redirect and (before.etag or before.last_modified) != (after.etag or after.last_modified)
+
+
+def _shown(record: Record) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in _SHOWN}

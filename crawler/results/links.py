@@ -1,0 +1,135 @@
+"""Links, and which of them are broken."""
+
+import heapq
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from ..model import Error, Kind, UsageError
+from ..policy import urls
+from ..store.database import Store
+from ..store.graph import Ending, Graph
+
+_TURNED_AWAY = (401, 403, 429, 999)  # How other sites answer robots, whether or not the page is there.
+
+
+class Link(NamedTuple):
+    source: str
+    url: str
+    nofollow: bool
+    asset: bool
+
+
+class BrokenLink(NamedTuple):
+    source: str | None
+    """None for a seed."""
+    url: str
+    status: int | None
+    error: str | None
+    kind: str
+    final_url: str
+    """Where its redirects ended."""
+
+    @property
+    def problem(self) -> str:
+        problem = "no such anchor" if self.kind == "anchor" else self.error or str(self.status)
+        return (
+            problem
+            if self.kind == "anchor" or self.final_url == self.url
+            else f"{problem} at {self.final_url}"
+        )
+
+
+def require_graph(store: Store) -> None:
+    if store.meta.get("links_dropped"):
+        raise UsageError("this crawl ran with --no-links, so it has no links: crawl with --restart --links")
+
+
+def all_links(store: Store) -> Iterator[Link]:
+    graph = Graph(store)
+    for source, links in graph.pages():
+        # A URL that is both a link and an asset is listed once, as a link.
+        kinds: dict[int, int] = {}
+        for fingerprint, kind in links:
+            kinds.setdefault(fingerprint, kind)
+        for fingerprint, kind in kinds.items():
+            if url := graph.url(fingerprint):
+                yield Link(source, url, kind == Kind.NOFOLLOW, kind == Kind.ASSET)
+
+
+class LinkCheck:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.graph = Graph(store)
+
+    def broken(self) -> Iterator[BrokenLink]:
+        """A row for each page and each broken link that it holds, in crawl order."""
+        for ending in self.graph.failed_seeds():
+            if not self._is_unverified(ending):
+                yield _broken(None, ending)
+        for _, link in heapq.merge(self._dead(), self._missing_anchors(), key=lambda pair: pair[0]):
+            yield link
+
+    def unverified(self) -> int:
+        """How many URLs may be there, but would not tell a crawler."""
+        return sum(self._is_unverified(it) and it.url == it.final_url for _, it in self.graph.failures())
+
+    def _is_unverified(self, ending: Ending) -> bool:
+        if ending.status not in _TURNED_AWAY:
+            return ending.error == Error.ROBOTS_UNREACHABLE
+        is_elsewhere = self._store.sites.get(urls.origin(ending.final_url).site) is None
+        return ending.kind == Kind.CHECK or (ending.kind == Kind.ASSET and is_elsewhere)
+
+    def _dead(self) -> Iterator[tuple[int, BrokenLink]]:
+        dead = (
+            fingerprint for fingerprint, ending in self.graph.failures() if not self._is_unverified(ending)
+        )
+        failure = lru_cache(10_000)(self.graph.failure)
+        for sequence, source, held in self.graph.holders(dead):
+            for fingerprint in held:
+                yield sequence, _broken(source, failure(fingerprint))
+
+    def _missing_anchors(self) -> Iterator[tuple[int, BrokenLink]]:
+        for sequence, source, fragments in self.graph.fragments():
+            for fingerprint, fragment in fragments:
+                target = self.graph.anchors(fingerprint)
+                if target and fragment not in target[1] and unquote(fragment) not in target[1]:
+                    url, final = (
+                        self.graph.url(fingerprint),
+                        self.graph.url(self.graph.chain(fingerprint)[-1]),
+                    )
+                    yield (
+                        sequence,
+                        BrokenLink(source, f"{url}#{fragment}", target[0], None, "anchor", str(final)),
+                    )
+
+
+def _broken(source: str | None, ending: Ending) -> BrokenLink:
+    kind = "http" if ending.error in (None, Error.REDIRECT_LOOP) else "network"
+    return BrokenLink(source, ending.url, ending.status, ending.error, kind, ending.final_url)
+
+
+class Target(NamedTuple):
+    """A broken link, with the first of the pages that hold it."""
+
+    url: str
+    problem: str
+    sources: list[str]
+    holders: int
+
+
+def by_target(broken: Iterator[BrokenLink], targets: int, sources: int) -> tuple[list[Target], int]:
+    """The first so many targets, the most linked first, and the number of all broken links."""
+    found: dict[str, tuple[str, list[str]]] = {}
+    holders: dict[str, int] = {}
+    total = 0
+    for link in broken:
+        total += 1
+        if link.url in found or len(found) < targets:
+            _, listed = found.setdefault(link.url, (link.problem, []))
+            holders[link.url] = holders.get(link.url, 0) + 1
+            if len(listed) < sources:
+                listed.append(link.source or "the seeds")
+    grouped = [Target(url, *details, holders[url]) for url, details in found.items()]
+    return sorted(grouped, key=lambda target: -target.holders), total

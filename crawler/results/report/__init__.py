@@ -1,0 +1,54 @@
+"""The report: one HTML file that needs nothing else. Text from sites is escaped, and scripts go by hash."""
+
+import base64
+import hashlib
+import shlex
+from pathlib import Path
+
+import jinja2
+
+from ... import wording
+from ...store.folder import StateFolder
+from ...version import VERSION
+from ..stats import gather
+from ..why import REMEDIES
+from . import charts
+from .tables import tables_of
+
+_HERE = Path(__file__).parent
+
+
+def render(folder: StateFolder) -> str:
+    with folder.reading() as store:
+        figures = gather(folder, store)
+        tables = tables_of(folder, store, figures)
+        sites = store.sites.first(3)
+        progress = charts.progress(store, figures["seconds"])
+        times = charts.response_times(store.counts("ms"))
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_HERE),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": "{:,}".format, "size": wording.size, "duration": wording.duration}
+    environment.filters |= {"rate": wording.rate, "plain": wording.plain, "counted": wording.count}
+    script = (_HERE / "report.js").read_text("utf-8")
+    return environment.get_template("report.html").render(
+        name=f"{sites[0]} and others" if len(sites) > 2 else " and ".join(sites) or folder.path.name,
+        state_flag=f"--state {shlex.quote(str(folder.path))}",
+        figures=figures,
+        tables=tables,
+        progress=progress,
+        statuses=charts.statuses(figures),
+        depths=charts.depths(figures["by_depth"]),
+        times=times,
+        skips=charts.bars(figures["skipped"]),
+        memory=charts.memory(figures["filter"]),
+        remedies=REMEDIES,
+        version=VERSION,
+        style=(_HERE / "report.css").read_text("utf-8"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )

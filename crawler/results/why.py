@@ -1,0 +1,141 @@
+"""What became of a URL, by which rule, and what would change that."""
+
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple
+
+from ..bloom import FilterFileError, ScalableBloomFilter
+from ..frontier import seen
+from ..frontier.hosts import rank_of
+from ..model import Error, Kind, Page, Reason
+from ..policy import urls
+from ..policy.scope import KNOWN
+from ..store import queries
+from ..store.database import Store
+from ..store.folder import StateFolder
+from ..store.skips import Skip
+from ..store.urls import Url
+
+REMEDIES: dict[str, str] = {
+    Reason.SCOPE: "--scope domain or --scope any would crawl it, and --check-external would check it",
+    Reason.DEPTH: "a greater --depth would reach it",
+    Reason.EXCLUDED: "change --exclude or --include, or give it as a seed",
+    Reason.ROBOTS: "--ignore-robots would fetch it, if the site is yours to overrule",
+    Reason.NOFOLLOW: "--ignore-robots would follow it, as would a link check",
+    Reason.TRAP: "an --include that matches it overrides the rule",
+    Reason.UNSAFE: "an --include that matches it overrides the rule",
+    Reason.PRIVATE: "--private allow would fetch it",
+    Reason.KNOWN: "give it as a seed, or drop the list with --known ''",
+    Reason.BLOCKED: "`crawler block remove HOST` lifts the block",
+    Reason.LIMIT: "a greater --max-pages-per-host would fetch it",
+    Reason.INVALID: "mend the link on the page that holds it",
+}
+
+
+class Answer(NamedTuple):
+    url: str
+    state: str
+    reason: str | None
+    detail: str
+    path: list[str]
+    hint: str | None = None
+    status: int | None = None
+    depth: int | None = None
+
+
+class Witness:
+    """One crawl, to be asked about URLs."""
+
+    def __init__(self, folder: StateFolder, store: Store) -> None:
+        self._folder, self._store = folder, store
+
+    def why(self, url: str) -> Answer:
+        return self._look_up(url) or self._unknown(url)
+
+    def _look_up(self, url: str) -> Answer | None:
+        store, fingerprint = self._store, urls.fingerprint(url)
+        if skip := store.skips.get(fingerprint):
+            return self._skipped(url, skip)
+        # The filter has no false negatives: if it lacks the URL, only rows newer than it need a search.
+        checkpoint = self._checkpoint
+        is_ruled_out = checkpoint is not None and seen.keys([fingerprint])[0] not in checkpoint
+        newer_than = checkpoint.metadata["mark"] if checkpoint is not None and is_ruled_out else 0
+        if admitted := store.urls.find(fingerprint, after=newer_than):
+            page = store.records.page(admitted.id)
+            return self._fetched(url, admitted, page) if page else self._queued(url, admitted)
+        if not is_ruled_out and store.known.holds(fingerprint):
+            return Answer(url, "skipped", KNOWN.reason, KNOWN.detail, [], REMEDIES[Reason.KNOWN])
+        if found := store.doubts.holding(fingerprint):
+            detail = "the filter took it for a repeat; it will be judged before the crawl ends"
+            return Answer(url, "queued", None, detail, self._path(found.parent), depth=found.depth)
+        return None
+
+    @cached_property
+    def _checkpoint(self) -> ScalableBloomFilter | None:
+        with suppress(OSError, FilterFileError):
+            loaded = seen.read_checkpoint(self._folder.checkpoint, self._store)
+            return loaded if seen.covers_known(loaded, self._store) else None
+        return None
+
+    def _skipped(self, url: str, skip: Skip) -> Answer:
+        hint = (
+            f"--depth {skip.depth} would reach it"
+            if skip.reason == Reason.DEPTH
+            else REMEDIES.get(skip.reason)
+        )
+        return Answer(
+            url, "skipped", skip.reason, skip.detail, self._path(skip.parent), hint, depth=skip.depth
+        )
+
+    def _fetched(self, url: str, admitted: Url, page: Page) -> Answer:
+        detail = f"{page.error} ({page.error_detail})" if page.error else f"status {page.status}"
+        detail += f", redirecting to {page.redirect}" if page.redirect else ""
+        detail += f", requested as {page.url}" if page.url != url else ""
+        detail += ", only to check the link" if admitted.kind == Kind.CHECK else ""
+        hint = None
+        if page.error == Error.TIMEOUT:
+            hint = "--retry-failed would try again, perhaps with a longer --timeout"
+        elif page.error or page.status == 429 or (page.status or 0) >= 500:
+            hint = "--retry-failed would try again"
+        elif page.truncated:
+            hint = "its body was cut short, so links may be missing: see --max-bytes"
+        path = self._path(admitted.parent)
+        return Answer(
+            url, "fetched", page.error, f"{detail}, at {page.fetched_at}", path, hint, page.status, page.depth
+        )
+
+    def _queued(self, url: str, admitted: Url) -> Answer:
+        host = urls.origin(admitted.url).host
+        ahead, aside = queries.place_in_queue(
+            self._store, host, rank_of(admitted.kind, admitted.depth), admitted.id
+        )
+        detail = (
+            f"{host} is set aside: {aside}" if aside else f"it is number {ahead + 1:,} in the queue of {host}"
+        )
+        hint = None if self._folder.is_running() else "`crawler resume` carries on with the queue"
+        return Answer(url, "queued", None, detail, self._path(admitted.parent), hint, depth=admitted.depth)
+
+    def _unknown(self, url: str) -> Answer:
+        detail = "no page that was crawled links to it" + ("" if self._store.is_finished() else ", so far")
+        hint = "give it as a seed, or try --sitemaps; links that JavaScript makes are not seen"
+        if twin := next(filter(None, map(self._look_up, _twins(url))), None):
+            hint = f"the crawl does know {twin.url} ({twin.state})"
+        return Answer(url, "unknown", None, detail, [], hint)
+
+    def _path(self, parent: int | None) -> list[str]:
+        path: dict[int, str] = {}
+        while parent is not None and parent not in path:
+            url = self._store.urls.get(parent)
+            path[parent], parent = url.url, url.parent
+        return list(path.values())[::-1]
+
+
+def _twins(url: str) -> list[str]:
+    """Other URLs that a person might take for the same."""
+    scheme, _, rest = url.partition("://")
+    other_scheme = "http" if scheme == "https" else "https"
+    other_host = rest.removeprefix("www.") if rest.startswith("www.") else f"www.{rest}"
+    other_slash = (
+        [] if "?" in url or urls.target(url) == "/" else [url[:-1] if url.endswith("/") else f"{url}/"]
+    )
+    return [*other_slash, f"{other_scheme}://{rest}", f"{scheme}://{other_host}"]
