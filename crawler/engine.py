@@ -26,9 +26,12 @@ async def crawl(frontier: Frontier, fetcher: Fetcher, parsers: ParserPool, concu
             frontier.settle(claim, Outcome(response, await parsers.parse(claim.url, response)))
         slots.release()
 
-    async with asyncio.TaskGroup() as visits:
-        while await slots.acquire() and (claim := await frontier.claim()):
-            visits.create_task(visit(claim))
+    async with asyncio.TaskGroup() as background:
+        keeping = background.create_task(frontier.keep())
+        async with asyncio.TaskGroup() as visits:
+            while await slots.acquire() and (claim := await frontier.claim()):
+                visits.create_task(visit(claim))
+        keeping.cancel()
 
 
 def first_cause(failure: BaseException) -> BaseException:

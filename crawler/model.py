@@ -238,3 +238,5 @@ class Progress(NamedTuple):
     filter_bytes: int
     busiest: list[tuple[str, int]]
     """Hosts, each with the length of its queue."""
+    workers: dict[str, int]
+    """In a shared crawl, each worker with the number of its records."""

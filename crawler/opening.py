@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -55,8 +55,11 @@ class _Past:
 
 @asynccontextmanager
 async def open_crawl(
-    targets: Sequence[str], given: Mapping[str, Any], check: Callable[[Settings], None]
+    targets: Sequence[str],
+    given: Mapping[str, Any],
+    before: Callable[[StateFolder, Settings], Awaitable[None]],
 ) -> AsyncIterator[Opened]:
+    """`before` is called once the settings are known, and may still refuse them."""
     async with AsyncExitStack() as stack:
         plan = make_plan(targets, given, stack.enter_context(ExitStack()))
         folder, past = plan.folder, _Past(is_worth_keeping=bool(plan.folder.warc_files()))
@@ -67,9 +70,9 @@ async def open_crawl(
         check_secrets_aimed(plan, settings, past.sites)
         check_options(settings)
         check_lists(plan)
-        check(settings)
-        settings = _within_file_limit(settings)
+        settings = within_file_limit(settings)
         fetcher = await _open_fetcher(plan, settings, stack)
+        await before(folder, settings)
         if not existed:
             await _lock(folder, stack)
         meta = {
@@ -150,7 +153,7 @@ def _start_over(plan: Plan, past: _Past, meta: dict[str, Any]) -> None:
         log.info("%s. The previous crawl is kept in %s", doing, plan.folder.previous.path)
 
 
-def _within_file_limit(settings: Settings) -> Settings:
+def within_file_limit(settings: Settings) -> Settings:
     if settings.concurrency <= (budget := socket_budget() * 9 // 10):
         return settings
     log.warning("--concurrency is lowered to %d, to fit the limit on open files (ulimit -n)", budget)

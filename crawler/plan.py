@@ -150,6 +150,10 @@ def settle(plan: Plan, inherited: Mapping[str, Any]) -> tuple[Settings, dict[str
         settings = replace(settings, base_url=plan.built_site[1], scope=chosen.get("scope", "prefix"))
     if settings.checks_links and not settings.links:
         raise UsageError("a link check needs the link graph, which --no-links drops: give --links")
+    if settings.redis:
+        refused = {"--warc": settings.warc, "--no-verify": not settings.verify, "a FOLDER": plan.built_site}
+        for name in filter(refused.get, refused):
+            raise UsageError(f"{name} cannot be used with --redis")
     if settings.proxy:
         chosen["proxy"] = urls.without_credentials(settings.proxy)
     return settings, {k: v for k, v in chosen.items() if FLAGS[k].life is Life.STORED and v != DEFAULTS[k]}
@@ -194,8 +198,7 @@ def check_secrets_given(plan: Plan, store: Store) -> None:
 
 
 def check_secrets_aimed(plan: Plan, settings: Settings, stored_sites: list[str]) -> None:
-    names = [name for name, _ in settings.headers if name.lower() in ("authorization", "cookie")]
-    if names and not settings.secrets_for:
+    if settings.login_header and not settings.secrets_for:
         sites = dict.fromkeys(stored_sites)
         for seed in plan.seeds():
             sites[urls.origin(seed.url).site] = None
@@ -204,5 +207,5 @@ def check_secrets_aimed(plan: Plan, settings: Settings, stored_sites: list[str])
         if len(sites) > 1:
             raise UsageError(
                 f"the seeds span several sites ({', '.join(islice(sites, 2))}): say with --secrets-for HOST "
-                f"which of them gets the {names[0]} header"
+                f"which of them gets the {settings.login_header} header"
             )

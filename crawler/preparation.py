@@ -24,9 +24,9 @@ log = logging.getLogger(__name__)
 
 
 class Preparation:
-    def __init__(self, opened: Opened, cleanup: ExitStack) -> None:
+    def __init__(self, opened: Opened, seen: Seen, cleanup: ExitStack) -> None:
         self._plan, self._settings, self._store = opened.plan, opened.settings, opened.store
-        self._seen = Seen(self._plan.folder.checkpoint, self._store, self._settings)
+        self._seen = seen
         self.admission = Admission(self._store, self._settings, self._seen)
         self.blocklist = Blocklist(self._plan.folder.blocklist, cleanup)
         self._must_verify = False
@@ -82,7 +82,7 @@ class Preparation:
         loader = seeds.Loader(self._plan.folder, store, self.admission, self._plan.passwords)
         for total in loader.load(self._plan.sources):
             self.activity = f"reading seeds: {total:,}"
-            self._seen.checkpoint_if_due()
+            self._seen.save_if_due()
             yield None
         self._must_verify = not store.meta.get("prepared")
         yield None

@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager
-from typing import Any
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, nullcontext
+from typing import TYPE_CHECKING, Any
 
 from . import engine
+from .frontier.checkpoint import LocalSeen
 from .frontier.local import LocalFrontier
 from .frontier.previous import Previous
 from .model import Page, Progress
@@ -13,7 +14,11 @@ from .opening import Opened, open_crawl
 from .parse.pool import ParserPool
 from .preparation import Preparation
 from .settings import Settings
+from .store.folder import StateFolder
 from .store.warc import Archive
+
+if TYPE_CHECKING:
+    from .sharing import Leadership
 
 _UNREAD_RECORDS = 100
 
@@ -23,16 +28,37 @@ async def open_run(
     targets: Sequence[str], given: Mapping[str, Any], check: Callable[[Settings], None] = lambda _: None
 ) -> AsyncIterator["Run"]:
     """Raises UsageError or StateError, having changed nothing. `check` may refuse the settings too."""
-    async with open_crawl(targets, given, check) as opened:
-        with ExitStack() as cleanup:
-            yield Run(opened, cleanup)
+    async with AsyncExitStack() as services:
+        leadership: Leadership | None = None
+
+        async def before(folder: StateFolder, settings: Settings) -> None:
+            nonlocal leadership
+            check(settings)
+            # Most runs use neither of these, and both are slow to load.
+            if settings.metrics_port:
+                from .results.metrics import serve_metrics
+
+                services.enter_context(serve_metrics(folder, settings.metrics_port))
+            if settings.redis:
+                from .sharing import Leadership
+
+                leadership = await services.enter_async_context(Leadership.take(settings, folder))
+
+        async with open_crawl(targets, given, before) as opened:
+            with ExitStack() as cleanup:
+                yield Run(opened, leadership, cleanup)
 
 
 class Run:
-    def __init__(self, opened: Opened, cleanup: ExitStack) -> None:
+    def __init__(self, opened: Opened, leadership: "Leadership | None", cleanup: ExitStack) -> None:
         self.folder, self.store, self.settings = opened.plan.folder, opened.store, opened.settings
-        self._fetcher, self._cleanup = opened.fetcher, cleanup
-        self._preparation = Preparation(opened, cleanup)
+        self._opened, self._leadership, self._cleanup = opened, leadership, cleanup
+        seen = (
+            leadership.seen(opened)
+            if leadership
+            else LocalSeen(self.folder.checkpoint, self.store, self.settings)
+        )
+        self._preparation = Preparation(opened, seen, cleanup)
         self._frontier: LocalFrontier | None = None
         self._committed = asyncio.Event()
         self._read_to: int | None = None
@@ -53,10 +79,9 @@ class Run:
         except ExceptionGroup as failures:
             raise engine.first_cause(failures) from None
         finally:
-            if not self.store.has_failed:
-                if self._frontier:
-                    self._frontier.close()
-                self._preparation.admission.seen.checkpoint()
+            if self._frontier and not self.store.has_failed:
+                self._frontier.close()
+            self._preparation.admission.seen.close()
 
     def stop(self) -> None:
         """Finish the pages in flight, and take no more."""
@@ -92,12 +117,11 @@ class Run:
         return self._frontier is not None and self._frontier.is_cut_off
 
     async def _turn_engine(self) -> None:
-        self._frontier = frontier = self._open_frontier()
-        frontier.on_commit = self._on_commit
-        async with ParserPool(self.settings) as parsers, asyncio.TaskGroup() as tasks:
-            keeping = tasks.create_task(frontier.keep())
-            await engine.crawl(frontier, self._fetcher, parsers, self.settings.concurrency)
-            keeping.cancel()
+        self._frontier = local = self._open_frontier()
+        local.on_commit = self._on_commit
+        shared = self._leadership.lead(local, self._opened) if self._leadership else nullcontext(local)
+        async with ParserPool(self.settings) as parsers, shared as frontier:
+            await engine.crawl(frontier, self._opened.fetcher, parsers, self.settings.concurrency)
 
     def _open_frontier(self) -> LocalFrontier:
         folder, store, settings = self.folder, self.store, self.settings

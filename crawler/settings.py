@@ -31,6 +31,8 @@ class Flag:
     life: Life = Life.STORED
     judges: bool = False
     """A change can alter which URLs are skipped."""
+    of_worker: bool = False
+    """A worker takes it from its own command line, not from the lead."""
 
 
 def _topic(topic: str) -> Callable[..., Any]:
@@ -48,6 +50,7 @@ _entry = _topic("Getting in")
 _check = _topic("Link checks")
 _keep = _topic("What to keep")
 _seen = _topic("The Bloom filter")
+_many = _topic("Many machines")
 _show = _topic("Output")
 _RUN, _COMMAND = Life.RUN, Life.COMMAND
 
@@ -99,7 +102,8 @@ class Settings:
         None, "Stop this run after a time such as 90, 10m or 2h.", values.positive_seconds, "T", life=_RUN)
     max_bytes: int = _limit(10_000_000, "Cut a body at this size, after decompression.", values.size, "N")
 
-    concurrency: int = _pace(100, "Pages in flight at once.", values.whole(1, 100_000), "N", "-c")
+    concurrency: int = _pace(
+        100, "Pages in flight at once.", values.whole(1, 100_000), "N", "-c", of_worker=True)
     per_host: int = _pace(2, "Requests at once to one host.", values.whole(1, 100_000), "N")
     delay: float | None = _pace(
         None, "Seconds between requests to a host, or its Crawl-delay if longer. "
@@ -107,21 +111,25 @@ class Settings:
     timeout: float = _pace(30, "Seconds for a whole request.", values.positive_seconds, "S")
     retries: int = _pace(2, "Further tries after a failure.", values.whole(0, 100), "N")
     parsers: int | None = _pace(
-        None, "Parser processes. [default: one a core, at most 4]", values.whole(1, 256), "N")
+        None, "Parser processes. [default: one a core, at most 4]", values.whole(1, 256), "N", of_worker=True)
 
     user_agent: str = _entry(
         USER_AGENT, "Its first word is our name in robots.txt.", values.text, "TEXT", judges=True)
     header: tuple[str, ...] = _entry(
-        (), "Send this to the seeds' hosts. Never stored.", values.header, "'NAME: VALUE'", "-H", life=_RUN)
+        (), "Send this to the seeds' hosts. Never stored.", values.header, "'NAME: VALUE'", "-H",
+        life=_RUN, of_worker=True)
     cookies: str | None = _entry(
-        None, "A cookie file in Netscape's format. Never stored.", values.path, "FILE", life=_RUN)
+        None, "A cookie file in Netscape's format. Never stored.", values.path, "FILE",
+        life=_RUN, of_worker=True)
     secrets_for: tuple[str, ...] = _entry(
         (), "Send headers and cookies to this host, and no other.", values.text, "HOST")
     proxy: str | None = _entry(
-        None, "An HTTP proxy. [default: from http_proxy and https_proxy]", values.url("http", "https"), "URL")
+        None, "An HTTP proxy. [default: from http_proxy and https_proxy]", values.url("http", "https"), "URL",
+        of_worker=True)
     resolve: tuple[str, ...] = _entry(
         (), "Connect to this address for this host.", values.resolution, "HOST:ADDRESS", judges=True)
-    ca_file: str | None = _entry(None, "Also trust these certificates (PEM).", values.stored_path, "FILE")
+    ca_file: str | None = _entry(
+        None, "Also trust these certificates (PEM).", values.stored_path, "FILE", of_worker=True)
     insecure: bool = _entry(False, "Accept any TLS certificate.")
 
     check_external: bool = _check(False, "Request each link that leaves the scope.", judges=True)
@@ -142,10 +150,18 @@ class Settings:
     error_rate: float = _seen(1e-6, "The bound on false positives.", values.rate, "P")
     verify: bool = _seen(True, "Let the filter alone decide: a false positive then loses its page.")
 
+    redis: str | None = _many(
+        None, "The Redis or Valkey server through which the crawl is shared. Never stored.",
+        values.url("redis", "rediss"), "URL", life=_RUN, of_worker=True)
+    job: str = _many(
+        "default", "The crawl's name on that server.", values.text, "NAME", life=_RUN, of_worker=True)
+
+    metrics_port: int | None = _show(
+        None, "Serve Prometheus metrics on this port of 127.0.0.1.", values.whole(1, 65_535), "N", life=_RUN)
     output: str | None = _show(
         None, "Export pages at the end (.jsonl or .csv); - streams them to standard output.",
         values.path, "FILE", "-o", life=_COMMAND)
-    quiet: bool = _show(False, "Print only warnings and errors.", short="-q", life=_COMMAND)
+    quiet: bool = _show(False, "Print only warnings and errors.", short="-q", life=_COMMAND, of_worker=True)
     verbose: bool = _show(False, "Print a line for each page.", short="-v", life=_COMMAND)
     # fmt: on
 
@@ -157,6 +173,11 @@ class Settings:
     def has_credentials(self) -> bool:
         telling = any(not name.lower().startswith(_HARMLESS_HEADERS) for name, _ in self.headers)
         return telling or self.cookies is not None
+
+    @property
+    def login_header(self) -> str | None:
+        """The name of a header that must not go to just any seed."""
+        return next((name for name, _ in self.headers if name.lower() in ("authorization", "cookie")), None)
 
     @property
     def checks_links(self) -> bool:

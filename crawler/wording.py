@@ -1,5 +1,8 @@
 """Numbers and text as people read them."""
 
+from collections import Counter
+from collections.abc import Mapping
+
 
 def plain(text: object) -> str:
     """With control characters, and those that reorder text, shown as escapes."""
@@ -31,3 +34,10 @@ def duration(seconds: float) -> str:
 
 def rate(per_second: float) -> str:
     return f"{per_second:,.0f}" if per_second >= 100 else f"{per_second:.1f}"
+
+
+def shares(counts: Mapping[str, int], shown: int = 6) -> str:
+    """The largest shares of a total, in percent."""
+    total, largest = sum(counts.values()), Counter(counts).most_common(shown)
+    others = [f"{len(counts) - shown} more"] if len(counts) > shown else []
+    return ", ".join([*(f"{name} {number / total:.0%}" for name, number in largest), *others])

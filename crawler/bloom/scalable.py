@@ -28,8 +28,12 @@ class LayerStats(NamedTuple):
     """The expected false-positive rate at that fill."""
 
 
+def layer_error_rate(error_rate: float, index: int) -> float:
+    return error_rate * (1 - TIGHTENING) * TIGHTENING**index
+
+
 def layer_shape(capacity: int, error_rate: float, index: int) -> Shape:
-    return Shape.fitting(capacity * GROWTH**index, error_rate * (1 - TIGHTENING) * TIGHTENING**index)
+    return Shape.fitting(capacity * GROWTH**index, layer_error_rate(error_rate, index))
 
 
 def layer_limit(capacity: int, index: int) -> int:

@@ -28,7 +28,7 @@ _STORED = (
 
 class _CrawlCommand(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        flags.write_help(formatter)
+        flags.write_help(formatter, [it.name for it in self.params if it.name in flags.OF_CRAWL])
 
 
 class _Crawler(click.Group):
@@ -46,7 +46,7 @@ class _Crawler(click.Group):
         with formatter.section("Examples"):
             formatter.write("".join(f"  {line}\n" for line in _EXAMPLES.splitlines()))
         self.format_commands(ctx, formatter)
-        flags.write_help(formatter)
+        flags.write_help(formatter, flags.OF_CRAWL)
         formatter.write_paragraph()
         formatter.write_text(f"{_STORED} --version shows the version, and COMMAND --help a command's flags.")
 
@@ -68,7 +68,7 @@ def crawler(context: click.Context) -> None:
         context.exit(2)
 
 
-@crawler.command(cls=_CrawlCommand, params=flags.options(), hidden=True)
+@crawler.command(cls=_CrawlCommand, params=flags.options(flags.OF_CRAWL), hidden=True)
 @click.argument("targets", nargs=-1, metavar="[URL... | FOLDER]")
 @click.pass_context
 def crawl(context: click.Context, /, targets: tuple[str, ...], **_: Any) -> int:
@@ -86,13 +86,24 @@ def crawl(context: click.Context, /, targets: tuple[str, ...], **_: Any) -> int:
     return run_crawl(targets, given)
 
 
-@crawler.command(cls=_CrawlCommand, params=flags.options())
+@crawler.command(cls=_CrawlCommand, params=flags.options(flags.OF_CRAWL))
 @click.pass_context
 def resume(context: click.Context, /, **_: Any) -> int:
     """Carry on with a crawl, from its stored seeds and settings."""
     from .crawling import run_crawl
 
     return run_crawl((), flags.given(context))
+
+
+@crawler.command(cls=_CrawlCommand, params=flags.options(flags.OF_WORKER))
+@click.pass_context
+def worker(context: click.Context, /, **_: Any) -> int:
+    """Join a shared crawl, waiting up to ten minutes for it to start."""
+    if not (given := flags.given(context)).get("redis"):
+        raise UsageError("a worker needs --redis URL, the same as its lead's")
+    from .working import run_worker
+
+    return run_worker(given)
 
 
 @crawler.command()

@@ -1,5 +1,6 @@
 """The crawl's flags and their help, made from the settings."""
 
+from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
@@ -8,9 +9,12 @@ from click.core import ParameterSource
 
 from ..settings import DEFAULTS, FLAGS, Life, flag_name, read_settings
 
+OF_CRAWL = [name for name, flag in FLAGS.items() if flag.life is not Life.LIBRARY]
+OF_WORKER = [name for name, flag in FLAGS.items() if flag.of_worker]
 
-def options() -> list[click.Parameter]:
-    return [_option(name) for name, flag in FLAGS.items() if flag.life is not Life.LIBRARY]
+
+def options(names: Iterable[str]) -> list[click.Parameter]:
+    return list(map(_option, names))
 
 
 def _option(name: str) -> click.Option:
@@ -37,8 +41,7 @@ def given(context: click.Context) -> dict[str, Any]:
     return read_settings({name: context.params[name] for name in typed})
 
 
-def write_help(formatter: click.HelpFormatter) -> None:
-    shown = (name for name, flag in FLAGS.items() if flag.life is not Life.LIBRARY)
+def write_help(formatter: click.HelpFormatter, shown: Iterable[str]) -> None:
     for topic, names in groupby(shown, lambda name: FLAGS[name].topic):
         with formatter.section(topic):
             formatter.write_dl([_help_row(name) for name in names], col_max=26)

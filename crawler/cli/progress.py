@@ -44,6 +44,7 @@ class _Meter:
             f"{elapsed}  {', '.join(figures)}",
             f"{details}, filter {wording.size(progress.filter_bytes)}",
             f"busiest: {hosts or '-'}",
+            *([f"workers: {wording.shares(progress.workers)}"] if progress.workers else []),
         ]
 
 
@@ -58,7 +59,7 @@ async def show_progress(run: Run) -> None:
     meter.lines()
     while True:
         await asyncio.sleep(gap)
-        terminal.say(", ".join(meter.lines()[:2]))
+        terminal.say(", ".join(line for line in meter.lines() if not line.startswith("busiest")))
         gap = min(gap * 1.5, _LONGEST_GAP)
 
 

@@ -59,6 +59,8 @@ def _summary(run: Run, start: Start, figures: Mapping[str, Any], signal_number: 
     for label, counts in ("Statuses", "by_status"), ("Errors", "by_error"), ("Skipped", "skipped"):
         if figures[counts]:
             yield f"  {label:9} " + ", ".join(f"{name}: {count:,}" for name, count in figures[counts].items())
+    if figures["by_worker"]:
+        yield f"  {'Workers':9} {wording.shares(figures['by_worker'])}"
     if figures["queued"]:
         yield f"  {'Queued':9} {figures['queued']:,}"
     exported = f" and {run.settings.output}" if run.settings.output not in (None, "-") else ""

@@ -46,7 +46,7 @@ def print_stats(folder: StateFolder, figures: Mapping[str, Any]) -> None:
             _counts("Content type", figures["by_content_type"]),
             _table(["Response", "Time"], times),
         ],
-        [_hosts(figures)],
+        [_hosts(figures), _counts("Worker", figures["by_worker"])],
         [_layers(figures["filter"])],
     ]
     for group in groups:

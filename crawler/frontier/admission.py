@@ -96,7 +96,9 @@ class Admission:
         """Admit doubts that have proved to be new."""
         self.seen.add([link[1] for _, link, _ in wanted])  # A filter that was rebuilt may not report them.
         self.admit(wanted)
-        self._store.meta.set(false_positives=self._store.meta.get("false_positives", 0) + false_positives)
+        self.seen.describe()
+        if not self.seen.has_guessed:
+            self._store.meta.set(false_positives=self._store.meta.get("false_positives", 0) + false_positives)
 
     def skip(self, refused: Sequence[_Refused]) -> None:
         skips = []

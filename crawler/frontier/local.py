@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..model import Claim, Outcome, Progress
+from ..model import Claim, Kind, Outcome, Progress
 from ..settings import Settings
 from ..store.database import Store
 from ..store.warc import Archive
@@ -127,6 +127,15 @@ class LocalFrontier:
         if self._ledger.is_full:
             self._commit()
 
+    def take_back(self, claim: Claim) -> None:
+        """End a claim that will never be settled. Its work is given out again."""
+        flight = self._flights.pop(claim.ticket)
+        if flight.is_with_host:
+            self._dispatcher.schedule.end(flight.host)
+        if claim.kind != Kind.LOOKUP:
+            self._outcomes.health.try_again(flight.host, flight.work)
+        self._consider(flight.host)
+
     async def keep(self) -> None:
         """Commit and probe at intervals, until cancelled. `claim` cannot: it waits for a free slot."""
         while True:
@@ -166,6 +175,7 @@ class LocalFrontier:
             bytes=sum(size for _, size in records.values()),
             in_flight=len(self._flights),
             filter_bytes=self._admission.seen.filter.nbytes,
+            workers=store.counts("worker"),
             busiest=store.hosts.busiest(self._queues.working, 3),
         )
 
@@ -199,7 +209,7 @@ class LocalFrontier:
         self._committed_at, self._dispatcher.hunger = time.monotonic(), float("inf")
         for host in self._ledger.commit(seconds=self._committed_at - self._zero):
             self._consider(host)
-        self._admission.seen.checkpoint_if_due()
+        self._admission.seen.save_if_due()
         self.on_commit()
 
     async def _verify(self) -> None:

@@ -17,3 +17,6 @@ class Frontier(Protocol):
 
     def settle(self, claim: Claim, outcome: Outcome) -> None:
         """End a claim. This stands for `sent` and `received` too, if they were not called."""
+
+    async def keep(self) -> None:
+        """Do what must go on beside the claims, until cancelled."""

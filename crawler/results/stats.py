@@ -40,6 +40,7 @@ def gather(folder: StateFolder, store: Store) -> dict[str, Any]:
         "skipped": _largest_first(store.counts("skip")),
         "by_depth": {str(depth): count for depth, count in store.counts("depth").items()},
         "by_content_type": _largest_first(store.counts("type")),
+        "by_worker": _largest_first(store.counts("worker")),
         "hosts": hosts,
         "top_hosts": queries.top_hosts(store, _TOP_HOSTS),
         "set_aside": [

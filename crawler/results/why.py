@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..bloom import FilterFileError, ScalableBloomFilter
 from ..frontier import seen
+from ..frontier.checkpoint import read_checkpoint
 from ..frontier.hosts import rank_of
 from ..model import Error, Kind, Page, Reason
 from ..policy import urls
@@ -73,8 +74,7 @@ class Witness:
     @cached_property
     def _checkpoint(self) -> ScalableBloomFilter | None:
         with suppress(OSError, FilterFileError):
-            loaded = seen.read_checkpoint(self._folder.checkpoint, self._store)
-            return loaded if seen.covers_known(loaded, self._store) else None
+            return read_checkpoint(self._folder.checkpoint, self._store)
         return None
 
     def _skipped(self, url: str, skip: Skip) -> Answer:

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import shlex
+from itertools import islice
 from pathlib import Path
 
 import jinja2
@@ -45,6 +46,7 @@ def render(folder: StateFolder) -> str:
         depths=charts.depths(figures["by_depth"]),
         times=times,
         skips=charts.bars(figures["skipped"]),
+        workers=charts.bars(dict(islice(figures["by_worker"].items(), 50))),
         memory=charts.memory(figures["filter"]),
         remedies=REMEDIES,
         version=VERSION,

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Mapping
 from http import HTTPStatus
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from ... import wording
@@ -57,7 +58,8 @@ def response_times(histogram: Mapping[float, int]) -> list[Bar]:
     counts: Counter[int] = Counter()
     for milliseconds, count in histogram.items():
         counts[bisect_right(_TIME_EDGES, milliseconds)] += count
-    labels = [*(f"under {spelled(edge)}" for edge in _TIME_EDGES), f"{spelled(_TIME_EDGES[-1])} or more"]
+    between = [f"{spelled(low)} to {spelled(high)}" for low, high in pairwise(_TIME_EDGES)]
+    labels = [f"under {spelled(_TIME_EDGES[0])}", *between, f"{spelled(_TIME_EDGES[-1])} or more"]
     return bars({labels[at]: counts[at] for at in range(min(counts, default=0), max(counts, default=-1) + 1)})
 
 

@@ -89,6 +89,8 @@ def _broken(check: links.LinkCheck) -> Table:
     table.problem, table.tone = wording.count(total, "broken link"), "bad"
     if len(targets) > _ROWS:
         table.total = total
+    elif total > len(targets):
+        table.problem += f", to {wording.count(len(targets), 'URL')}"
     if unverified := check.unverified():
         table.note = (
             f"{wording.count(unverified, 'more link')} could not be verified: the site turns crawlers away."
