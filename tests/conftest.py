@@ -1,4 +1,53 @@
+import os
+import signal
+
+import pytest
+from driving import Crawl
 from hypothesis import settings
+from sites import Site
+
+from crawler.policy import politeness
 
 settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def surroundings(monkeypatch, tmp_path):
+    """No proxy, a scratch folder to work in, and short waits before the retries of this process."""
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # Commands would inherit an ignored one.
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(politeness, "retry_wait", lambda failures, jitter: 0.03 * failures)
+
+
+@pytest.fixture
+def serve():
+    """Starts sites, by default each on an address of its own."""
+    started = []
+
+    def start(pages, address=None, **options):
+        started.append(Site(pages, address or f"127.0.0.{len(started) + 1}", **options))
+        return started[-1]
+
+    yield start
+    for site in started:
+        site.stop()
+
+
+@pytest.fixture
+def crawls(tmp_path):
+    made = {}
+    yield lambda name: made.setdefault(name, Crawl(tmp_path / name))
+    for crawl in made.values():
+        for command in crawl.commands:
+            command.destroy()
+
+
+@pytest.fixture
+def crawl(crawls):
+    crawl = crawls("state")
+    yield crawl
+    if getattr(crawl, "is_sound", True) and crawl.folder.store.exists() and not crawl.folder.is_running():
+        crawl.check_accounts()

@@ -1,0 +1,128 @@
+"""Driving the crawler: as a library in this process, and as a command in another."""
+
+import asyncio
+import io
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import redirect_stdout, suppress
+
+import pytest
+
+import crawler
+from crawler.cli.commands import crawler as commands
+from crawler.policy import urls
+from crawler.store.folder import StateFolder
+
+
+def program(name):
+    if (path := shutil.which(name)) is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    return path
+
+
+class Command(subprocess.Popen):
+    def __init__(self, *arguments, module="crawler", **options):
+        self._out, self._err = tempfile.TemporaryFile(), tempfile.TemporaryFile()  # noqa: SIM115
+        options = {"stdin": subprocess.DEVNULL, "stdout": self._out, "stderr": self._err, **options}
+        super().__init__(
+            [sys.executable, "-m", module, *map(str, arguments)], start_new_session=True, **options
+        )
+
+    @property
+    def out(self):
+        return os.pread(self._out.fileno(), 1 << 24, 0).decode()
+
+    @property
+    def err(self):
+        return os.pread(self._err.fileno(), 1 << 24, 0).decode()
+
+    def ends(self, status=0, seconds=60):
+        self.wait(seconds)
+        assert "Traceback" not in self.err, self.err
+        assert self.returncode == status, self.err
+        return self
+
+    def destroy(self):
+        if self.poll() is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self.pid, signal.SIGKILL)
+            self.wait()
+
+
+class Crawl:
+    """One state folder."""
+
+    def __init__(self, state):
+        self.state, self.folder = state, StateFolder(state)
+        self.commands = []
+
+    def __call__(self, *seeds, **settings):
+        """Crawl in this process. Gives all the crawl's records, by path."""
+
+        async def run():
+            async with asyncio.timeout(60):
+                async for _ in crawler.crawl(seeds, state=self.state, **{"parsers": 1, **settings}):
+                    pass
+
+        asyncio.run(run())
+        return self.pages
+
+    def command(self, *arguments, **options):
+        self.commands.append(Command(*arguments, **options))
+        return self.commands[-1]
+
+    def start(self, *arguments, **options):
+        return self.command(*arguments, "--state", self.state, **options)
+
+    def ask(self, *arguments):
+        """The output of a command that only reads, run in this process."""
+        with redirect_stdout(io.StringIO()) as out:
+            commands.main([*map(str, arguments), "--state", str(self.state)], standalone_mode=False)
+        return out.getvalue()
+
+    def rows(self, *arguments):
+        return [json.loads(line) for line in self.ask(*arguments).splitlines()]
+
+    @property
+    def records(self):
+        with self.folder.reading() as store:
+            records = [page for _, page in store.records.pages()]
+        assert len({urls.key(page.url) for page in records}) == len(records), "a URL was recorded twice"
+        return records
+
+    @property
+    def pages(self):
+        return {urls.target(page.url): page for page in self.records}
+
+    @property
+    def skips(self):
+        return {row["url"]: row["reason"] for row in self.rows("export", "skipped")}
+
+    @property
+    def stats(self):
+        return json.loads(self.ask("stats", "--json"))
+
+    def why(self, url):
+        return json.loads(self.ask("why", url, "--json"))
+
+    def check_accounts(self):
+        """Each admitted URL is in exactly one place, and the running counts agree with the rows."""
+        with self.folder.reading() as store:
+            places = "SELECT id FROM queue UNION ALL SELECT id FROM records UNION ALL SELECT id FROM skips WHERE id"
+            assert sorted(row[0] for row in store.db.execute(places)) == list(
+                range(1, store.urls.last_id() + 1)
+            )
+            admitted = [row[0] for row in store.db.execute("SELECT fingerprint FROM urls")]
+            refused = [row[0] for row in store.db.execute("SELECT fingerprint FROM skips WHERE id IS NULL")]
+            assert len({*admitted, *refused}) == len(admitted) + len(refused)
+            for counted, table in (
+                (store.hosts.totals()[1], "queue"),
+                (sum(store.counts("skip").values()), "skips"),
+            ):
+                assert counted == store.db.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
+            assert sum(store.counts("record").values()) == len(self.records)

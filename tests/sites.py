@@ -1,0 +1,159 @@
+"""Real HTTP servers on loopback, whose answers a test writes."""
+
+import socket
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import pairwise
+from socketserver import TCPServer
+
+
+@dataclass
+class Answer:
+    body: str | bytes = ""
+    status: int = 200
+    type: str | None = "text/html; charset=utf-8"
+    headers: dict = field(default_factory=dict)
+    wait: float = 0
+
+
+@dataclass
+class Raw:
+    """Bytes as they are, with pauses given as numbers. The connection then closes."""
+
+    pieces: list
+
+
+@dataclass
+class Visit:
+    path: str
+    headers: object
+    at: float
+    port: int
+
+
+HANG_UP = Raw([])
+MISSING = Answer(status=404)
+
+
+def to(*hrefs):
+    return "\n".join(f'<a href="{href}">to</a>' for href in hrefs)
+
+
+def moved(location, status=302, **headers):
+    return Answer(status=status, headers={"Location": location, **headers})
+
+
+def plain(text):
+    return Answer(text, type="text/plain")
+
+
+def first(*answers):
+    """Each answer once, and the last from then on."""
+    remaining = iter(answers)
+    return lambda visit: next(remaining, answers[-1])
+
+
+def web(size, wait=0.0):
+    """Pages /0 to /size-1, each with three children and two links back into the site."""
+
+    def page(visit):
+        n = int(visit.path[1:] or 0)
+        children = range(3 * n + 1, min(3 * n + 4, size))
+        return Answer(
+            f"<title>{n}</title>" + to(*(f"/{it}" for it in (*children, n // 2, n * 31 % size))), wait=wait
+        )
+
+    return page
+
+
+def until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+class Site(ThreadingHTTPServer):
+    """`pages` maps a path, or ... for all others, to HTML, an Answer, Raw, or a function of the Visit."""
+
+    request_queue_size = 512
+
+    def __init__(self, pages, address, tls=None, port=0):
+        self.address_family = socket.AF_INET6 if ":" in address else socket.AF_INET
+        super().__init__((address, port), _Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
+        self.pages = {"/robots.txt": MISSING, ...: MISSING, **pages}
+        self.host, self.port = address, self.server_address[1]
+        self.url = (
+            f"{'https' if tls else 'http'}://{f'[{address}]' if ':' in address else address}:{self.port}"
+        )
+        self.visits = []
+        self.at_once = self.most_at_once = 0
+        self.lock = threading.Lock()
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    def server_bind(self):
+        TCPServer.server_bind(self)  # HTTPServer's would look up the address's name.
+
+    def handle_error(self, request, client_address):
+        with suppress(OSError):
+            raise
+
+    def stop(self):
+        self.shutdown()
+        self.server_close()
+
+    @property
+    def paths(self):
+        return Counter(visit.path for visit in self.visits if visit.path != "/robots.txt")
+
+    @property
+    def gaps(self):
+        return [later.at - earlier.at for earlier, later in pairwise(self.visits)]
+
+    def sent(self, header):
+        return {visit.path: visit.headers[header] for visit in self.visits}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self):
+        site = self.server
+        visit = Visit(self.requestline.split(" ")[1], self.headers, time.monotonic(), self.client_address[1])
+        site.visits.append(visit)
+        with site.lock:
+            site.at_once += 1
+            site.most_at_once = max(site.most_at_once, site.at_once)
+        answer = site.pages.get(visit.path, site.pages[...])
+        while callable(answer):
+            answer = answer(visit)
+        answer = Answer(answer) if isinstance(answer, str | bytes) else answer
+        time.sleep(getattr(answer, "wait", 0))
+        with site.lock:
+            site.at_once -= 1
+        self.close_connection = isinstance(answer, Raw)
+        for piece in answer.pieces if isinstance(answer, Raw) else [_spelled(answer)]:
+            self.wfile.write(piece) if isinstance(piece, bytes) else time.sleep(piece)
+
+    def log_message(self, *ignored):
+        pass
+
+
+def _spelled(answer):
+    body = answer.body.encode() if isinstance(answer.body, str) else answer.body
+    headers = {"Content-Type": answer.type, "Content-Length": len(body), **answer.headers}
+    head = "".join(f"{name}: {value}\r\n" for name, value in headers.items() if value is not None)
+    return f"HTTP/1.1 {answer.status} Whatever\r\n{head}\r\n".encode("latin-1") + body

@@ -1,0 +1,186 @@
+import asyncio
+import json
+import os
+import pty
+import select
+import subprocess
+import sys
+from pathlib import Path
+from urllib.request import urlopen
+
+import pytest
+from driving import Command
+from sites import Answer, free_port, plain, to, until, web
+
+from crawler import cli, values
+from crawler.cli import flags
+from crawler.settings import flag_name
+
+URL = "http://127.0.0.1:1/"
+
+
+@pytest.fixture
+def refusal(monkeypatch, capsys):
+    """Runs a command that must exit 2 before it starts to crawl, and gives its message."""
+    monkeypatch.setattr(cli.terminal, "set_up", lambda: None)
+    monkeypatch.setattr("crawler.cli.loop.run", asyncio.run)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["crawler", *arguments])
+        with pytest.raises(SystemExit, match="2"):
+            cli.main()
+        return capsys.readouterr().err
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        ([URL, "--depth", "-1"], "--depth"), ([URL, "-c", "0"], "--concurrency"), ([URL, "--delay", "nan"], "--delay"),
+        ([URL, "--max-time", "soon"], "--max-time"), ([URL, "--error-rate", "1"], "--error-rate"),
+        ([URL, "--scope", "all"], "host, domain, prefix or any"), ([URL, "--include", "("], "--include"),
+        ([URL, "--extract", "a=>>"], "--extract"), ([URL, "--content-selector", "["], "--content-selector"),
+        ([URL, "-H", "sesame"], "--header"), ([URL, "-H", "A: sesame\r\nB: c"], "--header"),
+        ([URL, "--resolve", "a"], "--resolve"), ([URL, "--proxy", "socks5://me:sesame@x"], "--proxy"),
+        ([URL, "--cookies", "words.txt"], "words.txt:1"), ([URL, "--ca-file", "words.txt"], "PEM"),
+        ([URL, "--known", "none.txt"], "none.txt"), ([URL, "--block", "none.txt"], "none.txt"),
+        ([URL, "-o", "pages.xlsx"], ".csv"), ([URL, "-o", "words.txt/a.csv"], "words.txt"),
+        ([URL, "--state", "words.txt"], "not a folder"), ([URL, "--no-links", "--check-anchors"], "--no-links"),
+        ([URL, "--warc", "--redis", "redis://127.0.0.1:1"], "--warc"), ([URL, "--base-url", URL], "FOLDER"),
+        ([URL, "--dept", "1"], "--depth"), ([URL, "--config", "words.txt"], "TOML"),
+        (["--config", "typo.toml"], "typo.toml: max-page is not a setting (did you mean max_pages?)"),
+        (["--seeds", "none.txt"], "none.txt"), (["--seeds", "empty.txt"], "no URL"), (["--seeds", "words.txt"], "words.txt:1"),
+        (["--seeds", "."], "directory"), (["words.txt"], "--seeds words.txt"), (["./nowhere"], "no folder"),
+        (["ftp://me:sesame@a.test"], "http"), (["stat"], "crawler stats"), (["--depth", "1"], "URL"),
+        (["resume"], "no crawl"), (["stats", "--state", "x"], "no crawl in x"), (["worker"], "--redis"),
+    ],
+)  # fmt: skip
+def test_a_mistake_gets_one_line_and_leaves_nothing(refusal, tmp_path, arguments, named):
+    files = {"empty.txt": "# none\n", "words.txt": "just words\n", "typo.toml": "max-page = 3"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    (line,) = refusal(*arguments).splitlines()
+    assert named in line
+    assert "sesame" not in line
+    assert {path.name for path in tmp_path.iterdir()} == set(files)
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "value"),
+    [(values.seconds, "1h 30m", 5400), (values.seconds, "250ms", 0.25), (values.size, "1.5MB", 1_500_000),
+     (values.size, "2KiB", 2048), (values.whole(1), "1,000", 1000), (values.whole(1), "1e6", 10**6)],
+)  # fmt: skip
+def test_values_as_people_type_them(read, text, value):
+    assert read(text) == value
+
+
+def test_help_has_every_flag_and_loads_nothing_heavy():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "crawler", "--help"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert all(flag_name(name)[1:] in done.stdout for name in flags.OF_CRAWL)
+    assert not {"aiohttp", "numpy", "asyncio", "rich"} & set(done.stderr.split())
+
+
+def test_the_demo_and_the_latest_crawl(tmp_path):
+    assert "report.html" in Command("demo").ends().err
+    stats = json.loads(Command("stats", "--json").ends().out)
+    assert (stats["by_status"], stats["skipped"]) == (
+        {"200": 6, "301": 1, "404": 1},
+        {"robots": 1, "scope": 1},
+    )
+    assert "404 Not Found" in Command("stats").ends().out
+    assert (tmp_path / "crawls/demo/report.html").exists()
+
+
+def test_the_folder_is_named_after_the_seeds(serve, tmp_path):
+    site = serve({...: ""})
+    (tmp_path / "my list.txt").write_text(site.url)
+    Command("--seeds", "my list.txt", "-q", "-o", "out/pages.csv").ends()
+    with (tmp_path / "piped").open("w+") as piped:
+        piped.write(f"{site.url}/docs/a?b\n")
+        piped.seek(0)
+        assert Command("--seeds", "-", "-q", stdin=piped).ends().err.count("\n") <= 1
+    assert {path.name for path in Path("crawls").iterdir()} == {"my-list", f"127.0.0.1-{site.port}-docs-a"}
+    assert Path("out/pages.csv").read_text().startswith("url,status,")
+
+
+def test_settings_come_from_flags_then_the_config_then_the_store(serve, crawl, tmp_path):
+    site = serve({...: web(40)})
+    (tmp_path / "conf").mkdir()
+    (tmp_path / "conf/seeds.txt").write_text(f"{site.url}/0")
+    (tmp_path / "conf/c.toml").write_text(
+        '\ufeffseeds = "seeds.txt"\ndepth = 1\nper-host = 3\nno_links = true\nexclude = ["x"]'
+    )
+    crawl.start("--config", "conf/c.toml", "--depth", 2, "--sitemaps").ends()
+    assert crawl.stats["settings"] == {
+        "depth": 2,
+        "per_host": 3,
+        "links": False,
+        "exclude": ["x"],
+        "sitemaps": True,
+    }
+    told = crawl.start("resume", "--no-sitemaps", "--exclude", "y").ends().err
+    assert "Stored settings: --depth 2 --per-host 3 --no-links " in told
+    assert "already finished" in told
+    assert crawl.stats["settings"] == {"depth": 2, "per_host": 3, "links": False, "exclude": ["y"]}
+    crawl.start("resume", "--forget-settings").ends()
+    assert (crawl.stats["settings"], crawl.stats["by_status"]["200"]) == ({}, 40)
+
+
+@pytest.mark.parametrize(
+    ("pages", "status", "advice"),
+    [
+        ({"/": "<div id=app></div><script src=app.js></script>"}, 0, "JavaScript"),
+        ({"/": Answer(status=403)}, 0, "--user-agent"),
+        ({"/": Answer(status=401)}, 0, "--cookies"),
+        ({"/robots.txt": plain("User-agent: *\nDisallow: /")}, 1, "--ignore-robots"),
+        ({"/robots.txt": Answer(status=500)}, 1, "robots.txt answered 500"),
+    ],
+)
+def test_a_crawl_that_gets_little_says_why(serve, crawl, pages, status, advice):
+    assert advice in crawl.start(serve(pages).url, "--retries", 0).ends(status).err
+
+
+def test_a_host_that_is_set_aside_means_run_it_again(serve, crawl):
+    fine, slow = serve({"/": to()}), serve({"/robots.txt": plain("User-agent: *\nCrawl-delay: 999")})
+    assert "--delay 999" in crawl.start(fine.url, slow.url).ends(4).err
+
+
+def test_progress_on_a_terminal_and_metrics(serve, crawl):
+    site, port = serve({...: web(500, wait=0.05)}), free_port()
+    screen, line = pty.openpty()
+    command = crawl.start(
+        f"{site.url}/0", "--metrics-port", port, stderr=line, env=os.environ | {"TERM": "xterm"}
+    )
+    shown = bytearray()
+
+    def has_shown_progress():
+        shown.extend(os.read(screen, 9999) if select.select([screen], [], [], 0)[0] else b"")
+        return b"busiest: 127.0.0.1 (" in shown
+
+    until(has_shown_progress)
+    assert all(word in shown for word in (b"queued", b"pages/s", b"0 errors", b"filter 402 kB"))
+    metrics = urlopen(f"http://127.0.0.1:{port}/metrics").read().decode()
+    samples = dict(sample.rsplit(" ", 1) for sample in metrics.splitlines() if not sample.startswith("#"))
+    assert float(samples["crawler_pages_total"]) == float(samples["crawler_response_seconds_count"]) > 0
+    assert samples['crawler_response_seconds_bucket{le="0.025"}'] == "0.0"
+    command.destroy()
+
+
+def test_shell_completion():
+    def complete(words):
+        environment = {
+            "_CRAWLER_COMPLETE": "bash_complete",
+            "COMP_WORDS": f"crawler {words}",
+            "COMP_CWORD": str(words.count(" ") + 1),
+        }
+        return [line.partition(",")[2] for line in Command(env=os.environ | environment).ends().out.split()]
+
+    assert complete("re") == ["resume", "report"]
+    assert complete("--max-t") == complete("a.test --max-t") == complete("resume --max-t") == ["--max-time"]
+    assert complete("a.test --scope d") == ["domain"]

@@ -1,0 +1,180 @@
+import gzip
+
+import pytest
+
+from crawler.model import Format, Kind
+from crawler.parse.documents import Parser
+from crawler.parse.jobs import Job, Options
+
+URL = "http://h/d/p?q"
+
+
+def parse(body, content_type="text/html", form=Format.HTML, tags=(), **options):
+    body = body.encode() if isinstance(body, str) else body
+    return Parser(Options("us", **options)).parse(Job(URL, form, content_type, body, tags))
+
+
+def found(document, kind=Kind.PAGE):
+    return [url.removeprefix("http://h") for url, _, its_kind in document.links.each() if its_kind == kind]
+
+
+@pytest.mark.parametrize(
+    ("html", "expected"),
+    [
+        ('<a href="x#1"></a><a href="./x#2"></a><a href="#3"></a><a href></a><a>', ["/d/x"]),
+        ('<base target=_top><base href="/b/"><base href="/no/"><a href=x></a><a href=#f>', ["/b/x", "/b/"]),
+        ('<base href="http://[bad"><a href=x>', ["/d/x"]),
+        ("<frameset><frame src=f></frameset>", ["/d/f"]),
+        ("<iframe src=i></iframe><map><area href=m></map><svg><a href=s /></svg>", ["/d/s", "/d/i", "/d/m"]),
+        ('<meta http-equiv=REFRESH content="5;url=a b">', ["/d/a%20b"]),
+        ("<meta http-equiv=refresh content=\"0, 'x'y\"><meta http-equiv=refresh content=30>", ["/d/x"]),
+        ("<!-- <a href=c> --><script>'<a href=s>'</script><noscript><a href=n></noscript>", ["/d/n"]),
+        ("<a href=/x></a><meta", ["/x"]),
+        ("<a href=/x></a><meta nAme=them content=nofollow>", ["/x"]),
+    ],
+)
+def test_links(html, expected):
+    assert found(parse(html)) == expected
+
+
+def test_the_cache_never_carries_a_link_to_a_page_where_it_means_another():
+    parser, hrefs = Parser(Options()), ["x", "/x", "?x", " ?y", "http:?z", "//o/x", "../x", "/?é"]
+    html = "".join(f'<a href="{href}"></a>' for href in hrefs)
+    for url in "http://h/", "http://h/a/b", "http://h/a/c?/d/", "https://h/a/b", "http://i/a/b":
+        for encoding in "utf-8", "cp1252":
+            job = Job(url, Format.HTML, f"text/html; charset={encoding}", html.encode(encoding))
+            assert parser.parse(job) == Parser(Options()).parse(job)
+
+
+def test_xhtml_elements_may_close_themselves():
+    assert found(parse('<title/><script src="s"/><a href="x"/>', "application/xhtml+xml")) == ["/d/x"]
+
+
+@pytest.mark.parametrize(
+    ("html", "tags"),
+    [("<a href=x rel='ugc NoFollow'>", ()), ("<noscript><img></noscript><meta name=us content=none><a href=x>", ()),
+     ("<map><area href=x rel=nofollow></map>", ()), ("<a href=x>", ("noarchive", "nofollow"))],
+)  # fmt: skip
+def test_nofollow(html, tags):
+    document = parse(html, tags=tags)
+    assert (found(document), found(document, Kind.NOFOLLOW)) == ([], ["/d/x"])
+
+
+def test_one_followed_link_outweighs_a_nofollow():
+    assert list(parse("<a href=x rel=nofollow></a><a href=x>").links.kinds) == [Kind.PAGE]
+
+
+def test_a_malformed_link_is_kept_in_a_safe_form():
+    assert found(parse('<a href="http://me:secret@[a\x1b b">'), Kind.INVALID) == ["http://[a%1B%20b"]
+
+
+@pytest.mark.parametrize(
+    ("body", "content_type"),
+    [
+        ("<title>Привет</title>".encode("cp1251"), "text/html; charset=windows-1251"),
+        ("<meta charset=koi8-r><title>Привет</title>".encode("koi8-r"), "text/html"),
+        ("<title>Привет</title>".encode("utf-16"), "text/html; charset=latin1"),
+        ("<title>Привет</title>".encode(), "text/html; charset=nonsense"),
+    ],
+)
+def test_encodings(body, content_type):
+    assert parse(body, content_type).title == "Привет"
+
+
+def test_metadata():
+    document = parse(
+        "<html lang=de><meta name=Description content=' a  b '><link rel='x Canonical' href=../c>"
+        "<meta name=robots content=noindex><svg><title>icon</title></svg><title>\n A &amp;\tB </title>"
+    )
+    assert document[1:6] == ("A & B", "a b", "http://h/c", "de", True)
+
+
+def test_assets():
+    html = (
+        "<link rel=stylesheet href=a><link rel=next href=no><script src=b></script><img src='' srcset='c,1 1x, d 2x'>"
+        "<video poster=e></video><img src='data:,x'><svg><use href='#i'/></svg><p style='background:url(f)'>"
+        "<style>@import 'g'; /* url(no) */ p { src: URL( \"h\" ) }</style><a href=b>"
+    )
+    assert sorted(found(parse(html, assets=True), Kind.ASSET)) == [
+        f"/d/{it}" for it in ("a", "b", "c,1", "d", "e")
+    ]
+    assert found(parse(html, assets=True, styles=True), Kind.ASSET)[-3:] == ["/d/f", "/d/g", "/d/h"]
+
+
+def test_anchors_and_the_fragments_that_need_one():
+    hrefs = ["#a", "x#b", "#", "#Top", "#!/route", "#:~:text=x", "#c:~:text=y", "mailto:a#b"]
+    document = parse(
+        "<h1 id=one><a name=two></a>" + "".join(f'<a href="{it}"></a>' for it in hrefs), anchors=True
+    )
+    assert document.anchors == ["one", "two"]
+    assert [fragment for _, fragment in document.fragments] == ["a", "b", "c"]
+
+
+PAGE = """<header>Banner</header><nav>Menu</nav><form><article><header><h1>Title<a class=headerlink>¶</a></h1></header>
+<p>See <a href="x#y" title=t>this</a>.<script>code</script><table><tr><th>k<tr><td>v</table>
+<div class=highlight-python><div><pre>if a:\n    b</pre></div></div></article></form><footer>Legal</footer>"""
+
+
+def test_markdown_keeps_the_content_and_drops_the_furniture():
+    assert parse(PAGE, content="markdown").content == (
+        "# Title\n\nSee [this](http://h/d/x#y).\n\n| k |\n| --- |\n| v |\n\n```python\nif a:\n    b\n```"
+    )
+
+
+def test_text_html_and_selectors():
+    assert parse(PAGE, content="text").content.split() == ["Title", "See", "this.", "k", "v", "if", "a:", "b"]
+    assert parse(PAGE, content="html").content == PAGE
+    assert parse(PAGE, content="text", content_selector="nav, footer").content == "Menu\n\nLegal"
+    assert (
+        parse("<div><div>a</div></div>", content="html", content_selector="div").content
+        == "<div><div>a</div></div>"
+    )
+    assert parse("<p>out<main>in</main>", content="text").content == "in"
+
+
+def test_deeply_nested_content_is_not_dropped():
+    assert parse("<div>" * 1500 + "deep", content="markdown").content == "deep"
+
+
+def test_fields():
+    extract = ("p=p", "link=a@href", "mail=a[href*='@']", "none=q", "data=p@data-x")
+    document = parse(
+        "<p data-x=1>a<br>b<script>c</script></p><a href=x></a><a href='mailto:m@n'>m</a>", extract=extract
+    )
+    assert document.fields == {
+        "p": ["a b"],
+        "link": ["http://h/d/x", "mailto:m@n"],
+        "mail": ["m"],
+        "none": [],
+        "data": ["1"],
+    }
+
+
+URLSET = "<urlset><url><loc>http://h/a?x&y</loc><i:image><i:loc>http://h/no</i:loc></i:image></url><url><loc>{}</loc></url></urlset>"
+SITEMAPS = {
+    "xml": "\n<?xml version='1.0'?>" + URLSET.format("\n /b\x0b "),
+    "gzip": gzip.compress(URLSET.format("<![CDATA[/b]]>").encode()),
+    "utf-16": ("<?xml version='1.0' encoding='utf-16'?>" + URLSET.format("/b")).encode("utf-16"),
+    "prefixed": "<s:urlset><s:url><s:loc>/a?x&amp;y</s:loc></s:url><s:url><s:loc>/b</s:loc></s:url></s:urlset>",
+    "text": "http://h/a?x&y\r\n\r\n# note\r\nhttp://h/b",
+    "rss": "<rss><channel><link>/no</link><item><title>&nbsp;</title><link><![CDATA[/a?x&y]]></link></item>"
+    "<item><link>/b</link></item></channel></rss>",
+    "atom": "<feed><link href='/no'/><entry><link href='/a?x&amp;y'/><link rel='edit' href='/no'/></entry>"
+    "<entry><link rel='alternate' href='/b'/></entry></feed>",
+}
+
+
+@pytest.mark.parametrize("name", SITEMAPS)
+def test_sitemaps_and_feeds(name):
+    document = parse(SITEMAPS[name], form=Format.SITEMAP)
+    assert (found(document), document.cut) == (["/a?x&y", "/b"], False)
+
+
+def test_a_broken_sitemap_gives_what_came_first_and_says_so():
+    document = parse(URLSET.format("<"), form=Format.SITEMAP)
+    assert (found(document), document.cut) == (["/a?x&y"], True)
+
+
+def test_a_sitemaps_entities_are_not_expanded():
+    xml = "<!DOCTYPE urlset [<!ENTITY e 'grown'>]>" + URLSET.format("/&e;")
+    assert found(parse(xml, form=Format.SITEMAP)) == ["/a?x&y", "/&e;"]

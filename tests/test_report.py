@@ -1,0 +1,67 @@
+import pytest
+from driving import program
+from playwright.sync_api import sync_playwright
+from sites import Answer, moved, to
+
+from crawler.results.report import tables
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+TITLE = "</script><img src=http://127.0.0.1:1/x onerror=alert(1)>"
+
+
+@pytest.fixture
+def report(serve, crawl):
+    site = serve({
+        "/": to("/gone", "/hop", "/one", "/two", "/err", *range(12), "javascript:alert(1)", 'http://["><b>'),
+        "/hop": moved("/hop2"), "/hop2": moved("/one"), "/gone": Answer(status=404), "/err": Answer(status=500),
+        "/one": f"<title>{TITLE}</title>1", "/two": f"<title>{TITLE}</title>2", "/10": "same", "/11": "same",
+        ...: lambda visit: f"<title>{visit.path}</title>" + "x" * 300 * int(visit.path[1:]),
+    })  # fmt: skip
+    crawl(site.url, retries=0)
+    crawl.ask("report")
+    return crawl.folder.report
+
+
+def test_in_a_browser(report):
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=program("chromium"), args=QUIET).new_page()
+        events = []
+        for name in "request", "pageerror", "console", "dialog":
+            page.on(name, lambda event: events.append(getattr(event, "url", event)))
+        page.goto(report.as_uri())
+        assert page.locator(".findings li").all_inner_texts() == [
+            "3 broken links",
+            "1 request failed or cut short",
+            "1 redirect chain of more than one hop",
+            "1 page with copies at other URLs",
+            "3 pages without a title",
+            "1 title used by several pages",
+        ]
+        assert page.locator("#titles td").first.inner_text() == TITLE
+
+        largest = page.locator("#largest")
+        for first_size in "2.7 kB", "4 B":
+            largest.get_by_role("button", name="Size").click()
+            assert largest.locator("td.n").first.inner_text() == first_size
+        largest.get_by_role("searchbox").fill("/TWO")
+        assert largest.locator("tbody tr:visible").count() == 1
+
+        light = page.evaluate("getComputedStyle(document.body).backgroundColor")
+        page.emulate_media(color_scheme="dark")
+        assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
+        page.set_viewport_size({"width": 360, "height": 700})
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert events == [report.as_uri()]
+
+
+def test_a_cut_table_says_where_the_rest_is(serve, crawl, monkeypatch):
+    monkeypatch.setattr(tables, "_TABLE_BYTES", 20_000)
+    crawl(serve({"/": to(*(f"/{n}?{'&' * 900}x" for n in range(30)))}).url, include=".")
+    report = crawl.ask("report", "-o", "-")
+    assert f"crawler export broken --state {crawl.state}</code> has all 30." in report
+    assert len(report) < 100_000
+
+
+def test_a_crawl_that_got_nowhere_has_a_report(crawl):
+    crawl("http://nowhere.invalid/", retries=0)
+    assert "No page has answered" in crawl.ask("report", "-o", "-")

@@ -1,0 +1,235 @@
+"""A crawl shared between processes, and what can go wrong with it."""
+
+import asyncio
+import signal
+import sys
+import time
+
+import pytest
+import trustme
+from redis_servers import Server, Wire
+from sites import free_port, until, web
+
+from crawler import StateError, UsageError, sharing
+from crawler.frontier.redis import server as redis_server
+from crawler.frontier.redis.filter import RedisFilter
+
+PAGES = 400
+
+
+@pytest.fixture
+def server(tmp_path):
+    server = Server(tmp_path)
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def shared(serve, crawl, server):
+    """Starts a lead and a worker on a slow site, and waits until the worker has had pages."""
+
+    class Shared:
+        site = serve({...: web(PAGES, wait=0.1)})
+
+        def start(self, url=server.url):
+            self.worker = crawl.command("worker", "--redis", url, "-c", 6, "--parsers", 1)
+            self.lead(url)
+            self.wait_for_the_worker()
+
+        def lead(self, url=server.url):
+            flags = (
+                "--timeout",
+                1,
+                "-c",
+                1,
+                "--per-host",
+                7,
+                "--parsers",
+                1,
+                "--capacity",
+                50,
+                "--error-rate",
+                0.1,
+            )
+            self.leading = crawl.start(f"{self.site.url}/0", "--redis", url, *flags)
+
+        def wait_for_the_worker(self):
+            def share():
+                counts = crawl.stats["by_worker"] if crawl.folder.store.exists() else {}
+                return sum(count for name, count in counts.items() if name != "lead")
+
+            before = share()
+            until(lambda: share() > before + 12)
+
+        def ends_whole(self):
+            self.site.pages[...] = web(PAGES)
+            self.leading.ends()
+            assert {path: page.status for path, page in crawl.pages.items()} == {
+                f"/{n}": 200 for n in range(PAGES)
+            }
+            assert server.keys() == []
+
+    return Shared()
+
+
+def test_a_killed_worker(shared):
+    shared.start()
+    shared.worker.destroy()
+    shared.ends_whole()
+    assert shared.site.paths.total() <= PAGES + 6
+    assert shared.site.most_at_once <= 7
+
+
+def test_an_interrupted_worker_hands_in_its_pages(shared, crawl):
+    shared.start()
+    shared.worker.send_signal(signal.SIGINT)
+    shared.worker.ends(130)
+    shared.ends_whole()
+    assert shared.site.paths.total() == PAGES
+    name = next(name for name in crawl.stats["by_worker"] if name != "lead")
+    assert all(
+        name in shown for shown in (shared.leading.err, crawl.ask("stats"), crawl.ask("report", "-o", "-"))
+    )
+
+
+def test_a_worker_that_is_frozen_past_its_lease_and_wakes(shared):
+    shared.start()
+    shared.worker.send_signal(signal.SIGSTOP)
+    until(lambda: "gone silent" in shared.leading.err)
+    shared.worker.send_signal(signal.SIGCONT)
+    shared.wait_for_the_worker()
+    shared.ends_whole()
+    shared.worker.ends()
+
+
+def test_a_killed_lead(shared):
+    shared.start()
+    shared.leading.destroy()
+    shared.lead()
+    shared.wait_for_the_worker()
+    shared.ends_whole()
+    shared.worker.ends()
+
+
+def test_a_dropped_connection(shared, server):
+    wire = Wire(server.port)
+    shared.start(wire.url)
+    wire.cut()
+    time.sleep(2)
+    wire.is_cut = False
+    until(lambda: "is back" in shared.leading.err)
+    shared.wait_for_the_worker()
+    shared.ends_whole()
+    shared.worker.ends()
+
+
+def test_redis_restarts_empty(shared, server):
+    shared.start()
+    server.stop()
+    server.start()
+    until(lambda: any(b":seen:1" in key for key in server.keys()))  # noqa: SIM118
+    shared.wait_for_the_worker()
+    shared.ends_whole()
+    shared.worker.ends()
+
+
+def test_what_cannot_join_is_refused(shared, server, crawls, monkeypatch):
+    shared.start()
+    with pytest.raises(StateError, match="another crawl leads --job default"):
+        crawls("rival")(shared.site.url, redis=server.url)
+    assert not crawls("rival").state.exists()
+    assert len(crawls("apart")(f"{shared.site.url}/399", redis=server.url, job="apart", depth=0)) == 1
+    monkeypatch.setattr(sharing, "VERSION", "0.0.1")
+    with pytest.raises(UsageError, match=r"this is 0\.0\.1"):
+        asyncio.run(sharing.Worker({"redis": server.url}).work())
+
+
+def test_a_worker_brings_its_own_secrets(serve, crawl, server):
+    site = serve({...: web(100, wait=0.05)})
+    without, worker = (
+        crawl.command("worker", "--redis", server.url, *it) for it in ([], ["-H", "X-Key: its"])
+    )
+    lead = crawl.start(f"{site.url}/0", "--redis", server.url, "-H", "X-Key: sesame", "--per-host", 1)
+    assert "-H" in without.ends(2).err
+    until(lambda: "its" in site.sent("X-Key").values())
+    assert b"sesame" not in server.client.hget("bloom-crawler:{default}:job", "offer")
+    site.pages[...] = web(100)
+    lead.ends(), worker.ends()
+
+
+def test_passwords_and_tls(serve, crawl, tmp_path):
+    authority, port = trustme.CA(), free_port()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "own.pem")
+    tls = (
+        "--tls-port",
+        port,
+        "--tls-cert-file",
+        "own.pem",
+        "--tls-key-file",
+        "own.pem",
+        "--tls-auth-clients",
+        "no",
+    )
+    server, site = Server(tmp_path, *tls, password="sesame"), serve({...: web(5)})
+    try:
+        told = (
+            crawl.start(f"{site.url}/0", "--redis", f"rediss://:sesame@127.0.0.1:{port}?ssl_ca_certs=ca.pem")
+            .ends()
+            .err
+        )
+        assert len(crawl.pages) == 5
+        for url, cause in (
+            (server.url.replace("sesame", "sesame2"), "password"),
+            ("redis://:sesame@127.0.0.1:1", "refused"),
+        ):
+            (line,) = crawl.command("worker", "--redis", url).ends(1).err.splitlines()
+            assert cause in line
+            told += line
+    finally:
+        server.stop()
+    assert "sesame" not in told
+    assert not any(b"sesame" in path.read_bytes() for path in crawl.state.iterdir())
+
+
+def test_without_the_client_the_flag_says_how_to_install_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "redis", None)
+    monkeypatch.delitem(sys.modules, "crawler.frontier.redis")
+    with pytest.raises(UsageError, match=r"bloom-crawler\[redis\]"):
+        __import__("crawler.frontier.redis")
+
+
+def keys(start, stop):
+    return [(n * 0x9E3779B97F4A7C15 % 2**64).to_bytes(8, "big") for n in range(start, stop)]
+
+
+@pytest.fixture
+def shards(server):
+    shards = RedisFilter(redis_server.Server(server.url, "job"), 100, 0.01)
+    shards.reset("me")
+    return shards
+
+
+def test_the_filter_grows_under_its_rate(shards):
+    assert shards.add_many(keys(0, 2) + keys(0, 1)) == [True, True, False]
+    assert sum(shards.add_many(keys(2, 10_000))) > 9900
+    assert all(shards.contains_many(keys(0, 10_000)))
+    assert sum(shards.contains_many(keys(10_000, 30_000))) < 200
+    assert len(shards.layers) > 5
+
+
+def test_a_batch_whose_reply_was_lost_gets_the_same_reply(shards):
+    shards.add_many(keys(0, 50))
+    before = list(shards.batches), list(shards.counts)
+    new = shards.add_many(keys(25, 75))
+    shards.batches, shards.counts = before
+    assert shards.add_many(keys(25, 75)) == new
+    assert any(new)
+
+
+@pytest.mark.parametrize("lost", [b"*:seen", b"*:seen:1"])
+def test_a_filter_that_has_lost_a_key_calls_nothing_new(shards, server, lost):
+    shards.add_many(keys(0, 60))
+    server.client.delete(server.client.keys(lost)[0])
+    assert not any(shards.add_many(keys(0, 200)))
+    assert not shards.is_sound
