@@ -19,6 +19,8 @@ def to_host(text: str) -> str:
     text = _WILDCARD.sub("", text.strip())
     if re.fullmatch(r"(?:[a-z0-9_-]+\.)+[a-z]+", text):
         return text
+    if re.fullmatch(r"[\da-fA-F:.]+/\d{1,3}", text) and urls.ip_address(text.partition("/")[0]):
+        raise ValueError("it is a range of addresses, and the blocklist holds only hosts")
     if (address := urls.ip_address(text)) and address.version == 6:
         return f"[{address}]"
     return urls.origin(urls.without_credentials(lists.to_url(text))).host

@@ -51,7 +51,7 @@ def load(paths: Sequence[str], folder: StateFolder, store: Store) -> Iterator[in
     if paths:
         log.info(
             "Loaded %s. Known pages are not fetched, so their links are not followed: "
-            "--sitemaps or --refresh finds new pages that only they link to.",
+            "to find new pages behind them, add --sitemaps, or --refresh the crawl that has them.",
             wording.count(total, "known URL"),
         )
 

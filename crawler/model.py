@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum, auto
 from typing import NamedTuple
 
@@ -223,7 +223,7 @@ class Page:
     fetched_at: str
     elapsed_ms: float
     content: str | None = None
-    fields: dict[str, list[str]] | None = None
+    fields: dict[str, list[str]] | None = field(default=None, hash=False)
     worker: str | None = None
 
 

@@ -26,6 +26,7 @@ from .plan import (
     make_plan,
     settle,
 )
+from .policy import urls
 from .settings import Settings
 from .store.database import Store
 from .store.folder import BusyError, StateFolder
@@ -48,6 +49,7 @@ class _Past:
 
     starts_over: bool = True
     is_worth_keeping: bool = False
+    has_other_seeds: bool = False
     inherited: dict[str, Any] = field(default_factory=dict)
     sites: list[str] = field(default_factory=list)
     sources: list[seeds.Source] = field(default_factory=list)
@@ -109,6 +111,8 @@ def _read_past(plan: Plan) -> _Past:
                 check_same_crawl(plan, store)
                 check_secrets_given(plan, store)
                 past.sites = store.sites.first(2)
+                loaded = store.meta.get("loaded_seeds", [])
+                past.has_other_seeds = any(source.stamp not in loaded for source in plan.sources)
             if not plan.sources or (plan.given.get("refresh") and not is_replaced):
                 past.sources = list(
                     {it.stamp: it for it in [*seeds.pending(store), seeds.PREVIOUS_CRAWL]}.values()
@@ -151,6 +155,8 @@ def _start_over(plan: Plan, past: _Past, meta: dict[str, Any]) -> None:
     if past.is_worth_keeping:
         doing = "Refreshing" if plan.given.get("refresh") else "Starting over"
         log.info("%s. The previous crawl is kept in %s", doing, plan.folder.previous.path)
+    if plan.sources and past.sources and past.has_other_seeds:
+        log.info("Its seeds are crawled as well as these. --restart would drop them.")
 
 
 def within_file_limit(settings: Settings) -> Settings:
@@ -167,6 +173,9 @@ async def _open_fetcher(plan: Plan, settings: Settings, stack: AsyncExitStack) -
 
         stand_in = await stack.enter_async_context(serve_folder(Path(plan.built_site[0]), plan.built_site[1]))
     fetcher = await stack.enter_async_context(Fetcher(settings, plan.passwords, stand_in))
+    hosts = (urls.origin(seed.url).host for seed in plan.seeds())
+    if settings.cookies and plan.sources and not any(map(fetcher.cookies.has_given, hosts)):
+        log.warning("--cookies %s holds no cookie for the seeds' hosts", settings.cookies)
     if fetcher.proxies and settings.private != "allow" and not plan.built_site:
         log.info("Through a proxy, only hosts that are IP addresses can be checked for being private.")
     return fetcher

@@ -15,7 +15,7 @@ from urllib.parse import quote
 
 from . import known, lists, seeds
 from .model import UsageError
-from .policy import urls
+from .policy import access, urls
 from .settings import DEFAULTS, FLAGS, Life, Settings, as_flags, flag_name, read_settings
 from .store.database import Store
 from .store.folder import CRAWLS, StateFolder
@@ -47,11 +47,16 @@ def make_plan(targets: Sequence[str], given: Mapping[str, Any], cleanup: ExitSta
         if targets or given.get("seeds"):
             listed, configured["seeds"] = [], ()
         targets, given = [*listed, *targets], configured | given
+    _take_user_agent(given)
     if any(_is_folder(target, given) for target in targets):
         return _plan_for_folder(targets, given)
     if given.get("base_url"):
         raise UsageError("--base-url needs a FOLDER to crawl")
     for target in filter(isfile, targets):
+        if target.lower().endswith((".html", ".htm")):
+            raise UsageError(
+                f"{target} is a file: to crawl a built site, give its folder, {Path(target).parent}/"
+            )
         raise UsageError(f"{target} is a file: for a list of URLs use --seeds {target}")
     sources = [seeds.from_urls(targets)] if targets else []
     sources += [seeds.from_file(name, cleanup) for name in given.get("seeds", ())]
@@ -64,14 +69,23 @@ def make_plan(targets: Sequence[str], given: Mapping[str, Any], cleanup: ExitSta
     )
 
 
+def _take_user_agent(given: dict[str, Any]) -> None:
+    """As a header it is no secret, and robots.txt must be read for the name that is sent."""
+    for header in given.get("header", ()):
+        name, _, value = header.partition(":")
+        if name.strip().lower() == "user-agent" and value.strip():
+            given["user_agent"] = value.strip()
+            given["header"] = tuple(it for it in given["header"] if it != header)
+
+
 def _folder(given: Mapping[str, Any], name: str) -> StateFolder:
     safe = re.sub(r"[^\w.-]+", "-", name).strip("-.")[:80] or "crawl"
     return StateFolder(Path(given.get("state") or CRAWLS / safe))
 
 
 def _is_folder(target: str, given: Mapping[str, Any]) -> bool:
-    if re.match(r"\.{1,2}(/|$)|/(?!/)", target) and not Path(target).exists():
-        raise UsageError(f"there is no folder {target}")
+    if re.match(r"\.{1,2}(/|$)|/(?!/)|(?!localhost/)[\w-]+/", target) and not Path(target).exists():
+        raise UsageError(f"there is no folder {target}, and it is not a URL")
     # A folder named like a host is more likely a mirror of it. ./example.org says otherwise.
     return isdir(target) and (bool(given.get("base_url")) or not lists.looks_like_url(target))  # noqa: PTH112
 
@@ -87,9 +101,8 @@ def _plan_for_folder(targets: Sequence[str], given: dict[str, Any]) -> Plan:
         pages = [base + quote(bytes(page.relative_to(site))) for page in sorted(site.rglob("*.htm*"))]
     if not pages:
         raise UsageError(f"{targets[0]} holds no HTML file")
-    return Plan(
-        given | {"restart": True}, _folder(given, site.name), [seeds.from_urls(pages)], (str(site), base)
-    )
+    name = str(site.relative_to(Path.cwd())) if Path.cwd() in site.parents else site.name
+    return Plan(given | {"restart": True}, _folder(given, name), [seeds.from_urls(pages)], (str(site), base))
 
 
 def _read_config(path: str) -> tuple[list[str], dict[str, Any]]:
@@ -110,6 +123,7 @@ def _read_config(path: str) -> tuple[list[str], dict[str, Any]]:
         return str(Path(path).parent / value) if is_relative else value
 
     listed = [str(url) for key in ("url", "urls") for url in _as_list(table.pop(key, []))]
+    listed = [beside(it) if isdir(beside(it)) and not lists.looks_like_url(it) else it for it in listed]  # noqa: PTH112
     if "seeds" in table:
         listed += [seed for seed in _as_list(table["seeds"]) if "://" in str(seed)]
         table["seeds"] = [seed for seed in _as_list(table["seeds"]) if seed not in listed]
@@ -198,6 +212,9 @@ def check_secrets_given(plan: Plan, store: Store) -> None:
 
 
 def check_secrets_aimed(plan: Plan, settings: Settings, stored_sites: list[str]) -> None:
+    origins = (urls.origin(seed.url) for seed in plan.seeds())
+    if settings.secrets_for and plan.sources and not any(access.is_named(it, settings) for it in origins):
+        log.warning("--secrets-for names none of the seeds' hosts, so they get no headers or cookies")
     if settings.login_header and not settings.secrets_for:
         sites = dict.fromkeys(stored_sites)
         for seed in plan.seeds():

@@ -13,6 +13,7 @@ from .frontier import revision
 from .frontier.admission import Admission
 from .frontier.blocklist import Blocklist
 from .frontier.doubts import Verifier
+from .frontier.previous import added_late
 from .frontier.robots import RobotsCache
 from .frontier.seen import Seen
 from .opening import Opened
@@ -33,17 +34,21 @@ class Preparation:
         self.activity = "preparing the crawl"
 
     async def run(self, is_stopping: Callable[[], bool]) -> None:
-        verifier = Verifier(self._store, self.admission)
+        verifier = Verifier(self._store, self._settings, self.admission)
         for _ in self._steps():
             if self._seen.is_whole and (self._must_verify or verifier.is_due):
                 self._must_verify = False
                 await verifier.verify(open_level=-1)
+            self._store.queue.growth.clear()  # The frontier begins by looking at every host.
             await asyncio.sleep(0)
             if is_stopping():
                 return
 
     def _steps(self) -> Iterator[object]:
         store, settings = self._store, self._settings
+        got_nothing = store.is_finished() and not any(200 <= it < 300 for it in store.counts("status"))
+        if late := added_late(store, settings):
+            log.warning("some pages were fetched without %s: --refresh fetches them again", " or ".join(late))
         yield from self._load_lists()
         self.activity = "loading the filter"
         yield from self._seen.load()
@@ -55,7 +60,9 @@ class Preparation:
         # A crawl that has judged nothing yet has no such entry. A function cannot be compared.
         if store.meta.get("judged_by", judged_by) != judged_by or (settings.follow and not is_new):
             yield from self._revise()
-        if settings.retry_failed:
+        if got_nothing:
+            yield from revision.try_seeds_again(store, self.admission)
+        if settings.retry_failed or got_nothing:
             yield from revision.retry_failed(store, self.admission)
         yield from revision.lift_blocks(store, self.admission, self.blocklist)
         with store.transaction():

@@ -4,6 +4,7 @@ Each takes text from the command line, or a value from TOML or from Python, and 
 the crawler uses. It raises ValueError with words that follow the flag's name.
 """
 
+import inspect
 import math
 import os
 import re
@@ -153,6 +154,6 @@ def extraction(value: Any) -> str:
 
 
 def function(value: Any) -> Any:
-    if not callable(value):
-        raise ValueError(f"must be a function from a URL to true or false, not {value!r}")
+    if not callable(value) or inspect.iscoroutinefunction(value):
+        raise ValueError(f"must be a plain function from a URL to true or false, not {value!r}")
     return value

@@ -49,5 +49,5 @@ def crawls(tmp_path):
 def crawl(crawls):
     crawl = crawls("state")
     yield crawl
-    if getattr(crawl, "is_sound", True) and crawl.folder.store.exists() and not crawl.folder.is_running():
+    if crawl.folder.store.exists() and not crawl.folder.is_running():
         crawl.check_accounts()

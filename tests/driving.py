@@ -113,7 +113,9 @@ class Crawl:
     def check_accounts(self):
         """Each admitted URL is in exactly one place, and the running counts agree with the rows."""
         with self.folder.reading() as store:
-            places = "SELECT id FROM queue UNION ALL SELECT id FROM records UNION ALL SELECT id FROM skips WHERE id"
+            places = " UNION ALL ".join(
+                f"SELECT id FROM {it} WHERE id" for it in ("queue", "records", "skips")
+            )
             assert sorted(row[0] for row in store.db.execute(places)) == list(
                 range(1, store.urls.last_id() + 1)
             )

@@ -1,10 +1,10 @@
 """Real HTTP servers on loopback, whose answers a test writes."""
 
 import socket
+import sys
 import threading
 import time
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
@@ -107,8 +107,8 @@ class Site(ThreadingHTTPServer):
         TCPServer.server_bind(self)  # HTTPServer's would look up the address's name.
 
     def handle_error(self, request, client_address):
-        with suppress(OSError):
-            raise
+        if not isinstance(sys.exception(), OSError):
+            super().handle_error(request, client_address)
 
     def stop(self):
         self.shutdown()

@@ -37,7 +37,8 @@ def refusal(monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("arguments", "named"),
     [
-        ([URL, "--depth", "-1"], "--depth"), ([URL, "-c", "0"], "--concurrency"), ([URL, "--delay", "nan"], "--delay"),
+        ([URL, "--depth", "-1"], "--depth"), ([URL, "-c", "0"], "--concurrency"),
+        ([URL, "--delay", "nan"], "--delay"),
         ([URL, "--max-time", "soon"], "--max-time"), ([URL, "--error-rate", "1"], "--error-rate"),
         ([URL, "--scope", "all"], "host, domain, prefix or any"), ([URL, "--include", "("], "--include"),
         ([URL, "--extract", "a=>>"], "--extract"), ([URL, "--content-selector", "["], "--content-selector"),
@@ -46,18 +47,26 @@ def refusal(monkeypatch, capsys):
         ([URL, "--cookies", "words.txt"], "words.txt:1"), ([URL, "--ca-file", "words.txt"], "PEM"),
         ([URL, "--known", "none.txt"], "none.txt"), ([URL, "--block", "none.txt"], "none.txt"),
         ([URL, "-o", "pages.xlsx"], ".csv"), ([URL, "-o", "words.txt/a.csv"], "words.txt"),
-        ([URL, "--state", "words.txt"], "not a folder"), ([URL, "--no-links", "--check-anchors"], "--no-links"),
+        ([URL, "--state", "words.txt"], "not a folder"),
+        ([URL, "--no-links", "--check-anchors"], "--no-links"),
         ([URL, "--warc", "--redis", "redis://127.0.0.1:1"], "--warc"), ([URL, "--base-url", URL], "FOLDER"),
         ([URL, "--dept", "1"], "--depth"), ([URL, "--config", "words.txt"], "TOML"),
         (["--config", "typo.toml"], "typo.toml: max-page is not a setting (did you mean max_pages?)"),
-        (["--seeds", "none.txt"], "none.txt"), (["--seeds", "empty.txt"], "no URL"), (["--seeds", "words.txt"], "words.txt:1"),
+        (["--seeds", "none.txt"], "none.txt"), (["--seeds", "empty.txt"], "no URL"),
+        (["--seeds", "words.txt"], "words.txt:1"),
         (["--seeds", "."], "directory"), (["words.txt"], "--seeds words.txt"), (["./nowhere"], "no folder"),
         (["ftp://me:sesame@a.test"], "http"), (["stat"], "crawler stats"), (["--depth", "1"], "URL"),
+        (["public/"], "no folder public/"), (["index.html"], "give its folder"),
         (["resume"], "no crawl"), (["stats", "--state", "x"], "no crawl in x"), (["worker"], "--redis"),
     ],
 )  # fmt: skip
 def test_a_mistake_gets_one_line_and_leaves_nothing(refusal, tmp_path, arguments, named):
-    files = {"empty.txt": "# none\n", "words.txt": "just words\n", "typo.toml": "max-page = 3"}
+    files = {
+        "empty.txt": "# none\n",
+        "words.txt": "just words\n",
+        "typo.toml": "max-page = 3",
+        "index.html": "",
+    }
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     (line,) = refusal(*arguments).splitlines()
@@ -126,7 +135,7 @@ def test_settings_come_from_flags_then_the_config_then_the_store(serve, crawl, t
     }
     told = crawl.start("resume", "--no-sitemaps", "--exclude", "y").ends().err
     assert "Stored settings: --depth 2 --per-host 3 --no-links " in told
-    assert "already finished" in told
+    assert "already finished" in crawl.start("resume").ends().err
     assert crawl.stats["settings"] == {"depth": 2, "per_host": 3, "links": False, "exclude": ["y"]}
     crawl.start("resume", "--forget-settings").ends()
     assert (crawl.stats["settings"], crawl.stats["by_status"]["200"]) == ({}, 40)
@@ -137,6 +146,8 @@ def test_settings_come_from_flags_then_the_config_then_the_store(serve, crawl, t
     [
         ({"/": "<div id=app></div><script src=app.js></script>"}, 0, "JavaScript"),
         ({"/": Answer(status=403)}, 0, "--user-agent"),
+        ({"/": Answer(status=500)}, 0, "run it again"),
+        ({"/": plain("http://elsewhere.invalid/\n")}, 0, "--scope"),
         ({"/": Answer(status=401)}, 0, "--cookies"),
         ({"/robots.txt": plain("User-agent: *\nDisallow: /")}, 1, "--ignore-robots"),
         ({"/robots.txt": Answer(status=500)}, 1, "robots.txt answered 500"),
@@ -184,3 +195,22 @@ def test_shell_completion():
     assert complete("re") == ["resume", "report"]
     assert complete("--max-t") == complete("a.test --max-t") == complete("resume --max-t") == ["--max-time"]
     assert complete("a.test --scope d") == ["domain"]
+
+
+def test_selectors_that_match_nothing_are_named(serve, crawl):
+    flags = "--content-selector", "main", "--extract", "a=h1", "--extract", "b=h2"
+    told = crawl.start(serve({"/": "<h1>x</h1>"}).url, *flags).ends().err
+    assert ("main matched no" in told, "a=h1" in told, "b=h2 matched nothing" in told) == (True, False, True)
+
+
+def test_a_crawls_own_files_are_not_written_over(serve, crawl, refusal):
+    crawl(serve({"/": ""}).url)
+    for command in "export", "report":
+        assert "own files" in refusal(command, "--state", "state", "-o", "state/crawl.db")
+
+
+def test_a_folder_in_a_config_lies_beside_it(tmp_path):
+    (tmp_path / "a/build").mkdir(parents=True)
+    (tmp_path / "a/build/index.html").write_text("")
+    (tmp_path / "a/c.toml").write_text("urls = ['build']")
+    assert "crawls/a-build" in Command("--config", "a/c.toml").ends().err

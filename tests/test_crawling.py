@@ -8,7 +8,7 @@ from sites import HANG_UP, MISSING, Answer, first, moved, plain, to, web
 
 from crawler import UsageError
 from crawler.frontier import doubts, health, queues
-from crawler.policy import outage, robots
+from crawler.policy import outage, politeness, robots
 
 
 def test_every_page_is_fetched_once_and_described(serve, crawl):
@@ -49,8 +49,10 @@ def test_a_url_refused_on_one_route_is_admitted_by_another(serve, crawl):
 
 def test_depth_is_the_shortest_path_through_slow_pages_and_redirects(serve, crawl):
     site = serve({
-        "/": to("/a", "/slow", "/hop"), "/a": to("/b", "/y"), "/b": to("/x"), "/slow": Answer(to("/x"), wait=0.3),
-        "/hop": Answer(status=302, headers={"Location": "/y"}, wait=0.7), "/y": to("/z"), "/x": to("/deep"), "/z": "",
+        "/": to("/a", "/slow", "/hop"), "/a": to("/b", "/y"), "/b": to("/x"),
+        "/slow": Answer(to("/x"), wait=0.3),
+        "/hop": Answer(status=302, headers={"Location": "/y"}, wait=0.7), "/y": to("/z"), "/x": to("/deep"),
+        "/z": "",
     })  # fmt: skip
     got = crawl(site.url, depth=2, per_host=4)
     assert [got[path].depth for path in ("/x", "/y", "/z")] == [2, 1, 2]
@@ -345,3 +347,93 @@ def test_restart_keeps_the_settings_the_seeds_and_one_previous_crawl(serve, craw
     assert set(crawls("state/previous").pages) == {"/", "/a"}
     assert not (crawl.state / "previous/previous").exists()
     assert crawl.state.stat().st_mode & 0o777 == 0o700
+
+
+def test_a_sitemap_that_redirects_to_a_page_does_not_hide_its_links(serve, crawl):
+    site = serve(
+        {"/sitemap.xml": moved("/en/"), "/": Answer(to("/en/"), wait=0.3), "/en/": to("/a"), "/a": ""}
+    )
+    assert crawl(site.url, sitemaps=True)["/a"].status == 200
+
+
+@pytest.mark.parametrize(
+    ("answer", "warning"),
+    [(MISSING, "answered 404"), (plain("<urlset></urlset>"), "lists no URL"),
+     (plain("<urlset><url><loc>/</loc></url><url></urlset>"), "is malformed")],
+)  # fmt: skip
+def test_a_sitemap_that_fails_is_named(serve, crawl, caplog, answer, warning):
+    crawl(serve({"/": "", "/sitemap.xml": answer}).url, sitemaps=True)
+    assert f"/sitemap.xml {warning}" in caplog.text
+
+
+def test_a_cookie_gate_and_a_loop_whose_ends_are_both_linked(serve, crawl):
+    site = serve({
+        "/": to("/gated", "/gate", "/ping", "/pong"), "/ping": moved("/pong"), "/pong": moved("/ping"),
+        "/gated": lambda visit: "in" if visit.headers["Cookie"] else moved("/gate"),
+        "/gate": moved("/gated", **{"Set-Cookie": "ok=1"}),
+    })  # fmt: skip
+    got = crawl(site.url, per_host=1)
+    assert got["/gated"].status == 200
+    assert "redirect_loop" in (got["/ping"].error, got["/pong"].error)
+
+
+def test_a_new_seed_brings_the_pages_behind_it_within_the_depth(serve, crawl):
+    site = serve({...: lambda visit: to(f"/{int(visit.path[1:]) + 1}")})
+    crawl(f"{site.url}/0", depth=2)
+    got = crawl(f"{site.url}/1")
+    assert {path: page.depth for path, page in got.items()} == {"/0": 0, "/1": 0, "/2": 1, "/3": 2}
+
+
+def test_a_robots_txt_on_a_host_with_a_long_delay_hangs_nothing(serve, crawl):
+    slow = serve({"/robots.txt": plain("User-agent: *\nCrawl-delay: 3600")})
+    site = serve({"/robots.txt": Answer(status=302, headers={"Location": f"{slow.url}/rules"}, wait=0.3)})
+    crawl(slow.url, site.url)
+    assert {host["host"] for host in crawl.stats["set_aside"]} == {slow.host, site.host}
+
+
+def test_a_url_that_always_asks_for_a_long_wait_does_not_hold_its_host_for_good(serve, crawl, monkeypatch):
+    monkeypatch.setattr(politeness, "MAX_WAIT", 0.2)
+    site = serve(
+        {"/": to("/busy", "/a"), "/busy": Answer(status=429, headers={"Retry-After": 0.4}), "/a": ""}
+    )
+    for _ in range(3):
+        crawl(site.url, per_host=1)
+        time.sleep(0.4)
+    assert crawl.stats["by_status"] == {"200": 2, "429": 1}
+
+
+def test_probes_alone_keep_no_crawl_alive(serve, crawl, monkeypatch):
+    monkeypatch.setattr(health, "_FIRST_PROBE", 0.0)
+    sites = [serve({"/": to(*range(12))}) for _ in range(2)]
+    for site in sites:
+        site.pages[...] = lambda visit, site=site: time.sleep(len(site.visits) > 13) or HANG_UP
+    crawl(*(site.url for site in sites), retries=0)
+    assert len(crawl.stats["set_aside"]) == 2
+
+
+def test_dead_sections_on_three_hosts_are_not_an_outage(serve, crawl, monkeypatch):
+    monkeypatch.setattr(outage, "_FIRST_WAIT", 0.01)
+    monkeypatch.setattr(outage, "MAX_PAUSE", 5)
+    sites = [serve({"/": Answer(to(*range(9)), wait=0.2), ...: HANG_UP}) for _ in range(3)]
+    monkeypatch.setattr(outage, "_PLAIN_PROBES", 2)
+    crawl(*(site.url for site in sites), retries=0, delay=0.02)
+    assert (crawl.stats["state"], crawl.stats["by_error"]) == ("finished", {"connect": 27})
+
+
+@pytest.mark.parametrize(
+    "obstacle",
+    [{"/": HANG_UP}, {"/": Answer(status=401)}, {"/": Answer(status=500)},
+     {"/robots.txt": plain("User-agent: *\nDisallow: /")}],
+)  # fmt: skip
+def test_a_crawl_that_got_nothing_tries_again(serve, crawl, obstacle):
+    site = serve(obstacle)
+    crawl(site.url, retries=0)
+    site.pages |= {"/": "", "/robots.txt": MISSING}
+    assert crawl()["/"].status == 200
+
+
+def test_a_flag_that_comes_too_late_for_some_pages_is_named(serve, crawl, caplog):
+    crawl(f"{serve({...: web(9)}).url}/0", max_pages=3, assets=True)
+    assert "without" not in caplog.text
+    crawl(content="text")
+    assert "some pages were fetched without this --content:" in caplog.text

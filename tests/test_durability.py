@@ -41,9 +41,10 @@ def test_kills_at_random_points_change_nothing(serve, crawl, crawls, seed):
     flags = f"{site.url}/0", "--error-rate", 0.3, "--capacity", 30, "-c", 6, "--per-host", 6
     for kill in range(6):
         command, goal = crawl.start(*flags), len(site.visits) + chance.randrange(1, 350)
-        until(lambda: len(site.visits) >= goal or command.poll() is not None) if kill % 3 else time.sleep(
-            chance.random()
-        )
+        if kill % 3:
+            until(lambda goal=goal, command=command: len(site.visits) >= goal or command.poll() is not None)
+        else:
+            time.sleep(chance.random())
         command.destroy()
         if crawl.folder.store.exists():
             crawl.check_accounts()

@@ -251,3 +251,23 @@ def test_a_cookie_cannot_be_set_for_a_public_suffix(serve, crawl):
     crawl(f"http://a.co.uk:{site.port}", resolve=names, scope="any")
     assert site.sent("Cookie")["/b"] is None
     assert "narrow=1" in site.sent("Cookie")["/x"]
+
+
+def test_a_user_agent_header_is_the_user_agent(serve, crawl):
+    site = serve({"/robots.txt": plain("User-agent: mine\nDisallow: /x"), "/": to("/x", "/y"), ...: ""})
+    crawl(site.url, header="user-agent: mine/1", max_pages=1)
+    assert set(crawl()) == {"/", "/y"}
+    assert set(site.sent("User-Agent").values()) == {"mine/1"}
+
+
+def test_a_renewed_cookie_takes_the_place_of_the_typed_one(serve, crawl):
+    site = serve({"/": Answer(to("/a"), headers={"Set-Cookie": "s=new"}), "/a": ""})
+    crawl(site.url, header="Cookie: s=old; t=1")
+    assert site.sent("Cookie")["/a"] == "t=1; s=new"
+
+
+def test_secrets_that_reach_no_seed_are_named(serve, crawl, tmp_path, caplog):
+    (tmp_path / "jar").write_text("other.test\tFALSE\t/\tFALSE\t0\ta\tb\n")
+    crawl(serve({"/": ""}).url, cookies="jar", secrets_for="other.test")
+    assert "--secrets-for names none" in caplog.text
+    assert "--cookies jar holds no cookie for" in caplog.text

@@ -66,15 +66,17 @@ def test_an_unguarded_script_that_breaks_off(serve, tmp_path):
         "asyncio.run(main())\n"
     )
     done = subprocess.run(
-        [sys.executable, "-X", "dev", "script.py"], capture_output=True, text=True, timeout=50, check=True
+        [sys.executable, "-W", "error", "script.py"], capture_output=True, text=True, timeout=50, check=True
     )
     assert (done.stdout, done.stderr) == ("once\n0\n", "")
 
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"dept": 1}, "did you mean depth"), ({"depth": -1}, "depth must"), ({"output": "x.csv"}, "command line"),
-     ({"follow": "x"}, "function"), ({"sitemaps": "yes"}, "true or false")],
+    [({"dept": 1}, "did you mean depth"), ({"depth": -1}, "depth must"),
+     ({"output": "x.csv"}, "command line"),
+     ({"follow": "x"}, "function"), ({"follow": asyncio.sleep}, "plain function"),
+     ({"sitemaps": "yes"}, "true or false")],
 )  # fmt: skip
 def test_wrong_keywords_are_refused_at_the_call(settings, message):
     with pytest.raises(crawler.UsageError, match=message):

@@ -82,8 +82,10 @@ def test_what_is_not_a_list_is_refused(data, tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "url"),
-    [("Example.org", "https://example.org/"), ("localhost", "http://localhost/"), ("wiki:8080/a", "https://wiki:8080/a"),
-     ("10.0.0.1:81", "http://10.0.0.1:81/"), ("[::1]", "http://[::1]/"), ("bücher.example", "https://xn--bcher-kva.example/")],
+    [("Example.org", "https://example.org/"), ("localhost", "http://localhost/"),
+     ("wiki:8080/a", "https://wiki:8080/a"),
+     ("10.0.0.1:81", "http://10.0.0.1:81/"), ("[::1]", "http://[::1]/"),
+     ("bücher.example", "https://xn--bcher-kva.example/")],
 )  # fmt: skip
 def test_seeds_without_a_scheme(text, url):
     assert lists.to_url(text) == url

@@ -52,7 +52,8 @@ def test_xhtml_elements_may_close_themselves():
 
 @pytest.mark.parametrize(
     ("html", "tags"),
-    [("<a href=x rel='ugc NoFollow'>", ()), ("<noscript><img></noscript><meta name=us content=none><a href=x>", ()),
+    [("<a href=x rel='ugc NoFollow'>", ()),
+     ("<noscript><img></noscript><meta name=us content=none><a href=x>", ()),
      ("<map><area href=x rel=nofollow></map>", ()), ("<a href=x>", ("noarchive", "nofollow"))],
 )  # fmt: skip
 def test_nofollow(html, tags):
@@ -91,7 +92,8 @@ def test_metadata():
 
 def test_assets():
     html = (
-        "<link rel=stylesheet href=a><link rel=next href=no><script src=b></script><img src='' srcset='c,1 1x, d 2x'>"
+        "<link rel=stylesheet href=a><link rel=next href=no><script src=b></script>"
+        "<img src='' srcset='c,1 1x, d 2x'>"
         "<video poster=e></video><img src='data:,x'><svg><use href='#i'/></svg><p style='background:url(f)'>"
         "<style>@import 'g'; /* url(no) */ p { src: URL( \"h\" ) }</style><a href=b>"
     )
@@ -110,7 +112,8 @@ def test_anchors_and_the_fragments_that_need_one():
     assert [fragment for _, fragment in document.fragments] == ["a", "b", "c"]
 
 
-PAGE = """<header>Banner</header><nav>Menu</nav><form><article><header><h1>Title<a class=headerlink>¶</a></h1></header>
+PAGE = """<header>Banner</header><nav>Menu</nav><form><article>
+<header><h1>Title<a class=headerlink>¶</a></h1></header>
 <p>See <a href="x#y" title=t>this</a>.<script>code</script><table><tr><th>k<tr><td>v</table>
 <div class=highlight-python><div><pre>if a:\n    b</pre></div></div></article></form><footer>Legal</footer>"""
 
@@ -130,6 +133,25 @@ def test_text_html_and_selectors():
         == "<div><div>a</div></div>"
     )
     assert parse("<p>out<main>in</main>", content="text").content == "in"
+
+
+@pytest.mark.parametrize(
+    ("html", "markdown"),
+    [
+        ("<p>&lt;script&gt; [a](b) *c* _d_ &amp;amp;", r"\<script> \[a\](b) \*c\* \_d\_ \&amp;"),
+        ("<p># a<p>1. b<p>- c", "\\# a\n\n1\\. b\n\n\\- c"),
+        (r"<p>\* C:\dir", r"\\\* C:\dir"),
+        ("<p>snake_case, 1 &lt; 2 - 3. <code>*_[</code>", "snake_case, 1 < 2 - 3. `*_[`"),
+        ("<header><h1>Site</h1></header><div><header><h1>Post</h1></header>x</div>", "# Post\n\nx"),
+    ],
+)
+def test_text_stays_text_in_markdown(html, markdown):
+    assert parse(html, content="markdown").content == markdown
+
+
+def test_a_field_keeps_its_blocks_apart():
+    html = "<div>a<h2>b</h2><dl><dt>c<dd>d</dl>e<b>f</b></div>"
+    assert parse(html, extract=("all=div",)).fields == {"all": ["a b c d ef"]}
 
 
 def test_deeply_nested_content_is_not_dropped():
@@ -155,7 +177,10 @@ SITEMAPS = {
     "xml": "\n<?xml version='1.0'?>" + URLSET.format("\n /b\x0b "),
     "gzip": gzip.compress(URLSET.format("<![CDATA[/b]]>").encode()),
     "utf-16": ("<?xml version='1.0' encoding='utf-16'?>" + URLSET.format("/b")).encode("utf-16"),
-    "prefixed": "<s:urlset><s:url><s:loc>/a?x&amp;y</s:loc></s:url><s:url><s:loc>/b</s:loc></s:url></s:urlset>",
+    "prefixed": "<s:urlset><s:url><s:loc>/a?x&amp;y</s:loc></s:url>"
+    "<s:url><s:loc>/b</s:loc></s:url></s:urlset>",
+    "buried": "Warning: headers already sent<br>"
+    + URLSET.format("/b").replace("<urlset>", "<urlset xmlns='n'><t>1 < 2</t>"),
     "text": "http://h/a?x&y\r\n\r\n# note\r\nhttp://h/b",
     "rss": "<rss><channel><link>/no</link><item><title>&nbsp;</title><link><![CDATA[/a?x&y]]></link></item>"
     "<item><link>/b</link></item></channel></rss>",
@@ -171,7 +196,7 @@ def test_sitemaps_and_feeds(name):
 
 
 def test_a_broken_sitemap_gives_what_came_first_and_says_so():
-    document = parse(URLSET.format("<"), form=Format.SITEMAP)
+    document = parse(URLSET.format("<x"), form=Format.SITEMAP)
     assert (found(document), document.cut) == (["/a?x&y"], True)
 
 

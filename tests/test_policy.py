@@ -65,8 +65,10 @@ def test_product_token(agent):
 
 @pytest.mark.parametrize(
     ("value", "nofollow"),
-    [("NONE", True), ("noindex nofollow", True), ("us: noindex, nofollow", True), ("them: noindex, nofollow", False),
-     ("max-image-preview: none", False), ("max-snippet:-1, nofollow", True), ("them: none, us: nofollow", True)],
+    [("NONE", True), ("noindex nofollow", True), ("us: noindex, nofollow", True),
+     ("them: noindex, nofollow", False),
+     ("max-image-preview: none", False), ("max-snippet:-1, nofollow", True),
+     ("them: none, us: nofollow", True)],
 )  # fmt: skip
 def test_robots_directives(value, nofollow):
     assert ("nofollow" in robots.directives([value], "us")) == nofollow
@@ -107,16 +109,20 @@ def test_a_host_slows_once_for_each_piece_of_news_and_recovers():
 def test_an_outage_takes_three_hosts_with_no_answer_between():
     outage = Outage()
     for host in "abc":
-        outage.answered(host, f"http://{host}/")
+        outage.answered(host, f"http://{host}/", 0)
     for host in "aab":
         outage.failed(host, 0)
-    outage.answered("c", "http://c/")
+    outage.answered("c", "http://c/", 0)
     outage.failed("c", 0)
     outage.failed("a", 0)
     assert outage.since is None
     outage.failed("b", 10)
     assert [outage.probe(now) for now in (10, 11, 11.5, 12)] == [None, "http://c/", None, "http://b/"]
     assert (outage.is_too_long(309), outage.is_too_long(311)) == (False, True)
+    outage.answered("a", "http://a/", asked_at=9)
+    assert outage.since == 10
+    outage.answered("a", "http://a/", asked_at=11)
+    assert outage.since is None
 
 
 def test_the_delay_runs_from_when_a_request_goes_out():

@@ -104,7 +104,8 @@ def test_an_unchanged_site_costs_only_304s_and_gives_whole_results(serve, crawl)
     date = "Wed, 01 Jan 2025 00:00:00 GMT"
     site = serve({
         "/": tagged("<title>Home</title><h1>Hi</h1>" + to("/a#no", "/gone", "http://o.invalid/")),
-        "/a": lambda visit: Answer(status=304) if visit.headers["If-Modified-Since"] == date else Answer("a", headers={"Last-Modified": date}),
+        "/a": lambda visit: Answer(status=304) if visit.headers["If-Modified-Since"] == date else Answer("a",
+        headers={"Last-Modified": date}),
     })  # fmt: skip
 
     def results():
@@ -122,7 +123,8 @@ def test_an_unchanged_site_costs_only_304s_and_gives_whole_results(serve, crawl)
 
 def test_what_changed(serve, crawl):
     site = serve({
-        "/": to("/title", "/body", "/hop", "/gone", "/back", "/orphan", "/file", "/same"), "/title": "<title>1</title>",
+        "/": to("/title", "/body", "/hop", "/gone", "/back", "/orphan", "/file", "/same"),
+        "/title": "<title>1</title>",
         "/body": "1", "/hop": moved("/same"), "/gone": "", "/orphan": "", "/same": "s", "/new": "",
         "/file": Answer(type="application/pdf", headers={"ETag": '"1"'}),
     })  # fmt: skip
@@ -130,7 +132,8 @@ def test_what_changed(serve, crawl):
     with pytest.raises(UsageError, match="--refresh"):
         crawl.ask("diff")
     site.pages |= {
-        "/": to("/title", "/body", "/hop", "/gone", "/back", "/new", "/file", "/same"), "/title": "<title>2</title>",
+        "/": to("/title", "/body", "/hop", "/gone", "/back", "/new", "/file", "/same"),
+        "/title": "<title>2</title>",
         "/body": "2", "/hop": moved("/body"), "/gone": Answer(status=410), "/back": "",
         "/file": Answer(type="application/pdf", headers={"ETag": '"2"'}),
     }  # fmt: skip
@@ -147,7 +150,9 @@ def test_what_changed(serve, crawl):
 @pytest.mark.parametrize(
     ("pages", "settings"),
     [({}, {"max_pages": 1}), ({}, {"depth": 0}), ({"/a": Answer(status=500)}, {}), ({"/a": HANG_UP}, {}),
-     ({"/a": Answer(status=403)}, {}), ({"/": MISSING}, {}), ({"/robots.txt": plain("User-agent: *\nDisallow: /a")}, {})],
+     ({"/a": Answer(status=403)}, {}), ({"/": MISSING}, {}), ({"/a": moved("/login")}, {}),
+
+     ({"/robots.txt": plain("User-agent: *\nDisallow: /a")}, {})],
 )  # fmt: skip
 def test_a_stopped_or_failing_crawl_never_makes_pages_look_removed(serve, crawl, pages, settings):
     site = serve({"/": to("/a"), "/a": to("/b"), "/b": ""})

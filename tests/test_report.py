@@ -13,7 +13,8 @@ TITLE = "</script><img src=http://127.0.0.1:1/x onerror=alert(1)>"
 def report(serve, crawl):
     site = serve({
         "/": to("/gone", "/hop", "/one", "/two", "/err", *range(12), "javascript:alert(1)", 'http://["><b>'),
-        "/hop": moved("/hop2"), "/hop2": moved("/one"), "/gone": Answer(status=404), "/err": Answer(status=500),
+        "/hop": moved("/hop2"), "/hop2": moved("/one"), "/gone": Answer(status=404),
+        "/err": Answer(status=500),
         "/one": f"<title>{TITLE}</title>1", "/two": f"<title>{TITLE}</title>2", "/10": "same", "/11": "same",
         ...: lambda visit: f"<title>{visit.path}</title>" + "x" * 300 * int(visit.path[1:]),
     })  # fmt: skip

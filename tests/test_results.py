@@ -20,8 +20,10 @@ def test_broken_links(serve, crawl):
     outside = [f"{other.url}/{name}" for name in ("shy", "busy", "cut", "fine")]
     site = serve({
         "/": to("/a", "/gone", "/hop", "/x", "/y", "http://[bad", *outside) + "<img src=/no.png>",
-        "/a": "<a href=/gone#f rel=nofollow></a>" + to("/private", "/old#here", "/old#café", "/old#nowhere", "/t#any"),
-        "/hop": moved("/hop2"), "/hop2": moved("/gone"), "/x": moved("/y"), "/y": moved("/x"), "/t": plain(""),
+        "/a": "<a href=/gone#f rel=nofollow></a>" + to("/private", "/old#here", "/old#café", "/old#nowhere",
+        "/t#any"),
+        "/hop": moved("/hop2"), "/hop2": moved("/gone"), "/x": moved("/y"), "/y": moved("/x"),
+        "/t": plain(""),
         "/private": Answer(status=403), "/old": moved("/new"), "/new": "<p id=here><p id=café>",
     })  # fmt: skip
     crawl(
@@ -225,7 +227,8 @@ def test_an_archive_holds_what_a_page_needs_and_no_secret(serve, crawl):
     crawl(site.url, warc=True, assets=True, header="X-Key: sesame")
     records = {url.removeprefix(site.url): (head, body) for url, head, body in archived(crawl)}
     assert {path: body[:5] for path, (_, body) in records.items()} == {
-        "/": zipped[:5], "/s.css": b"@font", "/i.png": b"\x89PNG", "/f.woff": b"wOFF", "/chunked": b"hi", "/gone": b"sorry",
+        "/": zipped[:5], "/s.css": b"@font", "/i.png": b"\x89PNG", "/f.woff": b"wOFF", "/chunked": b"hi",
+        "/gone": b"sorry",
     }  # fmt: skip
     assert records["/chunked"][0] == {}
     assert b"sesame" not in gzip.decompress(crawl.folder.warc_files()[0].read_bytes())
@@ -253,3 +256,29 @@ def test_records_stream_and_a_closed_pipe_is_a_clean_stop(serve, crawl):
     exporting = crawl.start("export", stdout=-1)
     exporting.stdout.close()
     assert exporting.ends().err == ""
+
+
+def test_a_check_does_not_pass_on_pages_that_it_did_not_check(serve, crawl, crawls, tmp_path):
+    site = serve({"/": to("/a#gone", "/b"), ...: ""})
+    crawl(site.url, max_pages=2)
+    flags = site.url, "--check-anchors", "--fail-on-broken"
+    assert "without --check-anchors" in crawl.start(*flags).ends(4).err
+    crawl.start(*flags).ends(3)
+    (tmp_path / "had").write_text(f"{site.url}/a")
+    assert (
+        "--known left out"
+        in crawls("known").start(site.url, "--known", "had", "--fail-on-broken").ends(4).err
+    )
+
+
+def test_a_redirect_to_nowhere_is_broken(serve, crawl):
+    crawl(serve({"/": to("/a"), "/a": Answer(status=302)}).url)
+    assert [row["status"] for row in crawl.rows("export", "broken")] == [302]
+
+
+def test_a_folder_crawl_leaves_the_live_site_alone(serve, crawl, tmp_path):
+    live = serve({...: ""})
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/index.html").write_text("<img src=/logo.png><a href=/>home</a>")
+    crawl("./site", base_url=f"{live.url}/docs/", assets=True, sitemaps=True, private="allow")
+    assert (live.visits, set(crawl.skips.values())) == ([], {"scope"})

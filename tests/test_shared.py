@@ -233,3 +233,11 @@ def test_a_filter_that_has_lost_a_key_calls_nothing_new(shards, server, lost):
     server.client.delete(server.client.keys(lost)[0])
     assert not any(shards.add_many(keys(0, 200)))
     assert not shards.is_sound
+
+
+def test_a_worker_whose_network_is_broken_costs_no_page(serve, crawl, server):
+    site = serve({...: web(60, wait=0.1)})
+    crawl.command("worker", "--redis", server.url, "--proxy", f"http://127.0.0.1:{free_port()}")
+    lead = crawl.start(f"{site.url}/0", "--redis", server.url, "--retries", 0).ends()
+    assert "gets no answers" in lead.err
+    assert (crawl.stats["by_status"], crawl.stats["by_error"]) == ({"200": 60}, {})

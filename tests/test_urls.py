@@ -109,7 +109,8 @@ def test_traps(target, is_trap):
 
 @pytest.mark.parametrize(
     "target",
-    ["/logout", "/users/sign_out", "/LogOff.aspx", "/wp-login.php?action=logout", "/p/7/delete/", "/delete.php?id=1",
+    ["/logout", "/users/sign_out", "/LogOff.aspx", "/wp-login.php?action=logout", "/p/7/delete/",
+     "/delete.php?id=1",
      "/?do=remove&id=2", "/admin/delete-user/3", "/%6cogout"],
 )  # fmt: skip
 def test_harmful_links(target):
@@ -125,8 +126,10 @@ def test_harmless_links(target):
 
 @pytest.mark.parametrize(
     "address",
-    ["127.0.0.1", "10.1.2.3", "172.16.0.1", "192.168.1.1", "169.254.169.254", "100.64.0.1", "0.0.0.0", "224.0.0.1",
-     "192.0.0.192", "198.18.0.1", "255.255.255.255", "::1", "::", "fe80::1%eth0", "fd00:ec2::254", "fec0::1", "ff02::1",
+    ["127.0.0.1", "10.1.2.3", "172.16.0.1", "192.168.1.1", "169.254.169.254", "100.64.0.1", "0.0.0.0",
+     "224.0.0.1",
+     "192.0.0.192", "198.18.0.1", "255.255.255.255", "::1", "::", "fe80::1%eth0", "fd00:ec2::254", "fec0::1",
+     "ff02::1",
      "::ffff:127.0.0.1", "::7f00:1", "64:ff9b::a00:1", "2002:a00:1::", "2001:db8::1", "not an address"],
 )  # fmt: skip
 def test_addresses_that_are_not_public(address):

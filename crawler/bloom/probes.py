@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from numbers import Integral, Real
+from numbers import Real
 
 import mmh3
 import numpy as np
@@ -57,7 +57,7 @@ def hash_batches(keys: Iterable[Key]) -> Iterator[Hashes]:
 
 
 def check_parameters(capacity: int, error_rate: float) -> None:
-    if isinstance(capacity, bool) or not isinstance(capacity, Integral) or capacity < 1:
+    if isinstance(capacity, bool) or not isinstance(capacity, Real) or capacity < 1 or capacity % 1 != 0:
         raise ValueError(f"capacity must be a whole number of at least 1, not {capacity!r}")
     if not isinstance(error_rate, Real) or not MIN_ERROR_RATE <= error_rate < 1:
         raise ValueError(f"error_rate must be at least {MIN_ERROR_RATE} and below 1, not {error_rate!r}")

@@ -2,13 +2,16 @@
 
 import difflib
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..model import UsageError
 from ..version import VERSION
 from . import answers, block, flags, terminal
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 _EXAMPLES = """\
 crawler demo                                crawl a small built-in site, offline
@@ -35,8 +38,14 @@ class _Crawler(click.Group):
     """Hands any arguments that name no command to the crawl."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args[:1] == ["help"]:
+            args = [*args[1:], "--help"]
         is_own = args and (args[0] in self.commands or args[0] in ("--help", "-h", "--version"))
         return super().parse_args(ctx, args if is_own or not args else ["crawl", *args])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        of_crawl = crawl.shell_complete(click.Context(crawl), incomplete)
+        return [*of_crawl, *(it for it in super().shell_complete(ctx, incomplete) if it.value != "--help")]
 
     def format_usage(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         formatter.write_usage("crawler", "[URL... | --seeds FILE | FOLDER] [FLAGS]")

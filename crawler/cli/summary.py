@@ -11,6 +11,7 @@ from ..results.stats import gather
 from ..run import Run
 from ..store import queries
 from . import terminal
+from .hints import hints
 from .verdict import judge_links
 
 
@@ -32,16 +33,15 @@ def conclude(run: Run, start: Start, signal_number: int | None) -> int:
         return 128 + signal_number
     if not figures["by_status"]:
         cause = queries.first_failure(run.store) or "The run ended before its first answer"
-        advice = ". --retry-failed tries again" if figures["by_error"] else ""
-        return terminal.fail(f"no page answered. {cause}{advice}", 1)
-    if run.had_work and (hint := _why_so_little(run, figures)):
+        return terminal.fail(f"no page answered. {cause}", 1)
+    for hint in hints(run.store, run.settings) if run.had_work else ():
         terminal.say(f"warning: {hint}")
     for host in figures["set_aside"]:
         queued = wording.count(host["queued"], "URL")
         terminal.say(f"warning: {host['host']} still has {queued} queued: {host['cause']}")
     if run.is_cut_off:
         terminal.say(f"warning: no host has answered for {MAX_PAUSE / 60:.0f} minutes: check the network")
-    verdict = judge_links(run.folder) if run.settings.fail_on_broken else 0
+    verdict = judge_links(run.folder, run.settings) if run.settings.fail_on_broken else 0
     return verdict or (4 if figures["set_aside"] or run.is_cut_off else 0)
 
 
@@ -59,6 +59,9 @@ def _summary(run: Run, start: Start, figures: Mapping[str, Any], signal_number: 
     for label, counts in ("Statuses", "by_status"), ("Errors", "by_error"), ("Skipped", "skipped"):
         if figures[counts]:
             yield f"  {label:9} " + ", ".join(f"{name}: {count:,}" for name, count in figures[counts].items())
+    for label, name in ("Truncated", "truncated"), ("Unchanged", "not_modified"):
+        if figures[name]:
+            yield f"  {label:9} {figures[name]:,}"
     if figures["by_worker"]:
         yield f"  {'Workers':9} {wording.shares(figures['by_worker'])}"
     if figures["queued"]:
@@ -77,26 +80,3 @@ def _why_stopped(run: Run, figures: Mapping[str, Any], signal_number: int | None
     if settings.max_pages and run.store.hosts.totals()[2] >= settings.max_pages:
         return f"Stopped at --max-pages {settings.max_pages}"
     return "Stopped at --max-time" if run.is_out_of_time else "Stopped"
-
-
-def _why_so_little(run: Run, figures: Mapping[str, Any]) -> str | None:
-    """The usual causes of a crawl that ends at its seeds."""
-    statuses = {int(status) for status in figures["by_status"] if not status.startswith("3")}
-    if statuses and statuses <= {401, 407}:
-        return "every page asks for credentials: give them with -H, --cookies or in the URL"
-    if statuses and statuses <= {403, 429, 503}:
-        return (
-            f"every page was refused with {min(statuses)}, as sites do to crawlers that they do not know. "
-            "If the site is yours, let this User-Agent in; see also --user-agent, --cookies and --delay"
-        )
-    if (
-        statuses == {200}
-        and run.settings.links
-        and run.settings.depth != 0
-        and queries.has_no_links(run.store)
-    ):
-        return (
-            "no page has a link. If the site makes its links with JavaScript, which this crawler does not "
-            "run, try --sitemaps"
-        )
-    return None

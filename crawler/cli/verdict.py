@@ -3,8 +3,10 @@
 import shlex
 
 from .. import wording
+from ..frontier.previous import added_late
 from ..model import Reason
 from ..results import links
+from ..settings import Settings
 from ..store import queries
 from ..store.database import Store
 from ..store.folder import StateFolder
@@ -12,17 +14,19 @@ from . import terminal
 
 _LISTED_TARGETS = 500
 _LISTED_SOURCES = 20
-_BY_CHOICE = (Reason.DEPTH, Reason.EXCLUDED, Reason.ROBOTS, Reason.TRAP, Reason.UNSAFE, Reason.PRIVATE)
+_NOT_BY_CHOICE = (Reason.LIMIT, Reason.KNOWN, Reason.INVALID)
 
 
-def judge_links(folder: StateFolder) -> int:
+def judge_links(folder: StateFolder, settings: Settings) -> int:
     """List the broken links. Gives 3 if there are any, else 4 if some may have been missed, else 0."""
     with folder.reading() as store:
         links.require_graph(store)
         check = links.LinkCheck(store)
         targets, total = links.by_target(check.broken(), _LISTED_TARGETS, _LISTED_SOURCES)
-        gap, unverified = _gap(store), check.unverified()
-        skipped = {reason: count for reason, count in store.counts("skip").items() if reason in _BY_CHOICE}
+        gap, unverified = _gap(store, settings), check.unverified()
+        skipped = {
+            reason: count for reason, count in store.counts("skip").items() if reason not in _NOT_BY_CHOICE
+        }
     terminal.say()
     for target in targets:
         terminal.say(f"{target.url}  ({target.problem})")
@@ -46,12 +50,16 @@ def judge_links(folder: StateFolder) -> int:
     return 3 if total else 4 if gap else 0
 
 
-def _gap(store: Store) -> str | None:
+def _gap(store: Store, settings: Settings) -> str | None:
     """Why the crawl may have missed links. Rules that the user or the site chose are no gap."""
     if not store.is_finished():
         return f"{wording.count(store.hosts.totals()[1], 'URL')} still queued; run it again to carry on"
     if over := store.counts("skip").get(Reason.LIMIT):
         return f"{wording.count(over, 'URL')} past --max-pages-per-host"
+    if known := store.counts("skip").get(Reason.KNOWN):
+        return f"--known left out {wording.count(known, 'URL')}, and the links on them"
+    if late := [flag for flag in added_late(store, settings) if flag in ("--assets", "--check-anchors")]:
+        return f"some pages were fetched without {' or '.join(late)}; run it again"
     if partly := queries.partly_read(store):
         return f"not all of {', '.join(partly)} could be read"
     if store.meta.get("estimated_lost", 0) > 0.01:

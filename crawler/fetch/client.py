@@ -43,7 +43,7 @@ class Fetcher:
         self._passwords = passwords
         self._stand_in = stand_in
         self._secret_headers = CIMultiDict(settings.headers)
-        self._cookies = Cookies(settings.cookies)
+        self.cookies = Cookies(settings.cookies)
         self.proxies = Proxies(settings.proxy)
         self._resolver = Resolver(settings.resolved)
         self._session = aiohttp.ClientSession(
@@ -120,7 +120,7 @@ class Fetcher:
             return Response(started_at, elapsed, error=error, detail=detail)
         received = reply.headers
         if "Set-Cookie" in received:
-            self._cookies.receive(urls.origin(claim.url).host, url, received.getall("Set-Cookie"))
+            self.cookies.receive(urls.origin(claim.url).host, url, received.getall("Set-Cookie"))
         return Response(
             started_at,
             elapsed,
@@ -146,8 +146,11 @@ class Fetcher:
         headers = self._secret_headers.copy() if claim.secrets else CIMultiDict()
         if self._passwords and (password := self._passwords.get((origin.site, origin.secure))):
             headers["Authorization"] = password
-        if cookies := self._cookies.header(origin.host, url, claim.secrets):
-            headers["Cookie"] = "; ".join([*headers.getall("Cookie", ()), cookies])
+        if cookies := self.cookies.for_request(origin.host, url, claim.secrets):
+            # The site's newer value takes the place of one that -H gave, as when it renews a session.
+            typed = [pair.strip() for line in headers.getall("Cookie", ()) for pair in line.split(";")]
+            kept = [pair for pair in typed if pair and pair.partition("=")[0] not in cookies]
+            headers["Cookie"] = "; ".join([*kept, *map("=".join, cookies.items())])
         if claim.etag:
             headers["If-None-Match"] = claim.etag
         if claim.last_modified:

@@ -92,6 +92,9 @@ class Connector(TCPConnector):
         connection = await super().connect(req, *args, **kwargs)
         current = attempt.get()
         current.reused = not current.opened
+        if req.proxy and not req.is_ssl() and connection.protocol is not None:
+            # Some proxies read one request, and then relay the rest unread, with the proxy's password.
+            connection.protocol.force_close()
         if (transport := connection.transport) is not None:
             self._idle.pop(transport, None)
             connection.add_callback(partial(self._rest, transport))

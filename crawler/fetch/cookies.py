@@ -34,10 +34,13 @@ class Cookies:
         if path is not None:
             self._load(path)
 
-    def header(self, host: str, url: URL, secrets: bool) -> str:
-        """The Cookie header's value. The user's own cookies are in it only where secrets may go."""
+    def has_given(self, host: str) -> bool:
+        return urls.domain(host) in self._given
+
+    def for_request(self, host: str, url: URL, secrets: bool) -> dict[str, str]:
+        """By name. The user's own cookies are among them only where secrets may go."""
         if not self._given and not self._received:
-            return ""
+            return {}
         domain = urls.domain(host)
         values: dict[str, Morsel[str]] = {}
         if secrets and domain in self._given:
@@ -45,7 +48,7 @@ class Cookies:
         if domain in self._received:
             self._received.move_to_end(domain)
             values |= self._received[domain].filter_cookies(url)
-        return "; ".join(f"{name}={cookie.coded_value}" for name, cookie in values.items())
+        return {name: cookie.coded_value for name, cookie in values.items()}
 
     def receive(self, host: str, url: URL, headers: Iterable[str]) -> None:
         domain = urls.domain(host)

@@ -58,8 +58,8 @@ class Admission:
         self._doubt(doubted)
 
     def _judge(self, found: Found, wanted: list[_Wanted], refused: list[_Refused]) -> None:
-        # Under --depth, a redirect may be a shorter way to a URL that is already queued.
-        recent = set() if found.chain and self._settings.depth is not None else self._recent
+        # A redirect may be a shorter way to a URL that is already queued, or a way back to one.
+        recent = set() if found.chain else self._recent
         if recent.issuperset(unpack(found.links.fingerprints)):
             return
         for link in found.links.each():

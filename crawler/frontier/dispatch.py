@@ -11,7 +11,7 @@ from ..settings import Settings
 from ..store.database import Store
 from .blocklist import Blocklist
 from .hosts import Entry, Errand, Host, Work
-from .ledger import Ledger, Settled
+from .ledger import Ledger
 from .queues import Queues
 from .robots import RobotsCache
 from .schedule import Schedule
@@ -76,12 +76,15 @@ class Dispatcher:
 
     def front(self, host: Host) -> Work | None:
         """What the host is to be asked next. URLs that need no request are settled on the way."""
+        if host.errands:
+            self._drop_hopeless_errands(host)
         while not host.errands:
             if self._ledger.is_full or (entry := self._next_entry(host)) is None:
                 return None
             if (verdict := self._vet(host, entry)) is True:
                 return entry
             if verdict is False:
+                self._drop_hopeless_errands(host)
                 break
             self._queues.take(host, entry)
             entry.is_spent = True
@@ -89,7 +92,7 @@ class Dispatcher:
                 self._ledger.refuse(host, entry, verdict)
             else:
                 self._queues.count(host, entry)
-                self._ledger.held.append(Settled(host, entry, Outcome(verdict)))
+                self._ledger.hold(host, entry, Outcome(verdict))
         return host.errands[0] if host.errands else None
 
     def set_aside(self, host: Host, cause: str, probe_in: float | None) -> None:
@@ -104,6 +107,16 @@ class Dispatcher:
         paused, self._paused, self._probing = self._paused, {}, None
         for host in paused:
             self.consider(host)
+
+    def _drop_hopeless_errands(self, host: Host) -> None:
+        """Nobody waits for a robots.txt that is not due for longer than we wait."""
+        if (wait := host.pace.due - time.monotonic()) > max(politeness.MAX_WAIT, host.pace.own_delay):
+            errands, host.errands = host.errands, []
+            for errand in (it for it in errands if it.origin):
+                errand.owner.awaits_robots = False
+                self.set_aside(errand.owner, f"{errand.url} may not be asked for {wait:,.0f} s", wait)
+                if errand.owner is not host:
+                    self.consider(errand.owner)
 
     def _next_host(self, now: float) -> Host | None:
         if self.outage.since is not None:
@@ -122,7 +135,7 @@ class Dispatcher:
         if url := self.outage.probe(now):
             origin = urls.origin(url)
             witness = self._probing = self._queues.named(origin.host)
-            if self.front(witness) is None:
+            if self.front(witness) is None or self.outage.doubts_the_queues:
                 witness.errands.append(Errand(f"{origin.url}/robots.txt", Kind.PROBE, witness))
             self.consider(witness)
         while (host := self.schedule.pop(now)) and host is not self._probing:

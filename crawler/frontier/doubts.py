@@ -9,8 +9,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..model import Found, Kind, Link, Refusal
+from ..model import Found, Kind, Link, Refusal, unpack
+from ..policy import urls
 from ..policy.scope import KNOWN, may_be_known
+from ..settings import Settings
 from ..store.database import Store
 from ..store.search import Search, numbers
 from .admission import Admission
@@ -23,7 +25,9 @@ _KNOWN = -1  # The mark of a known URL. That of an admitted one is its id.
 
 
 class Verifier:
-    def __init__(self, store: Store, admission: Admission) -> None:
+    def __init__(self, store: Store, settings: Settings, admission: Admission) -> None:
+        self._counts_depth = settings.depth is not None
+        self._deepest = 0
         self._store, self._admission = store, admission
         self._batch = max(_LEAST_BATCH, store.urls.last_id() // _BATCH_SHARE)
         self._scanned = 0
@@ -37,7 +41,9 @@ class Verifier:
         store = self._store
         if not self._admission.doubts:
             return
-        sequences, packed, shortcuts = zip(*store.doubts.fingerprints(), strict=True)
+        # A link can be a shorter way only if the crawl has gone back to an earlier level.
+        self._deepest = max(store.counts("depth"), default=0) if self._counts_depth else 0
+        sequences, packed, shortcuts = zip(*store.doubts.fingerprints(self._deepest), strict=True)
         lengths = np.array([len(row) // 8 for row in packed])
         doubted = numbers(b"".join(packed))
         del packed
@@ -73,7 +79,9 @@ class Verifier:
         wanted, refused, false_positives = {}, [], 0
         for link, mark in zip(found.links.each(), marks, strict=True):
             if mark > 0:
-                if link[2] == Kind.SEED or found.chain:
+                if found.chain and self._leads_back(mark, found):
+                    self._admission.requeue(self._store.urls.get(mark), found.chain)
+                elif found.chain or found.depth <= self._deepest:
                     self._shorten(mark, found, link, open_level)
             elif isinstance(verdict := self._admission.judge(found, link), Refusal):
                 refused.append((found, link, verdict))
@@ -87,20 +95,27 @@ class Verifier:
             self._admission.recover(list(wanted.values()), false_positives)
         return len(marks)
 
+    def _leads_back(self, url_id: int, found: Found) -> bool:
+        """A redirect's target had redirected into the same chain: a cookie gate, or a loop."""
+        record = self._store.records.get(url_id)
+        chain = (self._store.urls.get(it).fingerprint for it in unpack(found.chain))
+        return bool(record and record.redirect and urls.fingerprint(record.redirect) in chain)
+
     def _shorten(self, url_id: int, found: Found, link: Link, open_level: int) -> None:
-        """An admitted URL has turned out to be a seed, or the target of a shallower redirect."""
+        """An admitted URL may have turned out to be a seed, or to be nearer to one."""
         store, url = self._store, self._store.urls.get(url_id)
         is_seed = link[2] == Kind.SEED and url.kind != Kind.SEED
-        if not is_seed and not (url.kind == Kind.PAGE and url.depth > max(found.depth, open_level)):
+        is_nearer = url.kind == Kind.PAGE and url.depth > max(found.depth, open_level)
+        if not is_seed and not (is_nearer and self._admission.judge(found, link) == Kind.PAGE):
             return
-        nearer = url._replace(
-            kind=int(Kind.SEED) if is_seed else url.kind, parent=found.parent, depth=found.depth
-        )
         place = self._admission.place(url)
-        is_queued = store.queue.holds(place)
-        if is_queued:
+        if is_queued := store.queue.holds(place):
             store.queue.remove([place])
-        if is_queued or (is_seed and store.skips.get(url.fingerprint)):
-            self._admission.requeue(nearer, found.chain)
+        kind = int(Kind.SEED) if is_seed else url.kind
+        # Under --depth, a page that is now nearer has links that are too, so it is read again.
+        if is_queued or (is_nearer and self._counts_depth) or (is_seed and store.skips.get(url.fingerprint)):
+            self._admission.requeue(
+                url._replace(kind=kind, parent=found.parent, depth=found.depth), found.chain
+            )
         elif is_seed:
-            store.urls.update(url._replace(kind=int(Kind.SEED)))
+            store.urls.update(url._replace(kind=kind))

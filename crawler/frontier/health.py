@@ -22,6 +22,7 @@ RUNS_BEFORE_GIVING_UP = 3
 _FIRST_PROBE, _LONGEST_PROBE = 5.0, 300.0
 _PROBES_AT_ONCE = 50
 _MAX_HELD = 50
+_MAX_PUT_OFF = 2000
 _SUSPICIOUS_HOSTS = 25
 
 
@@ -31,15 +32,17 @@ class Health:
         self._ledger, self._dispatcher, self._outage = ledger, dispatcher, dispatcher.outage
         self._excused: list[tuple[Host, Work]] = []
         self._has_warned = False
+        self._answered_at = 0.0
 
     def answered(self, host: Host, work: Work, response: Response, started: float) -> None:
         """Any HTTP answer shows that the network is up, and may ask for a slower pace."""
         was_outage = self._outage.since is not None
-        self._outage.answered(host.name, work.url)
-        if was_outage:
+        self._outage.answered(host.name, work.url, started)
+        self._answered_at = time.monotonic()
+        if was_outage and self._outage.since is None:
             self._end_outage()
         elif self._ledger.held:
-            self._ledger.release_held()
+            self._ledger.release_held(lambda held: held.at <= started)
         if response.status not in politeness.OVERLOADED:
             host.pace.speed_up()
             return
@@ -74,8 +77,10 @@ class Health:
         """Set the host aside, or after enough runs of that, let its URLs end in this response."""
         if host.aside is None and response.status != 401:
             host.strikes += 1
-        self._ledger.release_held(only=host)
-        for entry in host.silent.values():
+        self._ledger.release_held(lambda held: held.host is host)
+        for entry in (
+            it for it in host.silent.values() if it.is_spent
+        ):  # The others come back by themselves.
             self._queues.refund(host, entry)
             self._ledger.requeue(entry.id)
         host.silent.clear()
@@ -93,19 +98,30 @@ class Health:
         )
         self._dispatcher.set_aside(host, cause, min(_FIRST_PROBE * 2 ** min(host.probes, 10), _LONGEST_PROBE))
 
+    def puts_off(self, entry: Entry) -> bool:
+        """A URL waits out a long Retry-After once. One that always asks would hold up its host for good."""
+        put_off = self._store.meta.get("put_off", [])
+        if entry.id not in put_off:
+            with self._store.transaction():
+                self._store.meta.set(put_off=[*put_off[-_MAX_PUT_OFF:], entry.id])
+        return entry.id not in put_off
+
     def review_held(self) -> None:
         """Many hosts failing in a row may be an outage too, though none of them had answered yet."""
         held = self._ledger.held
         if len(held) >= _SUSPICIOUS_HOSTS:
-            if len({it.host for it in held if not it.entry.pardoned}) >= _SUSPICIOUS_HOSTS:
+            in_a_row = (it for it in held if it.at > self._answered_at and not it.entry.pardoned)
+            if len({it.host for it in in_a_row}) >= _SUSPICIOUS_HOSTS:
                 self._outage.suspect(time.monotonic())
             if self._outage.since is not None:
-                self._excused += [(host, entry) for host, entry, _ in held]
+                self._excused += [(it.host, it.entry) for it in held]
                 held.clear()
             elif len(held) >= _MAX_HELD:
                 self._ledger.release_held()
 
     def send_probes(self) -> None:
+        if all(host.aside or host.is_idle for host in self._queues.working.values()):
+            return  # Probes alone keep no crawl alive.
         for host_id in self._store.hosts.due_a_probe(time.time(), _PROBES_AT_ONCE):
             host = self._queues.host(host_id)
             if host.aside and host not in self._queues.changed:
@@ -130,7 +146,7 @@ class Health:
     def _end_outage(self) -> None:
         if self._has_warned:
             log.info("The network is back.")
-        excused = self._excused + [(host, entry) for host, entry, _ in self._ledger.held]
+        excused = self._excused + [(it.host, it.entry) for it in self._ledger.held]
         self._excused, self._ledger.held, self._has_warned = [], [], False
         for host, work in excused:
             host.silent.clear()

@@ -7,6 +7,7 @@ Invariants:
 """
 
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 from ..model import Document, Error, Found, Kind, Outcome, Reason, Refusal, Response
@@ -26,10 +27,11 @@ _REFUSALS_A_COMMIT = 2000
 _BYTES_A_COMMIT = 16 << 20
 
 
-class Settled(NamedTuple):
+class Held(NamedTuple):
     host: Host
     entry: Entry
     outcome: Outcome
+    at: float
 
 
 class Ledger:
@@ -44,14 +46,16 @@ class Ledger:
         self._refusals: list[tuple[Entry, Refusal]] = []
         self._found: list[Found] = []
         self._requeued: dict[int, tuple[str | None, bytes]] = {}
+        self._robots: dict[str, bytes] = {}
         self._bytes = 0
         self._refused_seeds = Notice("skipped seeds")
-        self.held: list[Settled] = []
+        self._bad_sitemaps = Notice("sitemaps that could not be read whole")
+        self.held: list[Held] = []
         """Failures that wait for some host to answer, which shows that the fault was not ours."""
 
     @property
     def is_empty(self) -> bool:
-        return not (self._done or self._found or self._requeued)
+        return not (self._done or self._found or self._requeued or self._robots)
 
     @property
     def is_full(self) -> bool:
@@ -65,6 +69,8 @@ class Ledger:
         response, document, _ = outcome
         if document.is_sitemap:
             entry.kind = Kind.SITEMAP
+        if entry.kind == Kind.SITEMAP and not redirect and (fault := _sitemap_fault(outcome)):
+            self._bad_sitemaps.warn(f"the sitemap {entry.url} {fault}")
         if redirect or document.is_sitemap:
             self._queues.refund(host, entry)
         self._done.append((host, entry))
@@ -74,13 +80,16 @@ class Ledger:
             self._exchanges.append((entry.url, response._replace(body=b"")))
             self._bytes += len(response.wire.body)
 
-    def release_held(self, only: Host | None = None) -> None:
+    def hold(self, host: Host, entry: Entry, outcome: Outcome) -> None:
+        self.held.append(Held(host, entry, outcome, time.monotonic()))
+
+    def release_held(self, chosen: Callable[[Held], bool] = lambda _: True) -> None:
         held, self.held = self.held, []
-        for settled in held:
-            if only in (None, settled.host):
-                self.record(*settled)
+        for it in held:
+            if chosen(it):
+                self.record(it.host, it.entry, it.outcome)
             else:
-                self.held.append(settled)
+                self.held.append(it)
 
     def refuse(self, host: Host, entry: Entry, refusal: Refusal) -> None:
         self._queues.refund(host, entry)
@@ -97,6 +106,11 @@ class Ledger:
         """Queue a URL again, perhaps in another spelling, if it has been recorded or refused."""
         self._requeued[url_id] = url, chain
 
+    def keep_robots(self, origin: str, body: bytes) -> None:
+        """It is committed with the URLs that it frees and the sitemaps that it names."""
+        self._robots[origin] = body
+        self._bytes += len(body)
+
     def commit(self, **meta: object) -> list[Host]:
         """Gives the hosts whose queues have changed."""
         store = self._store
@@ -111,6 +125,8 @@ class Ledger:
                 url = store.urls.get(url_id)
                 if not store.queue.holds(self._admission.place(url)):
                     self._admission.requeue(url._replace(url=spelling or url.url), chain)
+            for origin, body in self._robots.items():
+                store.sites.save_robots(origin, time.time(), body)
             self._admission.offer(self._found)
             self._queues.save_standings()
             store.meta.set(active_at=time.time(), **meta)
@@ -119,7 +135,7 @@ class Ledger:
             host.has_news = False
         hosts = dict.fromkeys([host for host, _ in self._done] + self._queues.take_growth())
         self._done, self._records, self._exchanges, self._refusals, self._found = [], [], [], [], []
-        self._requeued, self._bytes = {}, 0
+        self._requeued, self._robots, self._bytes = {}, {}, 0
         return list(hosts)
 
 
@@ -150,3 +166,14 @@ def _record(host: Host, entry: Entry, outcome: Outcome, redirect: str | None) ->
         round(response.elapsed * 1000, 2),
         worker,
     )
+
+
+def _sitemap_fault(outcome: Outcome) -> str | None:
+    response, document, _ = outcome
+    if failure := document.failure or response.error:
+        return f"could not be read: {response.detail or failure}"
+    if response.status != 200:
+        return f"answered {response.status}"
+    if response.truncated or document.cut:
+        return "is malformed or too long, and only its first part was read"
+    return None if document.is_sitemap and document.links.kinds else "lists no URL"

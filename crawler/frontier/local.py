@@ -55,13 +55,14 @@ class LocalFrontier:
         previous: Previous | None,
     ) -> None:
         self._store, self._admission, self._blocklist, self._previous = store, admission, blocklist, previous
+        self._retries = settings.retries
         self._queues = Queues(store, settings)
         self._ledger = Ledger(store, settings, self._queues, admission, archive)
         self._dispatcher = Dispatcher(store, settings, self._queues, self._ledger, blocklist)
         self._outcomes = Outcomes(
             store, settings, admission.scope, self._queues, self._ledger, self._dispatcher
         )
-        self._verifier = Verifier(store, admission)
+        self._verifier = Verifier(store, settings, admission)
         self._flights: dict[int, _Flight] = {}
         self._tickets = itertools.count(1)
         self._changed = asyncio.Event()
@@ -135,6 +136,12 @@ class LocalFrontier:
         if claim.kind != Kind.LOOKUP:
             self._outcomes.health.try_again(flight.host, flight.work)
         self._consider(flight.host)
+
+    def tries_left(self, claim: Claim) -> int:
+        """How many more tries its URL would get, should this one fail."""
+        flight = self._flights[claim.ticket]
+        is_probe = flight.host.aside or (isinstance(flight.work, Entry) and flight.work.is_probe)
+        return 0 if is_probe else self._retries - flight.work.failures
 
     async def keep(self) -> None:
         """Commit and probe at intervals, until cancelled. `claim` cannot: it waits for a free slot."""

@@ -13,7 +13,7 @@ from .admission import MAX_HOPS
 from .dispatch import SILENT_URLS, Dispatcher, private
 from .health import Health
 from .hosts import Entry, Errand, Host, Work
-from .ledger import Ledger, Settled
+from .ledger import Ledger
 from .queues import Queues
 from .robots import sitemaps_of
 
@@ -69,12 +69,15 @@ class Outcomes:
             return
         elif entry.kind != Kind.CHECK:
             host.silent[entry.id] = entry
-        if response.status in politeness.OVERLOADED and (response.retry_after or 0) > politeness.MAX_WAIT:
+        is_long_wait = (
+            response.status in politeness.OVERLOADED and (response.retry_after or 0) > politeness.MAX_WAIT
+        )
+        if is_long_wait and self.health.puts_off(entry):
             self._queues.give_back(host, entry)
-        elif not self._retry(host, entry, response):
+        elif is_long_wait or not self._retry(host, entry, response):
             entry.is_spent = True
             if response.status is None:
-                self._ledger.held.append(Settled(host, entry, outcome))
+                self._ledger.hold(host, entry, outcome)
             elif response.location is not None:
                 self._redirect(host, entry, outcome, response.location)
             else:
@@ -142,6 +145,7 @@ class Outcomes:
     def _learn(self, errand: Errand, body: bytes) -> None:
         host, origin, cache = errand.owner, errand.origin, self._dispatcher.robots
         before, rules = cache.stored(origin), cache.learn(origin, body)
+        self._ledger.keep_robots(origin, body)
         if before is not None and before.rules != rules.rules:
             for url_id in self._store.skips.by_robots(origin):
                 self._ledger.requeue(url_id)

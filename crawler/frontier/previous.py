@@ -10,6 +10,14 @@ from ..store.database import Store
 from ..store.graph import Graph
 from .hosts import Entry
 
+_FLAGS = {
+    "assets": "--assets",
+    "anchors": "--check-anchors",
+    "content": "this --content",
+    "fields": "this --extract",
+    "warc": "--warc",
+}
+
 
 def kept_by(settings: Settings) -> dict[str, Any]:
     """What a record that is made under these settings holds. A false value stands for nothing."""
@@ -21,8 +29,21 @@ def kept_by(settings: Settings) -> dict[str, Any]:
         "content": (settings.content or settings.content_selector)
         and [settings.content, settings.content_selector],
         "fields": list(settings.extract),
+        "warc": settings.warc,
         "token": product_token(settings.user_agent),
     }
+
+
+def added_late(store: Store, settings: Settings) -> list[str]:
+    """The flags of this run without which some of the crawl's pages were fetched."""
+    runs, wanted = store.meta.get("runs", []), kept_by(settings)
+    ends = [*(run["after"] for run in runs[1:]), store.records.last_sequence()]
+    earlier = [run["kept"] for run, end in zip(runs, ends, strict=False) if end > run["after"]]
+    return [
+        flag
+        for name, flag in _FLAGS.items()
+        if wanted[name] and any(kept.get(name) != wanted[name] for kept in earlier)
+    ]
 
 
 class Previous:

@@ -90,6 +90,20 @@ def retry_failed(store: Store, admission: Admission) -> Iterator[None]:
         yield
 
 
+def try_seeds_again(store: Store, admission: Admission) -> Iterator[None]:
+    """After a crawl that got nothing, what turned it away may have been put right."""
+    for refused in store.records.refused(_BATCH):
+        with store.transaction():
+            for url in refused:
+                admission.requeue(url)
+        yield
+    for skips in store.skips.batches(_BATCH, Reason.ROBOTS):
+        with store.transaction():
+            for skip in skips:
+                admission.requeue(store.urls.get(skip.id or 0))
+        yield
+
+
 def skip_known(store: Store) -> Iterator[None]:
     """Take the URLs that the user has out of the queue. Large batches, since each scans the whole list."""
     after = (0, 0, 0)

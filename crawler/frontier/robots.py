@@ -44,8 +44,6 @@ class RobotsCache:
         return robots.parse(stored[1], self._token) if stored else None
 
     def learn(self, origin: str, body: bytes) -> Robots:
-        with self._store.transaction():
-            self._store.sites.save_robots(origin, time.time(), body)
         rules = robots.parse(body, self._token)
         self._keep(origin, rules, time.time() + robots.MAX_AGE)
         return rules

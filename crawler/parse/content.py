@@ -16,6 +16,15 @@ _NAVIGATION = (
 )
 _AROUND_THE_CONTENT = ("header", "footer", "aside")
 _CODE_LANGUAGE = re.compile(r"\b(?:highlight|language|lang)-(?!default\b|none\b)([\w+#]+)")
+_BLOCKS = (
+    "br, hr, p, div, li, dt, dd, td, th, h1, h2, h3, h4, h5, h6, pre, blockquote, figcaption, caption, "
+    "section, article, header, footer, address, summary, option"
+)
+# What Markdown would take for markup. The converter's own escaping also hits every dash and dot.
+_MARKUP = re.compile(r"[*`\[\]]|\\(?=[*`\[\]<&~_])|<(?=[\w/!?])|&(?=#?\w+;)|~(?=~)|(?<![^\W_])_|_(?![^\W_])")
+_OPENS_A_BLOCK = re.compile(r"^(\s*\d{1,9}(?=[.)]\s)|\s*(?=#{1,6}\s|[-+]\s|>|[-=]{3}))")
+_ESCAPE = "\ufdd0"  # A noncharacter stands in for our backslashes, which the converter would double.
+_CODE = ("code", "pre", "kbd", "samp")
 _URL_ATTRIBUTES = ("href", "src")
 
 
@@ -49,11 +58,13 @@ def fields(tree: LexborHTMLParser, extractions: Sequence[str], resolver: Resolve
 
 
 def _words(node: LexborNode) -> str:
-    if node.tag not in _NEVER_TEXT and node.css_first("script, style, br, p, li, div, td"):
+    if node.tag not in _NEVER_TEXT and node.css_first(f"script, style, {_BLOCKS}"):
         node = node.clone()
         node.strip_tags(["script", "style"], recursive=True)
-        for block in node.css("br, p, li, div, td"):
-            block.insert_child(" ")
+        for block in node.css(_BLOCKS):
+            if block.mem_id != node.mem_id:
+                block.insert_before(" ")
+                block.insert_after(" ")
     return " ".join(node.text().split())
 
 
@@ -67,7 +78,8 @@ def render(tree: LexborHTMLParser, source: str, options: Options, resolver: Reso
     if options.content == "markdown":
         for node in nodes:
             _prepare_for_markdown(node, resolver)
-    return "\n\n".join(filter(None, (_convert(node, options.content == "markdown") for node in nodes)))
+    parts = (_convert(node, options.content == "markdown") for node in nodes)
+    return "\n\n".join(filter(None, parts)).replace(_ESCAPE, "\\")
 
 
 def _outermost(nodes: list[LexborNode]) -> list[LexborNode]:
@@ -87,20 +99,40 @@ def _main(tree: LexborHTMLParser) -> list[LexborNode]:
         node.decompose()
     if marked := [node for node in _outermost(tree.css("main, [role=main]")) if node.text(strip=True)]:
         return marked
-    # An article's own header holds its title.
+    # An article's own header holds its title, as does one deep in the page with an h1.
     for node in _outermost(tree.css(", ".join(["article", "section", *_AROUND_THE_CONTENT]))):
-        if node.tag in _AROUND_THE_CONTENT:
+        is_title = node.tag == "header" and node.parent != tree.body and node.css_first("h1")
+        if node.tag in _AROUND_THE_CONTENT and not is_title:
             node.decompose()
     return [tree.body] if tree.body else []
 
 
+def _escape_text(root: LexborNode) -> None:
+    parents = [root]
+    while parents:
+        if (parent := parents.pop()).tag in _CODE:
+            continue
+        for node in list(parent.iter(include_text=True)):
+            if (text := node.text_content) is None:
+                parents.append(node)
+                continue
+            escaped = _MARKUP.sub(rf"{_ESCAPE}\g<0>", text)
+            if parent.tag in ("p", "div", "li") and (node.prev is None or node.prev.tag == "br"):
+                escaped = _OPENS_A_BLOCK.sub(rf"\1{_ESCAPE}", escaped)
+            if escaped != text:
+                node.replace_with(escaped)
+
+
 def _prepare_for_markdown(root: LexborNode, resolver: Resolver) -> None:
+    _escape_text(root)
     for node in root.css("a[href], img[src]"):
         attribute = "href" if node.tag == "a" else "src"
         if absolute := resolver.url(value := node.attributes.get(attribute) or ""):
             node.attrs[attribute] = absolute
         elif value and not value.startswith(("mailto:", "tel:")):
             del node.attrs[attribute]
+        if alt := node.attributes.get("alt"):
+            node.attrs["alt"] = alt.replace("<", f"{_ESCAPE}<")
         if "title" in node.attrs:
             del node.attrs["title"]
     for block in root.css("div > div > pre"):  # Sphinx and Jekyll name the language two levels up.

@@ -6,15 +6,17 @@ from contextlib import suppress
 from xml.parsers import expat
 
 from ..model import Document, Kind, Links
-from ..policy.formats import GZIP_MAGIC, MAX_SITEMAP_BYTES, MAX_SITEMAP_URLS
+from ..policy.formats import GZIP_MAGIC, MAX_SITEMAP_BYTES, MAX_SITEMAP_URLS, SNIFFED_BYTES
 from .resolving import Resolver
 
-# Real sitemaps have bare ampersands and control characters, which would stop expat. Escaping every
+# Real sitemaps have a bare & or <, and control characters, which would stop expat. Escaping every
 # reference that XML does not define also keeps a document's own entities from being expanded.
 _FLAW = re.compile(
-    r"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!(?:amp|lt|gt|quot|apos|#\d{2,7}|#x[0-9a-fA-F]{2,6});)", re.DOTALL
+    r"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!(?:amp|lt|gt|quot|apos|#\d{2,7}|#x[0-9a-fA-F]{2,6});)|<(?![^\W\d]|[/!?])",
+    re.DOTALL,
 )
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_ROOT = re.compile(r"<(?:urlset|sitemapindex)\s+xmlns")
 _HOLDERS = {("url", "loc"), ("sitemap", "loc"), ("item", "link")}
 
 
@@ -30,7 +32,8 @@ def unzip(body: bytes) -> tuple[bytes, bool]:
 
 
 def read(text: str, resolver: Resolver, cut: bool) -> Document:
-    text = text.lstrip()
+    root = _ROOT.search(text, 0, SNIFFED_BYTES)  # A script's warnings may have come before it.
+    text = text[root.start() :] if root else text.lstrip()
     if text.startswith("<"):
         reader = _Reader()
         is_whole = reader.read(text)
@@ -57,7 +60,9 @@ class _Reader:
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
         parser.CharacterDataHandler = self._text.append
         with suppress(expat.ExpatError):
-            parser.Parse(_FLAW.sub(lambda flaw: flaw[1] or "&amp;", _CONTROL.sub("", xml)).encode(), True)
+            parser.Parse(
+                _FLAW.sub(lambda flaw: flaw[1] or f"&#{ord(flaw[0])};", _CONTROL.sub("", xml)).encode(), True
+            )
             return True
         return False
 

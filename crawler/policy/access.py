@@ -14,7 +14,10 @@ def gets_secrets(origin: Origin, is_seed_site: bool, plain_allowed: bool, settin
     """Secrets go over http only where the user has sent them that way, by an http seed."""
     if not origin.secure and not plain_allowed:
         return False
-    if not settings.secrets_for:
-        return is_seed_site
+    return is_named(origin, settings) if settings.secrets_for else is_seed_site
+
+
+def is_named(origin: Origin, settings: Settings) -> bool:
+    """By --secrets-for."""
     named = {without_www(host.lower().rpartition("//")[2].partition("/")[0]) for host in settings.secrets_for}
     return origin.site in named or without_www(origin.host) in named

@@ -19,6 +19,7 @@ _MAY_HIDE_A_SITEMAP = re.compile(r"xml|gzip|rss|atom|octet-stream|text/plain")
 _BOM = rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?"
 _PROLOGUE = _BOM + rb"\s*+(?><\?.*?\?>\s*|<!--.*?-->\s*|<!DOCTYPE[^>\[]*(?:\[.*?\])?>\s*)*+"
 _SITEMAP_ROOT = re.compile(_PROLOGUE + rb"<(?:\w+:)?(?:urlset|sitemapindex|rss|feed|RDF)[\s>]", re.DOTALL)
+_BURIED_ROOT = re.compile(rb"<(?:urlset|sitemapindex)\s+xmlns")  # Behind a script's warnings, say.
 _URL_LIST = re.compile(_BOM + rb"\s*https?://[^\s<]+[ \t]*(?:[\r\n]|$)")
 _MARKUP = re.compile(_PROLOGUE + rb"<[a-zA-Z]", re.DOTALL | re.IGNORECASE)
 
@@ -41,7 +42,7 @@ def by_headers(claim: Claim, status: int, media: str | None, settings: Settings)
     if not 200 <= status < 300:
         return _unparsed(settings)
     if claim.kind == Kind.SITEMAP:
-        return Format.SITEMAP
+        return None if is_html(media) else Format.SITEMAP  # It may have been redirected to a page.
     if media is None:
         return None
     if is_html(media):
@@ -68,7 +69,9 @@ def size_limit(kind: int, body_format: Format, settings: Settings) -> int:
 
 
 def _may_be_a_sitemap(claim: Claim, settings: Settings) -> bool:
-    return claim.kind != Kind.ASSET and (claim.depth == 0 or settings.sitemaps)
+    return claim.kind == Kind.SITEMAP or (
+        claim.kind != Kind.ASSET and (claim.depth == 0 or settings.sitemaps)
+    )
 
 
 def _starts_a_sitemap(start: bytes, media: str | None) -> bool:
@@ -78,7 +81,11 @@ def _starts_a_sitemap(start: bytes, media: str | None) -> bool:
         except zlib.error:
             return False
     start = start[:SNIFFED_BYTES].replace(b"\0", b"")  # That leaves the ASCII of UTF-16 readable.
-    return bool(_SITEMAP_ROOT.match(start) or (not is_html(media) and _URL_LIST.match(start)))
+    return bool(
+        _SITEMAP_ROOT.match(start)
+        or _BURIED_ROOT.search(start)
+        or (not is_html(media) and _URL_LIST.match(start))
+    )
 
 
 def _by_type(media: str | None, settings: Settings) -> Format:

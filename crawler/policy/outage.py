@@ -5,13 +5,14 @@ from collections import OrderedDict
 WITNESSES = 3
 MAX_PAUSE = 300.0
 _REMEMBERED = 8
+_PLAIN_PROBES = 5
 _FIRST_WAIT, _LONGEST_WAIT = 1.0, 5.0
 
 
 class Outage:
     """An outage begins when three hosts that were answering have failed with no answer between them.
 
-    It ends at the next answer from anywhere. Meanwhile only probes go out, to hosts that last answered.
+    It ends when any later request is answered. Meanwhile only probes go out, to hosts that last answered.
     """
 
     def __init__(self) -> None:
@@ -19,11 +20,14 @@ class Outage:
         self.next_probe = 0.0
         self.probes = 0
         self._witnesses: OrderedDict[str, str] = OrderedDict()
-        self._failing: set[str] = set()
+        self._failing: dict[str, float] = {}
 
-    def answered(self, host: str, url: str) -> None:
-        self.since = None
-        self._failing.clear()
+    def answered(self, host: str, url: str, asked_at: float) -> None:
+        """An answer says nothing of the failures that came after its request."""
+        if self._failing:
+            self._failing = {name: at for name, at in self._failing.items() if at > asked_at}
+        if self.since is not None and self.since <= asked_at:
+            self.since = None
         self._witnesses[host] = url
         self._witnesses.move_to_end(host)
         if len(self._witnesses) > _REMEMBERED:
@@ -31,7 +35,7 @@ class Outage:
 
     def failed(self, host: str, now: float) -> None:
         """Note that a host which had been answering did not."""
-        self._failing.add(host)
+        self._failing[host] = now
         if len(self._failing) >= WITNESSES:
             self.suspect(now)
 
@@ -50,3 +54,8 @@ class Outage:
 
     def is_too_long(self, now: float) -> bool:
         return self.since is not None and now - self.since > MAX_PAUSE
+
+    @property
+    def doubts_the_queues(self) -> bool:
+        """Ask for robots.txt this time: each host's next URLs may just lie in a dead section."""
+        return self.probes >= _PLAIN_PROBES and self.probes % 2 == 1

@@ -90,6 +90,8 @@ class Scope:
 
     def _wanted_as(self, url: str, kind: int) -> Kind | Refusal:
         settings = self._settings
+        if settings.base_url and not (settings.check_external or settings.warc or self.contains(url)):
+            return self._outside  # The rest of a built folder's site is on the live host.
         if kind == Kind.SITEMAP:
             return Kind.SITEMAP  # A site may keep its sitemaps elsewhere. What they list is still judged.
         if kind != Kind.ASSET:

@@ -83,6 +83,8 @@ class Comparison:
             return before.depth == 0 or self._is_met(url)
         if after.status in _GONE:
             return before.depth == 0
+        if after.redirect and not before.redirect:  # To a login or a maintenance page, perhaps.
+            return before.depth == 0 or after.status not in (301, 308)
         return not _is_good(after) or after.truncated > before.truncated
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TextIO
 from ..model import Page, UsageError
 from ..store import queries
 from ..store.database import Store
+from ..store.folder import StateFolder
 from . import links
 
 Row = dict[str, Any]
@@ -117,6 +118,8 @@ def replacing(path: str | Path) -> Iterator[TextIO]:
     target = Path(path)
     is_special = target.exists() and not target.is_file()  # Such as /dev/stdout.
     target = target if is_special else target.resolve()
+    if any(StateFolder(parent).owns(target) for parent in target.parents[:2]):
+        raise UsageError(f"cannot write {path}: it is one of a crawl's own files")
     partial = target if is_special else target.with_name(f".{target.name}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

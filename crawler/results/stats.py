@@ -35,6 +35,8 @@ def gather(folder: StateFolder, store: Store) -> dict[str, Any]:
         "redirects": records.get("redirect", (0, 0))[0],
         "queued": queued,
         "bytes": size,
+        "truncated": store.counts("mark").get("truncated", 0),
+        "not_modified": store.counts("mark").get("not_modified", 0),
         "by_status": {str(status): count for status, count in store.counts("status").items()},
         "by_error": _largest_first(store.counts("error")),
         "skipped": _largest_first(store.counts("skip")),

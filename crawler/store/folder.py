@@ -50,6 +50,11 @@ class StateFolder:
     def previous(self) -> "StateFolder":
         return StateFolder(self.path / "previous")
 
+    def owns(self, path: Path) -> bool:
+        """Whether writing this file would harm the crawl."""
+        own = [self.blocklist, self._next, self._lock, *self._files()] if self.exists() else []
+        return path in own
+
     def warc_files(self) -> list[Path]:
         return sorted(self.warcs.glob("crawl-[0-9]*.warc.gz"))
 

@@ -142,6 +142,7 @@ class Graph:
         db.execute(
             "INSERT OR IGNORE INTO endings SELECT fingerprint, url, status, error, records.kind, url "
             "FROM records JOIN urls USING (id) WHERE status >= 400 OR error != 'too_complex' "
+            "OR (status IN (301, 302, 303, 307, 308) AND redirect IS NULL) "
             f"UNION ALL SELECT fingerprint, url, NULL, reason, kind, url FROM skips "
             f"WHERE kind = {Kind.INVALID}"
         )

@@ -24,7 +24,9 @@ def first_failure(store: Store) -> str | None:
         "SELECT url || ': ' || error || ' (' || error_detail || ')' FROM records JOIN urls USING (id) "
         "WHERE error IS NOT NULL",
         "SELECT name || ': ' || aside FROM hosts WHERE aside IS NOT NULL",
-        "SELECT url || ': ' || detail FROM skips WHERE depth = 0",
+        "SELECT url || ': ' || detail || "
+        "iif(reason = 'robots', '. If the site is yours, --ignore-robots passes that', '') "
+        "FROM skips WHERE depth = 0",
     ):
         if row := store.db.execute(query).fetchone():
             return str(row[0])
@@ -40,8 +42,16 @@ def place_in_queue(store: Store, host: str, rank: int, url_id: int) -> tuple[int
     return count, aside
 
 
-def has_content(store: Store) -> bool:
-    return store.db.execute("SELECT 1 FROM extras WHERE content IS NOT NULL").fetchone() is not None
+def has_content(store: Store, least: int = 0) -> bool:
+    return (
+        store.db.execute("SELECT 1 FROM extras WHERE length(content) >= ?", (least,)).fetchone() is not None
+    )
+
+
+def has_field(store: Store, name: str) -> bool:
+    """Whether an --extract has matched on any page."""
+    query = "SELECT 1 FROM extras, json_each(fields) WHERE key = ? AND value != '[]'"
+    return store.db.execute(query, (name,)).fetchone() is not None
 
 
 def name_register(store: Store) -> Callable[[str], bool]:
@@ -68,7 +78,8 @@ def partly_read(store: Store) -> list[str]:
 
 
 def has_read_a_page(store: Store) -> bool:
-    return store.db.execute("SELECT 1 FROM records WHERE status BETWEEN 200 AND 299").fetchone() is not None
+    query = f"SELECT 1 FROM records WHERE status BETWEEN 200 AND 299 AND kind IN ({Kind.PAGE}, {Kind.SEED})"
+    return store.db.execute(query).fetchone() is not None
 
 
 def has_no_links(store: Store) -> bool:

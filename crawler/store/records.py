@@ -130,6 +130,9 @@ class Records:
         """The URLs that ended in an error, a 429 or a 5xx."""
         return self._batches(FAILED, size)
 
+    def refused(self, size: int) -> Iterator[list[Url]]:
+        return self._batches("status IN (401, 403, 407)", size)
+
     def checks(self, size: int) -> Iterator[list[Url]]:
         return self._batches(f"records.kind = {Kind.CHECK}", size)
 

@@ -21,6 +21,8 @@ _TALLY_RECORD = f"""
             WHEN {{row}}.elapsed_ms < 100 THEN round({{row}}.elapsed_ms)
             WHEN {{row}}.elapsed_ms < 1000 THEN round({{row}}.elapsed_ms / 10) * 10
             ELSE round({{row}}.elapsed_ms / 100) * 100 END), {{sign}}1, 0),
+        ('mark', iif({{row}}.truncated, 'truncated', iif({{row}}.not_modified, 'not_modified', '')),
+            {{sign}}1, 0),
         ('worker', coalesce({{row}}.worker, ''), {{sign}}1, {{sign}}{{row}}.bytes)
     {_ADD_TO_TALLY};
     UPDATE hosts SET

@@ -97,11 +97,10 @@ class Doubts:
     def count(self) -> int:
         return int(self._db.execute("SELECT total(length(kinds)) FROM doubts").fetchone()[0])
 
-    def fingerprints(self) -> Iterator[tuple[int, bytes, bool]]:
-        """Each row's number and packed fingerprints, and whether it holds seeds or a redirect's target."""
-        return self._db.execute(
-            "SELECT sequence, fingerprints, depth = 0 OR chain != x'' FROM doubts ORDER BY 1"
-        )
+    def fingerprints(self, depth: int = 0) -> Iterator[tuple[int, bytes, bool]]:
+        """Each row's number and packed fingerprints, and whether it is a redirect's or at most this deep."""
+        query = "SELECT sequence, fingerprints, depth <= ? OR chain != x'' FROM doubts ORDER BY 1"
+        return self._db.execute(query, (depth,))
 
     def holding(self, fingerprint: int) -> Found | None:
         rows = (

@@ -4,6 +4,7 @@ Invariants:
 - A worker holds no more claims than it has slots, which also bounds what can wait in the streams.
 - A worker's claims are taken back only when it has left, or when its lease has run out on the server's
   clock, by when none of its requests can still be open. What it reports after that is ignored.
+- No URL ends as unanswered on a worker's word alone, since the fault may be that worker's network.
 - The store stays the truth. Without Redis the lead carries on alone, and it can put all back.
 """
 
@@ -17,8 +18,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...model import Claim, Outcome, StateError
-from ...policy import urls
+from ...model import Claim, Outcome, Response, StateError
+from ...notices import Notice
+from ...policy import politeness, urls
 from ..local import LocalFrontier
 from . import messages
 from .bus import BEAT, LEASE_MARGIN, Bus, Letter, posted_at
@@ -30,6 +32,7 @@ log = logging.getLogger(__name__)
 _SUSPECT_AFTER = 4 * BEAT
 _FAREWELL = 3.0
 _MAX_STICKY = 10_000
+_SILENCES = 10  # After this many failures in a row, a worker gets one claim a second until it has an answer.
 
 
 @dataclass(slots=True, eq=False)
@@ -42,6 +45,13 @@ class _Member:
     outbox: list[list[Any]] = field(default_factory=list)
     letters_in: int = 0
     letters_out: int = 0
+    silences: int = 0
+    failed_at: float = 0.0
+
+    def has_room(self, now: float) -> bool:
+        if self.silences >= _SILENCES:
+            return not self.claims and now > self.failed_at + 1
+        return len(self.claims) < self.slots
 
 
 async def vacant_epoch(bus: Bus, crawl_id: str | None) -> str:
@@ -69,6 +79,7 @@ class Lead:
         self._own_claims: asyncio.Queue[Claim | None] = asyncio.Queue()
         self._members: dict[str, _Member] = {}
         self._sticky: dict[str, _Member] = {}
+        self._failing = Notice("workers that get no answers")
         self._epoch, self._cursor = "", b"0"
         self._server_time = 0.0
         self._down_since: float | None = None
@@ -147,19 +158,38 @@ class Lead:
         free = (
             it
             for it in (self._own, *self._members.values())
-            if len(it.claims) < it.slots and self._is_there(it)
+            if it.has_room(self._server_time) and self._is_there(it)
         )
         return min(free, key=lambda it: (len(it.claims) / it.slots, it.last_ticket), default=None)
 
     def _settle(self, member: _Member, claim: Claim, outcome: Outcome) -> None:
         del member.claims[claim.ticket]
-        if outcome.response.location is not None:
-            if len(self._sticky) >= _MAX_STICKY:
-                self._sticky.clear()
-            with suppress(ValueError):
-                self._sticky[urls.resolve(claim.url, outcome.response.location) or ""] = member
-        self._local.settle(claim, outcome)
         self._freed.set()
+        if outcome.response.location is not None:
+            with suppress(ValueError):
+                self._stick(urls.resolve(claim.url, outcome.response.location) or "", member)
+        if member is self._own or self._is_believed(member, claim, outcome.response):
+            self._local.settle(claim, outcome)
+        else:
+            self._local.take_back(claim)
+
+    def _is_believed(self, worker: _Member, claim: Claim, response: Response) -> bool:
+        if response.status is not None:
+            worker.silences = 0
+        if response.status is not None or response.error is None:
+            return True
+        worker.silences, worker.failed_at = worker.silences + 1, self._server_time
+        if worker.silences == _SILENCES:
+            self._failing.warn(f"worker {worker.name} gets no answers ({response.error}: {response.detail})")
+        tries_left = 0 if worker.silences >= _SILENCES else self._local.tries_left(claim)
+        if tries_left <= 1 or not politeness.may_pass(response):
+            self._stick(claim.url, self._own)
+        return tries_left > 0 and politeness.may_pass(response)
+
+    def _stick(self, url: str, member: _Member) -> None:
+        if len(self._sticky) >= _MAX_STICKY:
+            self._sticky.clear()
+        self._sticky[url] = member
 
     async def _read(self) -> None:
         while True:

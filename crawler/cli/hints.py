@@ -1,0 +1,50 @@
+"""The usual causes of a crawl that gives less than its user hoped for, each with the next step."""
+
+from collections.abc import Iterator
+
+from .. import wording
+from ..model import Reason
+from ..settings import Settings
+from ..store import queries
+from ..store.database import Store
+
+
+def hints(store: Store, settings: Settings) -> Iterator[str]:
+    statuses = {status for status in store.counts("status") if not 300 <= status < 400}
+    if refusal := _refusal(statuses):
+        yield refusal
+    elif queries.has_read_a_page(store):
+        yield from _about_pages(store, settings, statuses)
+    elif 200 in statuses and (outside := store.counts("skip").get(Reason.SCOPE)):
+        yield f"no page was read, and {wording.count(outside, 'URL')} lay out of scope: see --scope"
+
+
+def _refusal(statuses: set[int]) -> str | None:
+    if not statuses:
+        return None
+    if statuses <= {401, 407}:
+        return "every page asks for credentials: run it again with -H, --cookies or a password in the URL"
+    if statuses <= {403, 429, 503}:
+        return (
+            f"every page was refused with {min(statuses)}, as sites do to crawlers that they do not know. "
+            "If the site is yours, let this User-Agent in; see also --user-agent, --cookies and --delay"
+        )
+    return (
+        "every page had a server error: run it again when the site is back" if min(statuses) >= 500 else None
+    )
+
+
+def _about_pages(store: Store, settings: Settings, statuses: set[int]) -> Iterator[str]:
+    if statuses == {200} and settings.links and settings.depth != 0 and queries.has_no_links(store):
+        if store.counts("mark").get("truncated"):
+            yield "no link was found before the body was cut: see --max-bytes and --timeout"
+        else:
+            yield (
+                "no page has a link. If the site makes its links with JavaScript, which this crawler does "
+                "not run, try --sitemaps"
+            )
+    if settings.content_selector and not queries.has_content(store, least=1):
+        yield f"--content-selector {settings.content_selector} matched no text on any page"
+    for extraction in settings.extract:
+        if not queries.has_field(store, extraction.partition("=")[0].strip()):
+            yield f"--extract {extraction} matched nothing on any page"
