@@ -1,0 +1,74 @@
+"""A campaign of kills. Each crawl that suffers them must end as an undisturbed one does."""
+
+import json
+import random
+import subprocess
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from .measuring import CRAWLER, check, measure, print_table, scratch
+from .servers import made_up, tree
+
+_CONCURRENCY = 8
+_UNCOMMITTED = 250
+_FLAGS = ["--capacity", "500", "--error-rate", "0.2", "-c", str(_CONCURRENCY), "--per-host", "8", "--warc"]
+
+
+def _result(state: Path) -> list[list[object]]:
+    """The pages, with repeats if there are any, and the links."""
+    results = []
+    for what, fields in ("pages", ("url", "status", "title", "bytes")), ("links", ("source", "url")):
+        lines = subprocess.check_output([*CRAWLER, "export", what, "--state", state]).splitlines()
+        results += sorted([row[name] for name in fields] for row in map(json.loads, lines))
+    return results
+
+
+def _parsers_in(folder: Path) -> int:
+    count = 0
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            count += (process / "cwd").readlink() == folder
+    return count
+
+
+@click.command()
+@click.option("--kills", "wanted", default=200)
+@click.option("--pages", default=10_000)
+@click.option("--seed", default=1)
+def kills(wanted: int, pages: int, seed: int) -> None:
+    """Kill crawls at random instants, start-up and restarts included."""
+    chance, totals = random.Random(seed), Counter[str]()
+    with scratch() as folder, made_up(tree(pages, 3, 3), folder) as server:
+        command = [*CRAWLER, f"{server.url}/0", *_FLAGS, "-q", "--state", "state"]
+        measure(command, cwd=folder)
+        expected = _result(folder / "state")
+        while totals["kills"] < wanted:
+            server.take_requests()
+            had, fetched, restart = (folder / "state/crawl.db").stat().st_ino, set[str](), ["--restart"]
+            while True:
+                with subprocess.Popen([*command, *restart], cwd=folder, stderr=subprocess.DEVNULL) as process:
+                    with suppress(subprocess.TimeoutExpired):
+                        process.wait(chance.uniform(0.05, 1.2))
+                    process.kill()
+                time.sleep(0.1)
+                check(not _parsers_in(folder), "a parser outlived its crawl")
+                paths = {it.path for it in server.take_requests() if it.status == 200}
+                totals["again"] = max(totals["again"], len(paths & fetched))
+                fetched |= paths
+                if process.returncode >= 0:
+                    break
+                totals.update(kills=1, early=int(not paths))
+                with suppress(OSError):  # The restart is asked for until it has been seen to happen.
+                    restart = restart if (folder / "state/crawl.db").stat().st_ino == had else []
+            check(process.returncode == 0, f"a run exited {process.returncode}")
+            check(_result(folder / "state") == expected, "the result differs from an undisturbed crawl's")
+            totals["crawls"] += 1
+    check(totals["again"] <= _UNCOMMITTED + _CONCURRENCY, f"{totals['again']} pages were fetched again")
+    print_table(
+        ["Kills", "Before the first page", "Crawls, all whole", "Most pages fetched again in a run"],
+        [[totals[name] for name in ("kills", "early", "crawls", "again")]],
+    )

@@ -1,0 +1,93 @@
+"""This crawler beside its peers, against nginx."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import median
+
+import click
+
+from .measuring import CRAWLER, PEERS, Usage, check, measure, peers_python, print_table, program, scratch
+from .servers import Server, generate_site, nginx
+
+_SITES = {
+    "python": Path("/usr/share/doc/python3.11/html"),
+    "postgresql": Path("/usr/share/doc/postgresql-doc-15/html"),
+    "generated": None,
+}
+_SLOW = 60  # A run longer than this many seconds is not repeated.
+_WGET_MET_A_404 = 8
+
+
+def _commands(seed: str) -> dict[str, list[object]]:
+    wget = ["--quiet", "--recursive", "--level=inf", "--follow-tags=a", seed]
+    return {
+        "bloom-crawler, stock": [*CRAWLER, "-q", seed],
+        "bloom-crawler, tuned": [*CRAWLER, "-q", seed, "--per-host", 32],
+        **{
+            f"{peer}, {mode}": [peers_python(), PEERS / f"with_{peer.lower()}.py", seed, mode]
+            for peer in ("Scrapy", "Crawlee")
+            for mode in ("stock", "tuned")
+        },
+        "wget": [program("wget"), *wget],
+        "wget2": [program("wget2"), "--quiet", "--recursive", "--level=0", "--max-threads=8", seed],
+    }
+
+
+@click.command()
+@click.option("--site", "sites", type=click.Choice(list(_SITES)), multiple=True)
+@click.option("--only", default="", help="Run only the crawlers whose names match this regular expression.")
+@click.option("--runs", default=3)
+@click.option("--pages", default=20_000, help="The size of the generated site.")
+def speed(sites: Sequence[str], only: str, runs: int, pages: int) -> None:
+    """Pages a second, CPU and memory, beside Scrapy, Crawlee, wget and wget2."""
+    for name in sites or _SITES:
+        with scratch() as folder:
+            if (root := _SITES[name]) is None:
+                generate_site(root := folder / "site", pages)
+            check(root.is_dir(), f"{root} is missing: install python3.11-doc and postgresql-doc-15")
+            with nginx(root, folder) as server:
+                print_table(
+                    [name, "Pages", "Runs", "Pages/s", "CPU ms a page", "MB"], _compare(server, only, runs)
+                )
+
+
+def _compare(server: Server, only: str, runs: int) -> Iterator[list[object]]:
+    commands = {
+        name: it for name, it in _commands(f"{server.url}/index.html").items() if re.search(only, name)
+    }
+    usages: dict[str, list[Usage]] = defaultdict(list)
+    expected: set[str] = set()
+    for _ in range(runs):  # In rounds, so that a slow spell of the machine falls on all alike.
+        for name, command in commands.items():
+            if any(usage.seconds > _SLOW for usage in usages[name]):
+                continue
+            with scratch() as folder:
+                usages[name].append(measure(command, (0, _WGET_MET_A_404), cwd=folder))
+            got = {it.path for it in server.take_requests() if it.status == 200 and it.path.endswith(".html")}
+            expected = expected or got
+            check(got == expected, f"{name} differs in these pages: {sorted(got ^ expected)[:5]}")
+    for name, its in usages.items():
+        yield [
+            name,
+            len(expected),
+            len(its),
+            f"{len(expected) / median(it.seconds for it in its):,.0f}",
+            f"{1000 * median(it.cpu for it in its) / len(expected):.2f}",
+            f"{median(it.tree_memory for it in its) / 1e6:.0f}",
+        ]
+
+
+@click.command()
+@click.option("--runs", default=15)
+def start(runs: int) -> None:
+    """The time to print the version, and to make the first request."""
+    with scratch() as folder, nginx(folder, folder) as server:
+        (folder / "index.html").write_text("")
+        version = [measure([*CRAWLER, "--version"]).seconds for _ in range(runs)]
+        first = []
+        for run in range(runs):
+            usage = measure([*CRAWLER, server.url, "--state", folder / str(run)])
+            first.append(server.take_requests()[0].at - usage.started)
+    print_table(["--version", "First request"], [[f"{median(it):.2f} s" for it in (version, first)]])
