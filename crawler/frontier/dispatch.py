@@ -44,6 +44,8 @@ class Dispatcher:
     def consider(self, host: Host) -> None:
         """Call this after any change to a host. It gets a turn if it has work, and rests if not."""
         host = self._queues.host(host.id)
+        if self.schedule.is_busy(host):
+            return
         if self.front(host) is not None or self._ledger.is_full:
             self.schedule.wake(host)
             return

@@ -25,9 +25,12 @@ class Schedule:
         self._active_at: Counter[str | None] = Counter()
         self._crowded_out: dict[str | None, OrderedDict[Host, None]] = {}
 
+    def is_busy(self, host: Host) -> bool:
+        return host.starting or host.active >= self._per_host
+
     def wake(self, host: Host) -> None:
         """Give the host a turn when it is due. A busy host must be woken again when a request ends."""
-        if host.starting or host.active >= self._per_host:
+        if self.is_busy(host):
             return
         due = host.pace.due
         if host.scheduled is None or due < host.scheduled:

@@ -8,8 +8,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from ..policy import urls
 
 MAX_TEXT = 2000
-# Not just in <head>: an image inside <noscript> there moves every later tag into the body.
-_ELEMENTS = "title, meta, base, link, frame, iframe, area"
+_LINKING = ("area", "href"), ("frame", "src"), ("iframe", "src")
 _REFRESH = re.compile(
     r"""\s*[\d.]+[\s;,]+(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*))""", re.IGNORECASE | re.DOTALL
 )
@@ -17,7 +16,7 @@ _REFRESH = re.compile(
 
 @dataclass(slots=True)
 class Head:
-    base: str = ""
+    base: str
     title: str | None = None
     description: str | None = None
     canonical: str | None = None
@@ -28,26 +27,27 @@ class Head:
 
 
 def read_head(tree: LexborHTMLParser, url: str, token: str) -> Head:
-    head = Head()
-    for node in tree.css(_ELEMENTS):
-        tag, attributes = node.tag, node.attributes
-        href, rel = attributes.get("href"), (attributes.get("rel") or "").lower()
-        if tag == "meta":
-            _read_meta(head, attributes, token)
-        elif tag == "link":
-            if head.canonical is None and "canonical" in rel.split():
-                head.canonical = href
-        elif tag == "title":
-            if head.title is None and not _in_svg(node):
-                head.title = _line(node.text())
-        elif tag == "base":
-            if not head.base and href is not None:
-                head.base = _base(url, href)
-        elif target := href if tag == "area" else attributes.get("src"):
-            (head.unfollowed if "nofollow" in rel else head.hrefs).append(target)
+    """Not just from <head>: an image inside <noscript> there moves every later tag into the body."""
+    head = Head(base=url)
+    for node in tree.tags("meta"):
+        _read_meta(head, node.attributes, token)
+    for node in tree.tags("link"):
+        if head.canonical is None and "canonical" in (node.attrs.get("rel") or "").lower().split():
+            head.canonical = node.attrs.get("href")
+    for node in tree.tags("title"):
+        if head.title is None and not _in_svg(node):
+            head.title = _line(node.text())
+    for node in tree.tags("base"):
+        if "href" in node.attrs:
+            head.base = _base(url, node.attrs["href"] or "")
+            break
+    for tag, name in _LINKING:
+        for node in tree.tags(tag):
+            if target := node.attrs.get(name):
+                is_nofollow = "nofollow" in (node.attrs.get("rel") or "").lower()
+                (head.unfollowed if is_nofollow else head.hrefs).append(target)
     root = tree.root.attributes if tree.root else {}
     head.language = _line(root.get("lang") or root.get("xml:lang") or "")
-    head.base = head.base or url
     return head
 
 

@@ -2,7 +2,8 @@
 
 import marshal
 import struct
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import BinaryIO, NamedTuple
 
 from ..model import Document, Links
 
@@ -33,13 +34,16 @@ class Job(NamedTuple):
     robots_tags: tuple[str, ...] = ()
 
 
-def frame_job(job: Job) -> bytes:
-    payload = marshal.dumps(tuple(job))
-    return LENGTH.pack(len(payload)) + payload
+def frame_job(job: Job) -> tuple[bytes, bytes]:
+    """In two pieces, so that the body is not copied."""
+    head = marshal.dumps((job.url, job.format, job.content_type, len(job.body), job.robots_tags))
+    return LENGTH.pack(len(head)) + head, job.body
 
 
-def read_job(payload: bytes) -> Job:
-    return Job(*marshal.loads(payload))
+def read_jobs(source: BinaryIO) -> Iterator[Job]:
+    while prefix := source.read(LENGTH.size):
+        url, body_format, content_type, size, robots_tags = marshal.loads(source.read(*LENGTH.unpack(prefix)))
+        yield Job(url, body_format, content_type, source.read(size), robots_tags)
 
 
 def frame_document(document: Document) -> bytes:

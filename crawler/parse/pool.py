@@ -3,7 +3,7 @@
 Invariants:
 - A process answers its jobs in order, so when it dies, the first unanswered job is the one that it had.
 - Every job gets a document. One that kills two processes, or runs past a limit, gets a failure.
-- A process is started only when all the others are busy.
+- A process is started only when all the others have fallen behind.
 """
 
 import asyncio
@@ -21,7 +21,12 @@ from ..policy.robots import product_token
 from ..settings import Settings
 from . import jobs
 
-_PIPELINE = 16  # Jobs sent ahead to one process: enough to keep it busy, few enough to be stuck behind one.
+_PIPELINE = 32  # Jobs sent ahead to one process: enough to keep it busy, few enough to be stuck behind one.
+_BEHIND = 0.05
+# Jobs go out together, at most this often. Waking a process for each one costs a tenth more CPU in all.
+_ROUND = 0.008
+# Otherwise glibc hands each page's tree back to the system, and the next page faults it in again.
+_ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(8 << 20), "MALLOC_MMAP_THRESHOLD_": str(1 << 20)}
 _MAX_DEFAULT_PARSERS = 4
 _OUT_OF_TIME = -getattr(signal, "SIGPROF", 1000)
 
@@ -48,8 +53,9 @@ def check_options(settings: Settings) -> None:
 
 @dataclass(slots=True)
 class _Task:
-    frame: bytes
+    frame: tuple[bytes, bytes]
     result: asyncio.Future[Document]
+    sent_at: float = 0.0
     deaths: int = 0
 
     def finish(self, document: Document) -> None:
@@ -70,10 +76,15 @@ class _Process(asyncio.SubprocessProtocol):
         self.transport = cast(asyncio.SubprocessTransport, transport)
         self._input = cast(asyncio.WriteTransport, self.transport.get_pipe_transport(0))
 
-    def send(self, task: _Task) -> None:
-        self.tasks.append(task)
+    def send(self, tasks: list[_Task], now: float) -> None:
+        for task in tasks:
+            task.sent_at = now
+        self.tasks += tasks
         if not self._input.is_closing():
-            self._input.write(task.frame)
+            self._input.writelines([piece for task in tasks for piece in task.frame])
+
+    def is_behind(self, now: float) -> bool:
+        return bool(self.tasks) and now - self.tasks[0].sent_at > _BEHIND
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         received, at = self._received, 0
@@ -104,6 +115,7 @@ class ParserPool:
         self._processes: list[_Process] = []
         self._waiting: deque[_Task] = deque()
         self._spawning: set[asyncio.Task[None]] = set()
+        self._resting: asyncio.TimerHandle | None = None
         self._failed_starts = 0
         self._closed = False
 
@@ -113,6 +125,8 @@ class ParserPool:
 
     async def __aexit__(self, *failure: object) -> None:
         self._closed = True
+        if self._resting:
+            self._resting.cancel()
         await asyncio.gather(*self._spawning)
         for process in list(self._processes):
             if process.transport:
@@ -127,15 +141,20 @@ class ParserPool:
         return task.result
 
     def hand_out(self) -> None:
-        while self._waiting and not self._closed:
-            ready = (process for process in self._processes if process.is_ready)
-            process = min(ready, key=lambda candidate: len(candidate.tasks), default=None)
-            all_started = all(candidate.is_ready for candidate in self._processes)
-            if (process is None or process.tasks) and all_started and len(self._processes) < self._size:
-                self._grow()
-            if process is None or len(process.tasks) >= _PIPELINE:
-                return
-            process.send(self._waiting.popleft())
+        if self._resting or self._closed or not self._waiting:
+            return
+        now = self._loop.time()
+        if len(self._processes) < self._size and all(process.is_behind(now) for process in self._processes):
+            self._grow()
+        for process in self._processes:  # The first gets all that it can take, which keeps its caches warm.
+            count = min(len(self._waiting), _PIPELINE - len(process.tasks))
+            if count and process.is_ready and not process.is_behind(now):
+                process.send([self._waiting.popleft() for _ in range(count)], now)
+        self._resting = self._loop.call_later(_ROUND, self._next_round)
+
+    def _next_round(self) -> None:
+        self._resting = None
+        self.hand_out()
 
     def bury(self, process: _Process, exit_code: int | None) -> None:
         self._processes.remove(process)
@@ -170,7 +189,7 @@ class ParserPool:
                 lambda: process,
                 *(sys.executable, "-P", "-m", "crawler.parse.worker", self._options),
                 stderr=subprocess.DEVNULL,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+                env=_ALLOCATOR | os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
                 start_new_session=True,
             )
         except OSError:

@@ -39,7 +39,7 @@ class Resolver:
         """The distinct links by fingerprint, each in the first spelling met."""
         found: dict[int, Link] = {}
         rooted, relative = self._rooted.get, self._relative.get
-        distinct = dict.fromkeys([href.partition("#")[0] for href in hrefs])
+        distinct = dict.fromkeys([href.partition("#")[0] if "#" in href else href for href in hrefs])
         if skip_bare:
             distinct.pop("", None)
         for href in distinct:

@@ -1,6 +1,7 @@
 """A parser process: jobs in on standard input, documents out, each under a time and a memory limit."""
 
 import ctypes
+import gc
 import json
 import signal
 import sys
@@ -16,12 +17,13 @@ _PR_SET_PDEATHSIG = 1
 
 def main() -> None:
     _confine()
+    gc.set_threshold(50_000, 20, 20)  # Or it would keep walking the caches.
     parser = Parser(jobs.Options(*json.loads(sys.argv[1])))
     with open(0, "rb", buffering=1 << 18) as source, open(1, "wb") as sink:
         sink.write(jobs.LENGTH.pack(0))
         sink.flush()
-        while prefix := source.read(jobs.LENGTH.size):
-            sink.write(_answer(parser, jobs.read_job(source.read(*jobs.LENGTH.unpack(prefix)))))
+        for job in jobs.read_jobs(source):
+            sink.write(_answer(parser, job))
             sink.flush()
 
 

@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from functools import lru_cache
 
 from ..model import Claim, Format, Kind
 from ..settings import Settings
@@ -24,6 +25,7 @@ _URL_LIST = re.compile(_BOM + rb"\s*https?://[^\s<]+[ \t]*(?:[\r\n]|$)")
 _MARKUP = re.compile(_PROLOGUE + rb"<[a-zA-Z]", re.DOTALL | re.IGNORECASE)
 
 
+@lru_cache(maxsize=64)
 def media_type(content_type: str) -> str | None:
     match = _MEDIA_TYPE.match(content_type.strip().lower())
     return match[0] if match else None
