@@ -23,7 +23,10 @@ def to_host(text: str) -> str:
         raise ValueError("it is a range of addresses, and the blocklist holds only hosts")
     if (address := urls.ip_address(text)) and address.version == 6:
         return f"[{address}]"
-    return urls.origin(urls.without_credentials(lists.to_url(text))).host
+    try:
+        return urls.origin(urls.without_credentials(lists.to_url(text))).host
+    except ValueError:
+        raise ValueError("it is not a host name") from None
 
 
 def read_hosts(path: str) -> Iterator[str]:
@@ -31,8 +34,8 @@ def read_hosts(path: str) -> Iterator[str]:
     for number, text in lists.read_lines(path, path, bad_lines.warn, _entries):
         try:
             yield to_host(text)
-        except ValueError:
-            bad_lines.warn(f"{path}:{number}: skipped {lists.shown(text)}: it is not a host name")
+        except ValueError as error:
+            bad_lines.warn(f"{path}:{number}: skipped {lists.shown(text)}: {error}")
 
 
 def _entries(line: str) -> list[str]:

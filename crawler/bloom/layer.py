@@ -4,9 +4,8 @@ import numpy as np
 from bitarray import bitarray
 from numpy.typing import NDArray
 
-from .probes import Flags, Hash, Hashes, Shape, first_users
+from .probes import Cells, Flags, Hash, Hashes, Shape, first_users
 
-_MASKS = np.array([0x80 >> bit for bit in range(8)], np.uint8)
 _FIRST_PROBES = 4
 
 
@@ -41,20 +40,24 @@ class Layer:
 
     def add_many(self, hashes: Hashes, room: int | None = None) -> Flags:
         """Add keys in order, stopping after `room` new ones. One flag for each key that was reached."""
-        octets = self.octets
         cells = self.shape.of_many(hashes)
-        cell, key = first_users(cells, (octets.take(cells >> 3) & _MASKS.take(cells & 7)) == 0)
+        cell, key = first_users(cells, self._bits_at(cells) == 0)
         new = np.zeros(len(hashes), np.bool_)
         new[key] = True
         if room is not None and np.count_nonzero(new) > room:
             new = new[: np.flatnonzero(new)[room]]
             cell = cell[key < len(new)]
         # The bits are distinct and clear, so adding sets them; numpy's `bitwise_or.at` is far slower.
-        np.add.at(octets, cell >> 3, _MASKS.take(cell & 7))
+        np.add.at(self.octets, cell >> 3, _masks(cell))
         self.count += int(np.count_nonzero(new))
         return new
 
     def _all_set(self, hashes: Hashes, start: int, stop: int | None) -> Flags:
-        cells = self.shape.of_many(hashes, start, stop)
-        octets = self.octets.take(cells >> 3)
-        return np.asarray((octets & _MASKS.take(cells & 7)).all(axis=0))
+        return np.asarray(self._bits_at(self.shape.of_many(hashes, start, stop)).all(axis=0))
+
+    def _bits_at(self, cells: Cells) -> NDArray[np.uint8]:
+        return self.octets.take(cells >> 3) & _masks(cells)
+
+
+def _masks(cells: Cells) -> NDArray[np.uint8]:
+    return np.uint8(0x80) >> (cells.astype(np.uint8) & np.uint8(7))

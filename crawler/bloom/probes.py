@@ -21,6 +21,7 @@ BATCH_BITS = 12  # 4,096 keys at a time keep the working arrays in the processor
 MAX_CELLS = 1 << 48
 MIN_ERROR_RATE = 1e-18
 _MULTIPLIER = 0xD1342543DE82EF95
+_WORKING_BYTES = 4 << 20
 _WORD = (1 << 64) - 1
 
 Key = str | bytes
@@ -45,6 +46,9 @@ def hash_one(key: Key) -> Hash:
 def hash_batches(keys: Iterable[Key]) -> Iterator[Hashes]:
     if isinstance(keys, str | bytes):
         raise TypeError("expected several keys, not one: put it in a list")
+    # glibc keeps free memory up to twice the largest block that it has had back (mallopt(3)). After this
+    # one, a batch's working arrays are reused. Faulting them in afresh would triple the time.
+    np.empty(_WORKING_BYTES, np.uint8)
     remaining = iter(keys)
     while batch := list(islice(remaining, 1 << BATCH_BITS)):
         # The two unbound methods refuse any other type, and cost no Python call a key.

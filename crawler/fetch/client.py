@@ -16,7 +16,7 @@ from ..policy.addresses import is_plainly_private
 from ..settings import Settings
 from . import codings, failures
 from .bodies import Download
-from .connections import Attempt, Connector, attempt
+from .connections import Attempt, Connector, Request, attempt
 from .cookies import Cookies
 from .proxies import Proxies
 from .resolver import Resolver
@@ -53,6 +53,7 @@ class Fetcher:
                 "Accept": _ACCEPT,
                 "Accept-Encoding": codings.ACCEPTED,
             },
+            request_class=Request,
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(),
             auto_decompress=False,

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from aiohttp import ClientRequest, TCPConnector
+from aiohttp import ClientRequest, ClientResponse, TCPConnector
 from aiohttp.connector import Connection
 
 from ..model import UsageError
@@ -72,6 +72,13 @@ def _tls(settings: Settings) -> ssl.SSLContext | bool:
     return context
 
 
+class Request(ClientRequest):
+    async def send(self, conn: Connection) -> ClientResponse:
+        reply = await super().send(conn)
+        attempt.get().on_sent()  # After the write, so that a pause of ours can only lengthen the delay.
+        return reply
+
+
 class Connector(TCPConnector):
     """aiohttp's `limit` leaves out idle connections, so a broad crawl would run out of descriptors."""
 
@@ -98,7 +105,6 @@ class Connector(TCPConnector):
         if (transport := connection.transport) is not None:
             self._idle.pop(transport, None)
             connection.add_callback(partial(self._rest, transport))
-        current.on_sent()
         return connection
 
     def _rest(self, transport: asyncio.Transport) -> None:

@@ -8,7 +8,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from ..policy import urls
 
 MAX_TEXT = 2000
-_LINKING = ("area", "href"), ("frame", "src"), ("iframe", "src")
+_LINKING = ("frame", "src"), ("iframe", "src"), ("area", "href")
 _REFRESH = re.compile(
     r"""\s*[\d.]+[\s;,]+(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*))""", re.IGNORECASE | re.DOTALL
 )

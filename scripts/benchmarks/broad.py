@@ -34,7 +34,7 @@ def polite(hosts: int, pages: int) -> None:
     # At best, every host gets robots.txt at once, and then a page each second.
     share = pages / (requests[-1].at - requests[0].at)
     print_table(
-        ["Requests", "Share of the allowed rate", "Shortest gap, as the server saw it"],
+        ["Requests", "Share of the allowed rate", "Shortest gap, on arrival"],
         [[f"{len(requests):,}", f"{share:.1%}", f"{min(gaps):.4f} s"]],
     )
 

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import random
 import socket
+import struct
 import subprocess
 import sys
 import time
@@ -17,6 +18,7 @@ import uvloop
 
 from .measuring import check, program
 
+_SO_TIMESTAMP, _TIMEVAL = 29, struct.Struct("ll")
 _NGINX = """
 daemon off; master_process off; pid nginx.pid; error_log stderr;
 events {{ worker_connections 4096; }}
@@ -140,6 +142,8 @@ def made_up(
     with socket.create_server(("" if hosts else "127.0.0.1", 0), backlog=4096) as listener:
         server = Server(listener.getsockname()[1], folder / "requests.log")
         server.log.touch()
+        # The kernel notes when each request arrives, so the times do not depend on how busy the server is.
+        listener.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMP, 1)
         process = multiprocessing.get_context("fork").Process(
             target=lambda: uvloop.run(_serve(listener, page, server.log, latency))
         )
@@ -154,21 +158,33 @@ def made_up(
 async def _serve(
     listener: socket.socket, page: Callable[[str], str | None], log: Path, latency: float
 ) -> None:
-    async def converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        address = writer.get_extra_info("sockname")[0]
-        with suppress(OSError, asyncio.IncompleteReadError):
-            while True:
-                path, at = (await reader.readuntil(b"\r\n\r\n")).split(b" ", 2)[1].decode(), time.time()
-                status = 404 if (body := page(path)) is None else 200
-                lines.write(f"{at:.4f} {address} {status} {path}\n")
-                if latency:
-                    await asyncio.sleep(latency)
-                head = f"HTTP/1.1 {status} -\r\nContent-Type: text/html\r\nContent-Length: {len(body or '')}"
-                writer.write(f"{head}\r\n\r\n{body or ''}".encode())
-        writer.close()
+    loop = asyncio.get_running_loop()
+
+    def accept() -> None:
+        connection = listener.accept()[0]
+        loop.add_reader(connection.fileno(), answer, connection)
+
+    def answer(connection: socket.socket) -> None:
+        try:  # On loopback, a short request arrives whole.
+            request, [(*_, stamp)], *_ = connection.recvmsg(4096, socket.CMSG_SPACE(_TIMEVAL.size))
+            path = request.split(b" ", 2)[1].decode()
+        except (OSError, ValueError, IndexError):
+            loop.remove_reader(connection.fileno())
+            connection.close()
+            return
+        seconds, microseconds = _TIMEVAL.unpack(stamp)
+        status = 404 if (body := page(path)) is None else 200
+        lines.write(f"{seconds}.{microseconds:06} {connection.getsockname()[0]} {status} {path}\n")
+        head = f"HTTP/1.1 {status} -\r\nContent-Type: text/html\r\nContent-Length: {len(body or '')}"
+        loop.call_later(latency, send, connection, f"{head}\r\n\r\n{body or ''}".encode())
+
+    def send(connection: socket.socket, reply: bytes) -> None:
+        with suppress(OSError):
+            connection.sendall(reply)
 
     with log.open("a", buffering=1) as lines:
-        await (await asyncio.start_server(converse, sock=listener, backlog=4096)).serve_forever()
+        loop.add_reader(listener.fileno(), accept)
+        await asyncio.Event().wait()
 
 
 def _is_isolated() -> bool:
