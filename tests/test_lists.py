@@ -99,3 +99,10 @@ def test_lists_of_hosts(tmp_path, caplog):
     expected = ["a.org", "b.org", "c.org", "d.org", "e.org", "10.0.0.9", "xn--bcher-kva.example"]
     assert list(blocking.read_hosts("hosts")) == expected
     assert [message.split(": ")[0] for message in caplog.messages] == ["hosts:10"]
+
+
+def test_a_range_of_addresses_is_not_taken_for_its_first(tmp_path, caplog):
+    (tmp_path / "hosts").write_text("10.0.0.0/8\na.org\n")
+    assert list(blocking.read_hosts("hosts")) == ["a.org"]
+    assert "hosts:1" in caplog.text
+    assert "range of addresses" in caplog.text

@@ -87,6 +87,6 @@ def _names(hosts: tuple[str, ...], files: tuple[str, ...]) -> Iterator[str]:
             raise UsageError(f"{host} is a file: for a list of hosts use --file {host}")
         try:
             named.append(to_host(f"http://{host}" if host.replace("-", "").isalpha() else host))
-        except ValueError:
-            raise UsageError(f"{host!r} is not a host name") from None
+        except ValueError as error:
+            raise UsageError(f"cannot use {host!r}: {error}") from None
     return chain(named, *map(read_hosts, files))

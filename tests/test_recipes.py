@@ -1,0 +1,63 @@
+"""Every example in the README and the recipes, with a loopback site in place of example.org."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from sites import Answer, plain, to
+
+ROOT = Path(__file__).parents[1]
+HEAD = "<title>A page</title><main><h1 id=top>A page</h1><img src=/logo.png></main>"
+
+
+def examples():
+    for page in ("README.md", "docs/recipes.md"):
+        for section in (ROOT / page).read_text("utf-8").split("\n## "):
+            blocks = re.findall(r"^```(\w+)\n(.*?)^```", section, re.MULTILINE | re.DOTALL)
+            if blocks := [(language, text) for language, text in blocks if not text.startswith("scripts/")]:
+                yield pytest.param(blocks, id=section.partition("\n")[0])
+
+
+@pytest.fixture
+def site(serve, tmp_path):
+    site = serve(
+        {
+            "/": HEAD + to("/pricing#top", "/tag/news"),
+            "/pricing": Answer(HEAD + to("/"), headers={"ETag": '"1"'}),
+            "/tag/news": HEAD,
+            "/logo.png": Answer(b"an image", type="image/png"),
+            "/sitemap.xml": lambda visit: plain(f"{site.url}/pricing\n"),
+        }
+    )
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/index.html").write_text("<h1 id=top>Built</h1>" + to("#top", "index.html"))
+    (tmp_path / "seeds.txt").write_text(site.url)
+    (tmp_path / "hosts.txt").write_text("0.0.0.0 tracker.example.net\n")
+    (tmp_path / "cookies.txt").write_text(f"{site.host}\tFALSE\t/\tFALSE\t0\tsession\tsecret\n")
+    return site
+
+
+@pytest.mark.parametrize("blocks", list(examples()))
+def test_the_example_runs(site, blocks):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    for language, written in blocks:
+        text = written.replace("https://example.org", site.url)
+        if language == "toml":
+            Path("crawl.toml").write_text(text)
+            continue
+        command = {"sh": ["bash", "-eo", "pipefail"], "python": [sys.executable]}[language]
+        done = subprocess.run(
+            [*command, "-c", text], env=os.environ | {"PATH": path}, capture_output=True, check=False
+        )
+        assert done.returncode == 0, done.stderr.decode()
+        assert b"warning" not in done.stderr
+    assert site.paths["/"]
+
+
+def test_links_between_the_pages_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
