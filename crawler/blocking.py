@@ -31,11 +31,14 @@ def to_host(text: str) -> str:
 
 def read_hosts(path: str) -> Iterator[str]:
     bad_lines = Notice("bad lines", shown=20)
+    number = 0
     for number, text in lists.read_lines(path, path, bad_lines.warn, _entries):
         try:
             yield to_host(text)
         except ValueError as error:
             bad_lines.warn(f"{path}:{number}: skipped {lists.shown(text)}: {error}")
+    if not number:
+        bad_lines.warn(f"{path} holds no host")
 
 
 def _entries(line: str) -> list[str]:

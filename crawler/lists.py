@@ -29,6 +29,8 @@ _WITHOUT_SCHEME = re.compile(
 )
 _SIMPLE = re.compile(r"""https?://[^\s"',;|<>\ufffd]+""")
 _DECORATION = re.compile(r"^(?:\d+[.)]?|[-*•])\s+|\s+#.*")
+# A column of ranks may be headed "#", and may hold a spreadsheet's errors.
+_CELL_WITH_HASH = re.compile(r"#(?:N/A|[A-Z/0]+[!?])?[,;\t]\"?\w")
 _PADDING = " \t\r\n\"'<>“”‘’«»\u00a0\u200b\ufeff"  # noqa: RUF001
 _GOES_ON_AS_A_URL = re.compile(r"\S*(?:[/=]|\.(?:html?|php|aspx?)$)")
 
@@ -124,9 +126,7 @@ def _numbered(file: TextIO, name: str) -> Iterator[Line]:
 
 
 def _is_comment(line: str) -> bool:
-    return line.startswith(("#", "// ")) and not re.match(
-        r"#[,;\t]\w", line
-    )  # "#" may head a column of ranks.
+    return line.startswith(("#", "// ")) and not _CELL_WITH_HASH.match(line)
 
 
 def _whole_rows(lines: Iterator[Line], delimiter: str) -> Iterator[Line]:

@@ -61,12 +61,18 @@ def make_plan(targets: Sequence[str], given: Mapping[str, Any], cleanup: ExitSta
     sources = [seeds.from_urls(targets)] if targets else []
     sources += [seeds.from_file(name, cleanup) for name in given.get("seeds", ())]
     if not sources:
+        if config and not _has_crawl(given.get("state")):
+            raise UsageError(f"--config {config} has no urls or seeds, and there is no crawl to resume")
         return Plan(given, StateFolder.existing(given.get("state")), [])
     first, *_ = [seeds.first_seed(source) for source in sources]
     stems = [Path(name).stem for name in given.get("seeds", ()) if isfile(name)]  # noqa: PTH113
     return Plan(
         given, _folder(given, stems[0] if stems else first.url.partition("//")[2].partition("?")[0]), sources
     )
+
+
+def _has_crawl(state: str | None) -> bool:
+    return any(StateFolder(path).exists() for path in ([Path(state)] if state else CRAWLS.glob("*")))
 
 
 def _take_user_agent(given: dict[str, Any]) -> None:

@@ -57,6 +57,7 @@ def refusal(monkeypatch, capsys):
         (["--seeds", "."], "directory"), (["words.txt"], "--seeds words.txt"), (["./nowhere"], "no folder"),
         (["ftp://me:sesame@a.test"], "http"), (["stat"], "crawler stats"), (["--depth", "1"], "URL"),
         (["public/"], "no folder public/"), (["index.html"], "give its folder"),
+        (["--config", "empty.txt"], "empty.txt has no urls or seeds"),
         (["resume"], "no crawl"), (["stats", "--state", "x"], "no crawl in x"), (["worker"], "--redis"),
     ],
 )  # fmt: skip

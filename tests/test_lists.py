@@ -19,6 +19,7 @@ SAME = {
     "no header": f"One Inc.|{A}|3\nTwo|{B}|4\n",
     "tabs": f"{A}\tOne\n{B}\tTwo\n",
     "ranked": "1,a.org/x\n2,b.org/y\n",
+    "error in a rank": "rank,url\n#N/A,a.org/x\n#DIV/0!,b.org/y\n",
     "ranked with header": "#,Domain,Visits\n1,a.org/x,1.5\n2,b.org/y,2.5\n",
     "excel": f"sep=;\n{A};;\n{B};;\n",
     "cell of two lines": f'note,url\n"see\nhttps://c.org/",{A}\n"say ""hi""",{B}\n',
@@ -106,3 +107,9 @@ def test_a_range_of_addresses_is_not_taken_for_its_first(tmp_path, caplog):
     assert list(blocking.read_hosts("hosts")) == ["a.org"]
     assert "hosts:1" in caplog.text
     assert "range of addresses" in caplog.text
+
+
+def test_an_empty_list_of_hosts_is_named(tmp_path, caplog):
+    (tmp_path / "hosts").write_text("# The download failed.\n")
+    assert list(blocking.read_hosts("hosts")) == []
+    assert caplog.messages == ["hosts holds no host"]

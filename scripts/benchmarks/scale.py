@@ -39,11 +39,11 @@ def _rows(sizes: Sequence[int], ways: Sequence[str]) -> Iterator[list[object]]:
         for size in sizes:
             with scratch() as folder, made_up(tree(size, _NEW_LINKS, _OLD_LINKS), folder) as server:
                 seed, flags = f"{server.url}{_FOLDER}0", ["--max-pages", 1]
-                if way == "links":
-                    flags = [seed, "--max-pages", size // _NEW_LINKS, "--per-host", 1]
+                if way == "links":  # One at a time, the first pages are just those that hold all the links.
+                    flags = [seed, "--max-pages", size // _NEW_LINKS, "--per-host", 1, "--parsers", 1]
                 elif way == "seeds":
                     flags += ["--seeds", _write_urls(folder / "urls", server, range(size))]
-                else:  # The seed's last link is the one new URL.
+                else:  # The seed's links are the only new URLs.
                     others = range(_NEW_LINKS + 1, size)
                     flags += [seed, "--known", _write_urls(folder / "urls", server, others)]
                 usage = measure([*CRAWLER, *flags, "--state", folder / "state"])
