@@ -52,6 +52,9 @@ def test_in_a_browser(report):
         assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
         page.set_viewport_size({"width": 360, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert page.evaluate(
+            "[...document.querySelectorAll('.table .scroll')].every(it => it.scrollWidth < 330)"
+        )
         assert events == [report.as_uri()]
 
 
