@@ -39,7 +39,8 @@ class Outcomes:
         if work.kind == Kind.LOOKUP:
             self._queues.locate(host, response.address or host.name)
             return
-        if response.stale and not work.resent and not host.aside:
+        is_probing = host.aside or self._dispatcher.outage.since is not None
+        if response.stale and not work.resent and not is_probing:
             work.resent = True
             self.health.try_again(host, work)
             return
