@@ -6,6 +6,7 @@ import io
 import json
 
 import pytest
+import warcio
 from fastwarc.warc import ArchiveIterator, WarcRecordType
 from sites import HANG_UP, Answer, Raw, first, moved, plain, to, until, web
 
@@ -191,7 +192,7 @@ def test_duplicates_point_at_the_first_whole_copy(serve, crawl):
 
 
 def archived(crawl):
-    """Each response's URL, head and payload, as another program reads them."""
+    """Each response's URL, head and payload, as two other programs read them."""
     responses = []
     for path in crawl.folder.warc_files():
         with path.open("rb") as file:
@@ -210,6 +211,12 @@ def archived(crawl):
                         record.reader.read(),
                     )
                 )
+    payloads = []
+    for path in crawl.folder.warc_files():
+        with path.open("rb") as file:
+            records = warcio.ArchiveIterator(file, check_digests="raise")
+            payloads += [it.raw_stream.read() for it in records if it.rec_type == "response"]
+    assert payloads == [payload for _, _, payload in responses]
     return responses
 
 
