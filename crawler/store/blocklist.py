@@ -40,7 +40,7 @@ class BlockedHosts:
     @contextmanager
     def open(cls, path: Path) -> Iterator[Self]:
         """Makes the file if there is none."""
-        with naming_faults(path), closing(sqlite3.connect(path, _WAIT, isolation_level=None)) as db:
+        with naming_faults(path), closing(sqlite3.connect(path, timeout=_WAIT, isolation_level=None)) as db:
             if not db.execute("PRAGMA schema_version").fetchone()[0]:
                 db.executescript(_SCHEMA)
             check_format(db, path)

@@ -86,8 +86,9 @@ class StateFolder:
             yield
 
     def is_running(self) -> bool:
+        uri = f"{self._lock.absolute().as_uri()}?mode=ro"
         try:
-            with closing(sqlite3.connect(f"{self._lock.absolute().as_uri()}?mode=ro", 0, uri=True)) as lock:
+            with closing(sqlite3.connect(uri, timeout=0, uri=True)) as lock:
                 lock.execute("PRAGMA schema_version")
         except sqlite3.DatabaseError as error:
             return error.sqlite_errorcode == sqlite3.SQLITE_BUSY
