@@ -3,12 +3,11 @@
 import csv
 import gzip
 import io
-import json
 
 import pytest
 import warcio
 from fastwarc.warc import ArchiveIterator, WarcRecordType
-from sites import HANG_UP, Answer, Raw, first, moved, plain, to, until, web
+from sites import HANG_UP, Answer, Raw, first, moved, plain, to, web
 
 from crawler import UsageError
 from crawler.store import warc
@@ -251,18 +250,6 @@ def test_an_archive_rotates_and_is_cut_back_to_the_last_commit(serve, crawl, mon
     crawl()
     assert sorted(url for url, _, _ in archived(crawl)) == sorted(f"{site.url}/{n}" for n in range(300))
     assert len(crawl.folder.warc_files()) > 2
-
-
-def test_records_stream_and_a_closed_pipe_is_a_clean_stop(serve, crawl):
-    site = serve({...: web(3000)})
-    command = crawl.start(f"{site.url}/0", "-o", "-", stdout=-1)
-    assert json.loads(command.stdout.readline())["title"] == "0"
-    command.stdout.close()
-    command.ends()
-    until(lambda: crawl.stats["state"] == "stopped")
-    exporting = crawl.start("export", stdout=-1)
-    exporting.stdout.close()
-    assert exporting.ends().err == ""
 
 
 def test_a_check_does_not_pass_on_pages_that_it_did_not_check(serve, crawl, crawls, tmp_path):

@@ -1,6 +1,8 @@
 """The commands. With none named, `crawler` crawls."""
 
 import difflib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,9 +36,23 @@ class _CrawlCommand(click.Command):
         flags.write_help(formatter, [it.name for it in self.params if it.name in flags.OF_CRAWL])
 
 
+@contextmanager
+def _reader_may_leave() -> Iterator[None]:
+    """Click would catch a closed pipe itself, and exit with 1."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise click.exceptions.Exit(terminal.close_output()) from None
+
+
 class _Crawler(click.Group):
     """Hands any arguments that name no command to the crawl."""
 
+    @_reader_may_leave()
+    def invoke(self, ctx: click.Context) -> Any:
+        return super().invoke(ctx)
+
+    @_reader_may_leave()
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args[:1] == ["help"]:
             args = [*args[1:], "--help"]

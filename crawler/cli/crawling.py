@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from ..results import export
@@ -42,7 +43,8 @@ async def _crawl(targets: Sequence[str], given: Mapping[str, Any]) -> int:
         if not crawling.cancelled():
             crawling.result()
         if settings.output not in (None, "-"):
-            with export.replacing(settings.output) as out:
+            # The file may be a pipe. The verdict on the crawl stands, whether or not it is read to the end.
+            with suppress(BrokenPipeError), export.replacing(settings.output) as out:
                 export.write(export.table("pages", run.store), export.format_of(settings.output), out)
         return summary.conclude(run, start, signals.received)
 

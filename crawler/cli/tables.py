@@ -18,8 +18,13 @@ _ROWS = 12
 _PHRASES = {str(status.value): status.phrase for status in HTTPStatus}
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # Rich would exit with 1.
+
+
 def print_stats(folder: StateFolder, figures: Mapping[str, Any]) -> None:
-    console = Console(highlight=False, markup=False, emoji=False)
+    console = _Console(highlight=False, markup=False, emoji=False)
     totals = [
         wording.count(figures["pages"], "page"),
         wording.count(figures["redirects"], "redirect"),

@@ -4,6 +4,7 @@ import io
 import logging
 import os
 import sys
+from pathlib import Path
 
 from ..wording import plain
 
@@ -34,6 +35,10 @@ class _Handler(logging.Handler):
 
 
 def set_up() -> None:
+    # A stream that was closed at the start would leave its number to the event loop, and libuv aborts then.
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open(mode, encoding="utf-8"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="", write_through=False)
     _log.addHandler(_Handler())
