@@ -173,7 +173,7 @@ def test_progress_on_a_terminal_and_metrics(serve, crawl):
 
     def has_shown_progress():
         shown.extend(os.read(screen, 9999) if select.select([screen], [], [], 0)[0] else b"")
-        return b"busiest: 127.0.0.1 (" in shown
+        return b"busiest: 127.0.0.1 (" in shown and crawl.stats["pages"]  # Metrics count committed pages.
 
     until(has_shown_progress)
     assert all(word in shown for word in (b"queued", b"pages/s", b"0 errors", b"filter 402 kB"))
