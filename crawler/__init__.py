@@ -9,12 +9,11 @@ The names in `__all__`, here and in `crawler.bloom`, are public. Every other mod
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .version import VERSION as __version__
-
 if TYPE_CHECKING:
     from .api import crawl
     from .model import Page, StateError, UsageError
 
+__version__ = "1.0.0"
 __all__ = ["Page", "StateError", "UsageError", "__version__", "crawl"]
 
 

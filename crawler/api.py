@@ -33,10 +33,11 @@ def crawl(
     targets = [os.fspath(url) for url in ([urls] if isinstance(urls, str | os.PathLike) else urls)]
     if not (targets or given.get("seeds") or given.get("config") or given.get("state")):
         raise UsageError("give URLs or seeds to crawl, or a state to resume")
-    return _pages(targets, given)
+    return pages(targets, given)
 
 
-async def _pages(targets: Sequence[str], given: Mapping[str, Any]) -> AsyncGenerator[Page, None]:
+async def pages(targets: Sequence[str], given: Mapping[str, Any]) -> AsyncGenerator[Page, None]:
+    """`crawl`, for settings that have been checked."""
     # All that needs closing lives in a task of its own. Python closes an abandoned generator late or
     # not at all, but a task is at least cancelled when its loop ends.
     handover = _Handover()

@@ -7,10 +7,11 @@ slot from its claim until it is settled, so --concurrency bounds the bodies in m
 import asyncio
 from functools import partial
 
-from .fetch.client import Fetcher
+from .fetch.protocol import Fetcher
 from .frontier.protocol import Frontier
-from .model import Claim, Format, Outcome
+from .model import Claim, Outcome
 from .parse.pool import ParserPool
+from .policy import formats
 
 
 async def crawl(frontier: Frontier, fetcher: Fetcher, parsers: ParserPool, concurrency: int) -> None:
@@ -19,11 +20,12 @@ async def crawl(frontier: Frontier, fetcher: Fetcher, parsers: ParserPool, concu
 
     async def visit(claim: Claim) -> None:
         response = await fetcher.fetch(claim, partial(frontier.sent, claim))
-        if response.format in (Format.UNREAD, Format.BYTES):
-            frontier.settle(claim, Outcome(response))
-        else:
+        if formats.needs_parser(claim.request, response):
             frontier.received(claim)
-            frontier.settle(claim, Outcome(response, await parsers.parse(claim.url, response)))
+            frontier.settle(claim, Outcome(response, await parsers.parse(claim.request, response)))
+        else:
+            frontier.settle(claim, Outcome(response))
+        fetcher.release(claim)
         slots.release()
 
     async with asyncio.TaskGroup() as background:

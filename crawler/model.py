@@ -1,7 +1,7 @@
 """The values that pass between the crawler's parts."""
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum, auto
 from typing import NamedTuple
@@ -119,19 +119,30 @@ class Found(NamedTuple):
     """The packed ids of the redirects, or the sitemap indexes, that led here."""
 
 
-class Claim(NamedTuple):
-    """Leave to make one request."""
+Headers = Mapping[str, str]
+"""By lower-case name. The values of a repeated header are joined by newlines. Bytes are read as Latin-1."""
 
-    ticket: int
+NO_HEADERS: Headers = {}
+
+
+class Request(NamedTuple):
+    """What the frontier queues, and a fetcher sends."""
+
     url: str
     kind: int
     depth: int = 0
+    headers: Headers = NO_HEADERS
+
+
+class Claim(NamedTuple):
+    """Permission to send one request now."""
+
+    ticket: int
+    request: Request
     trusted: bool = False
     """The host may be at a non-public address."""
     secrets: bool = False
     """The user's headers, cookies and passwords may be sent."""
-    etag: str | None = None
-    last_modified: str | None = None
 
 
 class Wire(NamedTuple):
@@ -150,18 +161,13 @@ class Response(NamedTuple):
     status: int | None = None
     error: str | None = None
     detail: str | None = None
-    content_type: str = ""
+    headers: Headers = NO_HEADERS
     format: int = Format.UNREAD
     body: bytes = b""
     size: int = 0
     digest: int | None = None
     """Of the body of a successful answer."""
     truncated: bool = False
-    location: str | None = None
-    retry_after: float | None = None
-    robots_tags: tuple[str, ...] = ()
-    etag: str | None = None
-    last_modified: str | None = None
     not_modified: bool = False
     """The answer was a 304, and this is the previous crawl's response."""
     stale: bool = False
@@ -171,7 +177,7 @@ class Response(NamedTuple):
     wire: Wire | None = None
 
 
-class Document(NamedTuple):
+class Facts(NamedTuple):
     """What parsing a body gave."""
 
     links: Links = Links()
@@ -195,7 +201,7 @@ class Document(NamedTuple):
 
 class Outcome(NamedTuple):
     response: Response
-    document: Document = Document()
+    facts: Facts = Facts()
     worker: str | None = None
 
 

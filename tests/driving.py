@@ -13,9 +13,10 @@ from contextlib import redirect_stdout, suppress
 
 import pytest
 
-import crawler
+from crawler import api
 from crawler.cli.commands import crawler as commands
 from crawler.policy import urls
+from crawler.settings import Tuning, read_settings
 from crawler.store.folder import StateFolder
 
 
@@ -61,12 +62,15 @@ class Crawl:
         self.state, self.folder = state, StateFolder(state)
         self.commands = []
 
-    def __call__(self, *seeds, **settings):
+    def __call__(self, *seeds, tuning=None, **settings):
         """Crawl in this process. Gives all the crawl's records, by path."""
+
+        given = read_settings({"state": self.state, "parsers": 1, **settings})
+        given["tuning"] = Tuning(**{"first_retry": 0.03, **(tuning or {})})
 
         async def run():
             async with asyncio.timeout(60):
-                async for _ in crawler.crawl(seeds, state=self.state, **{"parsers": 1, **settings}):
+                async for _ in api.pages(seeds, given):
                     pass
 
         asyncio.run(run())

@@ -12,9 +12,9 @@ import pytest
 from driving import Command
 from sites import Answer, free_port, plain, to, until, web
 
-from crawler import cli, values
+from crawler import cli
 from crawler.cli import flags
-from crawler.settings import flag_name
+from crawler.settings import flag_name, readers
 
 URL = "http://127.0.0.1:1/"
 
@@ -78,8 +78,8 @@ def test_a_mistake_gets_one_line_and_leaves_nothing(refusal, tmp_path, arguments
 
 @pytest.mark.parametrize(
     ("read", "text", "value"),
-    [(values.seconds, "1h 30m", 5400), (values.seconds, "250ms", 0.25), (values.size, "1.5MB", 1_500_000),
-     (values.size, "2KiB", 2048), (values.whole(1), "1,000", 1000), (values.whole(1), "1e6", 10**6)],
+    [(readers.seconds, "1h 30m", 5400), (readers.seconds, "250ms", 0.25), (readers.size, "1.5MB", 1_500_000),
+     (readers.size, "2KiB", 2048), (readers.whole(1), "1,000", 1000), (readers.whole(1), "1e6", 10**6)],
 )  # fmt: skip
 def test_values_as_people_type_them(read, text, value):
     assert read(text) == value

@@ -13,9 +13,10 @@ from pathlib import Path
 import pytest
 from sites import Answer, first, to, until, web
 
-from crawler import StateError, seeds
+from crawler import StateError
 from crawler.bloom import ScalableBloomFilter
 from crawler.frontier.seen import keys
+from crawler.inputs import seeds
 from crawler.store import folder
 
 

@@ -12,8 +12,8 @@ from driving import program
 from sites import HANG_UP, Answer, Raw, first, free_port, moved, plain, to, until
 
 from crawler import UsageError
-from crawler.fetch import codings, connections, resolver
-from crawler.fetch.codings import zstd
+from crawler.fetch.http import codings, resolver
+from crawler.fetch.http.codings import zstd
 
 TEXT = b"0123456789" * 3000
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n"
@@ -104,10 +104,9 @@ def test_errors_are_named(serve, crawl):
     assert [visit.path for visit in site.visits] == ["/robots.txt"] * 2
 
 
-def test_idle_connections_are_bounded(serve, crawl, monkeypatch):
-    monkeypatch.setattr(connections, "_MAX_IDLE", 2)
+def test_idle_connections_are_bounded(serve, crawl):
     sites = [serve({...: "leaf"}) for _ in range(5)]
-    crawl(*(site.url for site in sites), concurrency=1, delay=0.2)
+    crawl(*(site.url for site in sites), concurrency=1, delay=0.2, tuning={"idle_connections": 2})
     assert sum(site.visits[0].port != site.visits[1].port for site in sites) >= 3
 
 

@@ -10,10 +10,10 @@ import pytest
 from redis_servers import Cluster, Server
 
 from crawler import engine
-from crawler.frontier.redis import server as redis_server
-from crawler.frontier.redis.bus import Bus
-from crawler.frontier.redis.remote import LeaseLostError, RemoteFrontier
-from crawler.model import Document, Kind, Links, Outcome, Response
+from crawler.cluster import server as redis_server
+from crawler.cluster.bus import Bus
+from crawler.cluster.remote import LeaseLostError, RemoteFrontier
+from crawler.model import Facts, Kind, Links, Outcome, Response
 from crawler.policy import urls
 from crawler.run import open_run
 
@@ -35,8 +35,10 @@ def drive(server, crawl, monkeypatch):
     async def work(frontier, answer, log):
         async def visit(claim):
             frontier.sent(claim)
-            log.append((claim.url, time.monotonic()))
-            outcome = Outcome(Response(status=404)) if claim.kind == Kind.ROBOTS else await answer(claim)
+            log.append((claim.request.url, time.monotonic()))
+            outcome = (
+                Outcome(Response(status=404)) if claim.request.kind == Kind.ROBOTS else await answer(claim)
+            )
             frontier.settle(claim, outcome)
 
         async with asyncio.TaskGroup() as tasks:
@@ -78,14 +80,14 @@ def drive(server, crawl, monkeypatch):
 
 def page(*hrefs, base=SEED):
     links = Links.of(urls.link(urls.resolve(base, str(href)), Kind.PAGE) for href in hrefs)
-    return Outcome(Response(status=200), Document(links, title="é"))
+    return Outcome(Response(status=200), Facts(links, title="é"))
 
 
 def tree(size, wait=0):
     async def answer(claim):
         await asyncio.sleep(wait)
-        n = int(claim.url.rpartition("/")[2])
-        return page(*range(4 * n + 1, min(4 * n + 5, size)), n // 3, base=claim.url)
+        n = int(claim.request.url.rpartition("/")[2])
+        return page(*range(4 * n + 1, min(4 * n + 5, size)), n // 3, base=claim.request.url)
 
     return answer
 
@@ -128,7 +130,7 @@ async def test_the_page_limit_is_exact_and_a_resume_repeats_nothing(drive):
 
 async def test_a_level_settles_before_the_next_opens(drive, crawl):
     async def answer(claim):
-        name = claim.url.rpartition("/")[2]
+        name = claim.request.url.rpartition("/")[2]
         await asyncio.sleep(0.2 * (name == "slow"))
         return page(*{"0": ["slow", "a"], "a": ["b"], "b": ["x"], "slow": ["x"], "x": ["y"]}.get(name, []))
 

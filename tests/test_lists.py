@@ -1,6 +1,6 @@
 import pytest
 
-from crawler import blocking, lists
+from crawler.inputs import blocklists, lists
 from crawler.model import UsageError
 
 A, B = "https://a.org/x", "https://b.org/y"
@@ -98,18 +98,18 @@ def test_lists_of_hosts(tmp_path, caplog):
         "*.c.org\n||d.org^\n! note\nhttps://e.org:8/x\nnot a host\n10.0.0.9\nbücher.example.\n"
     )
     expected = ["a.org", "b.org", "c.org", "d.org", "e.org", "10.0.0.9", "xn--bcher-kva.example"]
-    assert list(blocking.read_hosts("hosts")) == expected
+    assert list(blocklists.read_hosts("hosts")) == expected
     assert [message.split(": ")[0] for message in caplog.messages] == ["hosts:10"]
 
 
 def test_a_range_of_addresses_is_not_taken_for_its_first(tmp_path, caplog):
     (tmp_path / "hosts").write_text("10.0.0.0/8\na.org\n")
-    assert list(blocking.read_hosts("hosts")) == ["a.org"]
+    assert list(blocklists.read_hosts("hosts")) == ["a.org"]
     assert "hosts:1" in caplog.text
     assert "range of addresses" in caplog.text
 
 
 def test_an_empty_list_of_hosts_is_named(tmp_path, caplog):
     (tmp_path / "hosts").write_text("# The download failed.\n")
-    assert list(blocking.read_hosts("hosts")) == []
+    assert list(blocklists.read_hosts("hosts")) == []
     assert caplog.messages == ["hosts holds no host"]

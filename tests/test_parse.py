@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from crawler.model import Format, Kind
-from crawler.parse.documents import Parser
+from crawler.parse.facts import Parser
 from crawler.parse.jobs import Job, Options
 
 URL = "http://h/d/p?q"
@@ -11,11 +11,13 @@ URL = "http://h/d/p?q"
 
 def parse(body, content_type="text/html", form=Format.HTML, tags=(), **options):
     body = body.encode() if isinstance(body, str) else body
-    return Parser(Options("us", **options)).parse(Job(URL, form, content_type, body, tags))
+    return Parser(Options("us", **options)).parse(
+        Job(URL, form, {"content-type": content_type, "x-robots-tag": "\n".join(tags)}, body)
+    )
 
 
-def found(document, kind=Kind.PAGE):
-    return [url.removeprefix("http://h") for url, _, its_kind in document.links.each() if its_kind == kind]
+def found(facts, kind=Kind.PAGE):
+    return [url.removeprefix("http://h") for url, _, its_kind in facts.links.each() if its_kind == kind]
 
 
 @pytest.mark.parametrize(
@@ -42,7 +44,9 @@ def test_the_cache_never_carries_a_link_to_a_page_where_it_means_another():
     html = "".join(f'<a href="{href}"></a>' for href in hrefs)
     for url in "http://h/", "http://h/a/b", "http://h/a/c?/d/", "https://h/a/b", "http://i/a/b":
         for encoding in "utf-8", "cp1252":
-            job = Job(url, Format.HTML, f"text/html; charset={encoding}", html.encode(encoding))
+            job = Job(
+                url, Format.HTML, {"content-type": f"text/html; charset={encoding}"}, html.encode(encoding)
+            )
             assert parser.parse(job) == Parser(Options()).parse(job)
 
 
@@ -57,8 +61,8 @@ def test_xhtml_elements_may_close_themselves():
      ("<map><area href=x rel=nofollow></map>", ()), ("<a href=x>", ("noarchive", "nofollow"))],
 )  # fmt: skip
 def test_nofollow(html, tags):
-    document = parse(html, tags=tags)
-    assert (found(document), found(document, Kind.NOFOLLOW)) == ([], ["/d/x"])
+    facts = parse(html, tags=tags)
+    assert (found(facts), found(facts, Kind.NOFOLLOW)) == ([], ["/d/x"])
 
 
 def test_one_followed_link_outweighs_a_nofollow():
@@ -83,11 +87,11 @@ def test_encodings(body, content_type):
 
 
 def test_metadata():
-    document = parse(
+    facts = parse(
         "<html lang=de><meta name=Description content=' a  b '><link rel='x Canonical' href=../c>"
         "<meta name=robots content=noindex><svg><title>icon</title></svg><title>\n A &amp;\tB </title>"
     )
-    assert document[1:6] == ("A & B", "a b", "http://h/c", "de", True)
+    assert facts[1:6] == ("A & B", "a b", "http://h/c", "de", True)
 
 
 def test_assets():
@@ -105,11 +109,11 @@ def test_assets():
 
 def test_anchors_and_the_fragments_that_need_one():
     hrefs = ["#a", "x#b", "#", "#Top", "#!/route", "#:~:text=x", "#c:~:text=y", "mailto:a#b"]
-    document = parse(
+    facts = parse(
         "<h1 id=one><a name=two></a>" + "".join(f'<a href="{it}"></a>' for it in hrefs), anchors=True
     )
-    assert document.anchors == ["one", "two"]
-    assert [fragment for _, fragment in document.fragments] == ["a", "b", "c"]
+    assert facts.anchors == ["one", "two"]
+    assert [fragment for _, fragment in facts.fragments] == ["a", "b", "c"]
 
 
 PAGE = """<header>Banner</header><nav>Menu</nav><form><article>
@@ -160,10 +164,10 @@ def test_deeply_nested_content_is_not_dropped():
 
 def test_fields():
     extract = ("p=p", "link=a@href", "mail=a[href*='@']", "none=q", "data=p@data-x")
-    document = parse(
+    facts = parse(
         "<p data-x=1>a<br>b<script>c</script></p><a href=x></a><a href='mailto:m@n'>m</a>", extract=extract
     )
-    assert document.fields == {
+    assert facts.fields == {
         "p": ["a b"],
         "link": ["http://h/d/x", "mailto:m@n"],
         "mail": ["m"],
@@ -191,13 +195,13 @@ SITEMAPS = {
 
 @pytest.mark.parametrize("name", SITEMAPS)
 def test_sitemaps_and_feeds(name):
-    document = parse(SITEMAPS[name], form=Format.SITEMAP)
-    assert (found(document), document.cut) == (["/a?x&y", "/b"], False)
+    facts = parse(SITEMAPS[name], form=Format.SITEMAP)
+    assert (found(facts), facts.cut) == (["/a?x&y", "/b"], False)
 
 
 def test_a_broken_sitemap_gives_what_came_first_and_says_so():
-    document = parse(URLSET.format("<x"), form=Format.SITEMAP)
-    assert (found(document), document.cut) == (["/a?x&y"], True)
+    facts = parse(URLSET.format("<x"), form=Format.SITEMAP)
+    assert (found(facts), facts.cut) == (["/a?x&y"], True)
 
 
 def test_a_sitemaps_entities_are_not_expanded():

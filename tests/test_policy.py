@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from crawler.frontier.hosts import Host
 from crawler.frontier.schedule import Schedule
-from crawler.policy import politeness, robots
+from crawler.model import Response
+from crawler.policy import headers, robots
 from crawler.policy.outage import Outage
 from crawler.policy.politeness import Pace, retry_wait
 
@@ -82,12 +83,13 @@ def test_robots_directives(value, nofollow):
         ("Thu, 01 Jan 1970 00:17:00 GMT", None, 20),
         ("Thu, 01 Jan 1970 00:01:00 GMT", "Thu, 01 Jan 1970 00:00:53 GMT", 7),
         ("Thu, 01 Jan 1970 00:00:01 GMT", None, 0),
-        ("soon", None, None),
-        ("-5", None, None),
+        ("soon", None, 0),
+        ("-5", None, 0),
     ],
 )
 def test_retry_after(header, date, seconds):
-    assert politeness.retry_after(header, date, now=1000) == seconds
+    response = Response(started_at=1000, headers={"retry-after": header, "date": date or ""})
+    assert headers.retry_after(response) == seconds
 
 
 def test_retries_wait_longer_each_time():

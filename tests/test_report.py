@@ -47,13 +47,13 @@ def test_in_a_browser(report):
         largest.get_by_role("searchbox").fill("/TWO")
         assert largest.locator("tbody tr:visible").count() == 1
 
-        light = page.evaluate("getComputedStyle(document.body).backgroundColor")
+        light = page.evaluate("getComputedStyle(facts.body).backgroundColor")
         page.emulate_media(color_scheme="dark")
-        assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
+        assert page.evaluate("getComputedStyle(facts.body).backgroundColor") != light
         page.set_viewport_size({"width": 360, "height": 700})
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert page.evaluate("facts.documentElement.scrollWidth") == 360
         assert page.evaluate(
-            "[...document.querySelectorAll('.table .scroll')].every(it => it.scrollWidth < 330)"
+            "[...facts.querySelectorAll('.table .scroll')].every(it => it.scrollWidth < 330)"
         )
         assert events == [report.as_uri()]
 

@@ -10,7 +10,7 @@ from fastwarc.warc import ArchiveIterator, WarcRecordType
 from sites import HANG_UP, Answer, Raw, first, moved, plain, to, web
 
 from crawler import UsageError
-from crawler.store import warc
+from crawler.archive import warc
 
 
 def test_broken_links(serve, crawl):

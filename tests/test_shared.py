@@ -10,9 +10,10 @@ import trustme
 from redis_servers import Server, Wire
 from sites import free_port, until, web
 
-from crawler import StateError, UsageError, sharing
-from crawler.frontier.redis import server as redis_server
-from crawler.frontier.redis.filter import RedisFilter
+from crawler import StateError, UsageError
+from crawler.cluster import server as redis_server
+from crawler.cluster import sharing
+from crawler.cluster.filter import RedisFilter
 
 PAGES = 400
 
@@ -139,7 +140,7 @@ def test_what_cannot_join_is_refused(shared, server, crawls, monkeypatch):
         crawls("rival")(shared.site.url, redis=server.url)
     assert not crawls("rival").state.exists()
     assert len(crawls("apart")(f"{shared.site.url}/399", redis=server.url, job="apart", depth=0)) == 1
-    monkeypatch.setattr(sharing, "VERSION", "0.0.1")
+    monkeypatch.setattr(sharing, "__version__", "0.0.1")
     with pytest.raises(UsageError, match=r"this is 0\.0\.1"):
         asyncio.run(sharing.Worker({"redis": server.url}).work())
 
@@ -194,9 +195,9 @@ def test_passwords_and_tls(serve, crawl, tmp_path):
 
 def test_without_the_client_the_flag_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "redis", None)
-    monkeypatch.delitem(sys.modules, "crawler.frontier.redis")
+    monkeypatch.delitem(sys.modules, "crawler.cluster")
     with pytest.raises(UsageError, match=r"bloom-crawler\[redis\]"):
-        __import__("crawler.frontier.redis")
+        __import__("crawler.cluster")
 
 
 def keys(start, stop):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .. import wording
+from .. import messages
 from ..model import UsageError
 from . import terminal
 
@@ -80,14 +80,16 @@ def export(what: str, state: str | None, form: str | None, output: str | None) -
         if what == "files":
             if output in (None, "-"):
                 raise UsageError("export files needs a folder to write to: -o DIR")
-            terminal.say(f"Wrote {wording.count(files.write_files(store, Path(output)), 'file')} to {output}")
+            terminal.say(
+                f"Wrote {messages.count(files.write_files(store, Path(output)), 'file')} to {output}"
+            )
         elif output in (None, "-"):
             export.write(export.table(what, store), form or "jsonl", sys.stdout)
         else:
             table, form = export.table(what, store), form or export.FORMATS.get(Path(output).suffix.lower())
             with export.replacing(output) as out:
                 rows = export.write(table, form or "jsonl", out)
-            terminal.say(f"Wrote {wording.count(rows, 'row')} to {output}")
+            terminal.say(f"Wrote {messages.count(rows, 'row')} to {output}")
 
 
 @click.command()
@@ -98,9 +100,9 @@ def export(what: str, state: str | None, form: str | None, output: str | None) -
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each URL and crawl.")
 def why(texts: tuple[str, ...], states: tuple[str, ...], as_json: bool) -> None:
     """Say why a URL was, or was not, fetched."""
+    from ..inputs.seeds import from_urls
     from ..results.export import json_line
     from ..results.why import Witness
-    from ..seeds import from_urls
 
     urls, folders = (
         from_urls(texts, verb="look up").storable().urls,
@@ -123,7 +125,7 @@ def _print_answer(answer: "Answer", where: str) -> None:
     lines = [f"{answer.url}{where}", f"  {answer.state}{reason}: {answer.detail}"]
     lines += [f"  {'  ->' if hop else 'path'}  {url}" for hop, url in enumerate(answer.path)]
     lines += [f"  hint  {answer.hint}"] if answer.hint else []
-    print("\n".join(map(wording.plain, lines)))
+    print("\n".join(map(messages.plain, lines)))
 
 
 @click.command()
@@ -149,7 +151,7 @@ def diff(folders: tuple[str, ...], state: str | None, as_json: bool) -> None:
             if as_json:
                 sys.stdout.write(json_line(change._asdict()))
             else:
-                print(wording.plain(f"{change.change:8} {change.url}  {change.summary}".rstrip()))
+                print(messages.plain(f"{change.change:8} {change.url}  {change.summary}".rstrip()))
         sys.stdout.flush()
         terminal.say(", ".join(f"{count:,} {change}" for change, count in counts.items()))
         if comparison.blind_spot:

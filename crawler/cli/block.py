@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .. import wording
+from .. import messages
 from ..model import UsageError
 from . import terminal
 from .answers import crawl_at, state_option
@@ -40,7 +40,7 @@ def add(hosts: tuple[str, ...], files: tuple[str, ...], state: str | None) -> No
         folder.create()
         terminal.say(f"There is no crawl in {state} yet. The list will hold for the one that starts there.")
     with _blocklist(state) as blocked:
-        terminal.say(f"Blocked {wording.count(blocked.add(names), 'more host')}.")
+        terminal.say(f"Blocked {messages.count(blocked.add(names), 'more host')}.")
 
 
 @block.command()
@@ -53,7 +53,7 @@ def remove(hosts: tuple[str, ...], files: tuple[str, ...], state: str | None) ->
 
     names = _names(hosts, files)
     with _blocklist(state) as blocked:
-        terminal.say(f"Unblocked {wording.count(blocked.remove(names), 'host')}.")
+        terminal.say(f"Unblocked {messages.count(blocked.remove(names), 'host')}.")
         for name in _names(hosts, ()) if hosts else ():
             for parent in filter(blocked.__contains__, with_parents(name)):
                 terminal.say(f"warning: {name} is still blocked, by the entry {parent}")
@@ -77,7 +77,7 @@ def _blocklist(state: str | None) -> AbstractContextManager["BlockedHosts"]:
 
 
 def _names(hosts: tuple[str, ...], files: tuple[str, ...]) -> Iterator[str]:
-    from ..blocking import read_hosts, to_host
+    from ..inputs.blocklists import read_hosts, to_host
 
     if not hosts and not files:
         raise UsageError("name a HOST, or a list with --file")

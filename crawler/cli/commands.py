@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from .. import __version__
 from ..model import UsageError
-from ..version import VERSION
 from . import answers, block, flags, terminal
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ class _Crawler(click.Group):
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-@click.version_option(VERSION, message="bloom-crawler %(version)s")
+@click.version_option(__version__, message="bloom-crawler %(version)s")
 @click.pass_context
 def crawler(context: click.Context) -> None:
     """A polite web crawler that can be stopped at any instant, and loses nothing."""

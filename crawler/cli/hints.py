@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .. import wording
+from .. import messages
 from ..model import Reason
 from ..settings import Settings
 from ..store import queries
@@ -16,7 +16,7 @@ def hints(store: Store, settings: Settings) -> Iterator[str]:
     elif queries.has_read_a_page(store):
         yield from _about_pages(store, settings, statuses)
     elif 200 in statuses and (outside := store.counts("skip").get(Reason.SCOPE)):
-        yield f"no page was read, and {wording.count(outside, 'URL')} lay out of scope: see --scope"
+        yield f"no page was read, and {messages.count(outside, 'URL')} lay out of scope: see --scope"
 
 
 def _refusal(statuses: set[int]) -> str | None:

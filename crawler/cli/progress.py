@@ -6,7 +6,7 @@ import sys
 import time
 from collections import deque
 
-from .. import wording
+from .. import messages
 from ..model import Progress
 from ..run import Run
 from . import terminal
@@ -24,7 +24,7 @@ class _Meter:
 
     def lines(self) -> list[str]:
         progress, now = self._run.progress(), time.monotonic()
-        elapsed = wording.duration(now - self._started)
+        elapsed = messages.duration(now - self._started)
         if not isinstance(progress, Progress):
             return [f"{elapsed}  {progress}"]
         self._samples.append((now, progress.pages))
@@ -33,18 +33,18 @@ class _Meter:
         then, pages_then = self._samples[0]
         rate = (progress.pages - pages_then) / (now - then) if now > then else 0.0
         figures = [
-            wording.count(progress.pages, "page"),
+            messages.count(progress.pages, "page"),
             f"{progress.queued:,} queued",
-            f"{wording.rate(rate)} pages/s",
-            wording.count(progress.errors, "error"),
+            f"{messages.rate(rate)} pages/s",
+            messages.count(progress.errors, "error"),
         ]
-        details = f"{wording.size(progress.bytes)}, {progress.in_flight} in flight"
+        details = f"{messages.size(progress.bytes)}, {progress.in_flight} in flight"
         hosts = ", ".join(f"{host} ({queued:,})" for host, queued in progress.busiest)
         return [
             f"{elapsed}  {', '.join(figures)}",
-            f"{details}, filter {wording.size(progress.filter_bytes)}",
+            f"{details}, filter {messages.size(progress.filter_bytes)}",
             f"busiest: {hosts or '-'}",
-            *([f"workers: {wording.shares(progress.workers)}"] if progress.workers else []),
+            *([f"workers: {messages.shares(progress.workers)}"] if progress.workers else []),
         ]
 
 
@@ -77,7 +77,7 @@ async def _live(meter: _Meter) -> None:
         redirect_stdout=False,
     ) as live:
         while True:
-            first, *rest = map(wording.plain, meter.lines())
+            first, *rest = map(messages.plain, meter.lines())
             spinner.update(text=Text(first, "bold"))
             lines = [Text(f"  {line}", "dim", no_wrap=True, overflow="ellipsis") for line in rest]
             live.update(Group(spinner, *lines), refresh=True)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from .. import wording
+from .. import messages
 from ..policy.outage import MAX_PAUSE
 from ..results.stats import gather
 from ..run import Run
@@ -37,7 +37,7 @@ def conclude(run: Run, start: Start, signal_number: int | None) -> int:
     for hint in hints(run.store, run.settings) if run.had_work else ():
         terminal.say(f"warning: {hint}")
     for host in figures["set_aside"]:
-        queued = wording.count(host["queued"], "URL")
+        queued = messages.count(host["queued"], "URL")
         terminal.say(f"warning: {host['host']} still has {queued} queued: {host['cause']}")
     if run.is_cut_off:
         terminal.say(f"warning: no host has answered for {MAX_PAUSE / 60:.0f} minutes: check the network")
@@ -47,14 +47,14 @@ def conclude(run: Run, start: Start, signal_number: int | None) -> int:
 
 def _summary(run: Run, start: Start, figures: Mapping[str, Any], signal_number: int | None) -> Iterator[str]:
     is_finished = run.store.is_finished()
-    total = f"{wording.count(figures['pages'], 'page')}, {wording.size(figures['bytes'])}"
+    total = f"{messages.count(figures['pages'], 'page')}, {messages.size(figures['bytes'])}"
     if not run.had_work:
         yield f"This crawl is already finished: {total}."
         yield "--refresh looks for changes, and --restart starts over."
     else:
         seconds, pages = time.monotonic() - start.time, figures["pages"] - start.pages
-        this_run = f"This run: {wording.count(pages, 'page')} in " if start.pages else "It took "
-        took = f"{this_run}{wording.duration(seconds)} ({wording.rate(max(pages, 0) / seconds)} pages/s)."
+        this_run = f"This run: {messages.count(pages, 'page')} in " if start.pages else "It took "
+        took = f"{this_run}{messages.duration(seconds)} ({messages.rate(max(pages, 0) / seconds)} pages/s)."
         yield f"{'Finished' if is_finished else _why_stopped(run, figures, signal_number)}: {total}. {took}"
     for label, counts in ("Statuses", "by_status"), ("Errors", "by_error"), ("Skipped", "skipped"):
         if figures[counts]:
@@ -63,7 +63,7 @@ def _summary(run: Run, start: Start, figures: Mapping[str, Any], signal_number: 
         if figures[name]:
             yield f"  {label:9} {figures[name]:,}"
     if figures["by_worker"]:
-        yield f"  {'Workers':9} {wording.shares(figures['by_worker'])}"
+        yield f"  {'Workers':9} {messages.shares(figures['by_worker'])}"
     if figures["queued"]:
         yield f"  {'Queued':9} {figures['queued']:,}"
     exported = f" and {run.settings.output}" if run.settings.output not in (None, "-") else ""

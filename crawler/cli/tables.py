@@ -10,9 +10,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from .. import wording
+from .. import messages
+from ..messages import plain
 from ..store.folder import StateFolder
-from ..wording import plain
 
 _ROWS = 12
 _PHRASES = {str(status.value): status.phrase for status in HTTPStatus}
@@ -26,17 +26,18 @@ class _Console(Console):
 def print_stats(folder: StateFolder, figures: Mapping[str, Any]) -> None:
     console = _Console(highlight=False, markup=False, emoji=False)
     totals = [
-        wording.count(figures["pages"], "page"),
-        wording.count(figures["redirects"], "redirect"),
+        messages.count(figures["pages"], "page"),
+        messages.count(figures["redirects"], "redirect"),
         f"{figures['queued']:,} queued",
-        wording.count(figures["hosts"], "host"),
-        wording.size(figures["bytes"]),
+        messages.count(figures["hosts"], "host"),
+        messages.size(figures["bytes"]),
     ]
     console.print(Text(f"{plain(folder.path)}: {figures['state']}", "bold"), soft_wrap=True)
     console.print(", ".join(totals))
     console.print(
-        f"{wording.duration(figures['seconds'])} in {wording.count(figures['runs'], 'run')}: "
-        f"{wording.rate(figures['pages_per_second'])} pages/s, {wording.size(figures['bytes_per_second'])}/s"
+        f"{messages.duration(figures['seconds'])} in {messages.count(figures['runs'], 'run')}: "
+        f"{messages.rate(figures['pages_per_second'])} pages/s, "
+        f"{messages.size(figures['bytes_per_second'])}/s"
     )
     statuses = {f"{code} {_PHRASES.get(code, '')}": count for code, count in figures["by_status"].items()}
     times = [(name, f"{ms:,g} ms") for name, ms in figures["response_ms"].items() if ms is not None]
@@ -80,7 +81,7 @@ def _counts(title: str, counts: Mapping[str, int]) -> Table:
 
 def _hosts(figures: Mapping[str, Any]) -> Table:
     rows = [
-        (host["host"], host["records"], host["failures"], host["queued"], wording.size(host["bytes"]))
+        (host["host"], host["records"], host["failures"], host["queued"], messages.size(host["bytes"]))
         for host in figures["top_hosts"][:_ROWS]
     ]
     title = "Host" if figures["hosts"] <= _ROWS else f"Host (top {len(rows)})"
@@ -93,7 +94,7 @@ def _layers(seen: Mapping[str, Any]) -> Table:
             number,
             it["urls"],
             it["capacity"],
-            wording.size(it["bytes"]),
+            messages.size(it["bytes"]),
             f"{it['fill']:.1%}",
             f"{it['error_rate']:.1e}",
         )
@@ -106,7 +107,7 @@ def _notes(figures: Mapping[str, Any]) -> Iterable[str]:
     seen = figures["filter"]
     yield ""
     yield (
-        f"The filter holds {wording.count(seen['urls'], 'URL')} in {wording.size(seen['bytes'])}. "
+        f"The filter holds {messages.count(seen['urls'], 'URL')} in {messages.size(seen['bytes'])}. "
         f"Its error rate is {seen['error_rate']:.1e}, under a bound of {seen['error_rate_bound']:g}."
     )
     if seen["verified"] or seen["false_positives"]:

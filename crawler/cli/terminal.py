@@ -6,7 +6,7 @@ import os
 import sys
 from pathlib import Path
 
-from ..wording import plain
+from ..messages import plain
 
 _log = logging.getLogger("crawler")
 

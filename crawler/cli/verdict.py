@@ -2,7 +2,7 @@
 
 import shlex
 
-from .. import wording
+from .. import messages
 from ..frontier.previous import added_late
 from ..model import Reason
 from ..results import links
@@ -33,10 +33,10 @@ def judge_links(folder: StateFolder, settings: Settings) -> int:
         for source in target.sources:
             terminal.say(f"    in {source}")
         if unlisted := target.holders - len(target.sources):
-            terminal.say(f"    and {wording.count(unlisted, 'more page')}")
+            terminal.say(f"    and {messages.count(unlisted, 'more page')}")
     if unverified:
         terminal.say(
-            f"{wording.count(unverified, 'link')} could not be verified: the site turns crawlers away."
+            f"{messages.count(unverified, 'link')} could not be verified: the site turns crawlers away."
         )
     if skipped:
         terminal.say("Not checked, by rule: " + ", ".join(f"{name}: {n:,}" for name, n in skipped.items()))
@@ -44,7 +44,7 @@ def judge_links(folder: StateFolder, settings: Settings) -> int:
         terminal.say(f"The check is incomplete: {gap}.")
     if total:
         command = f"crawler export broken --state {shlex.quote(str(folder.path))}"
-        terminal.say(f"Found {wording.count(total, 'broken link')}. `{command}` has them all.")
+        terminal.say(f"Found {messages.count(total, 'broken link')}. `{command}` has them all.")
     elif not gap:
         terminal.say("No broken links.")
     return 3 if total else 4 if gap else 0
@@ -53,11 +53,11 @@ def judge_links(folder: StateFolder, settings: Settings) -> int:
 def _gap(store: Store, settings: Settings) -> str | None:
     """Why the crawl may have missed links. Rules that the user or the site chose are no gap."""
     if not store.is_finished():
-        return f"{wording.count(store.hosts.totals()[1], 'URL')} still queued; run it again to carry on"
+        return f"{messages.count(store.hosts.totals()[1], 'URL')} still queued; run it again to carry on"
     if over := store.counts("skip").get(Reason.LIMIT):
-        return f"{wording.count(over, 'URL')} past --max-pages-per-host"
+        return f"{messages.count(over, 'URL')} past --max-pages-per-host"
     if known := store.counts("skip").get(Reason.KNOWN):
-        return f"--known left out {wording.count(known, 'URL')}, and the links on them"
+        return f"--known left out {messages.count(known, 'URL')}, and the links on them"
     if late := [flag for flag in added_late(store, settings) if flag in ("--assets", "--check-anchors")]:
         return f"some pages were fetched without {' or '.join(late)}; run it again"
     if partly := queries.partly_read(store):

@@ -1,1 +1,1 @@
-"""HTTP. Only this package uses aiohttp."""
+"""From a request to a response. Only this package uses aiohttp."""

@@ -8,8 +8,8 @@ Invariants:
 
 from collections.abc import Iterable, Sequence
 
+from ..messages import Warnings
 from ..model import Found, Kind, Link, Links, Reason, Refusal, unpack
-from ..notices import Notice
 from ..policy import urls
 from ..policy.scope import Scope
 from ..settings import Settings
@@ -35,7 +35,7 @@ class Admission:
         self.doubts = store.doubts.count()
         self._recent: set[int] = set()
         self._recently_refused: dict[tuple[int, int], int] = {}
-        self._moved_seeds = Notice("seeds that redirect to a skipped URL")
+        self._moved_seeds = Warnings("seeds that redirect to a skipped URL")
 
     def offer(self, founds: Iterable[Found]) -> None:
         wanted: list[_Wanted] = []

@@ -3,8 +3,8 @@
 import time
 from functools import lru_cache
 
-from ..model import PAGE_KINDS, Claim, Kind, Outcome, Reason, Refusal, Response
-from ..notices import Notice
+from ..messages import Warnings
+from ..model import PAGE_KINDS, Claim, Kind, Outcome, Reason, Refusal, Request, Response
 from ..policy import access, politeness, urls
 from ..policy.outage import Outage
 from ..settings import Settings
@@ -39,7 +39,7 @@ class Dispatcher:
         self._probing: Host | None = None
         self._paused: dict[Host, None] = {}
         self._access = lru_cache(4096)(self._access_of)
-        self._set_aside = Notice("hosts that are set aside")
+        self._set_aside = Warnings("hosts that are set aside")
 
     def consider(self, host: Host) -> None:
         """Call this after any change to a host. It gets a turn if it has work, and rests if not."""
@@ -74,7 +74,7 @@ class Dispatcher:
 
     def claim(self, ticket: int, work: Work) -> Claim:
         depth = work.depth if isinstance(work, Entry) else 0
-        return Claim(ticket, work.url, work.kind, depth, *self._access(urls.origin(work.url)))
+        return Claim(ticket, Request(work.url, work.kind, depth), *self._access(urls.origin(work.url)))
 
     def front(self, host: Host) -> Work | None:
         """What the host is to be asked next. URLs that need no request are settled on the way."""

@@ -9,7 +9,7 @@ import logging
 import time
 
 from ..model import Response
-from ..policy import politeness, urls
+from ..policy import headers, politeness, urls
 from ..store.database import Store
 from .dispatch import Dispatcher
 from .hosts import Entry, Errand, Host, Work
@@ -49,8 +49,8 @@ class Health:
         now = time.monotonic()
         if not work.failures:  # One page that is always unavailable says little about its host.
             host.pace.slow_down(started, now)
-        if response.retry_after:
-            host.pace.paused_until = max(host.pace.paused_until, now + response.retry_after)
+        if wait := headers.retry_after(response):
+            host.pace.paused_until = max(host.pace.paused_until, now + wait)
             self._queues.changed.add(host)
 
     def excuses(self, host: Host, work: Work) -> bool:

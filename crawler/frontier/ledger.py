@@ -10,14 +10,14 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..model import Document, Error, Found, Kind, Outcome, Reason, Refusal, Response
-from ..notices import Notice
-from ..policy import formats
+from ..archive.warc import Archive
+from ..messages import Warnings
+from ..model import Error, Facts, Found, Kind, Outcome, Reason, Refusal, Response
+from ..policy import formats, headers
 from ..settings import Settings
 from ..store.database import Store
 from ..store.records import Record
 from ..store.skips import Skip
-from ..store.warc import Archive
 from .admission import Admission
 from .hosts import Entry, Host
 from .queues import Queues
@@ -41,15 +41,15 @@ class Ledger:
         self._store, self._settings, self._queues = store, settings, queues
         self._admission, self._archive = admission, archive
         self._done: list[tuple[Host, Entry]] = []
-        self._records: list[tuple[Record, Document]] = []
+        self._records: list[tuple[Record, Facts]] = []
         self._exchanges: list[tuple[str, Response]] = []
         self._refusals: list[tuple[Entry, Refusal]] = []
         self._found: list[Found] = []
         self._requeued: dict[int, tuple[str | None, bytes]] = {}
         self._robots: dict[str, bytes] = {}
         self._bytes = 0
-        self._refused_seeds = Notice("skipped seeds")
-        self._bad_sitemaps = Notice("sitemaps that could not be read whole")
+        self._refused_seeds = Warnings("skipped seeds")
+        self._bad_sitemaps = Warnings("sitemaps that could not be read whole")
         self.held: list[Held] = []
         """Failures that wait for some host to answer, which shows that the fault was not ours."""
 
@@ -66,16 +66,16 @@ class Ledger:
         )
 
     def record(self, host: Host, entry: Entry, outcome: Outcome, redirect: str | None = None) -> None:
-        response, document, _ = outcome
-        if document.is_sitemap:
+        response, facts, _ = outcome
+        if facts.is_sitemap:
             entry.kind = Kind.SITEMAP
         if entry.kind == Kind.SITEMAP and not redirect and (fault := _sitemap_fault(outcome)):
             self._bad_sitemaps.warn(f"the sitemap {entry.url} {fault}")
-        if redirect or document.is_sitemap:
+        if redirect or facts.is_sitemap:
             self._queues.refund(host, entry)
         self._done.append((host, entry))
-        self._records.append((_record(host, entry, outcome, redirect), document))
-        self._bytes += len(document.links.urls) + len(document.content or "")
+        self._records.append((_record(host, entry, outcome, redirect), facts))
+        self._bytes += len(facts.links.urls) + len(facts.content or "")
         if response.wire and entry.kind != Kind.CHECK:
             self._exchanges.append((entry.url, response._replace(body=b"")))
             self._bytes += len(response.wire.body)
@@ -140,28 +140,28 @@ class Ledger:
 
 
 def _record(host: Host, entry: Entry, outcome: Outcome, redirect: str | None) -> Record:
-    response, document, worker = outcome
+    response, facts, worker = outcome
     return Record(
         entry.id,
         host.id,
         int(entry.kind),
         entry.depth,
         response.status,
-        Error.TOO_COMPLEX if document.failure else response.error,
-        document.failure or response.detail,
+        Error.TOO_COMPLEX if facts.failure else response.error,
+        facts.failure or response.detail,
         redirect,
-        formats.media_type(response.content_type),
+        formats.media_type(headers.content_type(response.headers)),
         response.size,
-        response.truncated or document.cut,
-        document.title,
-        document.description,
-        document.canonical,
-        document.language,
-        document.noindex,
+        response.truncated or facts.cut,
+        facts.title,
+        facts.description,
+        facts.canonical,
+        facts.language,
+        facts.noindex,
         response.digest,
         response.not_modified,
-        response.etag,
-        response.last_modified,
+        headers.storable(response.headers, "etag"),
+        headers.storable(response.headers, "last-modified"),
         response.started_at or time.time(),
         round(response.elapsed * 1000, 2),
         worker,
@@ -169,11 +169,11 @@ def _record(host: Host, entry: Entry, outcome: Outcome, redirect: str | None) ->
 
 
 def _sitemap_fault(outcome: Outcome) -> str | None:
-    response, document, _ = outcome
-    if failure := document.failure or response.error:
+    response, facts, _ = outcome
+    if failure := facts.failure or response.error:
         return f"could not be read: {response.detail or failure}"
     if response.status != 200:
         return f"answered {response.status}"
-    if response.truncated or document.cut:
+    if response.truncated or facts.cut:
         return "is malformed or too long, and only its first part was read"
-    return None if document.is_sitemap and document.links.kinds else "lists no URL"
+    return None if facts.is_sitemap and facts.links.kinds else "lists no URL"

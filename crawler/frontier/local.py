@@ -15,10 +15,10 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from ..archive.warc import Archive
 from ..model import Claim, Kind, Outcome, Progress
 from ..settings import Settings
 from ..store.database import Store
-from ..store.warc import Archive
 from . import revision
 from .admission import Admission
 from .blocklist import Blocklist
@@ -27,7 +27,7 @@ from .doubts import Verifier
 from .hosts import Entry, Host, Work
 from .ledger import Ledger
 from .outcomes import Outcomes
-from .previous import Previous, confirmed, kept_by
+from .previous import Previous, conditions, confirmed, kept_by
 from .queues import Queues
 
 _COMMIT_INTERVAL = 0.5
@@ -133,7 +133,7 @@ class LocalFrontier:
         flight = self._flights.pop(claim.ticket)
         if flight.is_with_host:
             self._dispatcher.schedule.end(flight.host)
-        if claim.kind != Kind.LOOKUP:
+        if claim.request.kind != Kind.LOOKUP:
             self._outcomes.health.try_again(flight.host, flight.work)
         self._consider(flight.host)
 
@@ -190,9 +190,7 @@ class LocalFrontier:
         claim = self._dispatcher.claim(next(self._tickets), work)
         old = self._previous.outcome(work) if self._previous and isinstance(work, Entry) else None
         self._flights[claim.ticket] = _Flight(host, work, now, old)
-        return (
-            claim._replace(etag=old.response.etag, last_modified=old.response.last_modified) if old else claim
-        )
+        return claim._replace(request=claim.request._replace(headers=conditions(old))) if old else claim
 
     async def _apply_blocks(self) -> None:
         self._blocks_changed = False

@@ -5,7 +5,7 @@ import time
 from functools import partial
 
 from ..model import Error, Found, Kind, Link, Links, Outcome, Response, pack, unpack
-from ..policy import politeness, robots, urls
+from ..policy import headers, politeness, robots, urls
 from ..policy.scope import Scope
 from ..settings import Settings
 from ..store.database import Store
@@ -71,7 +71,7 @@ class Outcomes:
         elif entry.kind != Kind.CHECK:
             host.silent[entry.id] = entry
         is_long_wait = (
-            response.status in politeness.OVERLOADED and (response.retry_after or 0) > politeness.MAX_WAIT
+            response.status in politeness.OVERLOADED and headers.retry_after(response) > politeness.MAX_WAIT
         )
         if is_long_wait and self.health.puts_off(entry):
             self._queues.give_back(host, entry)
@@ -79,8 +79,8 @@ class Outcomes:
             entry.is_spent = True
             if response.status is None:
                 self._ledger.hold(host, entry, outcome)
-            elif response.location is not None:
-                self._redirect(host, entry, outcome, response.location)
+            elif (location := headers.location(response)) is not None:
+                self._redirect(host, entry, outcome, location)
             else:
                 self._record(host, entry, outcome)
 
@@ -94,7 +94,7 @@ class Outcomes:
 
     def _record(self, host: Host, entry: Entry, outcome: Outcome) -> None:
         self._ledger.record(host, entry, outcome)
-        links = outcome.document.links
+        links = outcome.facts.links
         if Kind.SITEMAP in links.kinds:
             self._ledger.offer(host, Found(links, entry.id, entry.depth, entry.chain + pack([entry.id])))
         elif links.kinds:
@@ -109,9 +109,7 @@ class Outcomes:
             self._ledger.record(host, entry, outcome._replace(response=looped))
             return
         links = Links.of([link])
-        self._ledger.record(
-            host, entry, outcome._replace(document=outcome.document._replace(links=links)), link[0]
-        )
+        self._ledger.record(host, entry, outcome._replace(facts=outcome.facts._replace(links=links)), link[0])
         back = next((it for it in chain if self._store.urls.get(it).fingerprint == link[1]), None)
         if back is None:
             self._ledger.offer(host, Found(links, entry.id, entry.depth, pack(chain)))
@@ -122,8 +120,8 @@ class Outcomes:
     def _settle_robots(self, errand: Errand, response: Response) -> None:
         """By RFC 9309, section 2.3.1: no robots.txt allows everything, and no answer allows nothing."""
         owner, status = errand.owner, response.status
-        if response.location is not None and errand.hops < robots.MAX_REDIRECTS:
-            url, _, kind = _target(errand.url, response.location, Kind.PAGE)
+        if (location := headers.location(response)) is not None and errand.hops < robots.MAX_REDIRECTS:
+            url, _, kind = _target(errand.url, location, Kind.PAGE)
             if kind != Kind.INVALID and not self._dispatcher.blocklist.covering(urls.origin(url).host):
                 self.health.try_again(owner, Errand(url, Kind.ROBOTS, owner, errand.origin, errand.hops + 1))
                 return
@@ -134,7 +132,7 @@ class Outcomes:
             self._learn(errand, response.body.rpartition(b"\n")[0] if response.truncated else response.body)
         elif (
             owner.aside
-            or (response.retry_after or 0) > politeness.MAX_WAIT
+            or headers.retry_after(response) > politeness.MAX_WAIT
             or not self._retry(owner, errand, response)
         ):
             self._unreachable(errand, response)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..model import Document, Kind, Link, Links, Outcome, Response, unpack
+from ..model import Facts, Kind, Link, Links, Outcome, Response, unpack
 from ..policy import urls
 from ..policy.robots import product_token
 from ..settings import Settings
@@ -73,17 +73,20 @@ class Previous:
         is_enough = next(enough for after, enough in reversed(self._runs) if after < sequence)
         if not is_enough or (links := self._links(stored.links)) is None:
             return None
+        kept = {
+            "content-type": record.content_type,
+            "etag": record.etag,
+            "last-modified": record.last_modified,
+        }
         response = Response(
             status=record.status,
-            content_type=record.content_type or "",
+            headers={name: value for name, value in kept.items() if value},
             size=record.bytes,
             digest=record.digest,
-            etag=record.etag,
-            last_modified=record.last_modified,
             not_modified=True,
         )
         needed = self._needed
-        document = Document(
+        facts = Facts(
             links,
             *(record.title, record.description, record.canonical, record.language, bool(record.noindex)),
             content=stored.content if needed["content"] else None,
@@ -92,7 +95,7 @@ class Previous:
             fragments=stored.fragments if needed["anchors"] else None,
             is_sitemap=record.kind == Kind.SITEMAP,
         )
-        return Outcome(response, document)
+        return Outcome(response, facts)
 
     def _links(self, stored: Links) -> Links | None:
         """The links with their URLs again, unless the old crawl never learned one of them."""
@@ -105,13 +108,22 @@ class Previous:
         return Links.of(links)
 
 
+_CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
+
+
+def conditions(old: Outcome) -> dict[str, str]:
+    return {ask: old.response.headers[it] for it, ask in _CONDITIONS.items() if it in old.response.headers}
+
+
 def confirmed(old: Outcome, new: Outcome) -> Outcome:
     """The old outcome, as of the 304 that confirmed it."""
     answer = new.response
     response = old.response._replace(
         started_at=answer.started_at,
         elapsed=answer.elapsed,
-        etag=answer.etag or old.response.etag,
-        last_modified=answer.last_modified or old.response.last_modified,
+        headers={
+            **old.response.headers,
+            **{it: answer.headers[it] for it in _CONDITIONS if it in answer.headers},
+        },
     )
-    return Outcome(response, old.document, new.worker)
+    return Outcome(response, old.facts, new.worker)

@@ -5,12 +5,12 @@ import struct
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
-from ..model import Document, Links
+from ..model import Facts, Headers, Links
 
 CPU_SECONDS = 5
 SITEMAP_CPU_SECONDS = 30
 MEMORY_BYTES = 1 << 30
-MAX_DOCUMENT_BYTES = 64 << 20
+MAX_FACTS_BYTES = 64 << 20
 LENGTH = struct.Struct("<I")
 
 
@@ -29,30 +29,29 @@ class Options(NamedTuple):
 class Job(NamedTuple):
     url: str
     format: int
-    content_type: str
+    headers: Headers
     body: bytes
-    robots_tags: tuple[str, ...] = ()
 
 
 def frame_job(job: Job) -> tuple[bytes, bytes]:
     """In two pieces, so that the body is not copied."""
-    head = marshal.dumps((job.url, job.format, job.content_type, len(job.body), job.robots_tags))
+    head = marshal.dumps((job.url, job.format, dict(job.headers), len(job.body)))
     return LENGTH.pack(len(head)) + head, job.body
 
 
 def read_jobs(source: BinaryIO) -> Iterator[Job]:
     while prefix := source.read(LENGTH.size):
-        url, body_format, content_type, size, robots_tags = marshal.loads(source.read(*LENGTH.unpack(prefix)))
-        yield Job(url, body_format, content_type, source.read(size), robots_tags)
+        url, body_format, headers, size = marshal.loads(source.read(*LENGTH.unpack(prefix)))
+        yield Job(url, body_format, headers, source.read(size))
 
 
-def frame_document(document: Document) -> bytes:
-    payload = marshal.dumps((tuple(document.links), *document[1:]))
-    if len(payload) > MAX_DOCUMENT_BYTES:
-        return frame_document(Document(failure=f"its links and content exceed {MAX_DOCUMENT_BYTES >> 20} MB"))
+def frame_facts(facts: Facts) -> bytes:
+    payload = marshal.dumps((tuple(facts.links), *facts[1:]))
+    if len(payload) > MAX_FACTS_BYTES:
+        return frame_facts(Facts(failure=f"its links and content exceed {MAX_FACTS_BYTES >> 20} MB"))
     return LENGTH.pack(len(payload)) + payload
 
 
-def read_document(payload: bytes | bytearray) -> Document:
+def read_facts(payload: bytes | bytearray) -> Facts:
     links, *rest = marshal.loads(payload)
-    return Document(Links(*links), *rest)
+    return Facts(Links(*links), *rest)

@@ -2,7 +2,7 @@
 
 Invariants:
 - A process answers its jobs in order, so when it dies, the first unanswered job is the one that it had.
-- Every job gets a document. One that kills two processes, or runs past a limit, gets a failure.
+- Every job gets a facts. One that kills two processes, or runs past a limit, gets a failure.
 - A process is started only when all the others have fallen behind.
 """
 
@@ -16,7 +16,7 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Self, cast
 
-from ..model import Document, Response, StateError
+from ..model import Facts, Request, Response, StateError
 from ..policy.robots import product_token
 from ..settings import Settings
 from . import jobs
@@ -54,13 +54,13 @@ def check_options(settings: Settings) -> None:
 @dataclass(slots=True)
 class _Task:
     frame: tuple[bytes, bytes]
-    result: asyncio.Future[Document]
+    result: asyncio.Future[Facts]
     sent_at: float = 0.0
     deaths: int = 0
 
-    def finish(self, document: Document) -> None:
+    def finish(self, facts: Facts) -> None:
         if not self.result.done():
-            self.result.set_result(document)
+            self.result.set_result(facts)
 
 
 class _Process(asyncio.SubprocessProtocol):
@@ -95,7 +95,7 @@ class _Process(asyncio.SubprocessProtocol):
             if end == start:  # An empty frame says that the process has started.
                 self.is_ready = True
             else:
-                self.tasks.popleft().finish(jobs.read_document(received[start:end]))
+                self.tasks.popleft().finish(jobs.read_facts(received[start:end]))
             at = end
         del received[:at]
         self._pool.hand_out()
@@ -133,8 +133,8 @@ class ParserPool:
                 process.transport.close()  # That kills it too.
                 await process.ended.wait()
 
-    def parse(self, url: str, response: Response) -> asyncio.Future[Document]:
-        job = jobs.Job(url, int(response.format), response.content_type, response.body, response.robots_tags)
+    def parse(self, request: Request, response: Response) -> asyncio.Future[Facts]:
+        job = jobs.Job(request.url, int(response.format), response.headers, response.body)
         task = _Task(jobs.frame_job(job), self._loop.create_future())
         self._waiting.append(task)
         self.hand_out()
@@ -163,9 +163,9 @@ class ParserPool:
             suspect = process.tasks[0]
             suspect.deaths += 1
             if exit_code == _OUT_OF_TIME:
-                process.tasks.popleft().finish(Document(failure="parsing it took too long"))
+                process.tasks.popleft().finish(Facts(failure="parsing it took too long"))
             elif suspect.deaths > 1:  # Once could be chance: something else may have ended the process.
-                process.tasks.popleft().finish(Document(failure="parsing it crashed the parser"))
+                process.tasks.popleft().finish(Facts(failure="parsing it crashed the parser"))
             self._waiting.extendleft(reversed(process.tasks))
         self.hand_out()
 

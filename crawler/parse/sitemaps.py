@@ -5,7 +5,7 @@ import zlib
 from contextlib import suppress
 from xml.parsers import expat
 
-from ..model import Document, Kind, Links
+from ..model import Facts, Kind, Links
 from ..policy.formats import GZIP_MAGIC, MAX_SITEMAP_BYTES, MAX_SITEMAP_URLS, SNIFFED_BYTES
 from .resolving import Resolver
 
@@ -31,7 +31,7 @@ def unzip(body: bytes) -> tuple[bytes, bool]:
         return b"", True
 
 
-def read(text: str, resolver: Resolver, cut: bool) -> Document:
+def read(text: str, resolver: Resolver, cut: bool) -> Facts:
     root = _ROOT.search(text, 0, SNIFFED_BYTES)  # A script's warnings may have come before it.
     text = text[root.start() :] if root else text.lstrip()
     if text.startswith("<"):
@@ -43,7 +43,7 @@ def read(text: str, resolver: Resolver, cut: bool) -> Document:
         lines = text.splitlines()[:-1] if cut else text.splitlines()
         hrefs, kind = [line for line in lines if line.lstrip().lower().startswith("http")], Kind.PAGE
     links = Links.of(resolver.links(hrefs[:MAX_SITEMAP_URLS], kind).values())
-    return Document(links, is_sitemap=True, cut=cut or len(hrefs) > MAX_SITEMAP_URLS)
+    return Facts(links, is_sitemap=True, cut=cut or len(hrefs) > MAX_SITEMAP_URLS)
 
 
 class _Reader:

@@ -8,9 +8,9 @@ import sys
 
 from selectolax.lexbor import SelectolaxError
 
-from ..model import Document, Format
+from ..model import Facts, Format
 from . import jobs
-from .documents import Parser
+from .facts import Parser
 
 _PR_SET_PDEATHSIG = 1
 
@@ -34,9 +34,9 @@ def _answer(parser: Parser, job: jobs.Job) -> bytes:
         seconds = jobs.SITEMAP_CPU_SECONDS if job.format == Format.SITEMAP else jobs.CPU_SECONDS
         signal.setitimer(signal.ITIMER_PROF, seconds)
     try:
-        return jobs.frame_document(parser.parse(job))
+        return jobs.frame_facts(parser.parse(job))
     except (MemoryError, SelectolaxError):
-        return jobs.frame_document(Document(failure="parsing it took too much memory"))
+        return jobs.frame_facts(Facts(failure="parsing it took too much memory"))
 
 
 def _confine() -> None:

@@ -4,7 +4,7 @@ import re
 import zlib
 from functools import lru_cache
 
-from ..model import Claim, Format, Kind
+from ..model import Format, Kind, Request, Response
 from ..settings import Settings
 from . import robots
 
@@ -35,33 +35,37 @@ def is_html(media: str | None) -> bool:
     return media in _HTML_TYPES
 
 
-def by_headers(claim: Claim, status: int, media: str | None, settings: Settings) -> Format | None:
+def by_headers(request: Request, status: int, media: str | None, settings: Settings) -> Format | None:
     """How to read the body, or None if its first bytes must tell."""
-    if claim.kind in (Kind.CHECK, Kind.PROBE):
+    if request.kind in (Kind.CHECK, Kind.PROBE):
         return Format.UNREAD
-    if claim.kind == Kind.ROBOTS:
+    if request.kind == Kind.ROBOTS:
         return Format.BYTES if 200 <= status < 300 else Format.UNREAD
     if not 200 <= status < 300:
         return _unparsed(settings)
-    if claim.kind == Kind.SITEMAP:
+    if request.kind == Kind.SITEMAP:
         return None if is_html(media) else Format.SITEMAP  # It may have been redirected to a page.
     if media is None:
         return None
     if is_html(media):
-        return None if claim.depth == 0 else Format.HTML
+        return None if request.depth == 0 else Format.HTML
     return (
         None
-        if _may_be_a_sitemap(claim, settings) and _MAY_HIDE_A_SITEMAP.search(media)
+        if _may_be_a_sitemap(request, settings) and _MAY_HIDE_A_SITEMAP.search(media)
         else _by_type(media, settings)
     )
 
 
-def by_first_bytes(claim: Claim, media: str | None, start: bytes, settings: Settings) -> Format:
-    if _may_be_a_sitemap(claim, settings) and _starts_a_sitemap(start, media):
+def by_first_bytes(request: Request, media: str | None, start: bytes, settings: Settings) -> Format:
+    if _may_be_a_sitemap(request, settings) and _starts_a_sitemap(start, media):
         return Format.SITEMAP
     if is_html(media) or (media is None and _MARKUP.match(start)):
         return Format.HTML
     return _by_type(media, settings)
+
+
+def needs_parser(request: Request, response: Response) -> bool:
+    return response.format not in (Format.UNREAD, Format.BYTES)
 
 
 def size_limit(kind: int, body_format: Format, settings: Settings) -> int:
@@ -70,9 +74,9 @@ def size_limit(kind: int, body_format: Format, settings: Settings) -> int:
     return max(settings.max_bytes, MAX_SITEMAP_BYTES) if body_format == Format.SITEMAP else settings.max_bytes
 
 
-def _may_be_a_sitemap(claim: Claim, settings: Settings) -> bool:
-    return claim.kind == Kind.SITEMAP or (
-        claim.kind != Kind.ASSET and (claim.depth == 0 or settings.sitemaps)
+def _may_be_a_sitemap(request: Request, settings: Settings) -> bool:
+    return request.kind == Kind.SITEMAP or (
+        request.kind != Kind.ASSET and (request.depth == 0 or settings.sitemaps)
     )
 
 

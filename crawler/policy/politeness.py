@@ -1,8 +1,6 @@
 """How long to wait: between requests to a host, before a retry, and when a host asks us to."""
 
 from dataclasses import dataclass
-from datetime import UTC
-from email.utils import parsedate_to_datetime
 
 from ..model import Error, Response
 
@@ -14,7 +12,6 @@ HOSTS_AN_ADDRESS = 4
 OVERLOADED = (429, 503)
 
 _FIRST_SLOWDOWN, _MAX_SLOWDOWN = 0.25, 30.0
-_MAX_RETRY_AFTER = 24 * 3600.0
 _PASSING_STATUSES = frozenset({408, 425, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524})
 
 
@@ -61,21 +58,3 @@ def may_pass(response: Response) -> bool:
 def retry_wait(failures: int, jitter: float) -> float:
     """About 1 s, 2 s, 4 s and so on, for a `jitter` between 0 and 1."""
     return min(2.0 ** min(failures - 1, 10), 60.0) * (1 + jitter / 4)
-
-
-def retry_after(header: str, server_date: str | None, now: float) -> float | None:
-    """The seconds that Retry-After asks for. A date is measured on the server's clock, if it gave it."""
-    header = header.strip()
-    if header.isascii() and header.replace(".", "", 1).isdigit():
-        return min(float(header), _MAX_RETRY_AFTER)
-    if (until := _timestamp(header)) is None:
-        return None
-    return min(max(until - (_timestamp(server_date or "") or now), 0.0), _MAX_RETRY_AFTER)
-
-
-def _timestamp(date: str) -> float | None:
-    try:
-        moment = parsedate_to_datetime(date)
-    except (ValueError, OverflowError):
-        return None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from ..messages import count
 from ..model import Kind
 from ..policy import urls
 from ..store.database import Store
 from ..store.graph import Graph
 from ..store.records import Record
 from ..store.urls import Url
-from ..wording import count
 
 _GONE = (404, 410)
 _SHOWN = ("status", "error", "title", "redirect")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from ..model import Document, Kind, Links, Page
+from ..model import Facts, Kind, Links, Page
 from .urls import Url
 
 
@@ -68,18 +68,18 @@ class Records:
         row = self._db.execute("SELECT seq FROM sqlite_sequence WHERE name = 'records'").fetchone()
         return row[0] if row else 0
 
-    def add(self, settled: Sequence[tuple[Record, Document]], keep_links: bool) -> None:
+    def add(self, settled: Sequence[tuple[Record, Facts]], keep_links: bool) -> None:
         records, bodies, links, extras = [], [], [], []
-        for sequence, (record, document) in enumerate(settled, self.last_sequence() + 1):
+        for sequence, (record, facts) in enumerate(settled, self.last_sequence() + 1):
             records.append((sequence, *record))
             if record.digest is not None and record.bytes and not record.truncated:
                 bodies.append((record.digest, record.id))
-            if keep_links and document.links.kinds:
-                links.append((sequence, document.links.fingerprints, document.links.kinds))
-            parts = document.anchors, document.fragments, document.fields
-            if document.content is not None or parts != (None, None, None):
+            if keep_links and facts.links.kinds:
+                links.append((sequence, facts.links.fingerprints, facts.links.kinds))
+            parts = facts.anchors, facts.fragments, facts.fields
+            if facts.content is not None or parts != (None, None, None):
                 as_json = (None if part is None else json.dumps(part) for part in parts)
-                extras.append((sequence, *as_json, document.content))
+                extras.append((sequence, *as_json, facts.content))
         self._db.executemany(_INSERT, records)
         self._db.executemany("INSERT OR IGNORE INTO bodies VALUES (?, ?)", bodies)
         self._db.executemany("INSERT INTO links VALUES (?, ?, ?)", links)
@@ -107,7 +107,7 @@ class Records:
         )
         return ((Url(*row[: len(Url._fields)]), Record(*row[len(Url._fields) :])) for row in rows)
 
-    def document(self, url_id: int) -> tuple[int, Document]:
+    def document(self, url_id: int) -> tuple[int, Facts]:
         """A record's sequence number and its bulky parts. The links come without their URLs."""
         sequence, fingerprints, kinds, content, *as_json = self._db.execute(
             "SELECT sequence, fingerprints, kinds, content, fields, anchors, fragments FROM records "
@@ -116,7 +116,7 @@ class Records:
         ).fetchone()
         fields, anchors, fragments = (text and json.loads(text) for text in as_json)
         links = Links("", fingerprints or b"", kinds or b"")
-        return sequence, Document(links, content=content, fields=fields, anchors=anchors, fragments=fragments)
+        return sequence, Facts(links, content=content, fields=fields, anchors=anchors, fragments=fragments)
 
     def has_links(self, url_id: int) -> bool:
         query = "SELECT 1 FROM records JOIN links USING (sequence) WHERE id = ?"

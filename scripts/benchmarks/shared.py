@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 from redis import Redis
 
-from crawler.frontier.redis.filter import RedisFilter
-from crawler.frontier.redis.server import Server as RedisServer
+from crawler.cluster.filter import RedisFilter
+from crawler.cluster.server import Server as RedisServer
 from crawler.settings import Settings
 
 from .broad import write_seeds

@@ -8,9 +8,8 @@ from pathlib import Path
 
 import jinja2
 
-from ... import wording
+from ... import __version__, messages
 from ...store.folder import StateFolder
-from ...version import VERSION
 from ..stats import gather
 from ..why import REMEDIES
 from . import charts
@@ -33,8 +32,8 @@ def render(folder: StateFolder) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": "{:,}".format, "size": wording.size, "duration": wording.duration}
-    environment.filters |= {"rate": wording.rate, "plain": wording.plain, "counted": wording.count}
+    environment.filters |= {"number": "{:,}".format, "size": messages.size, "duration": messages.duration}
+    environment.filters |= {"rate": messages.rate, "plain": messages.plain, "counted": messages.count}
     script = (_HERE / "report.js").read_text("utf-8")
     return environment.get_template("report.html").render(
         name=f"{sites[0]} and others" if len(sites) > 2 else " and ".join(sites) or folder.path.name,
@@ -49,7 +48,7 @@ def render(folder: StateFolder) -> str:
         workers=charts.bars(dict(islice(figures["by_worker"].items(), 50))),
         memory=charts.memory(figures["filter"]),
         remedies=REMEDIES,
-        version=VERSION,
+        version=__version__,
         style=(_HERE / "report.css").read_text("utf-8"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -7,7 +7,7 @@ from http import HTTPStatus
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from ... import wording
+from ... import messages
 from ...store import audit
 from ...store.database import Store
 
@@ -65,7 +65,9 @@ def response_times(histogram: Mapping[float, int]) -> list[Bar]:
 
 def memory(seen: Mapping[str, Any]) -> list[Bar]:
     sizes = {"This filter": seen["bytes"], "A set of the URLs": seen["urls"] * _SET_BYTES_A_URL}
-    return [bar._replace(text=wording.size(sizes[bar.label])) for bar in bars(sizes, {"This filter": "good"})]
+    return [
+        bar._replace(text=messages.size(sizes[bar.label])) for bar in bars(sizes, {"This filter": "good"})
+    ]
 
 
 class Curve(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from markupsafe import escape
 
-from ... import wording
+from ... import messages
 from ...store import audit, queries
 from ...store.database import Store
 from ...store.folder import StateFolder
@@ -49,7 +49,7 @@ class Table:
         for row in rows:
             cells = [it if isinstance(it, Cell) else _cell(it) for it in row]
             texts = [text for cell in cells for text in (cell.text, *cell.urls, *cell.urls)]
-            room -= sum(len(escape(wording.plain(text)).encode()) + _MARKUP_BYTES for text in texts)
+            room -= sum(len(escape(messages.plain(text)).encode()) + _MARKUP_BYTES for text in texts)
             if room < 0 or len(self.rows) == _ROWS:
                 break
             self.rows.append(cells)
@@ -86,14 +86,14 @@ def _broken(check: links.LinkCheck) -> Table:
     table = Table(
         "broken", "Broken links", ["Link", "Problem", "Pages", "Found on"], "export broken", len(targets)
     )
-    table.problem, table.tone = wording.count(total, "broken link"), "bad"
+    table.problem, table.tone = messages.count(total, "broken link"), "bad"
     if len(targets) > _ROWS:
         table.total = total
     elif total > len(targets):
-        table.problem += f", to {wording.count(len(targets), 'URL')}"
+        table.problem += f", to {messages.count(len(targets), 'URL')}"
     if unverified := check.unverified():
         table.note = (
-            f"{wording.count(unverified, 'more link')} could not be verified: the site turns crawlers away."
+            f"{messages.count(unverified, 'more link')} could not be verified: the site turns crawlers away."
         )
     return table.fill(
         (_urls(it.url), it.problem, it.holders, _urls(*it.sources, total=it.holders)) for it in targets
@@ -103,7 +103,7 @@ def _broken(check: links.LinkCheck) -> Table:
 def _failures(store: Store) -> Table:
     first, total = audit.failures(store, _ROWS)
     table = Table("failures", "Failed requests", ["URL", "Failure", "Detail"], "export", total, tone="bad")
-    table.problem = f"{wording.count(total, 'request')} failed or cut short"
+    table.problem = f"{messages.count(total, 'request')} failed or cut short"
     return table.fill(
         (_urls(url), error or (str(status) if status >= 400 else "truncated"), detail)
         for url, status, error, detail in first
@@ -142,24 +142,24 @@ def _redirects(graph: Graph) -> Table:
             statuses = ", ".join(str(status) for _, status, _ in hops)
             rows.append((_urls(hops[0][0]), len(hops), statuses, _urls(*(target for _, _, target in hops))))
     table = Table("redirects", "Redirect chains", ["From", "Hops", "Statuses", "To"], "export", total)
-    table.problem = f"{wording.count(long, 'redirect chain')} of more than one hop" if long else ""
+    table.problem = f"{messages.count(long, 'redirect chain')} of more than one hop" if long else ""
     return table.fill(rows)
 
 
 def _repeats(store: Store) -> Iterator[Table]:
     first, total = audit.duplicates(store, _ROWS, _URLS_A_CELL + 1)
     table = Table("duplicates", "Duplicate content", ["First page", "Copies", "Also at"], "export", total)
-    table.problem = f"{wording.count(total, 'page')} with copies at other URLs"
+    table.problem = f"{messages.count(total, 'page')} with copies at other URLs"
     yield table.fill((_urls(urls[0]), size - 1, _urls(*urls[1:], total=size - 1)) for _, size, urls in first)
 
     first, total = audit.untitled(store, _ROWS)
     table = Table("untitled", "Missing titles", ["Page", "Depth"], "export", total)
-    table.problem = f"{wording.count(total, 'page')} without a title"
+    table.problem = f"{messages.count(total, 'page')} without a title"
     yield table.fill((_urls(url), depth) for url, depth in first)
 
     first, total = audit.repeated_titles(store, _ROWS, _URLS_A_CELL)
     table = Table("titles", "Repeated titles", ["Title", "Pages", "Used by"], "export", total)
-    table.problem = f"{wording.count(total, 'title')} used by several pages"
+    table.problem = f"{messages.count(total, 'title')} used by several pages"
     yield table.fill((title, size, _urls(*urls, total=size)) for title, size, urls in first)
 
 
@@ -169,7 +169,7 @@ def _extremes(store: Store) -> Iterator[Table]:
     yield table.fill((_urls(url), status, Cell(f"{ms:,.0f} ms", ms)) for url, status, ms in first)
     first, total = audit.largest(store, _TOP)
     table = Table("largest", "Largest pages", ["Page", "Type", "Size"], "export", total)
-    yield table.fill((_urls(url), media, Cell(wording.size(size), size)) for url, media, size in first)
+    yield table.fill((_urls(url), media, Cell(messages.size(size), size)) for url, media, size in first)
 
 
 def _hosts(store: Store, figures: Mapping[str, Any]) -> Table:
@@ -181,7 +181,7 @@ def _hosts(store: Store, figures: Mapping[str, Any]) -> Table:
             it["records"],
             it["failures"],
             it["queued"],
-            Cell(wording.size(it["bytes"]), it["bytes"]),
+            Cell(messages.size(it["bytes"]), it["bytes"]),
         )
         for it in hosts
     )

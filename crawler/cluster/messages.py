@@ -1,0 +1,36 @@
+"""Outcomes as JSON. Nothing that comes from the network is unpickled."""
+
+from base64 import b64decode, b64encode
+from typing import Any
+
+from ..model import Facts, Kind, Links, Outcome, Response
+
+LEAD = "lead"
+"""The name of the lead's stream, and the worker's name on the lead's own pages."""
+# Not the others, since a Set-Cookie may be a secret.
+_READ_BY_THE_LEAD = {
+    "content-type",
+    "date",
+    "etag",
+    "last-modified",
+    "location",
+    "retry-after",
+    "x-robots-tag",
+}
+
+
+def encode(kind: int, outcome: Outcome) -> list[Any]:
+    response, facts, _ = outcome
+    body = response.body if kind == Kind.ROBOTS else b""  # Any other has been parsed already.
+    urls, fingerprints, kinds = facts.links
+    packed = [b64encode(part).decode() for part in (body, fingerprints, kinds)]
+    headers = {name: value for name, value in response.headers.items() if name in _READ_BY_THE_LEAD}
+    return [response._asdict() | {"body": None, "headers": headers}, facts[1:], urls, *packed]
+
+
+def decode(encoded: list[Any], worker: str) -> Outcome:
+    response, facts, urls, *packed = encoded
+    body, fingerprints, kinds = map(b64decode, packed)
+    return Outcome(
+        Response(**response | {"body": body}), Facts(Links(urls, fingerprints, kinds), *facts), worker
+    )

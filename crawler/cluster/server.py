@@ -1,0 +1,75 @@
+"""Connecting to Redis or Valkey, single or Cluster."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import quote, unquote, urlsplit
+
+import redis
+import redis.asyncio
+import redis.asyncio.retry
+import redis.retry
+from redis.backoff import NoBackoff
+from redis.exceptions import RedisClusterException
+
+from ..model import StateError, UsageError
+
+FAULTS = (redis.RedisError, RedisClusterException, OSError)
+_TIMEOUT = 5.0
+_OLDEST_VERSION = 7
+
+
+class Server:
+    """Where a job lives. Its clients never retry, since only the caller knows what is safe to repeat."""
+
+    def __init__(self, url: str, job: str) -> None:
+        parts = urlsplit(url)
+        self._url, self._password = url, unquote(parts.password or "")
+        self.name = f"Redis at {parts.hostname}:{parts.port or 6379}"
+        self.job = job
+        self._is_cluster = False
+
+    def key(self, *names: object, shard: int | None = None) -> str:
+        """The keys of one shard, or of none, share a hash tag, so a script may use them together."""
+        tag = quote(self.job, safe="") + ("" if shard is None else f":{shard}")
+        return ":".join([f"bloom-crawler:{{{tag}}}", *map(str, names)])
+
+    def check(self) -> None:
+        """Raises StateError unless the server answers, and is new enough."""
+        try:
+            client = self.client()
+        except (ValueError, TypeError):
+            raise UsageError("--redis must look like redis://[:PASSWORD@]HOST[:PORT][/DB]") from None
+        with self.naming_faults(), client:
+            about = client.info()
+        if int(str(about["redis_version"]).partition(".")[0]) < _OLDEST_VERSION:
+            raise StateError(
+                f"{self.name} is version {about['redis_version']}; {_OLDEST_VERSION} or later is needed"
+            )
+        self._is_cluster = bool(about.get("cluster_enabled"))
+
+    def client(self) -> Any:
+        kind: Any = redis.RedisCluster if self._is_cluster else redis.Redis
+        return kind.from_url(self._url, retry=redis.retry.Retry(NoBackoff(), 0), **_OPTIONS)
+
+    def async_client(self) -> Any:
+        kind: Any = redis.asyncio.RedisCluster if self._is_cluster else redis.asyncio.Redis
+        return kind.from_url(self._url, retry=redis.asyncio.retry.Retry(NoBackoff(), 0), **_OPTIONS)
+
+    def describe(self, fault: BaseException) -> str:
+        cause = " ".join(str(fault).split()) or type(fault).__name__
+        if isinstance(fault, redis.AuthenticationError):
+            cause = "it wants a password, or another one: redis://:PASSWORD@HOST"
+        elif self._password:
+            cause = cause.replace(self._password, "...")
+        return f"cannot use {self.name}: {cause}"
+
+    @contextmanager
+    def naming_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except FAULTS as fault:
+            raise StateError(self.describe(fault)) from None
+
+
+_OPTIONS = {"socket_timeout": _TIMEOUT, "socket_connect_timeout": _TIMEOUT, "protocol": 2}

@@ -1,0 +1,97 @@
+"""Content codings, undone with a bound on the output.
+
+aiohttp's own decoding fails a page for text after a gzip stream, passes a cut-off stream as whole,
+and leaves `x-gzip` and stacked codings alone. Browsers show all of these, so we read them too.
+"""
+
+import sys
+import zlib
+from collections.abc import Callable
+from typing import Any
+
+import brotli
+
+from ...policy.formats import GZIP_MAGIC
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+ACCEPTED = "gzip, deflate, br, zstd"
+_MAX_STACKED = 3
+_MAX_MEMBERS = 10_000
+_STEP = 8192  # A decoder that meets damage keeps back the output of its last step.
+
+
+class CodingError(Exception):
+    """The body is not in the coding that its headers name."""
+
+
+class _Brotli:
+    """brotli's decoder, with the interface of the other two."""
+
+    unused_data = b""
+
+    def __init__(self) -> None:
+        self._decoder = brotli.Decompressor()
+
+    def decompress(self, data: bytes, limit: int) -> bytes:
+        return bytes(self._decoder.process(data, output_buffer_limit=limit))
+
+    @property
+    def eof(self) -> bool:
+        return bool(self._decoder.is_finished())
+
+
+def _inflater(data: bytes) -> Any:
+    """Servers mix up gzip, zlib and raw deflate, so the data decides."""
+    has_zlib_header = data[0] & 0x0F == 8 and int.from_bytes(data[:2]) % 31 == 0
+    return zlib.decompressobj(47 if data.startswith(GZIP_MAGIC) or has_zlib_header else -15)
+
+
+_DECODERS: dict[str, Callable[[bytes], Any]] = {
+    "gzip": lambda data: zlib.decompressobj(47),
+    "x-gzip": lambda data: zlib.decompressobj(47),
+    "deflate": _inflater,
+    "br": lambda data: _Brotli(),
+    "zstd": lambda data: zstd.ZstdDecompressor(),
+}
+_NEXT_MEMBER = (GZIP_MAGIC, b"\x28\xb5\x2f\xfd")
+
+
+def named_in(header: str) -> list[str]:
+    """The codings to undo, in order. As in browsers, a name that is no coding (`utf-8`) is passed over."""
+    names = [name for part in reversed(header.lower().split(",")) if (name := part.strip()) in _DECODERS]
+    if len(names) > _MAX_STACKED:
+        raise CodingError(f"the body has more than {_MAX_STACKED} content codings")
+    return names
+
+
+def decode(data: bytes, codings: list[str], limit: int) -> tuple[bytes, bool]:
+    """At most `limit` bytes of the body, and whether that is all of it."""
+    whole = True
+    for coding in codings:
+        if data:
+            data, ended = _undo(coding, data, limit + 1)
+            whole = whole and ended
+    return (data, whole) if len(data) <= limit else (data[:limit], False)
+
+
+def _undo(coding: str, data: bytes, limit: int) -> tuple[bytes, bool]:
+    output, at, members = bytearray(), 0, 1
+    decoder = _DECODERS[coding](data)
+    try:
+        while at < len(data) and len(output) < limit and members <= _MAX_MEMBERS:
+            step = data[at : at + _STEP]
+            output += decoder.decompress(step, limit - len(output))
+            at += len(step)
+            if decoder.eof:
+                at -= len(decoder.unused_data)
+                if not data.startswith(_NEXT_MEMBER, at):
+                    return bytes(output), True
+                decoder, members = _DECODERS[coding](data[at : at + 2]), members + 1
+    except (zlib.error, brotli.error, zstd.ZstdError):
+        if not output:
+            raise CodingError(f"the body is not valid {coding}") from None
+    return bytes(output), False

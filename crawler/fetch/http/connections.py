@@ -1,0 +1,124 @@
+"""Connections: the address guard, a bound on idle ones, and word of the moment a request goes out."""
+
+import asyncio
+import logging
+import socket
+import ssl
+import sys
+from collections import OrderedDict
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from aiohttp import ClientRequest, ClientResponse, TCPConnector
+from aiohttp.connector import Connection
+
+from ...model import UsageError
+from ...policy.addresses import is_public
+from ...settings import Settings
+from .resolver import Resolver
+
+log = logging.getLogger(__name__)
+
+_OTHER_FILES = 100  # The store, the parsers' pipes, and the sockets of look-ups.
+_KEEP_ALIVE = 15.0
+
+
+@dataclass(slots=True)
+class Attempt:
+    """What the connector must know of the request in hand, and what it learns."""
+
+    trusted: bool
+    on_sent: Callable[[], None]
+    reused: bool = False
+    refused: str | None = None
+    """An address that the guard turned down."""
+    opened: bool = False
+
+
+attempt: ContextVar[Attempt] = ContextVar("attempt")
+
+
+def socket_budget() -> int:
+    """How many sockets this process can afford."""
+    if sys.platform == "win32":
+        return 8192
+    import resource
+
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return 1 << 20 if limit < 0 else max(limit - _OTHER_FILES, limit // 4)
+
+
+def within_file_limit(settings: Settings) -> Settings:
+    if settings.concurrency <= (budget := socket_budget() * 9 // 10):
+        return settings
+    log.warning("--concurrency is lowered to %d, to fit the limit on open files (ulimit -n)", budget)
+    return replace(settings, concurrency=budget)
+
+
+def _guarded_socket(address_info: tuple[Any, ...]) -> socket.socket:
+    """Every connection passes here with its final address, so no DNS answer gets around the guard."""
+    family, kind, protocol, _, (address, *_) = address_info
+    current = attempt.get()
+    if not current.trusted and not is_public(address):
+        current.refused = address
+        raise PermissionError(f"{address} is not a public address")
+    current.opened = True
+    return socket.socket(family, kind, protocol)
+
+
+def _tls(settings: Settings) -> ssl.SSLContext | bool:
+    if settings.insecure or settings.ca_file is None:
+        return not settings.insecure
+    context = ssl.create_default_context()
+    try:
+        context.load_verify_locations(settings.ca_file)
+    except OSError as error:
+        cause = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
+        raise UsageError(f"cannot read --ca-file {settings.ca_file}: {cause}") from None
+    return context
+
+
+class Request(ClientRequest):
+    async def send(self, conn: Connection) -> ClientResponse:
+        reply = await super().send(conn)
+        attempt.get().on_sent()  # After the write, so that a pause of ours can only lengthen the delay.
+        return reply
+
+
+class Connector(TCPConnector):
+    """aiohttp's `limit` leaves out idle connections, so a broad crawl would run out of descriptors."""
+
+    def __init__(self, settings: Settings, resolver: Resolver) -> None:
+        super().__init__(
+            limit=0,
+            ssl=_tls(settings),
+            resolver=resolver,
+            use_dns_cache=False,
+            keepalive_timeout=_KEEP_ALIVE,
+            socket_factory=_guarded_socket,
+        )
+        self._idle: OrderedDict[asyncio.Transport, None] = OrderedDict()
+        # A request may hold two sockets while it races IPv4 against IPv6.
+        self._idle_limit = min(
+            max(socket_budget() - 2 * settings.concurrency, 1), settings.tuning.idle_connections
+        )
+
+    async def connect(self, req: ClientRequest, *args: Any, **kwargs: Any) -> Connection:
+        connection = await super().connect(req, *args, **kwargs)
+        current = attempt.get()
+        current.reused = not current.opened
+        if req.proxy and not req.is_ssl() and connection.protocol is not None:
+            # Some proxies read one request, and then relay the rest unread, with the proxy's password.
+            connection.protocol.force_close()
+        if (transport := connection.transport) is not None:
+            self._idle.pop(transport, None)
+            connection.add_callback(partial(self._rest, transport))
+        return connection
+
+    def _rest(self, transport: asyncio.Transport) -> None:
+        self._idle[transport] = None
+        if len(self._idle) > self._idle_limit:
+            self._idle.popitem(last=False)[0].abort()

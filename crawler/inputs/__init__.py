@@ -1,0 +1,1 @@
+"""The lists that a user hands us: seeds, known URLs and hosts to block."""

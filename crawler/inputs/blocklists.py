@@ -1,0 +1,47 @@
+"""Reading lists of hosts to block: plain lists, hosts files, and the host rules of ad blockers."""
+
+import re
+from collections.abc import Iterator
+
+from ..messages import Warnings
+from ..policy import urls
+from . import lists
+
+_HOSTS_LINE = re.compile(
+    r"(?:0|0\.0\.0\.0|127\.0\.0\.1|255\.255\.255\.255|[\da-f]*::[\da-f]*(?:%\w+)?)\s+([^#]+)", re.I
+)
+_THIS_MACHINE = re.compile(r"localhost(?:\.localdomain)?|local|broadcasthost|ip6-[\w-]+|0\.0\.0\.0")
+_WILDCARD = re.compile(r"^(?:\*?\.|\|\|)|\^$")
+
+
+def to_host(text: str) -> str:
+    """The host name that some text means: itself, a wildcard or a URL. ValueError says why there is none."""
+    text = _WILDCARD.sub("", text.strip())
+    if re.fullmatch(r"(?:[a-z0-9_-]+\.)+[a-z]+", text):
+        return text
+    if re.fullmatch(r"[\da-fA-F:.]+/\d{1,3}", text) and urls.ip_address(text.partition("/")[0]):
+        raise ValueError("it is a range of addresses, and the blocklist holds only hosts")
+    if (address := urls.ip_address(text)) and address.version == 6:
+        return f"[{address}]"
+    try:
+        return urls.origin(urls.without_credentials(lists.to_url(text))).host
+    except ValueError:
+        raise ValueError("it is not a host name") from None
+
+
+def read_hosts(path: str) -> Iterator[str]:
+    bad_lines = Warnings("bad lines", shown=20)
+    number = 0
+    for number, text in lists.read_lines(path, path, bad_lines.warn, _entries):
+        try:
+            yield to_host(text)
+        except ValueError as error:
+            bad_lines.warn(f"{path}:{number}: skipped {lists.shown(text)}: {error}")
+    if not number:
+        bad_lines.warn(f"{path} holds no host")
+
+
+def _entries(line: str) -> list[str]:
+    if match := _HOSTS_LINE.match(line.strip()):
+        return [name for name in match[1].split() if not _THIS_MACHINE.fullmatch(name)]
+    return [] if line.startswith("!") else [_WILDCARD.sub("", line)]

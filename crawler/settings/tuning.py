@@ -1,0 +1,32 @@
+"""Thresholds that have no flag. Tests pass small ones, to reach in a moment what takes a crawl hours."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tuning:
+    # Waits, in seconds.
+    first_retry: float = 1.0
+    max_wait: float = 300.0
+    """A host that asks for a longer wait than this is set aside."""
+    first_probe: float = 5.0
+    """Of a host that is set aside."""
+    first_outage_probe: float = 1.0
+    max_outage: float = 300.0
+    robots_lifetime: float = 24 * 3600.0
+
+    # Bounds on memory.
+    active_hosts: int = 4096
+    idle_hosts: int = 2048
+    idle_connections: int = 4096
+    robots_bytes: int = 48 << 20
+
+    # Batches.
+    doubts: int = 200_000
+    """The fewest that are worth a pass over the store."""
+    seeds: int = 20_000
+    warc_bytes: int = 1_000_000_000
+    """The size of file that the standard recommends, in its annex C."""
+
+    fruitless_requests: int = 1000
+    """How many sitemaps, or imported style sheets, a host may serve that lead to no new page."""
