@@ -12,8 +12,9 @@ from driving import program
 from sites import HANG_UP, Answer, Raw, first, free_port, moved, plain, to, until
 
 from crawler import UsageError
-from crawler.fetch.http import codings, resolver
-from crawler.fetch.http.codings import zstd
+from crawler.fetch.http import resolver
+from crawler.policy import codings
+from crawler.policy.codings import zstd
 
 TEXT = b"0123456789" * 3000
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n"

@@ -4,9 +4,8 @@ from aiohttp import ClientError, ClientResponse
 from aiohttp.http import HttpProcessingError
 
 from ...model import Format, Request
-from ...policy import formats, headers
+from ...policy import codings, formats, headers
 from ...settings import Settings
-from . import codings
 
 
 class Download:

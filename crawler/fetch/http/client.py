@@ -11,10 +11,10 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from ...model import Claim, Error, Format, Kind, Response, Wire
-from ...policy import urls
+from ...policy import codings, urls
 from ...policy.addresses import is_plainly_private
 from ...settings import Settings
-from . import codings, failures
+from . import failures
 from .bodies import Download
 from .connections import Attempt, Connector, Request, attempt
 from .cookies import Cookies

@@ -7,7 +7,7 @@ import aiohttp
 from aiohttp.http import HttpProcessingError
 
 from ...model import Error
-from .codings import CodingError
+from ...policy.codings import CodingError
 
 # aiohttp raises ValueError for a host name or a header that it will not send.
 FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError, CodingError, ValueError)

@@ -11,14 +11,13 @@ from typing import Any
 
 import brotli
 
-from ...policy.formats import GZIP_MAGIC
-
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
 
 ACCEPTED = "gzip, deflate, br, zstd"
+GZIP_MAGIC = b"\x1f\x8b"
 _MAX_STACKED = 3
 _MAX_MEMBERS = 10_000
 _STEP = 8192  # A decoder that meets damage keeps back the output of its last step.
