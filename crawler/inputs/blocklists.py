@@ -29,10 +29,10 @@ def to_host(text: str) -> str:
         raise ValueError("it is not a host name") from None
 
 
-def read_hosts(path: str) -> Iterator[str]:
+def read_hosts(path: str, column: str | None = None) -> Iterator[str]:
     bad_lines = Warnings("bad lines", shown=20)
     number = 0
-    for number, text in lists.read_lines(path, path, bad_lines.warn, _entries):
+    for number, text in lists.read_lines(path, path, bad_lines.warn, column, _entries):
         try:
             yield to_host(text)
         except ValueError as error:

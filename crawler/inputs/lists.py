@@ -3,11 +3,12 @@
 import csv
 import io
 import json
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
-from typing import NamedTuple, TextIO
+from typing import BinaryIO, NamedTuple, TextIO
 
 from ada_url import join_url
 from w3lib.encoding import read_bom
@@ -69,9 +70,11 @@ def looks_like_url(text: str) -> bool:
     return bool(_SCHEME.match(text) or _WITHOUT_SCHEME.fullmatch(text))
 
 
-def read_urls(path: str, name: str, warn: Callable[[str], None]) -> Iterator[str]:
+def read_urls(
+    source: str | BinaryIO, name: str, warn: Callable[[str], None], column: str | None = None
+) -> Iterator[str]:
     """The file's URLs. `name` is what messages call the file."""
-    for number, text in read_lines(path, name, warn):
+    for number, text in read_lines(source, name, warn, column):
         try:
             yield to_url(text)
         except ValueError as error:
@@ -84,19 +87,29 @@ def shown(text: str) -> str:
 
 
 def read_lines(
-    path: str, name: str, warn: Callable[[str], None], split: Callable[[str], list[str]] | None = None
+    source: str | BinaryIO,
+    name: str,
+    warn: Callable[[str], None],
+    column: str | None,
+    split: Callable[[str], list[str]] | None = None,
 ) -> Iterator[Line]:
     """What each line names, less comments, a title, a header and other columns.
 
     `split` first turns each line into none or more, for a list with a syntax of its own.
     """
-    with _opened(path, name) as file:
+    with _opened(source, name) as file:
         lines = _numbered(file, name)
         if split:
             lines = (Line(number, part) for number, text in lines for part in split(text) if part)
         sample = list(islice(lines, _SAMPLE))
         layout = _Layout(sample)
-        if layout.doubt:
+        if column and layout.delimiter:
+            names = [cell.lower() for cell in _cells(sample[0].text, layout.delimiter)]
+            numbers = [str(n) for n, _ in enumerate(names, 1)]
+            if column.lower() not in names + numbers:
+                raise UsageError(f"{name} has no column {column!r}: it has {', '.join(map(shown, names))}")
+            layout.column = (names + numbers).index(column.lower()) % len(names)
+        elif layout.doubt:
             warn(f"{name}: {layout.doubt}")
         rest = (line for line in chain(sample, lines) if line.number >= layout.start)
         for number, text in _whole_rows(rest, layout.delimiter) if layout.delimiter else rest:
@@ -105,9 +118,14 @@ def read_lines(
 
 
 @contextmanager
-def _opened(path: str, name: str) -> Iterator[TextIO]:
+def _opened(source: str | BinaryIO, name: str) -> Iterator[TextIO]:
     try:
-        with open(path, "rb") as file:  # noqa: PTH123
+        if not isinstance(source, str):
+            source.flush()
+            os.lseek(source.fileno(), 0, os.SEEK_SET)
+        with open(
+            source if isinstance(source, str) else source.fileno(), "rb", closefd=isinstance(source, str)
+        ) as file:
             encoding, _ = read_bom(file.peek(4))
             yield io.TextIOWrapper(file, encoding or "utf-8", "replace")
     except OSError as error:
