@@ -2,63 +2,53 @@
 
 import math
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from string import punctuation
-from typing import NamedTuple
-from urllib.parse import quote, unquote_to_bytes
+from urllib.parse import quote
+
+from .robots_rules import Rules
 
 MAX_BYTES = 512 * 1024
 MAX_REDIRECTS = 5
 MAX_AGE = 24 * 3600
 
-_LINE = re.compile(r"[ \t]*([a-zA-Z]+(?:[- _](?:agent|delay))?)(?:[ \t]*:|[ \t])(.*)", re.IGNORECASE)
-_TOKEN = re.compile(r"[\w-]+|\*", re.ASCII)
-_ESCAPES = re.compile(r"(?:%(?!2F|25|3F)[0-9A-F]{2})+", re.IGNORECASE)
-_PLAIN = re.compile(r"[!#%&-)+-~]*")
-_FIELDS = {"useragent": "agent", "crawldelay": "delay", "allow": "allow", "sitemap": "sitemap"}
+_LINE = re.compile(
+    r"^[ \t]*+([a-z]++(?:[- _](?:agent|delay))?)(?:[ \t]*+:|[ \t])([^#\n]*)",
+    re.IGNORECASE | re.MULTILINE | re.ASCII,
+)
+_TOKEN = re.compile(r"[\w-]+|\*(?!\S)", re.ASCII)
+_FIELDS = {f"user{gap}agent": "agent" for gap in ("", "-", " ", "_")}
+_FIELDS |= {f"crawl{gap}delay": "delay" for gap in ("", "-", " ", "_")}
 _FIELDS |= dict.fromkeys(["disallow", "dissallow", "dissalow", "disalow", "diasllow", "disallaw"], "disallow")
+_FIELDS |= {"allow": "allow", "sitemap": "sitemap"}
+_SECONDS = re.compile(r"(?:\d*+[.,])?\d+(?:e\d{1,2})?")
 _VALUED_DIRECTIVES = ("max-snippet", "max-image-preview", "max-video-preview", "unavailable_after")
+_NO_RULES = Rules(())
 
 
-class Rule(NamedTuple):
-    length: int
-    allows: bool
-    pieces: list[str]
-    """The text between the wildcards."""
-    anchored: bool
-    written: str
-
-    def matches(self, target: str) -> bool:
-        # Taking each piece at its first place is enough, and never backtracks as a regex would.
-        if not target.startswith(self.pieces[0]):
-            return False
-        at = len(self.pieces[0])
-        for piece in self.pieces[1:]:
-            if (at := target.find(piece, at)) < 0:
-                return False
-            at += len(piece)
-        if not self.anchored:
-            return True
-        return at == len(target) or (len(self.pieces) > 1 and target.endswith(self.pieces[-1]))
-
-
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Robots:
     """The part of one robots.txt that applies to us."""
 
-    rules: list[Rule] = field(default_factory=list)
-    delay: float = 0.0
-    sitemaps: list[str] = field(default_factory=list)
+    rules: Rules
+    delay: float
+    _sitemaps: str
+
+    @property
+    def sitemaps(self) -> list[str]:
+        return self._sitemaps.splitlines()
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that it holds. Use adds nothing to it."""
+        parts = self, self.delay, self._sitemaps
+        return sum(map(sys.getsizeof, parts)) + (sys.getsizeof(self.rules) if self.rules else 0)
 
     def forbids(self, target: str) -> str | None:
         """The line that forbids a path and query, if one does."""
-        if self.rules and target != "/robots.txt":
-            target = _comparable(target)
-            for rule in self.rules:
-                if rule.matches(target):
-                    return None if rule.allows else f"Disallow: {rule.written}"
-        return None
+        return self.rules.forbids(target) if self.rules and target != "/robots.txt" else None
 
 
 def product_token(user_agent: str) -> str:
@@ -67,55 +57,62 @@ def product_token(user_agent: str) -> str:
     return match[0].lower() if match else "*"
 
 
+@dataclass(slots=True)
+class _Addressed:
+    """What the file says to one agent, in all the groups that name it."""
+
+    lines: list[str] = field(default_factory=list)
+    delay: float = 0.0
+    is_named: bool = False
+
+
 def parse(body: bytes, token: str) -> Robots:
-    ours, anyones, sitemaps = Robots(), Robots(), []
-    agents: set[str] = set()
-    named = in_rules = False
+    """Only a rule ends a group's User-agent lines (RFC 9309, section 2.2.4).
+
+    Crawl-delay is outside the standard. Sites write one under each agent in turn, with no rule between,
+    so it applies only to the latest run of User-agent lines, and not to their whole group.
+    """
+    addressed = {"*": _Addressed(), token: _Addressed()}
+    group: set[str] = set()
+    run: set[str] = set()
+    sitemaps, in_rules, in_run = [], False, False
     for name, value in _records(body):
         if name == "sitemap":
             sitemaps.append(value)
         elif name == "agent":
-            if in_rules:
-                agents, in_rules = set(), False
-            if match := _TOKEN.match(value):
-                agents.add(match[0].lower())
-            named = named or token in agents
+            group, run = set() if in_rules else group, run if in_run else set()
+            in_rules, in_run = False, True
+            if (match := _TOKEN.match(value)) and (agent := match[0].lower()) in addressed:
+                addressed[agent].is_named = True
+                group.add(agent)
+                run.add(agent)
+        elif name == "delay":
+            in_run = False
+            for agent in run:
+                addressed[agent].delay = max(addressed[agent].delay, _seconds(value))
         else:
-            in_rules = True
-            if token in agents or "*" in agents:
-                _extend(ours if token in agents else anyones, name, value)
-    robots = ours if named else anyones
-    robots.rules.sort(reverse=True)  # The longest match wins, and Allow wins a tie.
-    robots.sitemaps = sitemaps
-    return robots
+            in_rules, in_run = True, False
+            for agent in group if value else ():
+                addressed[agent].lines.append(("+" if name == "allow" else "-") + value)
+    ours = addressed[token if addressed[token].is_named else "*"]
+    return Robots(Rules(ours.lines) if ours.lines else _NO_RULES, ours.delay, "\n".join(sitemaps))
 
 
 def _records(body: bytes) -> Iterator[tuple[str, str]]:
-    lines = body.removeprefix(b"\xef\xbb\xbf").splitlines()
-    for line in lines:
-        match = _LINE.match(line.partition(b"#")[0].decode("utf-8", "surrogateescape"))
-        if match and (name := _FIELDS.get(re.sub("[- _]", "", match[1].lower()))):
-            yield name, quote(match[2].strip(), safe=punctuation + " ", errors="surrogateescape")
+    """The lines that we know, with their values in printable ASCII."""
+    text = body.decode("utf-8-sig", "surrogateescape").replace("\r", "\n")
+    for written_name, written_value in _LINE.findall(text):
+        if name := _FIELDS.get(written_name.lower()):
+            value = written_value.strip()
+            if not (value.isascii() and value.isprintable()):
+                value = quote(value, safe=punctuation + " ", errors="surrogateescape")
+            yield name, value
 
 
-def _extend(robots: Robots, name: str, value: str) -> None:
-    if name == "delay":
-        number = re.match(r"\d*[.,]?\d+(?:e\d{1,2})?", value)
-        if number and math.isfinite(delay := float(number[0].replace(",", "."))):
-            robots.delay = max(robots.delay, delay)
-    elif value:
-        anchored = value.endswith("$")
-        pieces = [_comparable(piece) for piece in re.split(r"\*+", value.removesuffix("$"))]
-        length = sum(map(len, pieces)) + value.count("*") + anchored
-        robots.rules.append(Rule(length, name == "allow", pieces, anchored, value))
-
-
-def _comparable(text: str) -> str:
-    """One spelling for escaped and unescaped text. Escapes of `/`, `%` and `?` keep their meaning."""
-    if "%" not in text and _PLAIN.fullmatch(text):
-        return text
-    text = _ESCAPES.sub(lambda run: unquote_to_bytes(run[0]).decode("latin-1"), text)
-    return re.sub("%2f|%3f", lambda escape: escape[0].upper(), text)
+def _seconds(value: str) -> float:
+    number = _SECONDS.match(value)
+    seconds = float(number[0].replace(",", ".")) if number else 0.0
+    return seconds if math.isfinite(seconds) else 0.0
 
 
 def directives(values: Iterable[str], token: str) -> set[str]:
