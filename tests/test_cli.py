@@ -5,6 +5,7 @@ import pty
 import select
 import subprocess
 import sys
+import traceback
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -14,7 +15,7 @@ from sites import Answer, free_port, plain, to, until, web
 
 from crawler import cli
 from crawler.cli import flags
-from crawler.settings import flag_name, readers
+from crawler.settings import FLAGS, flag_name, readers
 
 URL = "http://127.0.0.1:1/"
 
@@ -58,6 +59,15 @@ def refusal(monkeypatch, capsys):
         (["ftp://me:sesame@a.test"], "http"), (["stat"], "crawler stats"), (["--depth", "1"], "URL"),
         (["public/"], "no folder public/"), (["index.html"], "give its folder"),
         (["--config", "empty.txt"], "empty.txt has no urls or seeds"),
+        ([URL, "--cookie=sid=sesame"], "--cookies"), ([URL, "--heder", "Cookie: sesame"], "--header"),
+        ([URL, "--header Authorization: Basic sesame=="], "--header"), (["resume", "sid=sesame"], "sid="),
+        (["resume", "Cookie: a='\\sesame'"], "Cookie"), (["export", "--format=sid=sesame"], "--format"),
+        ([URL, "-H", "Authorization:", "Bearer", "sesame"], "quotes"), ([URL, "sid=sesame"], "not a URL"),
+        ([URL, "-HAuthorization:Bearer", "sesame.invalid"], "quotes"), ([URL, "me:sesame@x"], "not a URL"),
+        (["resume", "--header=X-Key:", "sesame"], "quotes"), ([URL, "-d", "password=sesame"], "--depth"),
+        (["--seeds", "https://me:sesame@a.test/list"], "not a URL"), (["ftp://me:sesame/1@a.test"], "http"),
+        (["block", "add", "ftp://me:sesame@a.test"], "a.test"), (["--config", "secret.toml"], "cookies"),
+        (["--config", "broken.toml"], "TOML"),
         (["resume"], "no crawl"), (["stats", "--state", "x"], "no crawl in x"), (["worker"], "--redis"),
     ],
 )  # fmt: skip
@@ -67,6 +77,8 @@ def test_a_mistake_gets_one_line_and_leaves_nothing(refusal, tmp_path, arguments
         "words.txt": "just words\n",
         "typo.toml": "max-page = 3",
         "index.html": "",
+        "secret.toml": 'cookies = {sid = "sesame"}',
+        "broken.toml": 'header = "Cookie: sid=sesame',
     }
     for name, text in files.items():
         (tmp_path / name).write_text(text)
@@ -74,6 +86,31 @@ def test_a_mistake_gets_one_line_and_leaves_nothing(refusal, tmp_path, arguments
     assert named in line
     assert "sesame" not in line
     assert {path.name for path in tmp_path.iterdir()} == set(files)
+
+
+SECRETS = [
+    {"sid": "sesame"}, [("sid", "sesame")], {"sesame"}, b"sesame", "sid=sesame(", "Cookie: sesame\n",
+    "Bearer sesame", "https://me:sesame@a.test:x/", "me:sesame@a.test",
+]  # fmt: skip
+
+
+def test_no_reader_repeats_a_secret():
+    errors = []
+    for read in {readers.cookie_file, *(flag.read for flag in FLAGS.values())}:
+        for secret in SECRETS:
+            try:
+                read(secret)
+            except ValueError as error:
+                errors.append("".join(traceback.format_exception(error)))
+    assert len(errors) > 100
+    assert [error for error in errors if "sesame" in error] == []
+
+
+def test_cookies_are_not_taken_for_the_name_of_their_file(tmp_path):
+    with pytest.raises(ValueError, match="-H 'Cookie: "):
+        readers.cookie_file("sid=sesame")
+    (tmp_path / "day=1.txt").touch()
+    assert readers.cookie_file("day=1.txt") == "day=1.txt"
 
 
 @pytest.mark.parametrize(
