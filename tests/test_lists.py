@@ -1,6 +1,9 @@
+import gzip
+import tempfile
+
 import pytest
 
-from crawler.inputs import blocklists, lists
+from crawler.inputs import blocklists, lists, textfiles
 from crawler.model import UsageError
 
 A, B = "https://a.org/x", "https://b.org/y"
@@ -23,16 +26,18 @@ SAME = {
     "ranked with header": "#,Domain,Visits\n1,a.org/x,1.5\n2,b.org/y,2.5\n",
     "excel": f"sep=;\n{A};;\n{B};;\n",
     "cell of two lines": f'note,url\n"see\nhttps://c.org/",{A}\n"say ""hi""",{B}\n',
+    "hash in a cell": f'"see\n# this",{A}\nTwo,{B}\n',
+    "large cell": f'url,content\n{A},"{"x" * 200_000}"\n{B},\n',
     "names beside": f"Shop {A}\n{B}   the other\n",
     "one line": f"{A} {B}\n",
     "export": f'{{"url": "{A}", "parent": "{B}"}}\n{{"url": "{B}"}}\n',
 }
 
 
-def read(tmp_path, data):
+def read(tmp_path, data, column=None):
     (tmp_path / "s.txt").write_bytes(data.encode() if isinstance(data, str) else data)
     warnings = []
-    return list(lists.read_urls("s.txt", "s.txt", warnings.append)), warnings
+    return list(lists.read_urls("s.txt", "s.txt", warnings.append, column)), warnings
 
 
 @pytest.mark.parametrize("name", SAME)
@@ -57,7 +62,78 @@ def test_commas_and_semicolons_in_urls_are_kept(urls, tmp_path):
 def test_a_guess_about_columns_is_announced(tmp_path):
     found, (warning,) = read(tmp_path, f"{A},One\n{B},Two\n")
     assert found == [A, B]
-    assert "quotes" in warning
+    assert "quotes" in warning and "--column" in warning
+    assert read(tmp_path, f"{A},One\n{B},Two\n", "1") == ([A, B], [])
+
+
+@pytest.mark.parametrize("column", [None, "link", "1", "2"])
+@pytest.mark.parametrize("line", ["{}", "- {} # a, b", '"{}",'])
+@pytest.mark.parametrize("end", ["?ids=1,2", "?a=1;b=2", "?ids=1|2", ";v=1", "/@1.5,-2.5,3z"])
+def test_separators_that_belong_to_a_url(end, line, column, tmp_path):
+    urls = [A + end, B + end]
+    assert read(tmp_path, "\n".join(map(line.format, urls)), column) == (urls, [])
+
+
+@pytest.mark.parametrize("end", ["?tags=a,b", "?f=a|b", ";jsessionid", "/1,2", ",_Texas"])
+def test_a_url_that_may_be_two_columns_is_kept_whole_with_a_warning(end, tmp_path):
+    found, (warning,) = read(tmp_path, f"{A}{end}\n{B}{end}\n")
+    assert found == [A + end, B + end]
+    assert "--column 1" in warning
+
+
+def test_a_header_shows_which_commas_belong_to_a_url(tmp_path):
+    assert read(tmp_path, f"url,n\n{A}?ids=1,2,7\n{B}?id=3,8\n") == ([f"{A}?ids=1,2", f"{B}?id=3"], [])
+
+
+TWO_COLUMNS = [
+    f"Links\nFrom;To\nhttps://c.org/;{A}\nhttps://d.org/;{B}\n",
+    f'{{"from": "https://c.org/", "to": "{A}"}}\n{{"to": "{B}"}}\n',
+]
+
+
+@pytest.mark.parametrize("data", TWO_COLUMNS)
+def test_a_column_by_name_or_number(data, tmp_path):
+    assert read(tmp_path, data, "TO") == read(tmp_path, data, "2") == ([A, B], [])
+    for unknown in "target", "0", "3":
+        with pytest.raises(UsageError, match=r"(?i)s\.txt.*1 'from', 2 'to'"):
+            read(tmp_path, data, unknown)
+
+
+def test_a_choice_between_columns_of_urls_is_announced(tmp_path):
+    found, (warning,) = read(tmp_path, TWO_COLUMNS[0])
+    assert found == ["https://c.org/", "https://d.org/"]
+    assert "--column" in warning
+
+
+def test_a_gzipped_list(tmp_path):
+    packed = gzip.compress(f"\ufeff{A}\n".encode()) + gzip.compress(B.encode())
+    assert read(tmp_path, packed) == ([A, B], [])
+    for damaged in packed[:-9], packed[:2], packed[:12] + b"\xff" * 40, packed[:-8] + bytes(8):
+        with pytest.raises(UsageError, match=r"s\.txt: the gzip file is damaged"):
+            read(tmp_path, damaged)
+
+
+@pytest.mark.parametrize("start", [b"PK\x03\x04\n\0", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"])
+def test_a_workbook_is_refused_with_advice(start, tmp_path):
+    with pytest.raises(UsageError, match="save it as CSV"):
+        read(tmp_path, start)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_an_open_file_is_rewound_and_left_open(pack):
+    urls = [f"{A}{n}" for n in range(2000)]
+    with tempfile.TemporaryFile() as file:
+        file.write(pack("\n".join(urls).encode()))
+        abandoned = lists.read_urls(file, "pipe", pytest.fail)
+        assert next(abandoned) == urls[0]
+        assert list(lists.read_urls(file, "pipe", pytest.fail)) == urls
+        del abandoned
+        assert list(lists.read_urls(file, "pipe", pytest.fail)) == urls
+
+
+def test_a_column_of_hosts(tmp_path):
+    (tmp_path / "hosts").write_text("domain,tracker\na.org,b.org\n")
+    assert list(blocklists.read_hosts("hosts", "tracker")) == ["b.org"]
 
 
 def test_bad_lines_are_named_and_the_rest_go_on(tmp_path):
@@ -74,7 +150,7 @@ def test_an_unclosed_quote_costs_no_other_line(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "data", [b"PK\x03\x04\x14\0\0", A.encode("utf-16-le"), b"{\\rtf1 x}", b"x" * lists.MAX_LINE]
+    "data", [b"PK\x03\x04\x14\0\0", A.encode("utf-16-le"), b"{\\rtf1 x}", b"x" * textfiles.MAX_LINE]
 )
 def test_what_is_not_a_list_is_refused(data, tmp_path):
     with pytest.raises(UsageError, match=r"s\.txt:1"):

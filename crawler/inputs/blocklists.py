@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from ..messages import Warnings
 from ..policy import urls
 from . import lists
+from .textfiles import read_lines
 
 _HOSTS_LINE = re.compile(
     r"(?:0|0\.0\.0\.0|127\.0\.0\.1|255\.255\.255\.255|[\da-f]*::[\da-f]*(?:%\w+)?)\s+([^#]+)", re.I
@@ -32,7 +33,8 @@ def to_host(text: str) -> str:
 def read_hosts(path: str, column: str | None = None) -> Iterator[str]:
     bad_lines = Warnings("bad lines", shown=20)
     number = 0
-    for number, text in lists.read_lines(path, path, bad_lines.warn, column, _entries):
+    lines = ((at, part) for at, line in read_lines(path, path) for part in _without_syntax(line) if part)
+    for number, text in lists.entries(lines, path, bad_lines.warn, column):
         try:
             yield to_host(text)
         except ValueError as error:
@@ -41,7 +43,8 @@ def read_hosts(path: str, column: str | None = None) -> Iterator[str]:
         bad_lines.warn(f"{path} holds no host")
 
 
-def _entries(line: str) -> list[str]:
+def _without_syntax(line: str) -> list[str]:
+    """The names in a line of a hosts file or in an ad blocker's rule. Any other line is left as it is."""
     if match := _HOSTS_LINE.match(line.strip()):
         return [name for name in match[1].split() if not _THIS_MACHINE.fullmatch(name)]
     return [] if line.startswith("!") else [_WILDCARD.sub("", line)]
