@@ -14,7 +14,7 @@ from . import terminal
 
 _LISTED_TARGETS = 500
 _LISTED_SOURCES = 20
-_NOT_BY_CHOICE = (Reason.LIMIT, Reason.KNOWN, Reason.INVALID)
+_REPORTED_ELSEWHERE = (Reason.LIMIT, Reason.KNOWN, Reason.INVALID)
 
 
 def judge_links(folder: StateFolder, settings: Settings) -> int:
@@ -22,18 +22,22 @@ def judge_links(folder: StateFolder, settings: Settings) -> int:
     with folder.reading() as store:
         links.require_graph(store)
         check = links.LinkCheck(store)
-        targets, total = links.by_target(check.broken(), _LISTED_TARGETS, _LISTED_SOURCES)
-        gap, unverified = _gap(store, settings), check.unverified()
+        targets, urls, total = check.most_linked(_LISTED_TARGETS, _LISTED_SOURCES)
+        gap, unverified = _why_incomplete(store, settings), check.unverified()
         skipped = {
-            reason: count for reason, count in store.counts("skip").items() if reason not in _NOT_BY_CHOICE
+            reason: count
+            for reason, count in store.counts("skip").items()
+            if reason not in _REPORTED_ELSEWHERE
         }
     terminal.say()
     for target in targets:
         terminal.say(f"{target.url}  ({target.problem})")
         for source in target.sources:
             terminal.say(f"    in {source}")
-        if unlisted := target.holders - len(target.sources):
+        if unlisted := target.pages - len(target.sources):
             terminal.say(f"    and {messages.count(unlisted, 'more page')}")
+    if unlisted := urls - len(targets):
+        terminal.say(f"and {messages.count(unlisted, 'more broken URL')}")
     if unverified:
         terminal.say(
             f"{messages.count(unverified, 'link')} could not be verified: the site turns crawlers away."
@@ -50,8 +54,8 @@ def judge_links(folder: StateFolder, settings: Settings) -> int:
     return 3 if total else 4 if gap else 0
 
 
-def _gap(store: Store, settings: Settings) -> str | None:
-    """Why the crawl may have missed links. Rules that the user or the site chose are no gap."""
+def _why_incomplete(store: Store, settings: Settings) -> str | None:
+    """Why the crawl may have missed links. URLs skipped by a rule of the user or the site do not count."""
     if not store.is_finished():
         return f"{messages.count(store.hosts.totals()[1], 'URL')} still queued; run it again to carry on"
     if over := store.counts("skip").get(Reason.LIMIT):

@@ -39,18 +39,19 @@ class Comparison:
     def __init__(self, old: Store, new: Store) -> None:
         self._old, self._new = old, new
         self._old_graph, self._new_graph = Graph(old), Graph(new)
+        self._old_has_links = not old.meta.get("links_dropped")
 
     def changes(self) -> Iterator[Change]:
         for url, after in self._new.records.with_urls():
             old_id = self._old_graph.id_of(url.fingerprint)
             before = None if old_id is None else self._old.records.get(old_id)
             if _is_page(after) and (before is None or _is_page(before)):
-                was_met = old_id is not None or self._old.skips.get(url.fingerprint) is not None
-                if change := _compare(url.url, before, after, was_met):
+                was_found = old_id is not None or self._old.skips.get(url.fingerprint) is not None
+                if change := _compare(url.url, before, after, was_found):
                     yield change
         if self.blind_spot is None:
-            for url, before in self._were_there():
-                if _is_page(before) and not self._is_met(url):
+            for url, before in self._old_pages():
+                if _is_page(before) and not self._is_still_found(url):
                     yield Change(url.url, "removed", [], _shown(before), None)
 
     @cached_property
@@ -60,27 +61,27 @@ class Comparison:
             return "the new crawl is not finished"
         if self._new.meta.get("estimated_lost", 0) > 0.01:
             return "the new crawl may have lost pages to --no-verify"
-        unread = sum(self._is_unread_now(url, before) for url, before in self._were_there())
+        unread = sum(self._is_unread_now(url, before) for url, before in self._old_pages())
         return (
             f"the new crawl could not read {count(unread, 'page')} that the old one did" if unread else None
         )
 
-    def _were_there(self) -> Iterator[tuple[Url, Record]]:
+    def _old_pages(self) -> Iterator[tuple[Url, Record]]:
         return (
             (url, it) for url, it in self._old.records.with_urls() if _is_good(it) and it.kind != Kind.CHECK
         )
 
-    def _is_met(self, url: Url) -> bool:
+    def _is_still_found(self, url: Url) -> bool:
         return self._new_graph.url(url.fingerprint) is not None
 
     def _is_unread_now(self, url: Url, before: Record) -> bool:
-        """Whether pages that were reached through this one may now be out of sight, though still there."""
+        """Whether the new crawl failed to read this page's links, and so may have missed pages that exist."""
+        if self._old_has_links and not self._old.records.has_links(before.id):
+            return False
         new_id = self._new_graph.id_of(url.fingerprint)
         after = None if new_id is None else self._new.records.get(new_id)
-        if not self._old.records.has_links(before.id) and not self._old.meta.get("links_dropped"):
-            return False
         if after is None or after.kind == Kind.CHECK:
-            return before.depth == 0 or self._is_met(url)
+            return before.depth == 0 or self._is_still_found(url)
         if after.status in _GONE:
             return before.depth == 0
         if after.redirect and not before.redirect:  # To a login or a maintenance page, perhaps.
@@ -96,9 +97,9 @@ def _is_good(record: Record) -> bool:
     return record.error is None and record.status is not None and record.status < 400
 
 
-def _compare(url: str, before: Record | None, after: Record, was_met: bool) -> Change | None:
-    if before is None:  # If the old crawl had met it but not fetched it, it is no news.
-        return Change(url, "added", [], None, _shown(after)) if _is_good(after) and not was_met else None
+def _compare(url: str, before: Record | None, after: Record, was_found: bool) -> Change | None:
+    if before is None:  # A page that the old crawl found but did not fetch is not new.
+        return Change(url, "added", [], None, _shown(after)) if _is_good(after) and not was_found else None
     if after.status in _GONE or before.status in _GONE:
         if before.status in _GONE and not _is_good(after):
             return None

@@ -4,14 +4,14 @@ import heapq
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
-from urllib.parse import unquote
 
 from ..model import Error, Kind, UsageError
 from ..policy import urls
+from ..store import audit
 from ..store.database import Store
 from ..store.graph import Ending, Graph
 
-_TURNED_AWAY = (401, 403, 429, 999)  # How other sites answer robots, whether or not the page is there.
+_BOT_REFUSALS = (401, 403, 429, 999)  # Many sites answer any crawler so, whether or not the page exists.
 
 
 class Link(NamedTuple):
@@ -71,12 +71,17 @@ class LinkCheck:
         for _, link in heapq.merge(self._dead(), self._missing_anchors(), key=lambda pair: pair[0]):
             yield link
 
+    def most_linked(self, limit: int, sources: int) -> audit.Ranking:
+        """The broken URLs that most pages link to, each with the first few of those pages."""
+        links = ((it.url, it.problem, it.source or "the seeds") for it in self.broken())
+        return audit.most_linked(self._store, links, limit, sources)
+
     def unverified(self) -> int:
-        """How many URLs may be there, but would not tell a crawler."""
+        """How many URLs could not be checked, because their site refuses crawlers."""
         return sum(self._is_unverified(it) and it.url == it.final_url for _, it in self.graph.failures())
 
     def _is_unverified(self, ending: Ending) -> bool:
-        if ending.status not in _TURNED_AWAY:
+        if ending.status not in _BOT_REFUSALS:
             return ending.error == Error.ROBOTS_UNREACHABLE
         is_elsewhere = self._store.sites.get(urls.origin(ending.final_url).site) is None
         return ending.kind == Kind.CHECK or (ending.kind == Kind.ASSET and is_elsewhere)
@@ -85,51 +90,16 @@ class LinkCheck:
         dead = (
             fingerprint for fingerprint, ending in self.graph.failures() if not self._is_unverified(ending)
         )
-        failure = lru_cache(10_000)(self.graph.failure)
-        for sequence, source, held in self.graph.holders(dead):
-            for fingerprint in held:
+        failure = lru_cache(10_000)(self.graph.failure)  # A miss costs one lookup by key, at any size.
+        for sequence, source, fingerprints in self.graph.pages_linking_to(dead):
+            for fingerprint in fingerprints:
                 yield sequence, _broken(source, failure(fingerprint))
 
     def _missing_anchors(self) -> Iterator[tuple[int, BrokenLink]]:
-        for sequence, source, fragments in self.graph.fragments():
-            for fingerprint, fragment in fragments:
-                target = self.graph.anchors(fingerprint)
-                if target and fragment not in target[1] and unquote(fragment) not in target[1]:
-                    url, final = (
-                        self.graph.url(fingerprint),
-                        self.graph.url(self.graph.chain(fingerprint)[-1]),
-                    )
-                    yield (
-                        sequence,
-                        BrokenLink(source, f"{url}#{fragment}", target[0], None, "anchor", str(final)),
-                    )
+        for sequence, source, it in self.graph.missing_anchors():
+            yield sequence, BrokenLink(source, it.url, it.status, None, "anchor", it.final_url)
 
 
 def _broken(source: str | None, ending: Ending) -> BrokenLink:
     kind = "http" if ending.error in (None, Error.REDIRECT_LOOP) else "network"
     return BrokenLink(source, ending.url, ending.status, ending.error, kind, ending.final_url)
-
-
-class Target(NamedTuple):
-    """A broken link, with the first of the pages that hold it."""
-
-    url: str
-    problem: str
-    sources: list[str]
-    holders: int
-
-
-def by_target(broken: Iterator[BrokenLink], targets: int, sources: int) -> tuple[list[Target], int]:
-    """The first so many targets, the most linked first, and the number of all broken links."""
-    found: dict[str, tuple[str, list[str]]] = {}
-    holders: dict[str, int] = {}
-    total = 0
-    for link in broken:
-        total += 1
-        if link.url in found or len(found) < targets:
-            _, listed = found.setdefault(link.url, (link.problem, []))
-            holders[link.url] = holders.get(link.url, 0) + 1
-            if len(listed) < sources:
-                listed.append(link.source or "the seeds")
-    grouped = [Target(url, *details, holders[url]) for url, details in found.items()]
-    return sorted(grouped, key=lambda target: -target.holders), total

@@ -3,7 +3,9 @@
 import json
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
+from itertools import groupby
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -12,7 +14,8 @@ from ..policy import urls
 from .database import Store
 from .search import Search, numbers
 
-_PAGES_A_SCAN = 2000
+_BATCH_BYTES = 1 << 20
+_LONGEST_CHAIN = 100
 
 
 class Ending(NamedTuple):
@@ -29,14 +32,13 @@ class Ending(NamedTuple):
 class Graph:
     def __init__(self, store: Store) -> None:
         self._db = store.db
-        self.url = lru_cache(50_000)(self._url)
-        self.anchors = lru_cache(512)(self._anchors)
+        self.url = lru_cache(50_000)(self._url)  # A miss costs one lookup by key, at any size.
 
     @cached_property
     def _ids(self) -> str:
         self._db.execute("DROP TABLE IF EXISTS temp.ids")
         self._db.execute("CREATE TEMP TABLE ids (fingerprint INTEGER PRIMARY KEY, id INTEGER)")
-        self._db.execute("INSERT OR IGNORE INTO ids SELECT fingerprint, id FROM main.urls ORDER BY 1")
+        self._db.execute("INSERT OR IGNORE INTO ids SELECT fingerprint, id FROM urls ORDER BY 1")
         return "temp.ids"
 
     def id_of(self, fingerprint: int) -> int | None:
@@ -44,7 +46,7 @@ class Graph:
         return row[0] if row else None
 
     def _url(self, fingerprint: int) -> str | None:
-        """None for a false positive that has not been recovered."""
+        """None for a URL that the Bloom filter wrongly took as seen, and that is not stored yet."""
         row = self._one(
             f"SELECT url FROM {self._ids} JOIN urls USING (id) WHERE ids.fingerprint = ?", fingerprint
         )
@@ -59,40 +61,75 @@ class Graph:
         for url, fingerprints, kinds in self._db.execute(f"{query} WHERE redirect IS NULL ORDER BY sequence"):
             yield url, zip(unpack(fingerprints), kinds, strict=True)
 
-    def holders(self, fingerprints: Iterable[int]) -> Iterator[tuple[int, str, list[int]]]:
-        """The pages that link to any of these: each one's sequence number, its URL, and which it holds."""
+    def pages_linking_to(self, fingerprints: Iterable[int]) -> Iterator[tuple[int, str, list[int]]]:
+        """The pages that link to any of these: each one's sequence number, URL and matching links."""
         if not len(wanted := np.fromiter(fingerprints, np.int64)):
             return
         search = Search(wanted)
         source = "SELECT url FROM records JOIN urls USING (id) WHERE sequence = ? AND redirect IS NULL"
-        cursor = self._db.execute("SELECT sequence, fingerprints FROM links ORDER BY 1")
-        while rows := cursor.fetchmany(_PAGES_A_SCAN):
+        for rows in _batches(self._db.execute("SELECT sequence, fingerprints FROM links ORDER BY 1")):
             many = numbers(b"".join([row[1] for row in rows]))
             found = search.positions(many)
             ends = np.cumsum([len(row[1]) // 8 for row in rows])
-            held: dict[int, dict[int, None]] = {}
+            matches: dict[int, dict[int, None]] = {}
             for row, fingerprint in zip(
                 np.searchsorted(ends, found, "right").tolist(), many[found].tolist(), strict=True
             ):
-                held.setdefault(rows[row][0], {})[fingerprint] = None
-            for sequence, its in held.items():
+                matches.setdefault(rows[row][0], {})[fingerprint] = None
+            for sequence, links in matches.items():
                 if page := self._one(source, sequence):
-                    yield sequence, page[0], list(its)
+                    yield sequence, page[0], list(links)
 
-    def fragments(self) -> Iterator[tuple[int, str, list[tuple[int, str]]]]:
+    def missing_anchors(self) -> Iterator[tuple[int, str, Ending]]:
+        """Each link whose #fragment names no anchor, after the sequence number and URL of its page."""
+        if not self._one(f"SELECT 1 FROM {self._missing} LIMIT ?", 1):
+            return
+        query = f"SELECT url, status, final_url FROM {self._missing} WHERE fingerprint = ? AND fragment = ?"
+        for pages, distinct in self._fragment_links():
+            missing = {link: row for link in distinct if (row := self._db.execute(query, link).fetchone())}
+            for sequence, source, links in pages:
+                for url, status, final_url in filter(None, map(missing.get, links)):
+                    yield sequence, source, Ending(url, status, None, Kind.PAGE, final_url)
+
+    def _fragment_links(self) -> Iterator[tuple[list[tuple[int, str, list[Any]]], set[Any]]]:
+        """Batches of pages with their (fingerprint, fragment) pairs, and each batch's distinct pairs."""
         query = (
             "SELECT sequence, url, fragments FROM extras JOIN records USING (sequence) JOIN urls USING (id)"
         )
-        for sequence, url, fragments in self._db.execute(f"{query} WHERE fragments != '[]' ORDER BY 1"):
-            yield sequence, url, json.loads(fragments)
+        for rows in _batches(self._db.execute(f"{query} WHERE fragments != '[]' ORDER BY 1")):
+            pages = [(sequence, url, list(map(tuple, json.loads(links)))) for sequence, url, links in rows]
+            yield pages, set().union(*(links for _, _, links in pages))
 
-    def _anchors(self, fingerprint: int) -> tuple[int, frozenset[str]] | None:
-        """The status and the anchors of the page that a link ends at, if all of them are known."""
-        query = (
-            "SELECT status, anchors FROM records JOIN extras USING (sequence) WHERE id = ? AND NOT truncated"
+    @cached_property
+    def _missing(self) -> str:
+        """The fragments that name no anchor. They are sorted by target, to read each page's anchors once."""
+        db = self._db
+        for table, more in ("linked_fragments", ""), ("missing_anchors", "url, status, final_url,"):
+            db.execute(f"DROP TABLE IF EXISTS temp.{table}")
+            db.execute(
+                f"CREATE TEMP TABLE {table} (fingerprint INTEGER, fragment TEXT, {more} "
+                "PRIMARY KEY (fingerprint, fragment)) WITHOUT ROWID"
+            )
+        for _, distinct in self._fragment_links():
+            db.executemany("INSERT OR IGNORE INTO linked_fragments VALUES (?, ?)", distinct)
+        by_target = db.execute(
+            "SELECT coalesce(final, fingerprint), fingerprint, fragment "
+            f"FROM linked_fragments LEFT JOIN {self._last_hops} USING (fingerprint) ORDER BY 1"
         )
-        row = self._one(query, self.id_of(self.chain(fingerprint)[-1]))
-        return (row[0], frozenset(json.loads(row[1]))) if row and row[1] else None
+        db.executemany("INSERT INTO missing_anchors VALUES (?, ?, ?, ?, ?)", self._without_anchor(by_target))
+        return "temp.missing_anchors"
+
+    def _without_anchor(self, by_target: Iterable[tuple[int, int, str]]) -> Iterator[tuple[Any, ...]]:
+        query = (
+            "SELECT status, anchors FROM records JOIN extras USING (sequence) "
+            "WHERE id = ? AND NOT truncated AND anchors IS NOT NULL"
+        )
+        for target, links in groupby(by_target, lambda link: link[0]):
+            if page := self._one(query, self.id_of(target)):
+                anchors = set(json.loads(page[1]))
+                for _, link, fragment in links:
+                    if fragment not in anchors and unquote(fragment) not in anchors:
+                        yield link, fragment, f"{self.url(link)}#{fragment}", page[0], self.url(target)
 
     @cached_property
     def _hops(self) -> str:
@@ -108,10 +145,21 @@ class Graph:
         self._db.execute("CREATE INDEX temp.hops_target ON hops (target)")
         return "temp.hops"
 
+    @cached_property
+    def _last_hops(self) -> str:
+        """Where each redirect's chain ends."""
+        self._db.execute("DROP TABLE IF EXISTS temp.last_hops")
+        self._db.execute("CREATE TEMP TABLE last_hops (fingerprint INTEGER PRIMARY KEY, final INTEGER)")
+        starts = self._db.execute(f"SELECT fingerprint FROM {self._hops}")
+        self._db.executemany(
+            "INSERT INTO last_hops VALUES (?, ?)", ((it, self.chain(it)[-1]) for (it,) in starts)
+        )
+        return "temp.last_hops"
+
     def chain(self, fingerprint: int) -> list[int]:
-        """It, and where its redirects lead. The last is a repeat if they go round."""
+        """A URL and those that its redirects lead to. In a loop, the last repeats an earlier one."""
         chain = [fingerprint]
-        while chain[-1] not in chain[:-1] and len(chain) < 100:
+        while chain[-1] not in chain[:-1] and len(chain) < _LONGEST_CHAIN:
             if not (hop := self._one(f"SELECT target FROM {self._hops} WHERE fingerprint = ?", chain[-1])):
                 break
             chain.append(hop[0])
@@ -124,12 +172,10 @@ class Graph:
         )
         return url, status, target
 
-    def chain_starts(self) -> Iterator[tuple[int, bool]]:
-        """The redirects that no other leads to, and whether each leads to another. Those come first."""
-        return self._db.execute(
-            f"SELECT fingerprint, target IN (SELECT fingerprint FROM hops) FROM {self._hops} "
-            "WHERE fingerprint NOT IN (SELECT target FROM hops) ORDER BY 2 DESC, url"
-        )
+    def chains(self) -> Iterator[list[int]]:
+        """The chain from each redirect that no other leads to, in order of URL."""
+        query = f"SELECT fingerprint FROM {self._hops} WHERE fingerprint NOT IN (SELECT target FROM hops)"
+        return (self.chain(start) for (start,) in self._db.execute(f"{query} ORDER BY url"))
 
     @cached_property
     def _endings(self) -> str:
@@ -171,3 +217,15 @@ class Graph:
 
     def _one(self, query: str, parameter: int | None) -> Any:
         return self._db.execute(query, (parameter,)).fetchone()
+
+
+def _batches(rows: Iterable[Any]) -> Iterator[list[Any]]:
+    """Batches of about equal size, going by the length of each row's last column."""
+    batch, size = [], 0
+    for row in rows:
+        batch.append(row)
+        if (size := size + len(row[-1]) + 100) >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

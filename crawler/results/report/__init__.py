@@ -1,4 +1,4 @@
-"""The report: one HTML file that needs nothing else. Text from sites is escaped, and scripts go by hash."""
+"""The report: one self-contained HTML file. Text from sites is escaped, and only our own script may run."""
 
 import base64
 import hashlib

@@ -14,7 +14,7 @@ from ...store.database import Store
 _POINTS = 120
 _BARS = 12
 _TIME_EDGES = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000)
-_SET_BYTES_A_URL = 150  # A 60-character str is 109 bytes, and its share of a set's table about 40.
+_SET_BYTES_PER_URL = 150  # A 60-character str is 109 bytes, and its share of a set's table about 40.
 _PHRASES = {str(status.value): status.phrase for status in HTTPStatus}
 
 
@@ -64,7 +64,7 @@ def response_times(histogram: Mapping[float, int]) -> list[Bar]:
 
 
 def memory(seen: Mapping[str, Any]) -> list[Bar]:
-    sizes = {"This filter": seen["bytes"], "A set of the URLs": seen["urls"] * _SET_BYTES_A_URL}
+    sizes = {"This filter": seen["bytes"], "A set of the URLs": seen["urls"] * _SET_BYTES_PER_URL}
     return [
         bar._replace(text=messages.size(sizes[bar.label])) for bar in bars(sizes, {"This filter": "good"})
     ]

@@ -1,8 +1,10 @@
-"""The report's tables. Each is cut to a budget, so that the file stays small however large the crawl."""
+"""The report's tables. Each is limited in rows and bytes, so the file stays small for any crawl."""
 
+import heapq
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from markupsafe import escape
@@ -17,8 +19,8 @@ from ..diff import Comparison
 
 _ROWS = 500
 _TOP = 50
-_URLS_A_CELL = 5
-_SKIPS_A_REASON = 40
+_URLS_PER_CELL = 5
+_SKIPS_PER_REASON = 40
 _TABLE_BYTES = 400_000  # Eleven tables stay under 5 MB.
 _MARKUP_BYTES = 50
 
@@ -28,6 +30,9 @@ class Cell(NamedTuple):
     value: float | None = None
     """What a column of numbers sorts by."""
     urls: Sequence[str] = ()
+
+
+Row = Sequence[Cell | str | int | None]
 
 
 @dataclass
@@ -44,7 +49,7 @@ class Table:
     note: str = ""
     rows: list[list[Cell]] = field(default_factory=list)
 
-    def fill(self, rows: Iterable[Sequence[Cell | str | int | None]]) -> "Table":
+    def fill(self, rows: Iterable[Row]) -> "Table":
         room = _TABLE_BYTES
         for row in rows:
             cells = [it if isinstance(it, Cell) else _cell(it) for it in row]
@@ -53,6 +58,13 @@ class Table:
             if room < 0 or len(self.rows) == _ROWS:
                 break
             self.rows.append(cells)
+        return self
+
+    def fill_evenly(self, groups: list[list[Row]]) -> "Table":
+        """Take a row from each group in turn, so that a large group cannot crowd out the others."""
+        turns = [(at, row) for rows in zip_longest(*groups) for at, row in enumerate(rows) if row]
+        kept = zip(turns, self.fill(row for _, row in turns).rows, strict=False)
+        self.rows = [cells for _, cells in sorted(kept, key=lambda it: it[0][0])]
         return self
 
 
@@ -82,21 +94,17 @@ def tables_of(folder: StateFolder, store: Store, figures: Mapping[str, Any]) -> 
 
 
 def _broken(check: links.LinkCheck) -> Table:
-    targets, total = links.by_target(check.broken(), _ROWS + 1, _URLS_A_CELL)
-    table = Table(
-        "broken", "Broken links", ["Link", "Problem", "Pages", "Found on"], "export broken", len(targets)
-    )
+    targets, urls, total = check.most_linked(_ROWS, _URLS_PER_CELL)
+    table = Table("broken", "Broken links", ["Link", "Problem", "Pages", "Found on"], "export broken", urls)
     table.problem, table.tone = messages.count(total, "broken link"), "bad"
-    if len(targets) > _ROWS:
-        table.total = total
-    elif total > len(targets):
-        table.problem += f", to {messages.count(len(targets), 'URL')}"
+    if total > urls:
+        table.problem += f", to {messages.count(urls, 'URL')}"
     if unverified := check.unverified():
         table.note = (
             f"{messages.count(unverified, 'more link')} could not be verified: the site turns crawlers away."
         )
     return table.fill(
-        (_urls(it.url), it.problem, it.holders, _urls(*it.sources, total=it.holders)) for it in targets
+        (_urls(it.url), it.problem, it.pages, _urls(*it.sources, total=it.pages)) for it in targets
     )
 
 
@@ -112,11 +120,11 @@ def _failures(store: Store) -> Table:
 
 def _changes(comparison: Comparison) -> Table:
     counts: Counter[str] = Counter()
-    first = []
+    first: dict[str, list[Row]] = {"removed": [], "changed": [], "added": []}
     for change in comparison.changes():
         counts[change.change] += 1
-        if counts[change.change] <= _ROWS // 3:
-            first.append((_urls(change.url), change.change, change.summary))
+        if counts[change.change] <= _ROWS:
+            first[change.change].append((_urls(change.url), change.change, change.summary))
     table = Table(
         "changes",
         "Changes since the previous crawl",
@@ -130,24 +138,32 @@ def _changes(comparison: Comparison) -> Table:
     )
     if comparison.blind_spot:
         table.note = f"Pages that are merely absent are not listed as removed, since {comparison.blind_spot}."
-    return table.fill(first)
+    return table.fill_evenly(list(first.values()))
 
 
 def _redirects(graph: Graph) -> Table:
-    rows, total, long = [], 0, 0
-    for start, is_long in graph.chain_starts():
-        total, long = total + 1, long + is_long
-        if total <= _ROWS:
-            hops = [graph.hop(it) for it in graph.chain(start)[:-1]]
-            statuses = ", ".join(str(status) for _, status, _ in hops)
-            rows.append((_urls(hops[0][0]), len(hops), statuses, _urls(*(target for _, _, target in hops))))
-    table = Table("redirects", "Redirect chains", ["From", "Hops", "Statuses", "To"], "export", total)
-    table.problem = f"{messages.count(long, 'redirect chain')} of more than one hop" if long else ""
-    return table.fill(rows)
+    counts: Counter[int] = Counter()
+
+    def length(chain: list[int]) -> int:
+        counts[len(chain) - 1] += 1
+        return len(chain)
+
+    longest = heapq.nlargest(_ROWS, graph.chains(), length)
+    table = Table(
+        "redirects", "Redirect chains", ["From", "Hops", "Statuses", "To"], "export", counts.total()
+    )
+    if long := counts.total() - counts[1]:
+        table.problem = f"{messages.count(long, 'redirect chain')} of more than one hop"
+    return table.fill(_redirect_row([graph.hop(it) for it in chain[:-1]]) for chain in longest)
+
+
+def _redirect_row(hops: list[tuple[str, int, str]]) -> Row:
+    urls, statuses, targets = zip(*hops, strict=True)
+    return _urls(urls[0]), len(hops), ", ".join(map(str, statuses)), _urls(*targets)
 
 
 def _repeats(store: Store) -> Iterator[Table]:
-    first, total = audit.duplicates(store, _ROWS, _URLS_A_CELL + 1)
+    first, total = audit.duplicates(store, _ROWS, _URLS_PER_CELL + 1)
     table = Table("duplicates", "Duplicate content", ["First page", "Copies", "Also at"], "export", total)
     table.problem = f"{messages.count(total, 'page')} with copies at other URLs"
     yield table.fill((_urls(urls[0]), size - 1, _urls(*urls[1:], total=size - 1)) for _, size, urls in first)
@@ -157,7 +173,7 @@ def _repeats(store: Store) -> Iterator[Table]:
     table.problem = f"{messages.count(total, 'page')} without a title"
     yield table.fill((_urls(url), depth) for url, depth in first)
 
-    first, total = audit.repeated_titles(store, _ROWS, _URLS_A_CELL)
+    first, total = audit.repeated_titles(store, _ROWS, _URLS_PER_CELL)
     table = Table("titles", "Repeated titles", ["Title", "Pages", "Used by"], "export", total)
     table.problem = f"{messages.count(total, 'title')} used by several pages"
     yield table.fill((title, size, _urls(*urls, total=size)) for title, size, urls in first)
@@ -195,8 +211,9 @@ def _skips(store: Store, figures: Mapping[str, Any]) -> Table:
         "export skipped",
         sum(figures["skipped"].values()),
     )
-    return table.fill(
-        (_urls(url), reason, detail)
-        for reason in figures["skipped"]
-        for url, detail in audit.skips(store, reason, _SKIPS_A_REASON)
+    return table.fill_evenly(
+        [
+            [(_urls(url), reason, detail) for url, detail in audit.skips(store, reason, _SKIPS_PER_REASON)]
+            for reason in figures["skipped"]
+        ]
     )
