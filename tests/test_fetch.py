@@ -1,20 +1,28 @@
+import asyncio
 import base64
 import gzip
 import socket
 import ssl
 import subprocess
+import threading
 import zlib
 
+import aiohttp
 import brotli
 import pytest
 import trustme
 from driving import program
 from sites import HANG_UP, Answer, Raw, first, free_port, moved, plain, to, until
+from warcio.archiveiterator import ArchiveIterator
 
 from crawler import UsageError
-from crawler.fetch.http import resolver
-from crawler.policy import codings
+from crawler.fetch.http.budget import Budget
+from crawler.fetch.http.client import HttpFetcher
+from crawler.fetch.http.tls import Trust
+from crawler.model import Claim, Kind, Request
+from crawler.policy import codings, headers
 from crawler.policy.codings import zstd
+from crawler.settings import Settings
 
 TEXT = b"0123456789" * 3000
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n"
@@ -135,6 +143,34 @@ def test_tls(serve, crawls, authority):
     assert crawls("name")(wrong_name, ca_file="ca.pem", resolve="other.test:127.0.0.1")["/"].error == "tls"
 
 
+def test_ca_file_may_hold_just_an_issuing_ca_made_by_plain_openssl(serve, crawl, tmp_path):
+    def make(name, *more):
+        key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", f"{name}.key"]
+        command = [program("openssl"), "req", "-x509", *key, "-out", name, "-subj", f"/CN={name}", *more]
+        subprocess.run(command, check=True, capture_output=True)
+
+    make("root")
+    make("issuer", "-CA", "root", "-CAkey", "root.key")
+    make("leaf", "-CA", "issuer", "-CAkey", "issuer.key", "-addext", "subjectAltName=IP:127.0.0.1")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain("leaf", "leaf.key")
+    context.set_alpn_protocols(["h2", "http/1.1"])
+    sockets = []
+    context.sni_callback = lambda connection, *_: sockets.append(connection)
+    site = serve({"/": lambda visit: f"<title>{sockets[-1].selected_alpn_protocol()}</title>"}, tls=context)
+    assert crawl(site.url, ca_file="issuer")["/"].title == "http/1.1"
+
+
+def test_the_systems_cas_are_trusted_by_the_same_rules(serve, crawls, authority, monkeypatch):
+    flags = Trust(Settings()).context.verify_flags
+    assert flags & (ssl.VERIFY_X509_STRICT | ssl.VERIFY_X509_PARTIAL_CHAIN) == ssl.VERIFY_X509_PARTIAL_CHAIN
+    monkeypatch.setenv("SSL_CERT_FILE", "ca.pem")
+    trustme.CA().cert_pem.write_to_path("other.pem")
+    site = serve({"/": "fine"}, tls=authority)
+    assert crawls("alone")(site.url)["/"].status == 200
+    assert crawls("beside")(site.url, ca_file="other.pem")["/"].status == 200
+
+
 @pytest.fixture
 def proxy(tmp_path):
     port = free_port()
@@ -161,6 +197,19 @@ def test_a_proxy_carries_http_and_https(serve, crawl, authority, proxy):
         crawl()
 
 
+def test_a_407_is_the_proxys_answer(serve, crawls, authority, proxy):
+    secure, site = serve({...: Answer(status=407)}, tls=authority), serve({...: Answer(status=407)})
+    seeds, options = (f"{site.url}/a", f"{secure.url}/b"), {"retries": 0, "ca_file": "ca.pem"}
+    for ignore_robots in (False, True):
+        stranger = proxy.replace("me:sesame@", "")
+        got = crawls(f"s{ignore_robots}")(*seeds, proxy=stranger, ignore_robots=ignore_robots, **options)
+        assert [(it.status, it.error, "407" in it.error_detail) for it in got.values()] == [
+            (None, "connect", True)
+        ] * 2
+    assert crawls("tunnel")(seeds[1], proxy=proxy, **options)["/b"].status == 407
+    assert crawls("direct")(seeds[0], **options)["/a"].status == 407
+
+
 def test_the_proxy_variables(serve, crawl, proxy, monkeypatch):
     through, direct = serve({"/a": ""}), serve({"/b": ""})
     monkeypatch.setenv("http_proxy", proxy)
@@ -169,9 +218,15 @@ def test_the_proxy_variables(serve, crawl, proxy, monkeypatch):
     assert (bool(through.sent("Via")["/a"]), direct.sent("Via")["/b"]) == (True, None)
 
 
-def test_no_route_leads_to_a_private_address(serve, crawl, monkeypatch):
+@pytest.fixture
+def names_are_local(monkeypatch):
+    """The system's resolver answers 127.0.0.1 for every name."""
+    real = socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", lambda _, port, **more: real("127.0.0.1", port))
+
+
+def test_no_route_leads_to_a_private_address(serve, crawl, names_are_local):
     inner = serve({...: "inside"})
-    monkeypatch.setattr(resolver, "_look_up", lambda host: [inner.host])
     hrefs = [
         f"http://{it}:{inner.port}/"
         for it in ("2130706433", "rebound.test", "[::ffff:127.0.0.1]", "a.localhost")
@@ -187,9 +242,8 @@ def test_no_route_leads_to_a_private_address(serve, crawl, monkeypatch):
     assert crawl.stats["skipped"] == {}
 
 
-def test_a_seeds_file_is_trusted_only_with_loopback_names(serve, crawls, tmp_path, monkeypatch):
+def test_a_seeds_file_is_trusted_only_with_loopback_names(serve, crawls, tmp_path, names_are_local):
     site = serve({...: "leaf"})
-    monkeypatch.setattr(resolver, "_look_up", lambda host: [site.host])
     named = f"http://named.test:{site.port}/named"
     (tmp_path / "seeds").write_text(f"{named}\n{site.url}/literal\n")
     assert set(crawls("file")(seeds="seeds")) == {"/literal"}
@@ -209,11 +263,7 @@ def test_secrets_go_to_the_seeds_site_alone(serve, crawl, tmp_path):
     crawl(seed, header={"X-Key": "sesame"}, cookies="jar", scope="any", private="allow")
     assert site.sent("Cookie")["/a"] == "login=ses/ame=; new=2"
     assert site.sent("Authorization")["/a"] == "Basic " + base64.b64encode(b"me:ses@me").decode()
-    assert [other_port.sent(name)["/"] for name in ("X-Key", "Authorization", "Cookie")] == [
-        None,
-        None,
-        "new=2",
-    ]
+    assert [other_port.sent(name)["/"] for name in ("X-Key", "Authorization", "Cookie")] == [None] * 3
     assert not any(
         b"ses" + end in path.read_bytes() for path in crawl.state.iterdir() for end in (b"ame", b"%40")
     )
@@ -271,3 +321,171 @@ def test_secrets_that_reach_no_seed_are_named(serve, crawl, tmp_path, caplog):
     crawl(serve({"/": ""}).url, cookies="jar", secrets_for="other.test")
     assert "--secrets-for names none" in caplog.text
     assert "--cookies jar holds no cookie for" in caplog.text
+
+
+def fetch(fetcher, url, ticket=0, kind=Kind.SEED):
+    claim = Claim(ticket, Request(url, kind), trusted=True)
+    return claim, asyncio.create_task(fetcher.fetch(claim, lambda: None))
+
+
+MALFORMED = {
+    "length-twice": b"Content-Length: 5\r\ncontent-length: 05\r\n\r\nhello, and more",
+    "length-list": b"Content-Length: 5, 5\r\n\r\nhello, and more",
+    "length-too-small": b"Content-Length: 5\r\n\r\nhello, and more",
+    "length-in-words": b"Content-Length: five\r\n\r\nhello",
+    "length-negative": b"Content-Length: -1\r\n\r\nhello",
+    "length-empty": b"Content-Length:\r\n\r\nhello",
+    "length-and-chunks": b"Content-Length: 2\r\nTransfer-Encoding: chunked\r\n\r\n5\r\nhello\r\n0\r\n\r\n",
+    "chunked-twice": b"Transfer-Encoding: chunked\r\n" * 2 + b"\r\n5\r\nhello\r\n0\r\n\r\n",
+    "identity": b"Transfer-Encoding: identity\r\nContent-Length: 5\r\n\r\nhello, and more",
+    "space-before-colon": b"Content-Length : 5\r\n\r\nhello, and more",
+    "space-in-name": b"Cache Control: no-cache\r\n\r\nhello",
+    "no-colon": b"nonsense\r\n more of it\r\n\r\nhello",
+    "no-name": b": value\r\n\r\nhello",
+    "odd-name": b"\xe9\x01(: value\r\n\r\nhello",
+    "second-status-line": b"HTTP/1.1 404 Not Found\r\n\r\nhello",
+    "fold": b"Content-Length:\r\n\t5\r\n\r\nhello, and more",
+    "nul": b"X: a\0b\r\n\r\nhello",
+    "controls": b"X: \x01\x0b\x1c\x7f\x85\r\n\r\nhello",
+    "bare-cr": b"X: a\rb\r\r\n\r\nhello",
+    "bare-lf": b"X: a\nY:\n\nhello",
+    "singletons": b"ETag: a\r\nETag: b\r\nServer: a\r\nServer: b\r\nContent-Type: text/html\r\n\r\nhello",
+    "upgrade": b"Connection: Upgrade\r\nUpgrade: h2\r\n\r\nhello",
+}
+
+
+def test_a_malformed_header_costs_no_page_and_no_second_request(serve, crawl):
+    pages = {f"/{name}": Raw([HEAD + rest]) for name, rest in MALFORMED.items()}
+    whole = b"HTTP/1.1 100 Continue\r\n\r\n" + HEAD + MALFORMED["fold"]
+    pages["/in-pieces"] = Raw([it for byte in whole[:-10] for it in (bytes([byte]), 0.001)])
+    pages["/status-line"] = Raw([b"\r\nhttp/1.1  200\r\nContent-Type: text/html\r\n\r\nhello"])
+    site = serve(pages)
+    got = crawl(*(site.url + path for path in pages), retries=0, warc=True, content="text")
+    assert {path: (it.status, it.error, it.truncated, it.bytes) for path, it in got.items()} == dict.fromkeys(
+        pages, (200, None, False, 5)
+    )
+    assert site.paths == dict.fromkeys(pages, 1)
+    with crawl.folder.warc_files()[0].open("rb") as file:
+        archived = [
+            (record.http_headers["Content-Type"], record.content_stream().read())
+            for record in ArchiveIterator(file, check_digests="raise")
+            if record.rec_type == "response" and record.http_headers.get_statuscode() == "200"
+        ]
+    assert archived == [("text/html", b"hello")] * len(pages)
+
+
+async def test_each_head_on_a_kept_connection_is_repaired(serve):
+    site = serve({...: Answer("hello", headers={"Bad Name": "x", "A ": "1\r\n  2", "a": "3"})})
+    async with HttpFetcher(Settings(), {}) as fetcher:
+        got = [await fetch(fetcher, f"{site.url}/{n}")[1] for n in range(3)]
+    assert [(it.headers["a"], it.body) for it in got] == [("1 2\n3", b"hello")] * 3
+    assert len({visit.port for visit in site.visits}) == 1
+
+
+@pytest.mark.parametrize(
+    ("rest", "cause"),
+    [
+        (b"Content-Length: 5\r\nContent-Length: 6\r\n", "disagree"),
+        (b"Content-Length: 5, 6\r\n", "disagree"),
+        (b"X: %b\r\n" % (b"x" * 100_000) * 11, "exceed 1 MB"),
+        (b"Set-Cookie: s=%b\r\n" % (b"sesame" * 30_000), "more than 131072 bytes"),
+    ],
+    ids=["two-lengths", "list", "huge-head", "huge-line"],
+)
+async def test_a_head_that_cannot_be_read(serve, rest, cause):
+    site = serve({"/": Raw([HEAD + rest + b"\r\nhello!"])})
+    async with HttpFetcher(Settings(), {}) as fetcher:
+        got = await fetch(fetcher, f"{site.url}/")[1]
+    assert (got.status, got.error) == (None, "protocol")
+    assert cause in got.detail and "sesame" not in got.detail
+
+
+@pytest.mark.parametrize(
+    ("header", "expected"),
+    [
+        ("text/plain\ntext/html", "text/html"),
+        ("text/plain;charset=gbk, text/html", "text/html"),
+        ("text/html;charset=gbk;a=b, text/html;x=y", "text/html;x=y;charset=gbk"),
+        ("text/html;charset=gbk\nx/x\ntext/html;x=y", "text/html;x=y"),
+        ("text/html;charset=gbk\ntext/html; charset=utf-8", "text/html; charset=utf-8"),
+        ("text/html\ncannot-parse\n*/*\n", "text/html"),
+        ('text/html; x="a, text/plain"', 'text/html; x="a, text/plain"'),
+    ],
+)
+def test_the_last_valid_content_type_wins(header, expected):
+    assert headers.content_type({"content-type": header}) == expected
+
+
+def sitemap(megabytes):
+    return b"<urlset xmlns='x'>".ljust(int(megabytes * 2**20))
+
+
+async def finished(tasks, count):
+    """Those that are done, once `count` are and the others have had time to follow."""
+    async with asyncio.timeout(30):
+        while sum(task.done() for task in tasks) < count:
+            await asyncio.sleep(0.01)
+    await asyncio.sleep(0.2)
+    return [task for task in tasks if task.done()]
+
+
+@pytest.mark.parametrize("coding", [None, "gzip"])
+async def test_large_sitemaps_wait_for_memory_and_the_wait_is_no_timeout(serve, coding):
+    body = sitemap(6)
+    large = Answer(gzip.compress(body) if coding else body, headers={"Content-Encoding": coding})
+    site = serve({"/small": sitemap(0.5), "/page": "page", ...: large})
+    async with HttpFetcher(Settings(max_bytes=1000, timeout=1.5), {}, sitemap_budget=2**20) as fetcher:
+        claims = {task: claim for claim, task in (fetch(fetcher, f"{site.url}/{n}", n) for n in range(5))}
+        await finished(claims, 1)
+        await asyncio.sleep(1.5)
+        assert len(await finished(claims, 1)) == (2 if coding else 1)
+        assert (await fetch(fetcher, f"{site.url}/small", 8)[1]).body == sitemap(0.5)
+        assert (await fetch(fetcher, f"{site.url}/page", 9)[1]).body == b"page"
+        while claims:
+            done, _ = await asyncio.wait(claims, timeout=30, return_when=asyncio.FIRST_COMPLETED)
+            got = (task := done.pop()).result()
+            assert (got.error, got.truncated, got.body == body) == (None, False, True)
+            fetcher.release(claims.pop(task))
+
+
+async def test_a_stalled_sitemap_holds_up_no_other(serve):
+    hold = threading.Event()
+
+    def stalling():
+        yield HEAD + b"\r\n" + sitemap(12)
+        hold.wait(30)
+
+    zipped = Answer(gzip.compress(sitemap(12)), headers={"Content-Encoding": "gzip"})
+    site = serve({"/slow": Raw(stalling()), "/plain": sitemap(3), "/zipped": zipped})
+    async with HttpFetcher(Settings(max_bytes=1000), {}, sitemap_budget=5 * 2**20) as fetcher:
+        _, slow = fetch(fetcher, f"{site.url}/slow")
+        await asyncio.sleep(0.3)
+        others = [fetch(fetcher, site.url + path, n)[1] for n, path in enumerate(["/plain", "/zipped"], 1)]
+        assert await finished([*others, slow], 2) == others
+        hold.set()
+        assert [(await task).size >> 20 for task in (*others, slow)] == [3, 12, 12]
+
+
+async def test_the_request_that_holds_the_most_goes_first():
+    budget = Budget(10)
+    budget.charge(0, 10)
+    await budget.wait(0)
+    budget.charge(1, 1)
+    budget.charge(2, 20)
+    budget.charge(3, 10)
+    waits = [asyncio.create_task(budget.wait(ticket)) for ticket in (1, 2, 3)]
+    assert await finished(waits, 0) == []
+    budget.release(0)
+    assert await finished(waits, 1) == [waits[1]]
+    budget.release(2)
+    await finished(waits, 3)
+
+
+async def test_aiohttp_still_has_the_private_names_that_we_use():
+    async with aiohttp.ClientSession() as session:
+        assert hasattr(session, "_retry_connection"), "see HttpFetcher"
+        handler = session.connector._factory()
+        assert type(handler) is aiohttp.client_proto.ResponseHandler, "see Connector"
+        stream = aiohttp.StreamReader(handler, 100)
+        stream.feed_data(b"piece")
+        assert list(stream._buffer) == [b"piece"], "see Download"

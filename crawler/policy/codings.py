@@ -4,6 +4,7 @@ aiohttp's own decoding fails a page for text after a gzip stream, passes a cut-o
 and leaves `x-gzip` and stacked codings alone. Browsers show all of these, so we read them too.
 """
 
+import io
 import sys
 import zlib
 from collections.abc import Callable
@@ -78,19 +79,19 @@ def decode(data: bytes, codings: list[str], limit: int) -> tuple[bytes, bool]:
 
 
 def _undo(coding: str, data: bytes, limit: int) -> tuple[bytes, bool]:
-    output, at, members = bytearray(), 0, 1
+    output, at, members = io.BytesIO(), 0, 1  # BytesIO gives its bytes without a copy.
     decoder = _DECODERS[coding](data)
     try:
-        while at < len(data) and len(output) < limit and members <= _MAX_MEMBERS:
+        while at < len(data) and output.tell() < limit and members <= _MAX_MEMBERS:
             step = data[at : at + _STEP]
-            output += decoder.decompress(step, limit - len(output))
+            output.write(decoder.decompress(step, limit - output.tell()))
             at += len(step)
             if decoder.eof:
                 at -= len(decoder.unused_data)
                 if not data.startswith(_NEXT_MEMBER, at):
-                    return bytes(output), True
+                    return output.getvalue(), True
                 decoder, members = _DECODERS[coding](data[at : at + 2]), members + 1
     except (zlib.error, brotli.error, zstd.ZstdError):
-        if not output:
+        if not output.tell():
             raise CodingError(f"the body is not valid {coding}") from None
-    return bytes(output), False
+    return output.getvalue(), False

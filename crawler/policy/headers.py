@@ -1,5 +1,6 @@
 """What a response's headers say."""
 
+import re
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 
@@ -9,6 +10,10 @@ from . import urls
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 _MAX_STORED = 1000
 _MAX_RETRY_AFTER = 24 * 3600.0
+_LIST_ITEM = re.compile(r"""(?:[^,"\n]++|"(?:[^"\\\n]++|\\.)*+"?)++""")
+_TOKEN = r"[-!#$%&'*+.^_`|~0-9A-Za-z]++"
+_ESSENCE = re.compile(rf"[ \t]*+({_TOKEN}/{_TOKEN})[ \t]*+(?:;|$)")
+_CHARSET = re.compile(r""";[ \t]*+charset=(?:"[^"]*"|[^;]+)""", re.IGNORECASE)
 
 
 def values(headers: Headers, name: str) -> list[str]:
@@ -17,13 +22,28 @@ def values(headers: Headers, name: str) -> list[str]:
 
 def storable(headers: Headers, name: str) -> str | None:
     """A header's first value, in a form that is fit to be stored and sent back."""
-    if name not in headers or len(value := headers[name].partition("\n")[0]) > _MAX_STORED:
+    return _printable(headers[name].partition("\n")[0]) if name in headers else None
+
+
+def _printable(value: str) -> str | None:
+    if len(value) > _MAX_STORED:
         return None
     return value if value.isascii() and value.isprintable() else "".join(c for c in value if " " <= c <= "~")
 
 
 def content_type(headers: Headers) -> str:
-    return storable(headers, "content-type") or ""
+    """Of several, the last valid one, by "extract a MIME type" in the Fetch standard."""
+    header = headers.get("content-type", "")
+    if "," not in header and "\n" not in header:
+        return _printable(header) or ""
+    chosen, essence, charset = header.partition("\n")[0], "", ""
+    for value in _LIST_ITEM.findall(header):
+        if (match := _ESSENCE.match(value)) and match[1] != "*/*":
+            own = _CHARSET.search(value)
+            if match[1].lower() != essence:
+                essence, charset = match[1].lower(), own[0] if own else ""
+            chosen = value.strip() + ("" if own else charset)
+    return _printable(chosen) or ""
 
 
 def location(response: Response) -> str | None:
@@ -39,11 +59,11 @@ def retry_after(response: Response) -> float:
         return 0.0
     if header.strip().replace(".", "", 1).isdigit():
         return min(float(header), _MAX_RETRY_AFTER)
-    now = _timestamp(response.headers.get("date", "")) or response.started_at + response.elapsed
-    return min(max((_timestamp(header) or now) - now, 0.0), _MAX_RETRY_AFTER)
+    now = timestamp(response.headers.get("date", "")) or response.started_at + response.elapsed
+    return min(max((timestamp(header) or now) - now, 0.0), _MAX_RETRY_AFTER)
 
 
-def _timestamp(date: str) -> float | None:
+def timestamp(date: str) -> float | None:
     try:
         moment = parsedate_to_datetime(date)
     except (ValueError, OverflowError):

@@ -1,20 +1,44 @@
 """Downloading a body, no further than it is wanted."""
 
-from aiohttp import ClientError, ClientResponse
+import asyncio
+import io
+
+from aiohttp import ClientConnectionError, ClientError, ClientResponse
 from aiohttp.http import HttpProcessingError
 
-from ...model import Format, Request
+from ...model import Claim, Format
 from ...policy import codings, formats, headers
 from ...settings import Settings
+from .budget import Budget
+
+SITEMAP_BUDGET = 80 << 20
+_SMALL_SITEMAP = 1 << 20
+_NOTICEABLE_WAIT = 1.0  # A server may give up on a reader that pauses this long. An error earns a retry.
+
+
+class SitemapMemory:
+    """What sitemaps may hold beyond `allowance` bytes each, which they never wait for.
+
+    Decoding has a budget of its own, so that a slow server cannot hold up a body that has arrived.
+    """
+
+    def __init__(self, settings: Settings, size: int) -> None:
+        self.allowance = max(settings.max_bytes, _SMALL_SITEMAP)
+        self.received, self.decoded = Budget(size * 4 // 5), Budget(size // 5)
+
+    def release(self, ticket: int) -> None:
+        self.received.release(ticket)
+        self.decoded.release(ticket)
 
 
 class Download:
     """What has arrived of one body. It stays usable when the request times out."""
 
-    def __init__(self, reply: ClientResponse, request: Request, settings: Settings) -> None:
-        self._reply, self._request, self._settings = reply, request, settings
-        self._pieces: list[bytes] = []
-        self._size = 0
+    def __init__(
+        self, reply: ClientResponse, claim: Claim, settings: Settings, memory: SitemapMemory
+    ) -> None:
+        self._reply, self._claim, self._settings, self._memory = reply, claim, settings, memory
+        self._received = io.BytesIO()  # Unlike a bytearray, it gives its bytes without a copy.
         self._codings: list[str] = []
         self._ended = self._broken = False
         self.headers: dict[str, str] = {}
@@ -22,18 +46,17 @@ class Download:
             name, value = raw_name.lower().decode("latin-1"), raw_value.decode("latin-1")
             self.headers[name] = f"{self.headers[name]}\n{value}" if name in self.headers else value
         self.format = Format.UNREAD
+        self.waited = 0.0
+        """Seconds spent waiting for memory while the body arrived."""
 
-    async def run(self) -> None:
-        request, settings, media = (
-            self._request,
-            self._settings,
-            formats.media_type(headers.content_type(self.headers)),
-        )
+    async def run(self, deadline: asyncio.Timeout) -> None:
+        request, settings = self._claim.request, self._settings
+        media = formats.media_type(headers.content_type(self.headers))
         body_format = formats.by_headers(request, self._reply.status, media, settings)
         if body_format is Format.UNREAD:
             return
-        if "Content-Encoding" in self._reply.headers:
-            self._codings = codings.named_in(",".join(self._reply.headers.getall("Content-Encoding")))
+        if "content-encoding" in self.headers:
+            self._codings = codings.named_in(self.headers["content-encoding"].replace("\n", ","))
         if body_format is None:
             self.format = Format.HTML if formats.is_html(media) else Format.UNREAD  # Should time run out.
             await self._read_past(formats.SNIFFED_BYTES)
@@ -41,36 +64,64 @@ class Download:
             body_format = formats.by_first_bytes(request, media, start, settings)
         self.format = body_format
         if body_format is not Format.UNREAD:
-            await self._read_past(self._limit)
+            await self._read_past(min(self._limit, self._memory.allowance))
+            if not self._ended:
+                await self._read_on_budget(deadline)
 
     @property
     def raw(self) -> bytes:
-        return b"".join(self._pieces)
+        return self._received.getvalue()
 
-    @property
-    def is_whole(self) -> bool:
-        return self._ended and not self._broken
-
-    def body(self) -> tuple[bytes, bool]:
-        """The decoded body, and whether it is truncated."""
+    async def body(self) -> tuple[bytes, bool]:
+        """The decoded body, and whether it is truncated. A large sitemap may have to wait for memory."""
         if self.format is Format.UNREAD:
             return b"", False
-        body, whole = codings.decode(self.raw, self._codings, self._limit)
-        return body, not (whole and self.is_whole)
+        limit, allowance = self._limit, self._memory.allowance
+        if self._codings and limit > allowance and self._decodes_past(allowance):
+            await self._memory.decoded.wait(self._claim.ticket)
+            body, whole = codings.decode(self.raw, self._codings, limit)
+            self._memory.decoded.charge(self._claim.ticket, len(body))
+        else:
+            body, whole = codings.decode(self.raw, self._codings, limit)
+        return body, self._broken or not (whole and self._ended)
 
     @property
     def _limit(self) -> int:
-        return formats.size_limit(self._request.kind, self.format, self._settings)
+        return formats.size_limit(self._claim.request.kind, self.format, self._settings)
+
+    def _decodes_past(self, size: int) -> bool:
+        # A trial of stacked codings could be cut short between two of them, and so look small.
+        return len(self._codings) > 1 or len(codings.decode(self.raw, self._codings, size + 1)[0]) > size
+
+    async def _read_on_budget(self, deadline: asyncio.Timeout) -> None:
+        budget, ticket, clock = self._memory.received, self._claim.ticket, asyncio.get_running_loop().time
+        while (size := self._received.tell()) <= self._limit and not self._ended:
+            began, ends = clock(), deadline.when() or 0.0
+            deadline.reschedule(None)
+            await budget.wait(ticket)
+            waited = clock() - began
+            deadline.reschedule(ends + waited)
+            self.waited += waited
+            await self._read_past(size)
+            budget.charge(ticket, self._received.tell() - size)
+        if self._broken and self.waited > _NOTICEABLE_WAIT:
+            raise ClientConnectionError("the server hung up while this sitemap waited for memory")
 
     async def _read_past(self, size: int) -> None:
         stream = self._reply.content
         try:
-            while self._size <= size and not self._ended:
+            while self._received.tell() <= size and not self._ended:
                 piece = await stream.readany()
-                self._pieces.append(piece)
-                self._size += len(piece)
+                self._keep(piece)
                 self._ended = not piece or stream.at_eof()
         except (ClientError, HttpProcessingError):
             # aiohttp raises before it hands over what arrived together with the break.
-            self._pieces.extend(stream._buffer)
+            self._received.writelines(stream._buffer)
             self._ended = self._broken = True
+
+    def _keep(self, piece: bytes) -> None:
+        if self._received.tell():
+            self._received.write(piece)
+        else:  # Most bodies come in one piece, which this does not copy.
+            self._received = io.BytesIO(piece)
+            self._received.seek(len(piece))

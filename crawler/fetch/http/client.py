@@ -1,25 +1,28 @@
 """One request for one claim. Whatever the site does, the result is a Response."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable, Mapping
 from typing import Self
 
 import aiohttp
 import mmh3
-from multidict import CIMultiDict
 from yarl import URL
 
-from ...model import Claim, Error, Format, Kind, Response, Wire
+from ...model import Claim, Error, Format, Kind, Response, UsageError, Wire
 from ...policy import codings, urls
 from ...policy.addresses import is_plainly_private
 from ...settings import Settings
 from . import failures
-from .bodies import Download
+from .bodies import SITEMAP_BUDGET, Download, SitemapMemory
 from .connections import Attempt, Connector, Request, attempt
-from .cookies import Cookies
+from .credentials import Credentials
 from .proxies import Proxies
 from .resolver import Resolver
+from .tls import Trust
+
+log = logging.getLogger(__name__)
 
 MAX_HEADER_BYTES = 128 * 1024
 MAX_HEADERS = 1000
@@ -29,7 +32,7 @@ _ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 class HttpFetcher:
     """`passwords` maps a site, and whether it is reached over https, to its Authorization header.
 
-    `stand_in` may send a URL to a local server.
+    `stand_in` may send a URL to a local server. Large sitemaps share `sitemap_budget` bytes.
     """
 
     def __init__(
@@ -37,13 +40,16 @@ class HttpFetcher:
         settings: Settings,
         passwords: Mapping[tuple[str, bool], str],
         stand_in: Callable[[str], str | None] | None = None,
+        sitemap_budget: int = SITEMAP_BUDGET,
     ) -> None:
         self._settings = settings
-        self._passwords = passwords
         self._stand_in = stand_in
-        self._secret_headers = CIMultiDict(settings.headers)
-        self.cookies = Cookies(settings.cookies)
+        self._credentials = Credentials(settings, passwords)
+        self.cookies = self._credentials.cookies
         self.proxies = Proxies(settings.proxy)
+        self._has_warned_of_proxy = False
+        self._trust = Trust(settings)
+        self._memory = SitemapMemory(settings, sitemap_budget)
         self._resolver = Resolver(settings.resolved)
         self._session = aiohttp.ClientSession(
             connector=Connector(settings, self._resolver),
@@ -73,7 +79,10 @@ class HttpFetcher:
     async def fetch(self, claim: Claim, on_sent: Callable[[], None]) -> Response:
         origin = urls.origin(claim.request.url)
         local = self._stand_in(claim.request.url) if self._stand_in else None
-        proxy = self.proxies.of(origin) if self.proxies and not local else None
+        try:
+            proxy = None if local else self.proxies.of(origin)
+        except UsageError as fault:
+            return self._without_proxy(fault)
         if claim.request.kind == Kind.LOOKUP:
             return Response(
                 address="127.0.0.1" if local else None if proxy else await self._address(origin.host)
@@ -81,7 +90,11 @@ class HttpFetcher:
         if proxy and not claim.trusted and is_plainly_private(origin.host):
             return Response(private=True, address=origin.host)
         attempt.set(current := Attempt(claim.trusted or bool(proxy or local), on_sent))
-        response = await self._exchange(claim, local or claim.request.url, proxy)
+        try:
+            response = await self._exchange(claim, local or claim.request.url, proxy)
+        except asyncio.CancelledError:
+            self.release(claim)
+            raise
         if response.status is not None:
             return response
         if current.refused and not current.opened:
@@ -89,7 +102,14 @@ class HttpFetcher:
         return response._replace(stale=current.reused and response.error == Error.CONNECT)
 
     def release(self, claim: Claim) -> None:
-        pass
+        self._memory.release(claim.ticket)
+
+    def _without_proxy(self, fault: UsageError) -> Response:
+        """A link must not end the crawl, and must not be requested without its proxy either."""
+        if not self._has_warned_of_proxy:
+            self._has_warned_of_proxy = True
+            log.warning("%s, so the requests that need it fail", fault)
+        return Response(time.time(), error=Error.CONNECT, detail=str(fault))
 
     async def _address(self, host: str) -> str | None:
         try:
@@ -103,30 +123,26 @@ class HttpFetcher:
         reply = download = error = detail = None
         body, truncated = b"", False
         try:
-            try:
-                async with asyncio.timeout(self._settings.timeout):
-                    url = URL(address, encoded=True)
-                    headers = self._headers(claim, url)
-                    reply = await self._session.request(
-                        "GET", url, headers=headers, allow_redirects=False, proxy=proxy
-                    )
-                    download = Download(reply, claim.request, self._settings)
-                    await download.run()
-            finally:
-                if reply and download:
-                    reply.release()  # This closes the connection if part of the body is still to come.
-                    body, truncated = download.body()
+            async with asyncio.timeout(self._settings.timeout) as deadline:
+                reply = await self._send(claim, address, proxy)
+                download = Download(reply, claim, self._settings, self._memory)
+                self._credentials.receive(claim, download.headers)
+                await download.run(deadline)
         except failures.FAILURES as failure:
             error, detail = failures.name(failure, self._settings.timeout)
+        finally:
+            if reply is not None:
+                reply.release()  # This closes the connection if part of the body is still to come.
         elapsed = time.monotonic() - started
         if reply is None or download is None:
             return Response(started_at, elapsed, error=error, detail=detail)
-        received = reply.headers
-        if "Set-Cookie" in received:
-            self.cookies.receive(urls.origin(claim.request.url).host, url, received.getall("Set-Cookie"))
+        try:
+            body, truncated = await download.body()
+        except codings.CodingError as failure:
+            error, detail = failures.name(failure, self._settings.timeout)
         return Response(
             started_at,
-            elapsed,
+            elapsed - download.waited,
             reply.status,
             error,
             detail,
@@ -139,36 +155,33 @@ class HttpFetcher:
             wire=self._wire(claim, reply, download) if self._settings.warc else None,
         )
 
-    def _headers(self, claim: Claim, url: URL) -> CIMultiDict[str]:
-        origin = urls.origin(claim.request.url)
-        headers = self._secret_headers.copy() if claim.secrets else CIMultiDict()
-        if self._passwords and (password := self._passwords.get((origin.site, origin.secure))):
-            headers["Authorization"] = password
-        if cookies := self.cookies.for_request(origin.host, url, claim.secrets):
-            # The site's newer value takes the place of one that -H gave, as when it renews a session.
-            typed = [pair.strip() for line in headers.getall("Cookie", ()) for pair in line.split(";")]
-            kept = [pair for pair in typed if pair and pair.partition("=")[0] not in cookies]
-            headers["Cookie"] = "; ".join([*kept, *map("=".join, cookies.items())])
+    async def _send(self, claim: Claim, address: str, proxy: str | None) -> aiohttp.ClientResponse:
+        headers = self._credentials.headers(claim)
         headers.update(claim.request.headers)
-        return headers
+        is_secure = address.startswith("https:")
+        needs_tls = is_secure or (proxy is not None and proxy.lower().startswith("https:"))
+        reply = await self._session.request(
+            "GET",
+            URL(address, encoded=True),
+            headers=headers,
+            allow_redirects=False,
+            proxy=proxy,
+            ssl=self._trust.context if needs_tls else True,
+        )
+        if reply.status == 407 and proxy and not is_secure:  # Inside a tunnel, only the site can answer.
+            reply.close()
+            raise aiohttp.ClientHttpProxyError(reply.request_info, (), status=reply.status)
+        return reply
 
     def _wire(self, claim: Claim, reply: aiohttp.ClientResponse, download: Download) -> Wire:
-        left_out = {
-            "host",
-            "cookie",
-            "authorization",
-            "proxy-authorization",
-            *map(str.lower, self._secret_headers),
-        }
+        left_out = {"host", *self._credentials.secret_in_requests}
         request = [
             f"GET {urls.target(claim.request.url)} HTTP/1.1",
             f"Host: {urls.origin(claim.request.url).url.partition('//')[2]}",
         ]
         request += [f"{k}: {v}" for k, v in reply.request_info.headers.items() if k.lower() not in left_out]
-        # The body has been de-chunked. A signed-in crawl's new cookies are as secret as its first ones.
-        dropped = {b"transfer-encoding"}
-        if self._settings.has_credentials or self._passwords:
-            dropped.add(b"set-cookie")
+        # The body has been de-chunked.
+        dropped = {b"transfer-encoding", *map(str.encode, self._credentials.secret_in_responses)}
         major, minor = reply.version or (1, 1)
         head = [f"HTTP/{major}.{minor} {reply.status} {_ascii(reply.reason) or ''}".encode()]
         head += [name + b": " + value for name, value in reply.raw_headers if name.lower() not in dropped]

@@ -3,21 +3,20 @@
 import asyncio
 import logging
 import socket
-import ssl
 import sys
 from collections import OrderedDict
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from aiohttp import ClientRequest, ClientResponse, TCPConnector
 from aiohttp.connector import Connection
 
-from ...model import UsageError
 from ...policy.addresses import is_public
 from ...settings import Settings
+from .heads import Handler
 from .resolver import Resolver
 
 log = logging.getLogger(__name__)
@@ -69,21 +68,31 @@ def _guarded_socket(address_info: tuple[Any, ...]) -> socket.socket:
     return socket.socket(family, kind, protocol)
 
 
-def _tls(settings: Settings) -> ssl.SSLContext | bool:
-    if settings.insecure or settings.ca_file is None:
-        return not settings.insecure
-    context = ssl.create_default_context()
-    try:
-        context.load_verify_locations(settings.ca_file)
-    except OSError as error:
-        cause = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
-        raise UsageError(f"cannot read --ca-file {settings.ca_file}: {cause}") from None
-    return context
+class _Latin1Cookies:
+    """Stands in for a transport while a request is written.
+
+    aiohttp writes headers as UTF-8, but a cookie must go back as the bytes that it came as.
+    """
+
+    def __init__(self, transport: asyncio.Transport, cookies: str) -> None:
+        self._transport, self._line = transport, f"\r\nCookie: {cookies}\r\n"
+        self.is_closing = transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        self._transport.write(data.replace(self._line.encode(), self._line.encode("latin-1"), 1))
 
 
 class Request(ClientRequest):
     async def send(self, conn: Connection) -> ClientResponse:
-        reply = await super().send(conn)
+        cookies = self.headers.get("Cookie", "")
+        if cookies.isascii() or conn.protocol is None or (transport := conn.transport) is None:
+            reply = await super().send(conn)
+        else:
+            conn.protocol.transport = cast(asyncio.Transport, _Latin1Cookies(transport, cookies))
+            try:
+                reply = await super().send(conn)
+            finally:
+                conn.protocol.transport = transport
         attempt.get().on_sent()  # After the write, so that a pause of ours can only lengthen the delay.
         return reply
 
@@ -94,12 +103,12 @@ class Connector(TCPConnector):
     def __init__(self, settings: Settings, resolver: Resolver) -> None:
         super().__init__(
             limit=0,
-            ssl=_tls(settings),
             resolver=resolver,
             use_dns_cache=False,
             keepalive_timeout=_KEEP_ALIVE,
             socket_factory=_guarded_socket,
         )
+        self._factory = cast(Any, partial(Handler, asyncio.get_running_loop()))
         self._idle: OrderedDict[asyncio.Transport, None] = OrderedDict()
         # A request may hold two sockets while it races IPv4 against IPv6.
         self._idle_limit = min(
@@ -110,9 +119,11 @@ class Connector(TCPConnector):
         connection = await super().connect(req, *args, **kwargs)
         current = attempt.get()
         current.reused = not current.opened
-        if req.proxy and not req.is_ssl() and connection.protocol is not None:
+        handler = cast(Handler, connection.protocol)
+        handler.awaits_head = True
+        if req.proxy and not req.is_ssl():
             # Some proxies read one request, and then relay the rest unread, with the proxy's password.
-            connection.protocol.force_close()
+            handler.force_close()
         if (transport := connection.transport) is not None:
             self._idle.pop(transport, None)
             connection.add_callback(partial(self._rest, transport))

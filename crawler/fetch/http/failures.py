@@ -1,6 +1,7 @@
 """From aiohttp's exceptions to named errors. No detail repeats a URL, which might hold a password."""
 
 import os
+import re
 import ssl
 
 import aiohttp
@@ -11,6 +12,7 @@ from ...policy.codings import CodingError
 
 # aiohttp raises ValueError for a host name or a header that it will not send.
 FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError, CodingError, ValueError)
+_QUOTED_BYTES = re.compile(r""":?\s*(?:bytearray\()?\bb['"]""")
 
 
 def name(failure: Exception, timeout: float) -> tuple[Error, str]:
@@ -23,7 +25,8 @@ def name(failure: Exception, timeout: float) -> tuple[Error, str]:
         case aiohttp.ClientSSLError():
             return Error.TLS, f"handshake failed: {getattr(failure.os_error, 'reason', 'no reason given')}"
         case aiohttp.ClientHttpProxyError():
-            return Error.CONNECT, f"the proxy answered {failure.status}"
+            advice = ": it wants a valid user name and password" if failure.status == 407 else ""
+            return Error.CONNECT, f"the proxy answered {failure.status}{advice}"
         case aiohttp.ClientProxyConnectionError():
             return Error.CONNECT, f"the proxy {failure.host}:{failure.port}: {_cause(failure.os_error)}"
         case aiohttp.ClientConnectorDNSError():
@@ -36,7 +39,9 @@ def name(failure: Exception, timeout: float) -> tuple[Error, str]:
             return Error.CONNECT, _cause(failure)
         case aiohttp.ClientResponseError() | HttpProcessingError():
             # The status of such an error is aiohttp's invention, not the server's answer.
-            return Error.PROTOCOL, "not valid HTTP: " + " ".join(failure.message.split())[:200]
+            # Its message quotes the line at fault, which might be a cookie.
+            cause = _QUOTED_BYTES.split(failure.message[:1000])[0]
+            return Error.PROTOCOL, "not valid HTTP: " + " ".join(cause.split())[:200]
     return Error.PROTOCOL, str(failure)[:200]
 
 

@@ -1,29 +1,73 @@
-"""Which proxy a request goes through. The environment is read once."""
+"""Which proxy a request goes through, by the variables that curl reads. They are read once."""
 
-from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
+import os
+import re
+from collections.abc import Iterable
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from urllib.request import getproxies_environment
 
 from ...model import UsageError
+from ...policy import urls
 from ...policy.urls import Origin
 from ...settings import readers
+
+_WITH_PORT = re.compile(r"(\[.*\]|[^:]*):([0-9]{1,5})")
 
 
 class Proxies:
     def __init__(self, given: str | None) -> None:
-        self._variables = {"all": given} if given else getproxies_environment()
-        self._plain, self._secure = self._read("http"), self._read("https")
+        variables = {"all": given} if given else getproxies_environment()
+        self._no_proxy = _NoProxy(variables.get("no", ""))
+        self._proxies: dict[bool, str] = {}
+        self._faults: dict[bool, str] = {}
+        for secure, scheme in ((False, "http"), (True, "https")):
+            if (prefix := scheme if scheme in variables else "all") in variables:
+                try:
+                    self._proxies[secure] = readers.url("http", "https")(variables[prefix])
+                except ValueError as error:
+                    name = f"{prefix}_proxy"
+                    self._faults[secure] = (
+                        f"the variable {name if name in os.environ else name.upper()} {error}"
+                    )
 
     def __bool__(self) -> bool:
-        return bool(self._plain or self._secure)
+        return bool(self._proxies)
 
     def of(self, origin: Origin) -> str | None:
-        proxy = self._secure if origin.secure else self._plain
-        if proxy and proxy_bypass_environment(origin.url.partition("//")[2], self._variables):
+        """None to connect directly. Raises UsageError for a proxy that we cannot use, such as SOCKS."""
+        if not (self._proxies or self._faults) or self._no_proxy.covers(origin):
             return None
-        return proxy
+        if origin.secure in self._faults:
+            raise UsageError(self._faults[origin.secure])
+        return self._proxies.get(origin.secure)
 
-    def _read(self, scheme: str) -> str | None:
-        name = scheme if scheme in self._variables else "all"
-        try:
-            return readers.url("http", "https")(self._variables[name]) if name in self._variables else None
-        except ValueError as error:
-            raise UsageError(f"the variable {name}_proxy {error}") from None
+    def check(self, origins: Iterable[Origin]) -> None:
+        """Raises UsageError if a request to any of these would."""
+        for origin in origins if self._faults else ():
+            self.of(origin)
+
+
+class _NoProxy:
+    """Names, each with the hosts under it, and addresses or ranges. Any of them may have a port."""
+
+    def __init__(self, variable: str) -> None:
+        self._covers_all = variable.strip() == "*"
+        self._names: set[tuple[str, int | None]] = set()
+        self._networks: list[tuple[IPv4Network | IPv6Network, int | None]] = []
+        for entry in variable.lower().replace(",", " ").split():
+            host, port = (
+                (match[1], int(match[2])) if (match := _WITH_PORT.fullmatch(entry)) else (entry, None)
+            )
+            try:
+                self._networks.append((ip_network(re.sub(r"[][]", "", host), strict=False), port))
+            except ValueError:
+                self._names.add((host.strip("."), port))
+
+    def covers(self, origin: Origin) -> bool:
+        if not (self._names or self._networks) or self._covers_all:
+            return self._covers_all
+        match = _WITH_PORT.fullmatch(origin.url.partition("//")[2])
+        ports = None, int(match[2]) if match else 443 if origin.secure else 80
+        if (address := urls.ip_address(origin.host)) is not None:
+            return any(address in network and port in ports for network, port in self._networks)
+        return any((name, port) in self._names for name in urls.with_parents(origin.host) for port in ports)

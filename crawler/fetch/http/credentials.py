@@ -1,0 +1,63 @@
+"""The headers that say who the user is: which go with a request, and which must not be kept."""
+
+from collections.abc import Mapping
+
+from multidict import CIMultiDict
+
+from ...model import Claim
+from ...policy import urls
+from ...settings import Settings
+from ..cookies.file import read_cookies
+from ..cookies.jar import Jar, Rank
+
+
+class Credentials:
+    def __init__(self, settings: Settings, passwords: Mapping[tuple[str, bool], str]) -> None:
+        self.cookies = Jar(read_cookies(settings.cookies) if settings.cookies else ())
+        self._passwords = passwords  # It grows as the seeds are read.
+        self._has_credentials = settings.has_credentials
+        self._headers = CIMultiDict(settings.headers)
+        typed = ";".join(self._headers.popall("Cookie", ())).encode().split(b";")
+        self._typed_cookies = [pair.decode("latin-1") for pair in map(bytes.strip, typed) if pair]
+        self.secret_in_requests = {
+            "cookie",
+            "authorization",
+            "proxy-authorization",
+            *map(str.lower, self._headers),
+        }
+        """The lower-case names of the request headers that are never kept."""
+
+    @property
+    def secret_in_responses(self) -> tuple[str, ...]:
+        """A signed-in crawl's new cookies are as secret as its first ones."""
+        return ("set-cookie", "set-cookie2") if self._is_signed_in else ()
+
+    @property
+    def _is_signed_in(self) -> bool:
+        return self._has_credentials or bool(self._passwords)
+
+    def headers(self, claim: Claim) -> CIMultiDict[str]:
+        url = claim.request.url
+        headers = self._headers.copy() if claim.secrets else CIMultiDict()
+        if password := self._password(url):
+            headers["Authorization"] = password
+        if cookies := self.cookies.header(url, claim.secrets, self._typed_cookies if claim.secrets else ()):
+            headers["Cookie"] = cookies
+        return headers
+
+    def receive(self, claim: Claim, headers: dict[str, str]) -> None:
+        """Keep a response's cookies, and take the secret headers out of it."""
+        if "set-cookie" in headers:
+            url = claim.request.url
+            # A host that may have secrets may also have been sent a cookie that another's password earned.
+            is_secret = (claim.secrets and self._is_signed_in) or self._password(url)
+            rank = Rank.SECRET if is_secret else Rank.PUBLIC
+            self.cookies.receive(url, headers["set-cookie"].split("\n"), rank)
+        for name in self.secret_in_responses:
+            headers.pop(name, None)
+
+    def _password(self, url: str) -> str | None:
+        if not self._passwords:
+            return None
+        origin = urls.origin(url)
+        return self._passwords.get((origin.site, origin.secure))
