@@ -1,19 +1,21 @@
 import gzip
+import tracemalloc
+from html import escape
 
 import pytest
 
 from crawler.model import Format, Kind
 from crawler.parse.facts import Parser
 from crawler.parse.jobs import Job, Options
+from crawler.parse.resolving import Resolvers
 
 URL = "http://h/d/p?q"
 
 
-def parse(body, content_type="text/html", form=Format.HTML, tags=(), **options):
+def parse(body, content_type="text/html", form=Format.HTML, tags=(), headers=None, kind=Kind.PAGE, **options):
     body = body.encode() if isinstance(body, str) else body
-    return Parser(Options("us", **options)).parse(
-        Job(URL, form, {"content-type": content_type, "x-robots-tag": "\n".join(tags)}, body)
-    )
+    headers = {"content-type": content_type, "x-robots-tag": "\n".join(tags), **(headers or {})}
+    return Parser(Options("us", **options)).parse(Job(URL, form, headers, body, kind))
 
 
 def found(facts, kind=Kind.PAGE):
@@ -32,6 +34,15 @@ def found(facts, kind=Kind.PAGE):
         ("<meta http-equiv=refresh content=\"0, 'x'y\"><meta http-equiv=refresh content=30>", ["/d/x"]),
         ("<!-- <a href=c> --><script>'<a href=s>'</script><noscript><a href=n></noscript>", ["/d/n"]),
         ("<a href=/x></a><meta", ["/x"]),
+        ("<base href=/b/><link rel='x NEXT' href=n><link rel=prev href=p><link rel=next>", ["/b/n", "/b/p"]),
+        (
+            "<link rel=alternate hreflang=fr href=fr><link rel=alternate href=no><link rel=up href=no>",
+            ["/d/fr"],
+        ),
+        ("<svg><a xlink:href=s /><a xlink:href=no href=t /></svg>", ["/d/s", "/d/t"]),
+        ("<template><a href=no></a><p><template shadowrootmode=open><a href=no>", []),
+        ("<iframe srcdoc='<a href=x></a><a href=#f></a>'></iframe><base href=/b/><a href=x>", ["/b/x"]),
+        ("<iframe srcdoc='<base href=/in/><a href=x>'></iframe><a href=x>", ["/d/x", "/in/x"]),
         ("<a href=/x></a><meta nAme=them content=nofollow>", ["/x"]),
     ],
 )
@@ -40,7 +51,7 @@ def test_links(html, expected):
 
 
 def test_the_cache_never_carries_a_link_to_a_page_where_it_means_another():
-    parser, hrefs = Parser(Options()), ["x", "/x", "?x", " ?y", "http:?z", "//o/x", "../x", "/?é"]
+    parser, hrefs = Parser(Options()), ["x", "/x", "?x", " ?y", "http:?z", "//o/x", "../x", "/?é", "é", "/é"]
     html = "".join(f'<a href="{href}"></a>' for href in hrefs)
     for url in "http://h/", "http://h/a/b", "http://h/a/c?/d/", "https://h/a/b", "http://i/a/b":
         for encoding in "utf-8", "cp1252":
@@ -86,6 +97,11 @@ def test_encodings(body, content_type):
     assert parse(body, content_type).title == "Привет"
 
 
+def test_a_byte_order_mark_is_dropped_and_invalid_utf8_replaced():
+    assert parse("<p>é".encode("utf-8-sig"), content="text").content == "é"
+    assert parse(b"<title>a\xffb</title>", "text/html; charset=utf-8").title == "a\ufffdb"
+
+
 def test_metadata():
     facts = parse(
         "<html lang=de><meta name=Description content=' a  b '><link rel='x Canonical' href=../c>"
@@ -122,7 +138,7 @@ PAGE = """<header>Banner</header><nav>Menu</nav><form><article>
 <div class=highlight-python><div><pre>if a:\n    b</pre></div></div></article></form><footer>Legal</footer>"""
 
 
-def test_markdown_keeps_the_content_and_drops_the_furniture():
+def test_markdown_keeps_the_content_and_drops_what_surrounds_it():
     assert parse(PAGE, content="markdown").content == (
         "# Title\n\nSee [this](http://h/d/x#y).\n\n| k |\n| --- |\n| v |\n\n```python\nif a:\n    b\n```"
     )
@@ -183,8 +199,14 @@ SITEMAPS = {
     "utf-16": ("<?xml version='1.0' encoding='utf-16'?>" + URLSET.format("/b")).encode("utf-16"),
     "prefixed": "<s:urlset><s:url><s:loc>/a?x&amp;y</s:loc></s:url>"
     "<s:url><s:loc>/b</s:loc></s:url></s:urlset>",
-    "buried": "Warning: headers already sent<br>"
+    "late root": "Warning: headers already sent<br>"
     + URLSET.format("/b").replace("<urlset>", "<urlset xmlns='n'><t>1 < 2</t>"),
+    "two members": gzip.compress(b"http://h/a?x&y\n") + gzip.compress(b"http://h/b"),
+    "trailing bytes": gzip.compress(URLSET.format("/b").encode()) + b"\0<!-- cached -->",
+    "hreflang": "<urlset><url><loc>/a?x&amp;y</loc><x:link rel='alternate' hreflang='fr' href='/b'/>"
+    "<x:link rel='alternate' media='print' href='/no'/></url></urlset>",
+    "guids": "<rss><item><guid>http://h/no</guid><link>/a?x&amp;y</link></item><item><guid>17</guid></item>"
+    "<item><guid>http://h/b</guid><link/></item><item><guid isPermaLink='false'>http://h/no</guid></item></rss>",
     "text": "http://h/a?x&y\r\n\r\n# note\r\nhttp://h/b",
     "rss": "<rss><channel><link>/no</link><item><title>&nbsp;</title><link><![CDATA[/a?x&y]]></link></item>"
     "<item><link>/b</link></item></channel></rss>",
@@ -207,3 +229,125 @@ def test_a_broken_sitemap_gives_what_came_first_and_says_so():
 def test_a_sitemaps_entities_are_not_expanded():
     xml = "<!DOCTYPE urlset [<!ENTITY e 'grown'>]>" + URLSET.format("/&e;")
     assert found(parse(xml, form=Format.SITEMAP)) == ["/a?x&y", "/&e;"]
+
+
+@pytest.mark.parametrize(
+    ("written", "path"),
+    [("/b&#xA;", "/b"), ("/b&#9;&#1;&#12;", "/b"), ("/&#x000000062;&#X62;&#0000000098;", "/bbb"),
+     ("/b?x&#38y&#60;", "/b?x&y%3C"), ("/&eacute;&AMP;", "/%C3%A9&"),
+     ("/b?x&copy=1&notit;", "/b?x&copy=1&notit;"),
+     ("/&#0;&#xD800;&#99999999;", "/" + "%EF%BF%BD" * 3), ("/b&#xFFFF;", "/b"),
+     ("/b#&#" + "9" * 5000 + ";", "/b"),
+     ("<![CDATA[/&eacute;]]>", "/&eacute;")],
+    ids=range(10),
+)  # fmt: skip
+def test_no_character_reference_stops_a_sitemap(written, path):
+    facts = parse(URLSET.format(written), form=Format.SITEMAP)
+    assert (found(facts), facts.cut) == (["/a?x&y", path], False)
+
+
+def test_xml_base_nests_and_ends_with_its_element():
+    feed = (
+        "<feed xml:base='/a/'><entry xml:base='b/'><link href='1'/><link xml:base='c/' href='2'/></entry>"
+        "<entry><link href='3'/></entry><entry xml:base='http://['><link href='4'/></entry></feed>"
+    )
+    assert found(parse(feed, form=Format.SITEMAP)) == ["/a/b/1", "/a/b/c/2", "/a/3", "/a/4"]
+
+
+META = '<meta charset="koi8-r">'
+
+
+@pytest.mark.parametrize(
+    ("content_type", "encoding"),
+    [("text/plain", "utf-8"), ("text/plain; charset=latin1", "cp1252"), ("text/plain", "utf-16"),
+     ("text/plain; charset=latin1", "utf-8-sig")],
+)  # fmt: skip
+def test_a_meta_charset_is_just_text_outside_html(content_type, encoding):
+    text = f"/* {META} */ url(é)"
+    assert parse(text.encode(encoding), content_type, Format.TEXT).content == text
+    assert found(parse(text.encode(encoding), content_type, Format.CSS), Kind.ASSET) == ["/d/%C3%A9"]
+
+
+@pytest.mark.parametrize(
+    ("start", "encoding"), [("", "utf-8"), ("<?xml version='1.0' encoding='latin1'?>", "cp1252")]
+)
+def test_a_feed_is_decoded_by_its_xml_declaration_and_not_by_html_in_it(start, encoding):
+    feed = f"{start}<rss><item><title><![CDATA[<b>{META}]]></title><link>/é</link></item></rss>"
+    assert found(parse(feed.encode(encoding), "text/xml", Format.SITEMAP)) == ["/%C3%A9"]
+
+
+@pytest.mark.parametrize(
+    ("headers", "expected"),
+    [
+        ({"refresh": "0; URL='x'"}, ["/d/x"]),
+        ({"refresh": "0;url=/caf\xe9"}, ["/caf%E9"]),
+        ({"refresh": "30"}, []),
+        ({"link": '<a,1>; title="x, <no>; rel=next"; REL="last Next", <b>;rel=prev\n<c> ; rel = next'},
+         ["/d/a,1", "/d/b", "/d/c"]),
+        ({"link": "<fr>; rel=alternate; hreflang=fr, <no>; rel=alternate, <no>; rel=up; rel=next"},
+         ["/d/fr"]),
+        ({"link": '<no>; rel=next; anchor="/other", <no>; rel="next nofollow", no; rel=next, <no'}, []),
+    ],
+)  # fmt: skip
+def test_links_in_headers(headers, expected):
+    assert found(parse("<base href=/elsewhere/>", headers=headers)) == expected
+    assert found(parse("", "application/pdf", Format.UNREAD, headers=headers)) == expected
+    assert found(parse("<meta name=robots content=nofollow>", headers=headers)) == []
+    assert not parse("", "image/png", Format.UNREAD, headers=headers, kind=Kind.ASSET).links.kinds
+
+
+def test_the_link_header_names_assets_and_a_canonical():
+    headers = {"link": "<c>; rel=canonical, <s>; rel=stylesheet, <f>; rel=preload; as=font, <x>; rel=next"}
+    facts = parse("<a href=x rel=nofollow><img src=s>", headers=headers, assets=True)
+    assert (facts.canonical, found(facts), found(facts, Kind.ASSET)) == (
+        "http://h/d/c",
+        ["/d/x"],
+        ["/d/s", "/d/f"],
+    )
+    assert len(facts.links.kinds) == 3
+    facts = parse("<link rel=canonical href=own>", headers=headers)
+    assert (facts.canonical, found(facts, Kind.ASSET)) == ("http://h/d/own", [])
+
+
+def test_nofollow_holds_back_a_feeds_pages_but_not_an_indexs_parts():
+    feed = parse(SITEMAPS["rss"], form=Format.SITEMAP, tags=["none"])
+    assert (feed.noindex, found(feed, Kind.NOFOLLOW)) == (True, ["/a?x&y", "/b"])
+    index = "<sitemapindex><sitemap><loc>/s</loc></sitemap></sitemapindex>"
+    assert found(parse(index, form=Format.SITEMAP, tags=["none"]), Kind.SITEMAP) == ["/s"]
+
+
+def test_shadow_roots_have_links_assets_and_anchors():
+    inner = (
+        "<template shadowrootmode=Closed><a id=two href=b#f></a><img src=i><iframe src=c></iframe></template>"
+    )
+    outer = f"<template shadowrootmode=open><title>no</title><a name=one href=a></a><p>{inner}</template>"
+    facts = parse(f"<div>{outer}</div>", assets=True, anchors=True)
+    assert (found(facts), found(facts, Kind.ASSET)) == (["/d/a", "/d/b", "/d/c"], ["/d/i"])
+    assert (facts.anchors, [it for _, it in facts.fragments], facts.title) == (["one", "two"], ["f"], None)
+
+
+def test_inline_frames_are_read_three_deep():
+    markup = ""
+    for depth in reversed(range(6)):
+        markup = f'<a href=/{depth}></a><iframe srcdoc="{escape(markup)}"></iframe>'
+    assert found(parse(markup)) == ["/0", "/1", "/2", "/3"]
+
+
+@pytest.mark.parametrize(("folder", "href"), [(1, 1), (5000, 1), (1, 5000)])
+def test_the_cache_of_links_is_bounded_in_bytes(folder, href):
+    tracemalloc.start()
+    try:
+        resolvers = Resolvers(max_bytes=200_000)
+        for n in range(500):
+            resolver = resolvers.at(f"http://h/{n}{'f' * folder}/")
+            assert len(resolver.links([f"{k}{'h' * href}" for k in range(5)], Kind.PAGE)) == 5
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert held < 400_000
+
+
+def test_a_cache_that_is_a_little_too_small_still_answers_most_links():
+    resolvers = Resolvers(max_bytes=200_000)
+    rounds = [[resolvers.at(f"http://h{n}/").link("/x") for n in range(220)] for _ in range(4)]
+    assert 60 < sum(a is b for a, b in zip(*rounds[-2:], strict=True)) < 220

@@ -1,1 +1,1 @@
-"""From bodies to documents, in worker processes. Only this package uses selectolax."""
+"""From responses to facts, in worker processes. Only this package uses selectolax."""

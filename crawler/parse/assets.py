@@ -1,14 +1,15 @@
 """What a page needs in order to be shown."""
 
 import re
+from collections.abc import Iterable
 
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from .jobs import Options
 
 _SOURCES = "img, script, source, video, audio, track, embed, input[type=image i]"
-_RELATIONS = {"stylesheet", "icon", "apple-touch-icon", "preload", "modulepreload", "manifest"}
-# A candidate's URL may hold commas, but not end in one; its descriptors run up to the next.
+RELATIONS = {"stylesheet", "icon", "apple-touch-icon", "preload", "modulepreload", "manifest"}
+# In a srcset, a URL may hold commas but not end in one. Its descriptors run up to the next comma.
 _CANDIDATE = re.compile(r"[\s,]*(\S*[^\s,])(?:,|[^,]*)")
 _IN_CSS = re.compile(
     r"""/\*.*?(?:\*/|\Z)|(?:\burl\(\s*|@import\s*(?=["']))(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"')]+))""",
@@ -16,7 +17,11 @@ _IN_CSS = re.compile(
 )
 
 
-def in_page(tree: LexborHTMLParser, options: Options) -> list[str]:
+def in_page(roots: Iterable[LexborHTMLParser | LexborNode], options: Options) -> list[str]:
+    return [href for root in roots for href in _in_tree(root, options)]
+
+
+def _in_tree(tree: LexborHTMLParser | LexborNode, options: Options) -> list[str]:
     hrefs: list[str | None] = []
     for node in tree.css(_SOURCES):
         attributes = node.attributes
@@ -24,7 +29,7 @@ def in_page(tree: LexborHTMLParser, options: Options) -> list[str]:
         hrefs += _CANDIDATE.findall(attributes.get("srcset") or "")
     for node in tree.css("link, object, image, use"):
         attributes = node.attributes
-        if node.tag != "link" or _RELATIONS.intersection((attributes.get("rel") or "").lower().split()):
+        if node.tag != "link" or RELATIONS.intersection((attributes.get("rel") or "").lower().split()):
             hrefs.append(attributes.get("href") or attributes.get("xlink:href") or attributes.get("data"))
     if options.styles:
         for node in tree.css("style, [style]"):

@@ -94,7 +94,7 @@ def _outermost(nodes: list[LexborNode]) -> list[LexborNode]:
 
 
 def _main(tree: LexborHTMLParser) -> list[LexborNode]:
-    """What the page marks as its main part, or else its body less the furniture."""
+    """What the page marks as its main part, or else its body without the navigation, headers and footers."""
     for node in _outermost(tree.css(_NAVIGATION)):
         node.decompose()
     if marked := [node for node in _outermost(tree.css("main, [role=main]")) if node.text(strip=True)]:

@@ -1,73 +1,75 @@
-"""What a page says about itself, and the links that are not `a` elements."""
+"""What a page says about itself, the links that are not `a` elements, and the trees nested in it."""
 
-import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from ..policy import urls
+from . import links
+from .resolving import base_url
 
 MAX_TEXT = 2000
-_LINKING = ("frame", "src"), ("iframe", "src"), ("area", "href")
-_REFRESH = re.compile(
-    r"""\s*[\d.]+[\s;,]+(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*))""", re.IGNORECASE | re.DOTALL
-)
+_IN_ANY_TREE = "frame, iframe, area, template"
+_IN_THE_PAGE = f"meta, link, title, base, {_IN_ANY_TREE}"
 
 
 @dataclass(slots=True)
 class Head:
-    base: str
+    base: str | None = None
     title: str | None = None
     description: str | None = None
-    canonical: str | None = None
     language: str | None = None
     robots: list[str] = field(default_factory=list)
-    hrefs: list[str] = field(default_factory=list)
-    unfollowed: list[str] = field(default_factory=list)
+    hrefs: links.Hrefs = field(default_factory=links.Hrefs)
+    shadow_roots: list[LexborNode] = field(default_factory=list)
+    srcdocs: list[str] = field(default_factory=list)
+    """The markup of the iframes that are written inline."""
 
 
 def read_head(tree: LexborHTMLParser, url: str, token: str) -> Head:
     """Not just from <head>: an image inside <noscript> there moves every later tag into the body."""
-    head = Head(base=url)
-    for node in tree.tags("meta"):
-        _read_meta(head, node.attributes, token)
-    for node in tree.tags("link"):
-        if head.canonical is None and "canonical" in (node.attrs.get("rel") or "").lower().split():
-            head.canonical = node.attrs.get("href")
-    for node in tree.tags("title"):
-        if head.title is None and not _in_svg(node):
-            head.title = _line(node.text())
-    for node in tree.tags("base"):
-        if "href" in node.attrs:
-            head.base = _base(url, node.attrs["href"] or "")
-            break
-    for tag, name in _LINKING:
-        for node in tree.tags(tag):
-            if target := node.attrs.get(name):
-                is_nofollow = "nofollow" in (node.attrs.get("rel") or "").lower()
-                (head.unfollowed if is_nofollow else head.hrefs).append(target)
+    head = Head()
+    for node in tree.css(_IN_THE_PAGE):
+        tag, attributes = node.tag, node.attributes
+        if tag == "link":
+            head.hrefs.add_related(attributes.get("href"), attributes)
+        elif tag == "meta":
+            _read_meta(head, attributes, token)
+        elif tag == "title":
+            if head.title is None and not _in_svg(node):
+                head.title = _line(node.text())
+        elif tag == "base":
+            if head.base is None and "href" in attributes:
+                head.base = base_url(url, attributes["href"] or "")
+        else:
+            _read_nesting(head, node)
+    for shadow_root in head.shadow_roots:  # The list grows as the nested ones are found.
+        for node in shadow_root.css(_IN_ANY_TREE):
+            _read_nesting(head, node)
     root = tree.root.attributes if tree.root else {}
     head.language = _line(root.get("lang") or root.get("xml:lang") or "")
     return head
 
 
-def _read_meta(head: Head, attributes: dict[str, str | None], token: str) -> None:
+def _read_meta(head: Head, attributes: Mapping[str, str | None], token: str) -> None:
     name, value = (attributes.get("name") or "").strip().lower(), attributes.get("content") or ""
     if name == "description":
         head.description = head.description or _line(value)
     elif name in ("robots", token):
         head.robots.append(value)
     elif (attributes.get("http-equiv") or "").strip().lower() == "refresh":
-        match = _REFRESH.match(value)
-        if match and (href := match[1] or match[2] or match[3]):
-            head.hrefs.append(href)
+        head.hrefs.add(links.refresh_target(value), {})
 
 
-def _base(url: str, href: str) -> str:
-    try:
-        return urls.resolve(url, href) or url
-    except ValueError:
-        return url
+def _read_nesting(head: Head, node: LexborNode) -> None:
+    """A frame, an area of an image map, or a template. Only a template that is a shadow root is shown."""
+    attributes = node.attributes
+    if node.tag != "template":
+        head.hrefs.add(attributes.get("href" if node.tag == "area" else "src"), attributes)
+        if node.tag == "iframe" and (srcdoc := attributes.get("srcdoc")):
+            head.srcdocs.append(srcdoc)
+    elif (attributes.get("shadowrootmode") or "").lower() in ("open", "closed"):
+        head.shadow_roots += node.template_fragments()[:1]
 
 
 def _in_svg(node: LexborNode) -> bool:

@@ -1,11 +1,11 @@
-"""What passes through a parser's pipes: a job one way, a document the other, each with its length first."""
+"""What passes through a parser's pipes: jobs one way and facts the other, each with its length first."""
 
 import marshal
 import struct
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
-from ..model import Facts, Headers, Links
+from ..model import Facts, Headers, Kind, Links
 
 CPU_SECONDS = 5
 SITEMAP_CPU_SECONDS = 30
@@ -31,27 +31,29 @@ class Job(NamedTuple):
     format: int
     headers: Headers
     body: bytes
+    kind: int = Kind.PAGE
 
 
 def frame_job(job: Job) -> tuple[bytes, bytes]:
     """In two pieces, so that the body is not copied."""
-    head = marshal.dumps((job.url, job.format, dict(job.headers), len(job.body)))
+    head = marshal.dumps((job.url, job.format, dict(job.headers), len(job.body), int(job.kind)))
     return LENGTH.pack(len(head)) + head, job.body
 
 
 def read_jobs(source: BinaryIO) -> Iterator[Job]:
     while prefix := source.read(LENGTH.size):
-        url, body_format, headers, size = marshal.loads(source.read(*LENGTH.unpack(prefix)))
-        yield Job(url, body_format, headers, source.read(size))
+        url, body_format, headers, size, kind = marshal.loads(source.read(*LENGTH.unpack(prefix)))
+        yield Job(url, body_format, headers, source.read(size), kind)
 
 
-def frame_facts(facts: Facts) -> bytes:
-    payload = marshal.dumps((tuple(facts.links), *facts[1:]))
+def frame_facts(facts: Facts, traceback: str = "") -> bytes:
+    payload = marshal.dumps((traceback, tuple(facts.links), *facts[1:]))
     if len(payload) > MAX_FACTS_BYTES:
         return frame_facts(Facts(failure=f"its links and content exceed {MAX_FACTS_BYTES >> 20} MB"))
     return LENGTH.pack(len(payload)) + payload
 
 
-def read_facts(payload: bytes | bytearray) -> Facts:
-    links, *rest = marshal.loads(payload)
-    return Facts(Links(*links), *rest)
+def read_facts(payload: bytes | bytearray) -> tuple[Facts, str]:
+    """The facts, and the traceback if the parser met a bug."""
+    traceback, links, *rest = marshal.loads(payload)
+    return Facts(Links(*links), *rest), traceback

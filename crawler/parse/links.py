@@ -1,37 +1,88 @@
-"""A page's `a` elements, and the names that a fragment can point at."""
+"""Which hrefs are links, and the names that a fragment can point at."""
 
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from urllib.parse import unquote
 
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from ..model import Kind, Link
 from .resolving import Resolver
 
+Attributes = Mapping[str, str | None]
+"""Of an element, or the parameters of a link in a Link header."""
 
-def hrefs(tree: LexborHTMLParser) -> tuple[list[str], list[str]]:
-    """Those to follow, and those marked nofollow."""
-    followed, unfollowed = [], []
-    for node in tree.tags("a"):
-        attributes = node.attributes
-        if href := attributes.get("href"):
-            if "rel" in attributes and "nofollow" in (attributes["rel"] or "").lower():
-                unfollowed.append(href)
+_SERIES = frozenset({"next", "prev", "previous"})
+_REFRESH = re.compile(
+    r"""\s*[\d.]+[\s;,]+(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*))""", re.IGNORECASE | re.DOTALL
+)
+
+
+@dataclass(slots=True)
+class Hrefs:
+    """Links as they were written."""
+
+    followed: list[str] = field(default_factory=list)
+    unfollowed: list[str] = field(default_factory=list)
+    assets: list[str] = field(default_factory=list)
+    canonical: str | None = None
+
+    def add(self, href: str | None, attributes: Attributes) -> None:
+        if href:
+            is_nofollow = "nofollow" in (attributes.get("rel") or "").lower()
+            (self.unfollowed if is_nofollow else self.followed).append(href)
+
+    def add_related(self, href: str | None, attributes: Attributes) -> None:
+        """From a <link> or a Link header: the next page, the previous one, a translation, the canonical."""
+        relations = (attributes.get("rel") or "").lower().split()
+        if "canonical" in relations and self.canonical is None:
+            self.canonical = href
+        if href and (
+            not _SERIES.isdisjoint(relations) or ("alternate" in relations and "hreflang" in attributes)
+        ):
+            (self.unfollowed if "nofollow" in relations else self.followed).append(href)
+
+    def add_elements(self, nodes: Iterable[LexborNode]) -> None:
+        """From `a` elements, of HTML or SVG."""
+        followed = self.followed
+        for node in nodes:
+            attributes = node.attributes
+            if "rel" in attributes or not (href := attributes.get("href")):
+                self.add(attributes.get("href") or attributes.get("xlink:href"), attributes)
             else:
-                followed.append(href)
-    return followed, unfollowed
+                followed.append(href)  # Nearly every link comes this way, so it is spared a call.
+
+    def resolve(self, resolver: Resolver, skip_bare: bool = True) -> list[Link]:
+        found = resolver.links(self.followed, Kind.PAGE, skip_bare)
+        if self.unfollowed:
+            for fingerprint, link in resolver.links(self.unfollowed, Kind.NOFOLLOW).items():
+                found.setdefault(fingerprint, link)
+        # A URL may be both a link and an asset, since the rules for the two differ.
+        needed = resolver.links(self.assets, Kind.ASSET) if self.assets else {}
+        return [*found.values(), *needed.values()]
+
+    def fragments(self, resolver: Resolver) -> list[tuple[int, str]]:
+        """The fragments that need a target. `#top`, text fragments and scripts' routes do not."""
+        found: dict[tuple[int, str], None] = {}
+        for href in self.followed + self.unfollowed:
+            address, _, fragment = href.strip().partition("#")
+            fragment = fragment.partition(":~:")[0]
+            needs_target = fragment and fragment[0] not in "!/" and unquote(fragment).lower() != "top"
+            if needs_target and (link := resolver.link(address)):
+                found[link[1], fragment] = None
+        return list(found)
 
 
-def anchors(tree: LexborHTMLParser) -> list[str]:
-    names = [node.id for node in tree.css("[id]")] + [node.attrs.get("name") for node in tree.css("a[name]")]
+def refresh_target(value: str) -> str | None:
+    """The href in the value of a Refresh header, or of its meta tag."""
+    match = _REFRESH.match(value)
+    return match and (match[1] or match[2] or match[3])
+
+
+def anchors(roots: Iterable[LexborHTMLParser | LexborNode]) -> list[str]:
+    names: list[str | None] = []
+    for root in roots:
+        names += [node.id for node in root.css("[id]")]
+        names += [node.attrs.get("name") for node in root.css("a[name]")]
     return list(dict.fromkeys(filter(None, names)))
-
-
-def fragments(all_hrefs: list[str], resolver: Resolver) -> list[tuple[int, str]]:
-    """The fragments that need a target. `#top`, text fragments and scripts' routes do not."""
-    found: dict[tuple[int, str], None] = {}
-    for href in all_hrefs:
-        address, _, fragment = href.strip().partition("#")
-        fragment = fragment.partition(":~:")[0]
-        needs_target = fragment and fragment[0] not in "!/" and unquote(fragment).lower() != "top"
-        if needs_target and (link := resolver.link(address)):
-            found[link[1], fragment] = None
-    return list(found)

@@ -2,7 +2,7 @@
 
 Invariants:
 - A process answers its jobs in order, so when it dies, the first unanswered job is the one that it had.
-- Every job gets a facts. One that kills two processes, or runs past a limit, gets a failure.
+- Every job gets an answer. It is a failure if the job kills two processes, passes a limit or meets a bug.
 - A process is started only when all the others have fallen behind.
 """
 
@@ -10,24 +10,28 @@ import asyncio
 import json
 import os
 import signal
-import subprocess
 import sys
 from collections import deque
 from dataclasses import dataclass
 from typing import Self, cast
 
-from ..model import Facts, Request, Response, StateError
+from ..messages import Warnings, plain
+from ..model import Facts, Format, Request, Response, StateError
 from ..policy.robots import product_token
 from ..settings import Settings
 from . import jobs
 
-_PIPELINE = 32  # Jobs sent ahead to one process: enough to keep it busy, few enough to be stuck behind one.
-_BEHIND = 0.05
+# Jobs sent ahead to one process. More would keep it no busier, and a slow page would hold them all up.
+_PIPELINE = 32
+_BEHIND = 0.05  # A process is behind when its oldest job has waited this many seconds.
 # Jobs go out together, at most this often. Waking a process for each one costs a tenth more CPU in all.
 _ROUND = 0.008
 # Otherwise glibc hands each page's tree back to the system, and the next page faults it in again.
 _ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(8 << 20), "MALLOC_MMAP_THRESHOLD_": str(1 << 20)}
 _MAX_DEFAULT_PARSERS = 4
+_MAX_FAILED_STARTS = 3
+_SHOWN_BUGS = 3
+_SHOWN_CHARACTERS = 4000
 _OUT_OF_TIME = -getattr(signal, "SIGPROF", 1000)
 
 
@@ -53,14 +57,11 @@ def check_options(settings: Settings) -> None:
 
 @dataclass(slots=True)
 class _Task:
+    url: str
     frame: tuple[bytes, bytes]
     result: asyncio.Future[Facts]
     sent_at: float = 0.0
     deaths: int = 0
-
-    def finish(self, facts: Facts) -> None:
-        if not self.result.done():
-            self.result.set_result(facts)
 
 
 class _Process(asyncio.SubprocessProtocol):
@@ -68,6 +69,7 @@ class _Process(asyncio.SubprocessProtocol):
         self.tasks: deque[_Task] = deque()
         self.transport: asyncio.SubprocessTransport | None = None
         self.is_ready = False
+        self.stderr = b""
         self.ended = asyncio.Event()
         self._pool = pool
         self._received = bytearray()
@@ -87,6 +89,9 @@ class _Process(asyncio.SubprocessProtocol):
         return bool(self.tasks) and now - self.tasks[0].sent_at > _BEHIND
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if fd == 2:
+            self.stderr = (self.stderr + data)[-_SHOWN_CHARACTERS:]
+            return
         received, at = self._received, 0
         received += data
         while (start := at + jobs.LENGTH.size) <= len(received):
@@ -95,7 +100,7 @@ class _Process(asyncio.SubprocessProtocol):
             if end == start:  # An empty frame says that the process has started.
                 self.is_ready = True
             else:
-                self.tasks.popleft().finish(jobs.read_facts(received[start:end]))
+                self._pool.finish(self.tasks.popleft(), *jobs.read_facts(received[start:end]))
             at = end
         del received[:at]
         self._pool.hand_out()
@@ -103,7 +108,7 @@ class _Process(asyncio.SubprocessProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         assert self.transport is not None
         self.ended.set()
-        self._pool.bury(self, self.transport.get_returncode())
+        self._pool.remove(self, self.transport.get_returncode(), self.stderr.decode(errors="replace"))
         self.transport.close()
 
 
@@ -115,18 +120,20 @@ class ParserPool:
         self._processes: list[_Process] = []
         self._waiting: deque[_Task] = deque()
         self._spawning: set[asyncio.Task[None]] = set()
-        self._resting: asyncio.TimerHandle | None = None
+        self._next_round_timer: asyncio.TimerHandle | None = None
         self._failed_starts = 0
+        self._start_failure = ""
+        self._bugs = Warnings("pages on which the parser failed", _SHOWN_BUGS)
         self._closed = False
 
     async def __aenter__(self) -> Self:
-        await self._spawn(self._enlist())
+        await self._spawn(self._add_process())
         return self
 
     async def __aexit__(self, *failure: object) -> None:
         self._closed = True
-        if self._resting:
-            self._resting.cancel()
+        if self._next_round_timer:
+            self._next_round_timer.cancel()
         await asyncio.gather(*self._spawning)
         for process in list(self._processes):
             if process.transport:
@@ -134,14 +141,15 @@ class ParserPool:
                 await process.ended.wait()
 
     def parse(self, request: Request, response: Response) -> asyncio.Future[Facts]:
-        job = jobs.Job(request.url, int(response.format), response.headers, response.body)
-        task = _Task(jobs.frame_job(job), self._loop.create_future())
+        body = b"" if response.format == Format.BYTES else response.body  # Only its headers are read.
+        job = jobs.Job(request.url, int(response.format), response.headers, body, request.kind)
+        task = _Task(request.url, jobs.frame_job(job), self._loop.create_future())
         self._waiting.append(task)
         self.hand_out()
         return task.result
 
     def hand_out(self) -> None:
-        if self._resting or self._closed or not self._waiting:
+        if self._next_round_timer or self._closed or not self._waiting:
             return
         now = self._loop.time()
         if len(self._processes) < self._size and all(process.is_behind(now) for process in self._processes):
@@ -150,35 +158,46 @@ class ParserPool:
             count = min(len(self._waiting), _PIPELINE - len(process.tasks))
             if count and process.is_ready and not process.is_behind(now):
                 process.send([self._waiting.popleft() for _ in range(count)], now)
-        self._resting = self._loop.call_later(_ROUND, self._next_round)
+        self._next_round_timer = self._loop.call_later(_ROUND, self._next_round)
 
     def _next_round(self) -> None:
-        self._resting = None
+        self._next_round_timer = None
         self.hand_out()
 
-    def bury(self, process: _Process, exit_code: int | None) -> None:
+    def finish(self, task: _Task, facts: Facts, traceback: str = "") -> None:
+        if traceback:
+            self._bugs.warn(f"{task.url}: {facts.failure}: {_one_line(traceback)}")
+        if not task.result.done():
+            task.result.set_result(facts)
+
+    def remove(self, process: _Process, exit_code: int | None, stderr: str) -> None:
+        """The process has ended, or never started. Its jobs go to the others."""
         self._processes.remove(process)
-        self._failed_starts = 0 if process.is_ready else self._failed_starts + 1
+        if process.is_ready:
+            self._failed_starts = 0
+        else:
+            self._failed_starts += 1
+            self._start_failure = _one_line(stderr) or f"it ended with status {exit_code}"
         if process.tasks:
-            suspect = process.tasks[0]
-            suspect.deaths += 1
+            process.tasks[0].deaths += 1
             if exit_code == _OUT_OF_TIME:
-                process.tasks.popleft().finish(Facts(failure="parsing it took too long"))
-            elif suspect.deaths > 1:  # Once could be chance: something else may have ended the process.
-                process.tasks.popleft().finish(Facts(failure="parsing it crashed the parser"))
+                self.finish(process.tasks.popleft(), Facts(failure="parsing it took too long"))
+            elif process.tasks[0].deaths > 1:  # The first time, something else may have ended the process.
+                self.finish(process.tasks.popleft(), Facts(failure="parsing it crashed the parser"), stderr)
             self._waiting.extendleft(reversed(process.tasks))
         self.hand_out()
 
     def _grow(self) -> None:
-        if self._failed_starts < 3:
-            spawning = self._loop.create_task(self._spawn(self._enlist()))
+        if self._failed_starts < _MAX_FAILED_STARTS:
+            spawning = self._loop.create_task(self._spawn(self._add_process()))
             self._spawning.add(spawning)
             spawning.add_done_callback(self._spawning.discard)
         while self._waiting and not self._processes:
             if not (result := self._waiting.pop().result).done():
-                result.set_exception(StateError(f"cannot start a parser process with {sys.executable}"))
+                message = f"cannot start a parser process with {sys.executable}: {self._start_failure}"
+                result.set_exception(StateError(message))
 
-    def _enlist(self) -> _Process:
+    def _add_process(self) -> _Process:
         self._processes.append(_Process(self))
         return self._processes[-1]
 
@@ -188,9 +207,14 @@ class ParserPool:
             await self._loop.subprocess_exec(
                 lambda: process,
                 *(sys.executable, "-P", "-m", "crawler.parse.worker", self._options),
-                stderr=subprocess.DEVNULL,
                 env=_ALLOCATOR | os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
                 start_new_session=True,
             )
-        except OSError:
-            self.bury(process, None)
+        except OSError as error:
+            self.remove(process, None, str(error))
+
+
+def _one_line(traceback: str) -> str:
+    """A message is one line, so that text from a site cannot pass for a message of its own."""
+    lines = (line.strip() for line in traceback[-_SHOWN_CHARACTERS:].splitlines())
+    return plain(" | ".join(line for line in lines if line.strip("^~")))

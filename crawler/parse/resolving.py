@@ -1,39 +1,77 @@
 """From hrefs to links. A site repeats its hrefs on every page, so each is resolved and hashed once."""
 
-from collections import defaultdict
+import random
+import sys
 from collections.abc import Iterable
 
 from ..model import Kind, Link
 from ..policy import urls
 
-_CACHED_HREFS = 100_000
-_CACHED_LENGTH = 300
+CACHE_BYTES = 32 << 20
+_ENTRY_BYTES = 200  # What a link or a cache costs to keep, apart from its text.
 _ROOTED = ("/", "http://", "https://")
 _BLANK = "".join(map(chr, range(0x21)))
+
+
+def base_url(url: str, href: str) -> str:
+    """What a <base> or an xml:base makes of the base so far. One that is not a web URL changes nothing."""
+    try:
+        return urls.resolve(url, href) or url
+    except ValueError:
+        return url
+
+
+class _Cache(dict[str, Link]):
+    __slots__ = ("nbytes",)
+    nbytes: int
 
 
 class Resolvers:
     """The caches: one for each origin, of rooted hrefs, and one for each folder, of the rest."""
 
-    def __init__(self) -> None:
-        self.caches: defaultdict[str, dict[str, Link]] = defaultdict(dict)
-        self.size = 0
+    def __init__(self, max_bytes: int = CACHE_BYTES) -> None:
+        self._caches: dict[str, _Cache] = {}
+        self._max_bytes = max_bytes
+        self._nbytes = 0
 
     def at(self, base: str, encoding: str = "utf-8") -> "Resolver":
-        self.size += 2
-        if self.size > _CACHED_HREFS:
-            self.caches.clear()
-            self.size = 0
+        if self._nbytes > self._max_bytes:
+            self._evict()
         return Resolver(self, base, encoding)
+
+    def cache(self, scope: str) -> _Cache:
+        if (cache := self._caches.get(scope)) is None:
+            cache = self._caches[scope] = _Cache()
+            cache.nbytes = 2 * _ENTRY_BYTES + len(scope)
+            self._nbytes += cache.nbytes
+        return cache
+
+    def keep(self, cache: _Cache, href: str, link: Link) -> None:
+        # A page's caches may have been evicted while one of its inline frames was read.
+        if cache.nbytes and self._nbytes <= self._max_bytes:
+            cache[href] = link
+            size = _ENTRY_BYTES + sys.getsizeof(href) + len(link[0])
+            cache.nbytes += size
+            self._nbytes += size
+
+    def _evict(self) -> None:
+        """At random. Hosts take turns, so dropping the oldest or all would drop each just before its use."""
+        scopes = list(self._caches)
+        while self._nbytes > self._max_bytes * 7 // 8:
+            at = random.randrange(len(scopes))
+            cache = self._caches.pop(scopes[at])
+            self._nbytes, cache.nbytes = self._nbytes - cache.nbytes, 0
+            scopes[at] = scopes[-1]
+            scopes.pop()
 
 
 class Resolver:
-    """Resolves the hrefs of one document."""
+    """Resolves the hrefs of one response."""
 
     def __init__(self, shared: Resolvers, base: str, encoding: str) -> None:
-        self._shared, self._base, self._encoding = shared, base, encoding
-        self._rooted = shared.caches[urls.origin(base).url]
-        self._relative = shared.caches[base.partition("?")[0].rpartition("/")[0] + "/"]
+        self._shared, self.base, self._encoding = shared, base, encoding
+        self._rooted = shared.cache(base[: base.find("/", 8)])
+        self._relative = shared.cache(base.partition("?")[0].rpartition("/")[0] + "/")
 
     def links(self, hrefs: Iterable[str], kind: Kind, skip_bare: bool = True) -> dict[int, Link]:
         """The distinct links by fingerprint, each in the first spelling met."""
@@ -60,17 +98,16 @@ class Resolver:
 
     def _resolve(self, href: str) -> Link | None:
         try:
-            url = urls.resolve(self._base, href, self._encoding)
+            url = urls.resolve(self.base, href, self._encoding)
         except ValueError:
             return urls.invalid_link(href)
         if url is None:
             return None
         link = urls.link(url, Kind.PAGE)
-        # Left out: what depends on the page's encoding, or on more of the base than its folder.
-        if href.isascii() and len(url) + len(href) < 2 * _CACHED_LENGTH:
+        # An href is not cached if its URL depends on the page's encoding, or on the base's last segment.
+        if href.isascii() or "?" not in href:
             if href.startswith(_ROOTED):
-                self._rooted[href] = link
+                self._shared.keep(self._rooted, href, link)
             elif ":" not in href and href.lstrip(_BLANK)[:1] not in ("", "?"):
-                self._relative[href] = link
-            self._shared.size += 1
+                self._shared.keep(self._relative, href, link)
         return link

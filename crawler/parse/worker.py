@@ -1,10 +1,11 @@
-"""A parser process: jobs in on standard input, documents out, each under a time and a memory limit."""
+"""A parser process: jobs in on standard input, facts out, each under a time and a memory limit."""
 
 import ctypes
 import gc
 import json
 import signal
 import sys
+import traceback
 
 from selectolax.lexbor import SelectolaxError
 
@@ -17,7 +18,7 @@ _PR_SET_PDEATHSIG = 1
 
 def main() -> None:
     _confine()
-    gc.set_threshold(50_000, 20, 20)  # Or it would keep walking the caches.
+    gc.set_threshold(50_000, 20, 20)  # Otherwise the collector would keep walking the caches.
     parser = Parser(jobs.Options(*json.loads(sys.argv[1])))
     with open(0, "rb", buffering=1 << 18) as source, open(1, "wb") as sink:
         sink.write(jobs.LENGTH.pack(0))
@@ -37,6 +38,9 @@ def _answer(parser: Parser, job: jobs.Job) -> bytes:
         return jobs.frame_facts(parser.parse(job))
     except (MemoryError, SelectolaxError):
         return jobs.frame_facts(Facts(failure="parsing it took too much memory"))
+    except BaseException as bug:  # noqa: BLE001  A panic in a Rust library is not an Exception.
+        failure = f"a bug in the crawler: parsing raised {type(bug).__name__}, and the page is not at fault"
+        return jobs.frame_facts(Facts(failure=failure), traceback.format_exc())
 
 
 def _confine() -> None:

@@ -1,26 +1,28 @@
 """Which bodies are worth downloading, and how each is read."""
 
 import re
-import zlib
 from functools import lru_cache
 
 from ..model import Format, Kind, Request, Response
 from ..settings import Settings
-from . import robots
+from . import codings, robots
 
 MAX_SITEMAP_BYTES = 50 * 1024 * 1024  # The limit of the protocol at sitemaps.org.
 MAX_SITEMAP_URLS = 250_000  # Five times the protocol's limit, which real sites do overrun.
 SNIFFED_BYTES = 4096
-GZIP_MAGIC = b"\x1f\x8b"
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _TEXT_TYPES = ("text/plain", "text/markdown")
+_HEADERS_READ: dict[int, tuple[str, ...]] = {
+    Kind.ASSET: ("x-robots-tag",),
+    **dict.fromkeys((Kind.PAGE, Kind.SEED, Kind.SITEMAP), ("x-robots-tag", "link", "refresh")),
+}
 _MEDIA_TYPE = re.compile(r"[a-z0-9.+-]{1,40}/[a-z0-9.+_-]{1,100}")
 _MAY_HIDE_A_SITEMAP = re.compile(r"xml|gzip|rss|atom|octet-stream|text/plain")
 _BOM = rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?"
 _PROLOGUE = _BOM + rb"\s*+(?><\?.*?\?>\s*|<!--.*?-->\s*|<!DOCTYPE[^>\[]*(?:\[.*?\])?>\s*)*+"
 _SITEMAP_ROOT = re.compile(_PROLOGUE + rb"<(?:\w+:)?(?:urlset|sitemapindex|rss|feed|RDF)[\s>]", re.DOTALL)
-_BURIED_ROOT = re.compile(rb"<(?:urlset|sitemapindex)\s+xmlns")  # Behind a script's warnings, say.
+_LATE_ROOT = re.compile(rb"<(?:urlset|sitemapindex)\s+xmlns")  # After a script's warnings, say.
 _URL_LIST = re.compile(_BOM + rb"\s*https?://[^\s<]+[ \t]*(?:[\r\n]|$)")
 _MARKUP = re.compile(_PROLOGUE + rb"<[a-zA-Z]", re.DOTALL | re.IGNORECASE)
 
@@ -43,6 +45,8 @@ def by_headers(request: Request, status: int, media: str | None, settings: Setti
         return Format.BYTES if 200 <= status < 300 else Format.UNREAD
     if not 200 <= status < 300:
         return _unparsed(settings)
+    if request.kind == Kind.ASSET:  # Many sites answer for a missing image with a page, full of more assets.
+        return _by_type(media, settings) if media == "text/css" else _unparsed(settings)
     if request.kind == Kind.SITEMAP:
         return None if is_html(media) else Format.SITEMAP  # It may have been redirected to a page.
     if media is None:
@@ -65,7 +69,11 @@ def by_first_bytes(request: Request, media: str | None, start: bytes, settings: 
 
 
 def needs_parser(request: Request, response: Response) -> bool:
-    return response.format not in (Format.UNREAD, Format.BYTES)
+    """Whether the body, or failing that the headers, may hold any facts."""
+    if response.format not in (Format.UNREAD, Format.BYTES):
+        return True
+    names = _HEADERS_READ.get(request.kind, ())
+    return 200 <= (response.status or 0) < 300 and any(name in response.headers for name in names)
 
 
 def size_limit(kind: int, body_format: Format, settings: Settings) -> int:
@@ -75,21 +83,19 @@ def size_limit(kind: int, body_format: Format, settings: Settings) -> int:
 
 
 def _may_be_a_sitemap(request: Request, settings: Settings) -> bool:
-    return request.kind == Kind.SITEMAP or (
-        request.kind != Kind.ASSET and (request.depth == 0 or settings.sitemaps)
-    )
+    return request.kind == Kind.SITEMAP or request.depth == 0 or settings.sitemaps
 
 
 def _starts_a_sitemap(start: bytes, media: str | None) -> bool:
-    if start.startswith(GZIP_MAGIC):
+    if start.startswith(codings.GZIP_MAGIC):
         try:
-            start = zlib.decompressobj(wbits=31).decompress(start, SNIFFED_BYTES)
-        except zlib.error:
+            start, _ = codings.decode(start, ["gzip"], SNIFFED_BYTES)
+        except codings.CodingError:
             return False
     start = start[:SNIFFED_BYTES].replace(b"\0", b"")  # That leaves the ASCII of UTF-16 readable.
     return bool(
         _SITEMAP_ROOT.match(start)
-        or _BURIED_ROOT.search(start)
+        or _LATE_ROOT.search(start)
         or (not is_html(media) and _URL_LIST.match(start))
     )
 
