@@ -67,7 +67,7 @@ def test_a_guess_about_columns_is_announced(tmp_path):
 
 
 @pytest.mark.parametrize("column", [None, "link", "1", "2"])
-@pytest.mark.parametrize("line", ["{}", "- {} # a, b", '"{}",'])
+@pytest.mark.parametrize("line", ["{}", "- {} # a, b", '"{}",', "'{}',", "<{}>"])
 @pytest.mark.parametrize("end", ["?ids=1,2", "?a=1;b=2", "?ids=1|2", ";v=1", "/@1.5,-2.5,3z"])
 def test_separators_that_belong_to_a_url(end, line, column, tmp_path):
     urls = [A + end, B + end]

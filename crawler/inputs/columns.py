@@ -75,7 +75,7 @@ def _by_rows(sample: list[Line], column: str | None, warn: Callable[[str], None]
     """Without a header, a delimiter must be in every row. Even then it may be part of the URLs."""
     texts = [undecorated(text) for _, text in sample]
     for delimiter in _DELIMITERS:
-        rows = {it.rstrip(",;"): row for it in texts if any(map(looks_like_url, row := cells(it, delimiter)))}
+        rows = {_unwrapped(it): row for it in texts if any(map(looks_like_url, row := cells(it, delimiter)))}
         widths = set(map(len, rows.values()))
         if (1 in widths and delimiter != "\t") or not any(delimiter in _IN_URL.sub("", it) for it in rows):
             continue
@@ -97,6 +97,11 @@ def _by_rows(sample: list[Line], column: str | None, warn: Callable[[str], None]
                 return Table(delimiter)
             warn(f"'{delimiter}' is taken as part of each URL: if it separates columns, give --column 1")
     return None
+
+
+def _unwrapped(text: str) -> str:
+    """Without what surrounds an item of a pasted list. Double quotes stay, since they mark a CSV cell."""
+    return text.rstrip(",;").strip(" '<>“”")
 
 
 def cells(text: str, delimiter: str) -> list[str]:
