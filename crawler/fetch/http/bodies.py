@@ -46,6 +46,7 @@ class Download:
             name, value = raw_name.lower().decode("latin-1"), raw_value.decode("latin-1")
             self.headers[name] = f"{self.headers[name]}\n{value}" if name in self.headers else value
         self.format = Format.UNREAD
+        self._limit = settings.max_bytes
         self.waited = 0.0
         """Seconds spent waiting for memory while the body arrived."""
 
@@ -63,10 +64,13 @@ class Download:
             start, _ = codings.decode(self.raw, self._codings, formats.SNIFFED_BYTES)
             body_format = formats.by_first_bytes(request, media, start, settings)
         self.format = body_format
-        if body_format is not Format.UNREAD:
-            await self._read_past(min(self._limit, self._memory.allowance))
-            if not self._ended:
-                await self._read_on_budget(deadline)
+        if body_format is Format.UNREAD:
+            return
+        self._limit = formats.size_limit(request.kind, body_format, settings)
+        if self._limit <= self._memory.allowance:
+            await self._read_past(self._limit)
+        else:
+            await self._read_on_budget(deadline)
 
     @property
     def raw(self) -> bytes:
@@ -85,15 +89,13 @@ class Download:
             body, whole = codings.decode(self.raw, self._codings, limit)
         return body, self._broken or not (whole and self._ended)
 
-    @property
-    def _limit(self) -> int:
-        return formats.size_limit(self._claim.request.kind, self.format, self._settings)
-
     def _decodes_past(self, size: int) -> bool:
         # A trial of stacked codings could be cut short between two of them, and so look small.
         return len(self._codings) > 1 or len(codings.decode(self.raw, self._codings, size + 1)[0]) > size
 
     async def _read_on_budget(self, deadline: asyncio.Timeout) -> None:
+        allowance = self._memory.allowance
+        await self._read_past(_SMALL_SITEMAP if (self._reply.content_length or 0) > allowance else allowance)
         budget, ticket, clock = self._memory.received, self._claim.ticket, asyncio.get_running_loop().time
         while (size := self._received.tell()) <= self._limit and not self._ended:
             began, ends = clock(), deadline.when() or 0.0

@@ -157,7 +157,8 @@ class HttpFetcher:
 
     async def _send(self, claim: Claim, address: str, proxy: str | None) -> aiohttp.ClientResponse:
         headers = self._credentials.headers(claim)
-        headers.update(claim.request.headers)
+        if claim.request.headers:
+            headers.update(claim.request.headers)
         is_secure = address.startswith("https:")
         needs_tls = is_secure or (proxy is not None and proxy.lower().startswith("https:"))
         reply = await self._session.request(

@@ -12,7 +12,7 @@ from aiohttp.http import HttpProcessingError
 MAX_HEAD_BYTES = 1 << 20
 
 _NAME = rb"[-!#$%&'*+.^_`|~0-9A-Za-z]++"
-_REST = rb"[^\r\n\0]*+\r\n"
+_REST = rb"[\x01-\t\x0b\x0c\x0e-\xff]*+\r\n"  # Any byte but NUL, CR and LF, to the end of the line.
 _OTHERS = rb"(?:(?!(?i:content-length|transfer-encoding):)" + _NAME + b":" + _REST + b")*+"
 _FRAMING = rb"(?i:content-length: ?(?P<length>[0-9]{1,18})|transfer-encoding: ?chunked)\r\n"
 _WELL_FORMED = re.compile(
