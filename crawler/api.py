@@ -9,7 +9,8 @@ from contextlib import ExitStack, aclosing
 from typing import Any
 
 from .model import Page, UsageError
-from .run import Run, open_run
+from .run.run import Run
+from .run.start import open_run
 from .settings import FLAGS, Life, read_settings
 
 logging.getLogger("crawler").addHandler(logging.NullHandler())
@@ -66,7 +67,7 @@ async def _produce(targets: Sequence[str], given: Mapping[str, Any], handover: _
         if not given.get("state"):
             given = {**given, "state": cleanup.enter_context(tempfile.TemporaryDirectory(prefix="crawler-"))}
         async with open_run(targets, given) as run:
-            handover.taken = run.store.meta.get("delivered", 0)
+            handover.taken = run.store.meta.delivered
             crawling = asyncio.create_task(run.crawl())
             try:
                 async with aclosing(run.records(handover.taken, crawling)) as batches:
@@ -85,4 +86,4 @@ async def _produce(targets: Sequence[str], given: Mapping[str, Any], handover: _
 def _note_delivered(run: Run, sequence: int) -> None:
     if not run.store.has_failed:
         with run.store.transaction():
-            run.store.meta.set(delivered=sequence)
+            run.store.meta.delivered = sequence

@@ -26,7 +26,7 @@ class Kind(IntEnum):
     # Links as they are found; none is queued under these.
     NOFOLLOW = 5
     INVALID = 6
-    # Errands: the frontier's own requests, which leave no record.
+    # Prerequisites: the frontier's own requests, which leave no record.
     ROBOTS = 7
     LOOKUP = 8
     PROBE = 9
@@ -34,6 +34,8 @@ class Kind(IntEnum):
 
 PAGE_KINDS = (Kind.PAGE, Kind.SEED)
 """What the page limits count."""
+EXEMPT_KINDS = (Kind.ASSET, Kind.CHECK)
+"""What is still fetched at --max-pages, since the pages before the limit need it."""
 
 
 class Error(StrEnum):
@@ -116,7 +118,7 @@ class Found(NamedTuple):
     parent: int | None = None
     depth: int = 0
     chain: bytes = b""
-    """The packed ids of the redirects, or the sitemap indexes, that led here."""
+    """The packed ids of the redirects that led here."""
 
 
 Headers = Mapping[str, str]
@@ -132,6 +134,36 @@ class Request(NamedTuple):
     kind: int
     depth: int = 0
     headers: Headers = NO_HEADERS
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    """A queued request, with what has happened to it so far."""
+
+    request: Request
+    id: int = 0
+    parent: int | None = None
+    level: int = 0
+    priority: int = 0
+    chain: bytes = b""
+    """The packed ids of the redirects that led here."""
+    deferred: bool = False
+    """It has waited out a long Retry-After once."""
+    failures: int = 0
+    resent: bool = False
+    followed: bool = False
+    """It has passed the user's `follow` function."""
+    allowed: bool = False
+    """It has passed robots.txt."""
+    needs_body: bool = False
+    """A refresh must not ask for it conditionally."""
+    counted: bool = False
+    """It counts toward the page limits."""
+    has_credentials: bool = False
+    is_probe: bool = False
+    """It is sent once, to see whether its host is down."""
+    is_done: bool = False
+    """It has had its last try."""
 
 
 class Claim(NamedTuple):
@@ -197,6 +229,13 @@ class Facts(NamedTuple):
     """Some of the document was past a limit."""
     failure: str | None = None
     """Why the body could not be parsed."""
+
+    def obeying(self, directives: set[str]) -> "Facts":
+        """nofollow is about links to pages. It leaves assets and the parts of a sitemap index alone."""
+        links = self.links
+        if "nofollow" in directives:
+            links = links._replace(kinds=links.kinds.replace(bytes([Kind.PAGE]), bytes([Kind.NOFOLLOW])))
+        return self._replace(links=links, noindex=self.noindex or "noindex" in directives)
 
 
 class Outcome(NamedTuple):

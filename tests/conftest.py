@@ -6,20 +6,17 @@ from driving import Crawl
 from hypothesis import settings
 from sites import Site
 
-from crawler.policy import politeness
-
 settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("quick")
 
 
 @pytest.fixture(autouse=True)
 def surroundings(monkeypatch, tmp_path):
-    """No proxy, a scratch folder to work in, and short waits before the retries of this process."""
+    """No proxy, and a scratch folder to work in."""
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # Commands would inherit an ignored one.
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(politeness, "retry_wait", lambda failures, jitter: 0.03 * failures)
 
 
 @pytest.fixture

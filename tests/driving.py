@@ -16,7 +16,8 @@ import pytest
 from crawler import api
 from crawler.cli.commands import crawler as commands
 from crawler.policy import urls
-from crawler.settings import Tuning, read_settings
+from crawler.settings import read_settings
+from crawler.settings.tuning import Tuning
 from crawler.store.folder import StateFolder
 
 

@@ -7,8 +7,7 @@ import pytest
 from sites import HANG_UP, MISSING, Answer, first, moved, plain, to, web
 
 from crawler import UsageError
-from crawler.frontier import doubts, health, queues
-from crawler.policy import outage, politeness, robots
+from crawler.policy import robots
 
 
 def test_every_page_is_fetched_once_and_described(serve, crawl):
@@ -23,10 +22,9 @@ def test_every_page_is_fetched_once_and_described(serve, crawl):
 
 
 @pytest.mark.parametrize("batch", [20, 10**6])
-def test_false_positives_are_recovered(serve, crawl, monkeypatch, batch):
-    monkeypatch.setattr(doubts, "_LEAST_BATCH", batch)
+def test_false_positives_are_recovered(serve, crawl, batch):
     site = serve({...: web(900)})
-    crawl(f"{site.url}/0", error_rate=0.5, capacity=20, per_host=8)
+    crawl(f"{site.url}/0", error_rate=0.5, capacity=20, per_host=8, tuning={"doubts": batch})
     assert site.paths == {f"/{n}": 1 for n in range(900)}
     seen = crawl.stats["filter"]
     assert 0.5 < seen["false_positives"] / seen["expected_false_positives"] < 2
@@ -131,13 +129,11 @@ def test_requests_at_once_by_host_and_by_address(serve, crawls):
     assert site.most_at_once == 4
 
 
-def test_more_hosts_than_fit_in_memory(serve, crawl, monkeypatch):
-    for name, value in ("MAX_WORKING", 2), ("_MAX_RESTING", 1), ("_SWEEP", 3):
-        monkeypatch.setattr(queues, name, value)
+def test_more_hosts_than_fit_in_memory(serve, crawl):
     sites = [serve({...: ""}) for _ in range(9)]
     for n, site in enumerate(sites):
         site.pages["/"] = to("/a", f"{sites[n - 1].url}/b", f"{sites[n - 4].url}/c")
-    crawl(*(site.url for site in sites), delay=0.05)
+    crawl(*(site.url for site in sites), delay=0.05, tuning={"active_hosts": 2, "idle_hosts": 1})
     assert [dict(site.paths) for site in sites] == [dict.fromkeys(["/", "/a", "/b", "/c"], 1)] * 9
     assert min(gap for site in sites for gap in site.gaps) > 0.02
 
@@ -157,13 +153,12 @@ def test_getting_robots_txt(serve, crawl, answer, expected):
     assert set(crawl(site.url)) == set(site.paths) == expected
 
 
-def test_robots_txt_expires_and_frees_what_it_forbade(serve, crawl, monkeypatch):
-    monkeypatch.setattr(robots, "MAX_AGE", 0.5)
+def test_robots_txt_expires_and_frees_what_it_forbade(serve, crawl):
     site = serve({
         "/robots.txt": first(plain("User-agent: *\nDisallow: /x"), MISSING),
         "/": to("/x", "/a"), "/a": Answer(to("/b"), wait=0.8), ...: "",
     })  # fmt: skip
-    assert set(crawl(site.url)) == {"/", "/a", "/b", "/x"}
+    assert set(crawl(site.url, tuning={"robots_lifetime": 0.5})) == {"/", "/a", "/b", "/x"}
 
 
 def test_a_host_that_wants_too_long_a_wait_is_set_aside(serve, crawl):
@@ -208,12 +203,11 @@ def test_a_dead_section_does_not_condemn_its_host(serve, crawl):
     assert (crawl.stats["state"], crawl.stats["by_error"]) == ("finished", {"connect": 35})
 
 
-def test_a_host_that_was_set_aside_comes_back_while_other_work_goes_on(serve, crawl, monkeypatch):
-    monkeypatch.setattr(health, "_FIRST_PROBE", 0.1)
+def test_a_host_that_was_set_aside_comes_back_while_other_work_goes_on(serve, crawl):
     back_at = time.monotonic() + 1.2
     flaky = serve({"/": to(*range(30)), ...: lambda visit: "" if visit.at > back_at else HANG_UP})
     steady = serve({...: web(30, wait=0.2)})
-    crawl(flaky.url, f"{steady.url}/0", retries=0)
+    crawl(flaky.url, f"{steady.url}/0", retries=0, tuning={"first_probe": 0.1})
     assert crawl.stats["by_status"] == {"200": 61}
 
 
@@ -254,9 +248,8 @@ def test_a_local_outage_burns_nothing(serve, crawl, caplog):
     assert "network" in caplog.text
 
 
-def test_a_long_outage_stops_the_crawl_with_its_queue_intact(serve, crawl, monkeypatch):
-    monkeypatch.setattr(outage, "MAX_PAUSE", 0.5)
-    crawl(*sites_with_an_outage(serve, 100), retries=0)
+def test_a_long_outage_stops_the_crawl_with_its_queue_intact(serve, crawl):
+    crawl(*sites_with_an_outage(serve, 100), retries=0, tuning={"max_outage": 0.5})
     assert (crawl.stats["state"], crawl.stats["by_error"]) == ("stopped", {})
 
 
@@ -391,32 +384,32 @@ def test_a_robots_txt_on_a_host_with_a_long_delay_hangs_nothing(serve, crawl):
     assert {host["host"] for host in crawl.stats["set_aside"]} == {slow.host, site.host}
 
 
-def test_a_url_that_always_asks_for_a_long_wait_does_not_hold_its_host_for_good(serve, crawl, monkeypatch):
-    monkeypatch.setattr(politeness, "MAX_WAIT", 0.2)
+def test_a_url_that_always_asks_for_a_long_wait_does_not_hold_its_host_for_good(serve, crawl):
     site = serve(
         {"/": to("/busy", "/a"), "/busy": Answer(status=429, headers={"Retry-After": 0.4}), "/a": ""}
     )
     for _ in range(3):
-        crawl(site.url, per_host=1)
+        crawl(site.url, per_host=1, tuning={"max_wait": 0.2})
         time.sleep(0.4)
     assert crawl.stats["by_status"] == {"200": 2, "429": 1}
 
 
-def test_probes_alone_keep_no_crawl_alive(serve, crawl, monkeypatch):
-    monkeypatch.setattr(health, "_FIRST_PROBE", 0.0)
+def test_probes_alone_keep_no_crawl_alive(serve, crawl):
     sites = [serve({"/": to(*range(12))}) for _ in range(2)]
     for site in sites:
         site.pages[...] = lambda visit, site=site: time.sleep(len(site.visits) > 13) or HANG_UP
-    crawl(*(site.url for site in sites), retries=0)
+    crawl(*(site.url for site in sites), retries=0, tuning={"first_probe": 0})
     assert len(crawl.stats["set_aside"]) == 2
 
 
-def test_dead_sections_on_three_hosts_are_not_an_outage(serve, crawl, monkeypatch):
-    monkeypatch.setattr(outage, "_FIRST_WAIT", 0.01)
-    monkeypatch.setattr(outage, "MAX_PAUSE", 5)
+def test_dead_sections_on_three_hosts_are_not_an_outage(serve, crawl):
     sites = [serve({"/": Answer(to(*range(9)), wait=0.2), ...: HANG_UP}) for _ in range(3)]
-    monkeypatch.setattr(outage, "_PLAIN_PROBES", 2)
-    crawl(*(site.url for site in sites), retries=0, delay=0.02)
+    crawl(
+        *(site.url for site in sites),
+        retries=0,
+        delay=0.02,
+        tuning={"first_outage_probe": 0.01, "max_outage": 5},
+    )
     assert (crawl.stats["state"], crawl.stats["by_error"]) == ("finished", {"connect": 27})
 
 

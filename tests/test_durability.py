@@ -16,8 +16,8 @@ from sites import Answer, first, to, until, web
 from crawler import StateError
 from crawler.bloom import ScalableBloomFilter
 from crawler.frontier.seen import keys
-from crawler.inputs import seeds
 from crawler.store import folder
+from crawler.store.database import Store
 
 
 def outline(crawl):
@@ -136,7 +136,7 @@ def test_an_unusable_store_is_refused_and_left_alone(serve, crawl, fault):
     whole = path.read_bytes()
     if fault in ("foreign", "newer"):
         with closing(sqlite3.connect(path)) as db:
-            db.execute("PRAGMA application_id = 7" if fault == "foreign" else "PRAGMA user_version = 2")
+            db.execute("PRAGMA application_id = 7" if fault == "foreign" else "PRAGMA user_version = 99")
     else:
         path.write_bytes({"empty": b"", "cut": whole[:-8192], "holed": whole[:-8192] + bytes(8192)}[fault])
     before = path.read_bytes()
@@ -155,14 +155,26 @@ def test_a_full_disk_is_a_clean_stop_that_resumes(serve, crawl, room):
     assert len(crawl(f"{site.url}/0", per_host=8)) == 1200
 
 
-def test_nothing_commits_after_a_commit_has_failed(serve, crawl):
+def test_an_exception_in_follow_costs_no_page_that_was_fetched(serve, crawl):
     def follow(url):
+        with closing(sqlite3.connect(crawl.folder.store, timeout=0)) as db:
+            db.execute("BEGIN IMMEDIATE")  # This would raise inside one of the crawl's transactions.
         return 1 / (not url.endswith("/77"))
 
     site = serve({...: web(200)})
     with pytest.raises(ZeroDivisionError):
         crawl(f"{site.url}/0", follow=follow, per_host=8)
-    assert len(crawl()) == 200
+    assert set(crawl.pages) == set(site.paths)
+    assert len(crawl()) == site.paths.total() == 200
+
+
+def test_nothing_commits_after_a_commit_has_failed(serve, crawl):
+    crawl(serve({"/": ""}).url)
+    with Store.writing(crawl.folder.store) as store:
+        with pytest.raises(ZeroDivisionError), store.transaction():
+            store.meta.seconds = 1 / 0
+        with pytest.raises(StateError, match="earlier failure"), store.transaction():
+            pass
 
 
 class KilledError(BaseException):
@@ -190,14 +202,15 @@ def test_a_restart_that_is_cut_short_at_any_step_is_finished(serve, crawl, crawl
         assert len(crawl.folder.warc_files()) == len(crawl.folder.previous.warc_files()) == 1
 
 
-def test_seeds_that_were_half_loaded_are_finished_by_a_resume(serve, crawl, tmp_path, monkeypatch):
+def test_seeds_that_were_half_loaded_are_finished_by_a_resume(serve, crawl, tmp_path):
     site = serve({...: ""})
     (tmp_path / "seeds").write_text("".join(f"{site.url}/{n}\n" for n in range(50)))
-    monkeypatch.setattr(seeds, "_BATCH", 1)
-    crawl(seeds="seeds", max_time=0.001)
+    crawl(seeds="seeds", max_time=0.001, tuning={"seeds": 1})
     assert crawl.stats["queued"] < 50
     assert len(crawl()) == 50
-    monkeypatch.setattr(seeds.Loader, "_add", None)  # A file that has not changed is not read again.
+    status = (tmp_path / "seeds").stat()  # A file with the same size and time is not read again.
+    (tmp_path / "seeds").write_text((tmp_path / "seeds").read_text().replace("/49", "/99"))
+    os.utime(tmp_path / "seeds", ns=(status.st_atime_ns, status.st_mtime_ns))
     assert len(crawl(seeds="seeds")) == site.paths.total() == 50
 
 

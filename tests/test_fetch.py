@@ -376,7 +376,7 @@ def test_a_malformed_header_costs_no_page_and_no_second_request(serve, crawl):
 
 async def test_each_head_on_a_kept_connection_is_repaired(serve):
     site = serve({...: Answer("hello", headers={"Bad Name": "x", "A ": "1\r\n  2", "a": "3"})})
-    async with HttpFetcher(Settings(), {}) as fetcher:
+    async with HttpFetcher(Settings()) as fetcher:
         got = [await fetch(fetcher, f"{site.url}/{n}")[1] for n in range(3)]
     assert [(it.headers["a"], it.body) for it in got] == [("1 2\n3", b"hello")] * 3
     assert len({visit.port for visit in site.visits}) == 1
@@ -394,7 +394,7 @@ async def test_each_head_on_a_kept_connection_is_repaired(serve):
 )
 async def test_a_head_that_cannot_be_read(serve, rest, cause):
     site = serve({"/": Raw([HEAD + rest + b"\r\nhello!"])})
-    async with HttpFetcher(Settings(), {}) as fetcher:
+    async with HttpFetcher(Settings()) as fetcher:
         got = await fetch(fetcher, f"{site.url}/")[1]
     assert (got.status, got.error) == (None, "protocol")
     assert cause in got.detail and "sesame" not in got.detail
@@ -434,7 +434,7 @@ async def test_large_sitemaps_wait_for_memory_and_the_wait_is_no_timeout(serve, 
     body = sitemap(6)
     large = Answer(gzip.compress(body) if coding else body, headers={"Content-Encoding": coding})
     site = serve({"/small": sitemap(0.5), "/page": "page", ...: large})
-    async with HttpFetcher(Settings(max_bytes=1000, timeout=1.5), {}, sitemap_budget=2**20) as fetcher:
+    async with HttpFetcher(Settings(max_bytes=1000, timeout=1.5), sitemap_budget=2**20) as fetcher:
         claims = {task: claim for claim, task in (fetch(fetcher, f"{site.url}/{n}", n) for n in range(5))}
         await finished(claims, 1)
         await asyncio.sleep(1.5)
@@ -457,7 +457,7 @@ async def test_a_stalled_sitemap_holds_up_no_other(serve):
 
     zipped = Answer(gzip.compress(sitemap(12)), headers={"Content-Encoding": "gzip"})
     site = serve({"/slow": Raw(stalling()), "/plain": sitemap(3), "/zipped": zipped})
-    async with HttpFetcher(Settings(max_bytes=1000), {}, sitemap_budget=5 * 2**20) as fetcher:
+    async with HttpFetcher(Settings(max_bytes=1000), sitemap_budget=5 * 2**20) as fetcher:
         _, slow = fetch(fetcher, f"{site.url}/slow")
         await asyncio.sleep(0.3)
         others = [fetch(fetcher, site.url + path, n)[1] for n, path in enumerate(["/plain", "/zipped"], 1)]

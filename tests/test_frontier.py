@@ -15,7 +15,8 @@ from crawler.cluster.bus import Bus
 from crawler.cluster.remote import LeaseLostError, RemoteFrontier
 from crawler.model import Facts, Kind, Links, Outcome, Response
 from crawler.policy import urls
-from crawler.run import open_run
+from crawler.run.start import open_run
+from crawler.settings.tuning import Tuning
 
 SEED = "http://127.0.0.1/0"
 
@@ -69,6 +70,7 @@ def drive(server, crawl, monkeypatch):
 
         monkeypatch.setattr(engine, "crawl", turn)
         given = {"state": str(crawl.state), "redis": server and server.url, **settings}
+        given["tuning"] = Tuning(first_retry=0.03)
         async with asyncio.timeout(40), open_run(seeds or [SEED], given) as opened:
             await opened.crawl()
         await asyncio.gather(*workers)

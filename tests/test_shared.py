@@ -12,7 +12,7 @@ from sites import free_port, until, web
 
 from crawler import StateError, UsageError
 from crawler.cluster import server as redis_server
-from crawler.cluster import sharing
+from crawler.cluster import worker as working
 from crawler.cluster.filter import RedisFilter
 
 PAGES = 400
@@ -140,9 +140,9 @@ def test_what_cannot_join_is_refused(shared, server, crawls, monkeypatch):
         crawls("rival")(shared.site.url, redis=server.url)
     assert not crawls("rival").state.exists()
     assert len(crawls("apart")(f"{shared.site.url}/399", redis=server.url, job="apart", depth=0)) == 1
-    monkeypatch.setattr(sharing, "__version__", "0.0.1")
+    monkeypatch.setattr(working, "__version__", "0.0.1")
     with pytest.raises(UsageError, match=r"this is 0\.0\.1"):
-        asyncio.run(sharing.Worker({"redis": server.url}).work())
+        asyncio.run(working.Worker({"redis": server.url}).work())
 
 
 def test_a_worker_brings_its_own_secrets(serve, crawl, server):

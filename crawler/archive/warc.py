@@ -22,14 +22,13 @@ from ..store.records import rfc3339
 
 log = logging.getLogger(__name__)
 
-FILE_BYTES = 1_000_000_000  # The size that the standard recommends, in its annex C.
 _COMPRESSION = 4
 
 
 class Archive:
-    def __init__(self, folder: StateFolder, store: Store) -> None:
-        self._folder, self._store = folder, store
-        self._number, self._length = store.meta.get("warc", (1, 0))
+    def __init__(self, folder: StateFolder, store: Store, file_bytes: int) -> None:
+        self._folder, self._store, self._file_bytes = folder, store, file_bytes
+        self._number, self._length = store.meta.warc
         with self._naming_faults():
             self._cut_back()
 
@@ -37,7 +36,7 @@ class Archive:
         """Append and sync. Call this inside the transaction that commits the same pages."""
         if not exchanges:
             return
-        if self._length >= FILE_BYTES:
+        if self._length >= self._file_bytes:
             self._number, self._length = self._number + 1, 0
         with self._naming_faults():
             self._folder.warcs.mkdir(exist_ok=True)
@@ -49,7 +48,7 @@ class Archive:
                 file.flush()
                 os.fsync(file.fileno())
                 self._length = file.tell()
-        self._store.meta.set(warc=(self._number, self._length))
+        self._store.meta.warc = [self._number, self._length]
 
     @property
     def _name(self) -> str:

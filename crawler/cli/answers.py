@@ -102,16 +102,16 @@ def why(texts: tuple[str, ...], states: tuple[str, ...], as_json: bool) -> None:
     """Say why a URL was, or was not, fetched."""
     from ..inputs.seeds import from_urls
     from ..results.export import json_line
-    from ..results.why import Witness
+    from ..results.why import Explainer
 
     urls, folders = (
-        from_urls(texts, verb="look up").storable().urls,
+        from_urls(texts, verb="look up").without_secrets().urls,
         [crawl_at(it) for it in states or [None]],
     )
     answers = []
     for folder in folders:  # One at a time, so that only one filter is in memory.
         with folder.reading() as store:
-            answers.append(list(map(Witness(folder, store).why, urls)))
+            answers.append(list(map(Explainer(folder, store).why, urls)))
     for across in zip(*answers, strict=True):
         for folder, answer in zip(folders, across, strict=True):
             if as_json:

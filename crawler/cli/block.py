@@ -63,17 +63,17 @@ def remove(hosts: tuple[str, ...], files: tuple[str, ...], state: str | None) ->
 @state_option
 def list_(state: str | None) -> None:
     """Print the blocked hosts."""
-    with _blocklist(state) as blocked:
+    with _blocklist(state, only_read=True) as blocked:
         for name in blocked:
             print(name)
 
 
-def _blocklist(state: str | None) -> AbstractContextManager["BlockedHosts"]:
+def _blocklist(state: str | None, only_read: bool = False) -> AbstractContextManager["BlockedHosts"]:
     from ..store.blocklist import BlockedHosts
     from ..store.folder import StateFolder
 
     folder = StateFolder(Path(state)) if state and Path(state).is_dir() else crawl_at(state)
-    return BlockedHosts.open(folder.blocklist)
+    return (BlockedHosts.reading if only_read else BlockedHosts.open)(folder.blocklist)
 
 
 def _names(hosts: tuple[str, ...], files: tuple[str, ...]) -> Iterator[str]:

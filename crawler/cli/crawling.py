@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from ..results import export
-from ..run import Run, open_run
-from ..settings import Settings
+from ..run.run import Run
+from ..run.start import open_run
 from . import loop, summary, terminal
 from .progress import show_progress
 
@@ -21,7 +21,7 @@ def run_crawl(targets: Sequence[str], given: Mapping[str, Any]) -> int:
 
 
 async def _crawl(targets: Sequence[str], given: Mapping[str, Any]) -> int:
-    async with open_run(targets, given, _check_output) as run:
+    async with open_run(targets, given) as run:
         settings = run.settings
         if settings.quiet:
             terminal.be_quiet()
@@ -47,12 +47,6 @@ async def _crawl(targets: Sequence[str], given: Mapping[str, Any]) -> int:
             with suppress(BrokenPipeError), export.replacing(settings.output) as out:
                 export.write(export.table("pages", run.store), export.format_of(settings.output), out)
         return summary.conclude(run, start, signals.received)
-
-
-def _check_output(settings: Settings) -> None:
-    if settings.output not in (None, "-"):
-        export.format_of(settings.output)
-        export.check_writable(settings.output)
 
 
 async def _stream(run: Run, crawling: asyncio.Task[None]) -> None:

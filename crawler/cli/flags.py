@@ -23,7 +23,7 @@ def _option(name: str) -> click.Option:
     if isinstance(default, bool):
         return click.Option([*names, f"{spelling}/--no-{spelling[2:]}"], default=default, help=flag.help)
     is_path = (flag.metavar or "").startswith(("FILE", "DIR"))
-    choices = [] if is_path or "|" not in (flag.metavar or "") else (flag.metavar or "").split("|")
+    choices = (flag.metavar or "").split("|") if (flag.metavar or "").islower() else []
     return click.Option(
         [*names, spelling],
         type=click.Path(readable=False) if is_path else str,

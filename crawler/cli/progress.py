@@ -8,7 +8,7 @@ from collections import deque
 
 from .. import messages
 from ..model import Progress
-from ..run import Run
+from ..run.run import Run
 from . import terminal
 
 _FRAME = 0.25

@@ -6,9 +6,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from .. import messages
-from ..policy.outage import MAX_PAUSE
 from ..results.stats import gather
-from ..run import Run
+from ..run.run import Run
 from ..store import queries
 from . import terminal
 from .hints import hints
@@ -40,7 +39,8 @@ def conclude(run: Run, start: Start, signal_number: int | None) -> int:
         queued = messages.count(host["queued"], "URL")
         terminal.say(f"warning: {host['host']} still has {queued} queued: {host['cause']}")
     if run.is_cut_off:
-        terminal.say(f"warning: no host has answered for {MAX_PAUSE / 60:.0f} minutes: check the network")
+        minutes = run.settings.tuning.max_outage / 60
+        terminal.say(f"warning: no host has answered for {minutes:.0f} minutes: check the network")
     verdict = judge_links(run.folder, run.settings) if run.settings.fail_on_broken else 0
     return verdict or (4 if figures["set_aside"] or run.is_cut_off else 0)
 
@@ -68,7 +68,7 @@ def _summary(run: Run, start: Start, figures: Mapping[str, Any], signal_number: 
         yield f"  {'Queued':9} {figures['queued']:,}"
     exported = f" and {run.settings.output}" if run.settings.output not in (None, "-") else ""
     yield f"Results are in {run.folder.path}{exported}. Next:"
-    steps = ["report", "diff" if run.store.meta.get("is_refresh") else "stats", "export -o pages.jsonl"]
+    steps = ["report", "diff" if run.store.meta.is_refresh else "stats", "export -o pages.jsonl"]
     for step in steps if is_finished else ["resume", *steps]:
         yield f"  crawler {step} --state {shlex.quote(str(run.folder.path))}"
 

@@ -3,7 +3,7 @@
 import shlex
 
 from .. import messages
-from ..frontier.previous import added_late
+from ..frontier.refresh import added_late
 from ..model import Reason
 from ..results import links
 from ..settings import Settings
@@ -66,6 +66,6 @@ def _why_incomplete(store: Store, settings: Settings) -> str | None:
         return f"some pages were fetched without {' or '.join(late)}; run it again"
     if partly := queries.partly_read(store):
         return f"not all of {', '.join(partly)} could be read"
-    if store.meta.get("estimated_lost", 0) > 0.01:
+    if store.meta.estimated_lost > 0.01:
         return "--no-verify may have lost pages"
     return None if queries.has_read_a_page(store) else "no page was read"

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from typing import Any
 
-from ..cluster.sharing import Worker
+from ..cluster.worker import Worker
 from . import loop, terminal
 
 

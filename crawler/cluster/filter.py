@@ -157,7 +157,7 @@ class SharedSeen(Seen):
         self._is_rebuilding = False
 
     def load(self) -> Iterator[None]:
-        stored = self._store.meta.get("shards", {})
+        stored = self._store.meta.shards
         with self._server.naming_faults():
             is_current = stored.get("mark") == self._store.urls.last_id()
             if not (is_current and self._shards.adopt(self._owner(), stored["batches"])):
@@ -191,7 +191,7 @@ class SharedSeen(Seen):
         super().describe()
         is_current = self._shards.is_sound and not self._is_rebuilding
         mark = self._store.urls.last_id() if is_current else None
-        self._store.meta.set(shards={"batches": self._shards.batches, "mark": mark})
+        self._store.meta.shards = {"batches": self._shards.batches, "mark": mark}
 
     def close(self) -> None:
         with suppress(*FAULTS):
@@ -200,7 +200,7 @@ class SharedSeen(Seen):
 
     def _owner(self) -> str:
         meta, settings = self._store.meta, self._settings
-        about = [meta.get("id"), meta.get("known", {}), settings.capacity, settings.error_rate]
+        about = [meta.id, meta.known, settings.capacity, settings.error_rate]
         return mmh3.mmh3_x64_128_digest(json.dumps(about).encode()).hex()
 
     def _rebuild(self) -> Iterator[None]:

@@ -1,7 +1,7 @@
 """From links to the queue. Every call here belongs inside a transaction.
 
 Invariants:
-- Each link ends as queued, skipped or a doubt, or was one of those already.
+- Each link ends as queued, skipped or a doubt, or was one of those already by a route at least as good.
 - A link that is refused on sight stays out of the filter, since another route may admit it.
 - A URL is never both admitted and skipped on sight. A refused link that the filter may hold is a doubt.
 """
@@ -9,41 +9,52 @@ Invariants:
 from collections.abc import Iterable, Sequence
 
 from ..messages import Warnings
-from ..model import Found, Kind, Link, Links, Reason, Refusal, unpack
-from ..policy import urls
-from ..policy.scope import Scope
+from ..model import PAGE_KINDS, Found, Kind, Link, Links, Refusal, unpack
+from ..policy import scope, urls
+from ..policy.decide import MAX_HOPS
 from ..settings import Settings
 from ..store.database import Store
-from ..store.hosts import Place
+from ..store.queue import Place, order_of
 from ..store.skips import Skip
 from ..store.urls import Url
-from .hosts import rank_of
+from .hosts import Hosts
 from .seen import Seen
 
-MAX_HOPS = 20
 _RECENT = 200_000
-_NESTED_TOO_DEEP = Refusal(Reason.TRAP, f"sitemap indexes are nested more than {MAX_HOPS} deep")
+_NEVER = 1 << 60
 
 _Wanted = tuple[Found, Link, Kind]
 _Refused = tuple[Found, Link, Refusal]
 
 
+def found_on(url_id: int, depth: int, links: Links, chain: bytes | None = None) -> Found:
+    """A redirect, which has a chain, and a sitemap index lead no deeper."""
+    return Found(links, url_id, depth + (chain is None and Kind.SITEMAP not in links.kinds), chain or b"")
+
+
 class Admission:
     def __init__(self, store: Store, settings: Settings, seen: Seen) -> None:
         self._store, self._settings, self.seen = store, settings, seen
-        self.scope = Scope(settings, store.sites.is_root, lambda site: store.sites.get(site) is not None)
+        self.hosts = Hosts(store, settings)
+        self.scope = scope.Scope(
+            settings, store.sites.is_root, lambda site: store.sites.get(site) is not None
+        )
         self.doubts = store.doubts.count()
-        self._recent: set[int] = set()
-        self._recently_refused: dict[tuple[int, int], int] = {}
+        self._has_depth = settings.depth is not None
+        # The least depth at which each recent link was met. Without --depth, that of a page is always 0.
+        self._recent_pages: dict[int, int] = {}
+        self._recent_others: dict[tuple[int, int], int] = {}
+        self._deepest_page = 0
         self._moved_seeds = Warnings("seeds that redirect to a skipped URL")
 
     def offer(self, founds: Iterable[Found]) -> None:
         wanted: list[_Wanted] = []
         refused: list[_Refused] = []
-        if len(self._recent) + len(self._recently_refused) > _RECENT:
-            self._recent.clear()
-            self._recently_refused.clear()
+        if len(self._recent_pages) + len(self._recent_others) > _RECENT:
+            self._recent_pages, self._recent_others, self._deepest_page = {}, {}, 0
         for found in founds:
+            if found.chain and not found.depth and found.parent and found.links.kinds[0] == Kind.PAGE:
+                self.move_prefix(found.parent, found.links.urls)
             self._judge(found, wanted, refused)
         doubted: list[_Wanted | _Refused] = []
         if wanted:
@@ -55,28 +66,36 @@ class Admission:
             held = self.seen.may_hold([link[1] for _, link, _ in refused])
             self.skip([item for item, is_held in zip(refused, held, strict=True) if not is_held])
             doubted += [item for item, is_held in zip(refused, held, strict=True) if is_held]
-        self._doubt(doubted)
+        by_page: dict[int, tuple[Found, list[Link]]] = {}
+        for found, link, _ in doubted:
+            if self._settings.verify or self._may_be_a_better_route(found, link):
+                by_page.setdefault(id(found), (found, []))[1].append(link)
+        self.doubt([found._replace(links=Links.of(links)) for found, links in by_page.values()])
 
     def _judge(self, found: Found, wanted: list[_Wanted], refused: list[_Refused]) -> None:
-        # A redirect may be a shorter way to a URL that is already queued, or a way back to one.
-        recent = set() if found.chain else self._recent
-        if recent.issuperset(unpack(found.links.fingerprints)):
+        # A redirect may lead back into its own chain, so it is always looked at.
+        pages, others = ({}, {}) if found.chain else (self._recent_pages, self._recent_others)
+        depth = found.depth * self._has_depth
+        if depth >= self._deepest_page and all(map(pages.__contains__, unpack(found.links.fingerprints))):
             return
+        self._deepest_page = max(self._deepest_page, depth)
         for link in found.links.each():
-            if link[1] in recent or self._recently_refused.get(link[1:], found.depth + 1) <= found.depth:
+            if pages.get(link[1], _NEVER) <= depth or others.get(link[1:], _NEVER) <= found.depth:
                 continue
-            verdict = self.judge(found, link)
+            verdict = self.scope.judge(link[0], link[2], found.depth)
+            if verdict in PAGE_KINDS:
+                pages[link[1]] = depth
+            else:
+                others[link[1:]] = found.depth
             if isinstance(verdict, Refusal):
-                self._recently_refused[link[1:]] = found.depth
                 refused.append((found, link, verdict))
             else:
-                recent.add(link[1])
                 wanted.append((found, link, verdict))
 
-    def judge(self, found: Found, link: Link) -> Kind | Refusal:
-        if len(found.chain) > 8 * MAX_HOPS:
-            return _NESTED_TOO_DEEP
-        return self.scope.judge(link[0], link[2], found.depth)
+    def _may_be_a_better_route(self, found: Found, link: Link) -> bool:
+        """These doubts are kept even with --no-verify."""
+        was_an_asset = link[2] == Kind.PAGE and (link[1], Kind.ASSET) in self._recent_others
+        return not found.depth or bool(found.chain) or was_an_asset
 
     def admit(self, wanted: Sequence[_Wanted]) -> None:
         """Append URLs that are known to be new."""
@@ -86,11 +105,13 @@ class Admission:
         last = store.urls.last_id()
         for url_id, (found, (url, fingerprint, _), kind) in enumerate(wanted, last + 1):
             rows.append((url_id, fingerprint, url, int(kind), found.parent, found.depth))
-            host = store.hosts.id_of(urls.origin(url).host)
-            places.append((host, rank_of(kind, found.depth), url_id, found.chain or None))
+            level, priority = order_of(kind, found.parent, found.depth)
+            places.append((self.host_of(url), level * self._has_depth, priority, url_id, found.chain or None))
         store.urls.append(rows)
         store.queue.push(places)
         store.skips.remove_admitted(after=last)
+        for host, level, priority in dict.fromkeys([place[:3] for place in places]):
+            self.hosts.grew(host, (level, priority))
 
     def recover(self, wanted: Sequence[_Wanted], false_positives: int) -> None:
         """Admit doubts that have proved to be new."""
@@ -98,31 +119,56 @@ class Admission:
         self.admit(wanted)
         self.seen.describe()
         if not self.seen.has_guessed:
-            self._store.meta.set(false_positives=self._store.meta.get("false_positives", 0) + false_positives)
+            self._store.meta.false_positives += false_positives
 
     def skip(self, refused: Sequence[_Refused]) -> None:
         skips = []
         for found, (url, fingerprint, kind), refusal in refused:
             skips.append(Skip(fingerprint, url, kind, found.parent, found.depth, *refusal))
-            if found.depth == 0 and found.parent is not None and kind != Kind.SITEMAP:
+            if found.depth == 0 and found.chain and found.parent and kind != Kind.SITEMAP:
                 seed = self._store.urls.get(found.parent).url
                 self._moved_seeds.warn(f"{seed} redirects to {url}, which is skipped: {refusal.detail}")
         self._store.skips.add(skips)
 
-    def _doubt(self, doubted: Sequence[_Wanted | _Refused]) -> None:
-        by_page: dict[int, tuple[Found, list[Link]]] = {}
-        for found, link, _ in doubted:
-            if self._settings.verify or found.depth == 0:  # A seed is never left to chance.
-                by_page.setdefault(id(found), (found, []))[1].append(link)
-                self.doubts += 1
-        self._store.doubts.add([found._replace(links=Links.of(links)) for found, links in by_page.values()])
+    def doubt(self, founds: Sequence[Found]) -> None:
+        self._store.doubts.add(founds)
+        self.doubts += sum(len(found.links.kinds) for found in founds)
+
+    def move_prefix(self, redirect_id: int, target: str) -> None:
+        """Under --scope prefix, the scope follows a seed's redirects."""
+        if self._settings.scope != "prefix" or self.scope.contains(target):
+            return
+        hop = self._store.urls.get(redirect_id)
+        for _ in range(MAX_HOPS):
+            hop = self._store.urls.get(hop.parent) if hop.parent else hop
+        if hop.kind == Kind.SEED and (root := scope.moved_root(hop.url, target)):
+            self._store.sites.add_roots([root])
+            self._store.meta.scope_has_grown = True
+            self._recent_others.clear()
+
+    def host_of(self, url: str) -> int:
+        return self._store.hosts.id_of(urls.origin(url).host)
 
     def place(self, url: Url) -> Place:
-        return self._store.hosts.id_of(urls.origin(url.url).host), rank_of(url.kind, url.depth), url.id
+        """Where the URL belongs in the queue, under this run's settings."""
+        level, priority = order_of(url.kind, url.parent, url.depth)
+        return self.host_of(url.url), level * self._has_depth, priority, url.id
+
+    def find(self, url: Url) -> Place | None:
+        return self._store.queue.find(self.host_of(url.url), url)
+
+    def dequeue(self, place: Place) -> None:
+        self._store.queue.remove([place])
+        self.hosts.shrank(place[0])
 
     def requeue(self, url: Url, chain: bytes = b"") -> None:
         """Put an admitted URL back in the queue, as `url` describes it, in place of its record or skip."""
-        self._store.records.remove(url.id)
-        self._store.skips.remove([url.fingerprint])
-        self._store.urls.update(url)
-        self._store.queue.push([(*self.place(url), chain or None)])
+        store, place = self._store, self.place(url)
+        if record := store.records.get(url.id):
+            store.records.remove(url.id)
+            if record.kind in PAGE_KINDS and record.redirect is None:
+                self.hosts.uncount(record.host)
+        store.skips.remove([url.fingerprint])
+        store.urls.update(url)
+        store.queue.push([(*place, chain or None)])
+        self.hosts.grew(place[0], place[1:3])

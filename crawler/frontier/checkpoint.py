@@ -34,12 +34,12 @@ def read_checkpoint(path: Path, store: Store) -> ScalableBloomFilter | None:
         or loaded.metadata["crawl"] != _identity(store, mark)
     ):
         raise FilterFileError(f"{path} does not belong to this crawl as it now stands")
-    return loaded if loaded.metadata["known"] == store.meta.get("known", {}) else None
+    return loaded if loaded.metadata["known"] == store.meta.known else None
 
 
 def _identity(store: Store, mark: int) -> list[Any]:
     # The last fingerprint tells apart two copies of a crawl that have since gone different ways.
-    return [store.meta.get("id"), store.urls.get(mark).fingerprint if mark > 0 else None]
+    return [store.meta.id, store.urls.get(mark).fingerprint if mark > 0 else None]
 
 
 class LocalSeen(Seen):
@@ -86,7 +86,7 @@ class LocalSeen(Seen):
         self.filter.metadata = {
             "crawl": _identity(store, mark),
             "mark": mark,
-            "known": store.meta.get("known", {}),
+            "known": store.meta.known,
         }
         try:
             self.filter.save(self._path)
@@ -100,7 +100,7 @@ class LocalSeen(Seen):
         try:
             loaded = read_checkpoint(self._path, self._store)
         except (OSError, FilterFileError) as error:
-            was_in_redis = isinstance(error, FileNotFoundError) and self._store.meta.get("shards")
+            was_in_redis = isinstance(error, FileNotFoundError) and self._store.meta.shards
             if self._store.urls.last_id() and not was_in_redis:
                 cause = f"cannot read {self._path}: {error.strerror}" if isinstance(error, OSError) else error
                 log.warning("%s; rebuilding the filter from the store", cause)

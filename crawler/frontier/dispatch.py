@@ -1,210 +1,161 @@
-"""Choosing the next request: which host, and what from it."""
+"""Choosing the next request: which host, and what from it. URLs that need no request are settled here."""
 
 import time
-from functools import lru_cache
+from collections.abc import Iterable
 
-from ..messages import Warnings
-from ..model import PAGE_KINDS, Claim, Kind, Outcome, Reason, Refusal, Request, Response
-from ..policy import access, politeness, urls
-from ..policy.outage import Outage
+from ..model import Entry, Kind, Outcome, Refusal, Request, Response
+from ..policy import urls
 from ..settings import Settings
-from ..store.database import Store
-from .blocklist import Blocklist
-from .hosts import Entry, Errand, Host, Work
-from .ledger import Ledger
-from .queues import Queues
-from .robots import RobotsCache
-from .schedule import Schedule
+from .checks import Checks
+from .commit import Batch
+from .host import Host
+from .hosts import Hosts
+from .outage import Outage
+from .queues import Prerequisite
+from .scheduler import Scheduler
 
-SILENT_URLS = 10
-"""After this many URLs in a row have failed, a host gets only their retries."""
-_LEAST_WORKING = 64
-
-
-def private(address: str | None) -> Refusal:
-    return Refusal(Reason.PRIVATE, f"{address} is not a public address (--private allow would permit it)")
+_LEAST_ACTIVE = 64
+_HEADS = 40_000  # Entries in memory, over all hosts.
+_SHORTEST_HEAD, _LONGEST_HEAD = 8, 512
+_TIME_SLICE = 0.01  # How long one host's refused URLs may hold up the others.
 
 
 class Dispatcher:
-    def __init__(
-        self, store: Store, settings: Settings, queues: Queues, ledger: Ledger, blocklist: Blocklist
-    ) -> None:
-        self._store, self._settings, self._queues, self._ledger = store, settings, queues, ledger
-        self.blocklist = blocklist
-        self.schedule = Schedule(settings.per_host)
-        self.robots = RobotsCache(store, settings)
-        self.outage = Outage()
-        self.hunger = float("inf")
+    def __init__(self, settings: Settings, hosts: Hosts, checks: Checks, batch: Batch) -> None:
+        self._settings, self._hosts, self._checks, self._batch = settings, hosts, checks, batch
+        self.scheduler = Scheduler(settings.per_host, hosts.review)
+        self.outage = Outage(settings.tuning, batch.record)
+        self.commit_by = float("inf")
         """When a host will be kept waiting by links that are not yet committed."""
-        self._probing: Host | None = None
-        self._paused: dict[Host, None] = {}
-        self._access = lru_cache(4096)(self._access_of)
-        self._set_aside = Warnings("hosts that are set aside")
+        self.needs_break = False
+        """Work is left over, to be done once other tasks have had their turn."""
+        self._paused: dict[int, None] = {}
+        self._on_trial: set[int] = set()
 
-    def consider(self, host: Host) -> None:
-        """Call this after any change to a host. It gets a turn if it has work, and rests if not."""
-        host = self._queues.host(host.id)
-        if self.schedule.is_busy(host):
-            return
-        if self.front(host) is not None or self._ledger.is_full:
-            self.schedule.wake(host)
-            return
-        if host.has_news:
-            self.hunger = min(self.hunger, host.pace.due)
-        self.schedule.cancel(host)
-        self._queues.rest(host, time.monotonic())
-
-    def next(self, now: float) -> tuple[Host, Work] | None:
-        while not self._ledger.is_full and (host := self._next_host(now)):
-            # A host that was kept waiting may have left memory since, and come back as another object.
-            if self._queues.host(host.id) is not host or (work := self.front(host)) is None:
-                self.consider(host)
+    def next(self, now: float) -> tuple[Host, Entry] | None:
+        self.scheduler.run_timers(now)
+        if self.outage.since is not None or self._paused:
+            self._attend_outage(now)
+        self._review(list(self._hosts.changes.to_review), now)
+        while not self._batch.is_full and not self._checks.failure and (host := self._next_host(now)):
+            if (entry := self._front(host, now)) is None:
+                self._hosts.review(host.id)
                 continue
             if host.address is None:
-                work = Errand(work.url, Kind.LOOKUP, host)
-            elif isinstance(work, Errand):
-                del host.errands[0]
+                entry = Prerequisite(Request(entry.request.url, Kind.LOOKUP), owner=host.id)
             else:
-                self._queues.take(host, work)
-                self._queues.count(host, work)
-            self.schedule.begin(host, now)
-            self.consider(host)
-            return host, work
+                host.queue.take(entry)
+                host.queue.count(entry)
+                self._on_trial.discard(host.id)
+            self.scheduler.begin(host, now)
+            return host, entry
+        self.needs_break = self.needs_break or self._batch.is_full or bool(self._hosts.changes.to_review)
         return None
 
-    def claim(self, ticket: int, work: Work) -> Claim:
-        depth = work.depth if isinstance(work, Entry) else 0
-        return Claim(ticket, Request(work.url, work.kind, depth), *self._access(urls.origin(work.url)))
+    def take_break(self) -> bool:
+        needed, self.needs_break = self.needs_break, False
+        return needed
 
-    def front(self, host: Host) -> Work | None:
-        """What the host is to be asked next. URLs that need no request are settled on the way."""
-        if host.errands:
-            self._drop_hopeless_errands(host)
-        while not host.errands:
-            if self._ledger.is_full or (entry := self._next_entry(host)) is None:
-                return None
-            if (verdict := self._vet(host, entry)) is True:
-                return entry
-            if verdict is False:
-                self._drop_hopeless_errands(host)
-                break
-            self._queues.take(host, entry)
-            entry.is_spent = True
-            if isinstance(verdict, Refusal):
-                self._ledger.refuse(host, entry, verdict)
-            else:
-                self._queues.count(host, entry)
-                self._ledger.hold(host, entry, Outcome(verdict))
-        return host.errands[0] if host.errands else None
-
-    def set_aside(self, host: Host, cause: str, probe_in: float | None) -> None:
-        if host.aside is None:
-            self._set_aside.warn(f"{host.name} is set aside, with its queue kept: {cause}")
-        host.aside, host.probe_at = cause, None if probe_in is None else time.time() + probe_in
-        self._queues.changed.add(host)
-        while host.again:
-            self._queues.give_back(host, host.again.pop())
-
-    def end_pause(self) -> None:
-        paused, self._paused, self._probing = self._paused, {}, None
-        for host in paused:
-            self.consider(host)
-
-    def _drop_hopeless_errands(self, host: Host) -> None:
-        """Nobody waits for a robots.txt that is not due for longer than we wait."""
-        if (wait := host.pace.due - time.monotonic()) > max(politeness.MAX_WAIT, host.pace.own_delay):
-            errands, host.errands = host.errands, []
-            for errand in (it for it in errands if it.origin):
-                errand.owner.awaits_robots = False
-                self.set_aside(errand.owner, f"{errand.url} may not be asked for {wait:,.0f} s", wait)
-                if errand.owner is not host:
-                    self.consider(errand.owner)
+    def _review(self, host_ids: Iterable[int], now: float) -> None:
+        """Each host gets a turn if it has work, and rests if not."""
+        to_review = self._hosts.changes.to_review
+        for host in map(self._hosts.get, host_ids):
+            entry = None if host.is_busy else self._front(host, now)
+            del to_review[host.id]
+            if entry is None and not host.is_busy and (self.needs_break or self._batch.is_full):
+                to_review[host.id] = None  # Behind the others.
+                return
+            if entry:
+                self.scheduler.schedule(host)
+            elif not host.is_busy:
+                if host.queue.has_uncommitted_links:
+                    self.commit_by = min(self.commit_by, host.pace.due)
+                self.scheduler.cancel(host)
+                if host.id not in self._paused:
+                    self._hosts.rest(host, now)
 
     def _next_host(self, now: float) -> Host | None:
-        if self.outage.since is not None:
-            return self._next_probe(now)
         # Beyond a first few, a host joins only when the others cannot fill the slots. That keeps
         # connections warm, and reads no robots.txt long before it is needed.
         while True:
-            is_broad_enough = len(self._queues.working) >= max(_LEAST_WORKING, self._settings.concurrency)
-            if is_broad_enough and (host := self.schedule.pop(now)):
+            is_broad_enough = len(self._hosts.active) >= max(_LEAST_ACTIVE, self._settings.concurrency)
+            if is_broad_enough and (host := self.scheduler.pop(now)):
                 return host
-            if self._ledger.is_full or (host := self._queues.next_host()) is None:
-                return self.schedule.pop(now)
-            self.consider(host)
+            may_grow = not (self.needs_break or self._batch.is_full) and self.outage.since is None
+            if not may_grow or (host := self._hosts.next_candidate()) is None:
+                return self.scheduler.pop(now)
+            self._hosts.review(host.id)
+            self._review([host.id], now)
 
-    def _next_probe(self, now: float) -> Host | None:
+    def _attend_outage(self, now: float) -> None:
+        """At each probe, a host that used to answer is asked, and so is one that is waiting."""
+        chosen = list(self._paused) if self.outage.since is None else []
         if url := self.outage.probe(now):
-            origin = urls.origin(url)
-            witness = self._probing = self._queues.named(origin.host)
-            if self.front(witness) is None or self.outage.doubts_the_queues:
-                witness.errands.append(Errand(f"{origin.url}/robots.txt", Kind.PROBE, witness))
-            self.consider(witness)
-        while (host := self.schedule.pop(now)) and host is not self._probing:
-            self._paused[host] = None
-        if host and host.address:
-            self._probing = None
-        return host
+            host = self._hosts.of_url(url)
+            if not host.queue.prerequisites:
+                host.retry(
+                    Prerequisite(Request(f"{urls.origin(url).url}/robots.txt", Kind.PROBE), owner=host.id)
+                )
+            chosen = [host.id, *filter(None, [self._waiting_host(host)])]
+            self._on_trial = set(chosen)
+        for host_id in chosen:
+            self._paused.pop(host_id, None)
+            self._hosts.review(host_id)
+
+    def _waiting_host(self, besides: Host) -> int | None:
+        waiting = [it for it in self._paused if it != besides.id]
+        if all(map(self.outage.has_failed, waiting)) and (candidate := self._hosts.next_candidate()):
+            return candidate.id
+        return min(waiting, key=self.outage.has_failed, default=None)
+
+    def _front(self, host: Host, now: float) -> Entry | None:
+        """What the host is to be asked next."""
+        queue, deadline = host.queue, None
+        while not self._batch.is_full and not self._checks.failure:
+            if self.outage.pauses(host) and host.id not in self._on_trial:
+                self._paused[host.id] = None
+                return None
+            if queue.prerequisites and self._is_worth_waiting_for(host, now):
+                return queue.prerequisites[0]
+            if (entry := self._next_entry(host)) is None:
+                return None
+            if (verdict := self._checks.check(host, entry, now)) is True:
+                return entry
+            if verdict is not False:
+                self._settle_unsent(host, entry, verdict, now)
+                if time.monotonic() > (deadline := deadline or time.monotonic() + _TIME_SLICE):
+                    self.needs_break = True
+                    return None
+            elif not queue.prerequisites:
+                return None
+        return None
+
+    def _settle_unsent(self, host: Host, entry: Entry, verdict: Refusal | Response, now: float) -> None:
+        host.queue.take(entry)
+        entry.is_done = True
+        if isinstance(verdict, Refusal):
+            self._batch.skip(host, entry, verdict)
+        else:
+            host.queue.count(entry)
+            self._on_trial.discard(host.id)
+            self.outage.failed_for_good(host, entry, Outcome(verdict), now)
+
+    def _is_worth_waiting_for(self, host: Host, now: float) -> bool:
+        """Nobody waits for a robots.txt that may not be asked for until after the longest wait."""
+        if host.pace.due - now <= max(self._settings.tuning.max_wait, host.pace.own_delay):
+            return True
+        for dropped in (it for it in host.queue.drop_prerequisites() if it.origin):
+            owner, wait = self._hosts.get(dropped.owner), host.pace.due - now
+            owner.await_robots(False)
+            owner.set_aside(f"{dropped.request.url} may not be asked for {wait:,.0f} s", host.pace.due)
+        return False
 
     def _next_entry(self, host: Host) -> Entry | None:
         if host.awaits_robots:
             return None
-        if len(host.silent) >= SILENT_URLS and not host.aside and not host.again:
-            self._test_silence(host)
-        if host.again:
-            entry = host.again[0]
-            return entry if entry.counted or entry.rank <= self._queues.ceiling else None
-        return None if host.aside or len(host.silent) >= SILENT_URLS else self._queues.peek(host)
-
-    def _test_silence(self, host: Host) -> None:
-        """Once the failed URLs have had their retries, one more tells a dead host from a dead section."""
-        if all(entry.is_spent for entry in host.silent.values()) and (
-            probe := self._queues.take_from_end(host)
-        ):
-            probe.is_probe = True
-            host.silent[probe.id] = probe
-            host.again.append(probe)
-
-    def _vet(self, host: Host, entry: Entry) -> bool | Refusal | Response:
-        """True to request it, False to wait, or else how it ends without a request."""
-        if blocked := self.blocklist.covering(host.name):
-            return Refusal(Reason.BLOCKED, f"{blocked} is on the blocklist")
-        limit = self._settings.max_pages_per_host
-        if limit and host.pages >= limit and entry.kind in PAGE_KINDS and not entry.counted:
-            # A page that is still out may prove to be a redirect, which does not count.
-            host.is_full = host.is_full or not host.out - {entry.id}
-            return host.is_full and Refusal(Reason.LIMIT, f"its host has had --max-pages-per-host {limit}")
-        if host.given_up:
-            return host.given_up
-        if (wait := host.pace.paused_until - time.monotonic()) > politeness.MAX_WAIT:
-            self.set_aside(host, f"its Retry-After asks for another {wait:,.0f} s", wait)
-            return False
-        return entry.allowed or self._ask_robots(host, entry)
-
-    def _ask_robots(self, host: Host, entry: Entry) -> bool | Refusal | Response:
-        if self._settings.ignore_robots and not self._settings.sitemaps:
-            return True
-        origin = urls.origin(entry.url).url
-        verdict = self.robots.get(origin)
-        if verdict is None:
-            host.awaits_robots = True
-            host.errands.append(Errand(f"{origin}/robots.txt", Kind.ROBOTS, host, origin))
-            return False
-        if self._settings.ignore_robots:
-            return True
-        if isinstance(verdict, Response):
-            return private(verdict.address) if verdict.private else verdict
-        if line := verdict.forbids(urls.target(entry.url)):
-            return Refusal(Reason.ROBOTS, f"robots.txt says '{line[:200]}'")
-        if host.pace.too_slow:
-            delay = f"{host.pace.crawl_delay:.0f}"
-            self.set_aside(host, f"its Crawl-delay is {delay} s (--delay {delay} would accept that)", None)
-            return False
-        entry.allowed = True
-        return True
-
-    def _access_of(self, origin: urls.Origin) -> tuple[bool, bool]:
-        site, settings = self._store.sites.get(origin.site), self._settings
-        plain = site.plain if site else bool(settings.secrets_for) and self._store.sites.any_is_plain()
-        trusted = access.is_trusted(origin, bool(site and site.trusted), settings)
-        return trusted, access.gets_secrets(origin, site is not None, plain, settings)
+        if not host.queue.retries:
+            host.probe_if_failing()
+        if host.queue.retries:
+            return host.queue.retries[0] if self._hosts.limits.allow(host.queue.retries[0]) else None
+        head_size = min(max(_HEADS // len(self._hosts.active), _SHORTEST_HEAD), _LONGEST_HEAD)
+        return None if host.aside or host.is_failing else host.queue.peek(head_size)

@@ -1,97 +1,136 @@
-"""A host in memory, and the two kinds of work that wait for its turn."""
+"""Which hosts are in memory.
 
-from collections import deque
-from dataclasses import dataclass, field
+Invariants:
+- Their number is bounded. The others wait on disk until there is room.
+- A host leaves memory only when it is idle, saved and due, so it cannot come back too early.
+- A host with URLs that may be claimed is active, or a candidate, or ahead of the scan of all hosts.
+"""
 
-from ..model import Kind, Response
-from ..policy.politeness import Pace
+import time
+from collections import OrderedDict
+from functools import partial
 
-BEFORE_PAGES = -1
+from ..policy import urls
+from ..settings import Settings
+from ..store.database import Store
+from ..store.hosts import Standing
+from .host import Changes, Host
+from .queues import HostQueue, Limits
 
-
-def rank_of(kind: int, depth: int) -> int:
-    """A URL's place in its host's queue. Assets and checks go first, and no limit holds them back."""
-    return BEFORE_PAGES if kind in (Kind.ASSET, Kind.CHECK) else depth
-
-
-@dataclass(slots=True, eq=False)
-class Entry:
-    """A queued URL."""
-
-    id: int
-    url: str
-    kind: int
-    depth: int
-    rank: int
-    chain: bytes
-    failures: int = 0
-    resent: bool = False
-    pardoned: bool = False
-    """It failed in an outage once. Another failure is taken as its own."""
-    allowed: bool = False
-    """robots.txt has been asked."""
-    counted: bool = False
-    """It counts toward the page limits."""
-    is_probe: bool = False
-    is_spent: bool = False
-    """It has had its last try."""
+_LAST_REQUEST_SLACK = 1.0  # A killed run may have made a request this long after its last commit.
 
 
-@dataclass(slots=True, eq=False)
-class Errand:
-    """A request of the frontier's own."""
+class Hosts:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, self._settings, self._tuning = store, settings, settings.tuning
+        self.limits = Limits(settings, store.hosts.totals()[2])
+        self.changes = Changes()
+        self.active: dict[int, Host] = {}
+        self._idle: OrderedDict[int, Host] = OrderedDict()
+        self._candidates: OrderedDict[int, None] = OrderedDict()
+        self._scanned_to: int | None = 0
+        self._must_scan_again = False
+        self._scanned_under = self.limits.level, self.limits.is_reached
+        self._last_run = min(time.time(), store.meta.active_at + _LAST_REQUEST_SLACK) - _wall_offset()
 
-    url: str
-    kind: Kind
-    owner: "Host"
-    """The host that waits for it. After a redirect, the request goes to another."""
-    origin: str = ""
-    hops: int = 0
-    failures: int = 0
-    resent: bool = False
-    pardoned: bool = False
+    def get(self, host_id: int) -> Host:
+        """The host, which is then active until it is put to `rest`."""
+        if host_id not in self.active:
+            self.active[host_id] = self._idle.pop(host_id) if host_id in self._idle else self._load(host_id)
+            self.review(host_id)
+        return self.active[host_id]
+
+    def of_url(self, url: str) -> Host:
+        with self._store.transaction():
+            return self.get(self._store.hosts.id_of(urls.origin(url).host))
+
+    def review(self, host_id: int) -> None:
+        self.changes.to_review[host_id] = None
+
+    def rest(self, host: Host, now: float) -> None:
+        """The host has nothing to give for now."""
+        self._follow_limits()
+        if not host.is_idle or self.active.pop(host.id, None) is None:
+            return
+        host.queue.forget_head()
+        self.changes.to_review.pop(host.id, None)
+        self._idle[host.id] = host
+        for _ in range(min(len(self._idle) - self._tuning.idle_hosts, 2)):
+            _, oldest = self._idle.popitem(last=False)
+            if oldest.id in self.changes.to_save or (oldest.pace.due > now and not oldest.aside):
+                self._idle[oldest.id] = oldest
+
+    def next_candidate(self) -> Host | None:
+        """A host that may have work, if there is room for one more."""
+        self._follow_limits()
+        while not self._candidates and self._scanned_to is not None:
+            limits, size = self.limits, self._tuning.active_hosts // 4 + 1
+            found = self._store.hosts.with_work(self._scanned_to, limits.level, limits.is_reached, size)
+            self._candidates.update(dict.fromkeys(found))
+            self._scanned_to = found[-1] if found else 0 if self._must_scan_again else None
+            self._must_scan_again = self._must_scan_again and bool(found)
+        if not self._candidates or len(self.active) >= self._tuning.active_hosts:
+            return None
+        return self.get(self._candidates.popitem(last=False)[0])
+
+    def grew(self, host_id: int, order: tuple[int, int]) -> None:
+        """URLs have been queued for the host, the first of them at this level and priority."""
+        if host := self.active.get(host_id):
+            host.queue.grew(order)
+        elif len(self._candidates) < self._tuning.active_hosts:
+            self._candidates[host_id] = None
+        else:
+            self._scan()
+
+    def shrank(self, host_id: int) -> None:
+        if host := self.active.get(host_id):
+            host.queue.forget_head()
+
+    def uncount(self, host_id: int) -> None:
+        """One of the host's pages has lost its record."""
+        if host := self.active.get(host_id) or self._idle.get(host_id):
+            host.queue.uncount()
+        else:
+            self.limits.pages -= 1
+
+    def is_under_way(self, host_id: int, url_id: int) -> bool:
+        return host_id in self.active and url_id in self.active[host_id].queue.taken
+
+    def due_a_probe(self, now: float, limit: int) -> list[Host]:
+        return list(map(self.get, self._store.hosts.due_a_probe(now + _wall_offset(), limit)))
+
+    def save(self) -> None:
+        """Call this in a transaction."""
+        offset = _wall_offset()
+        self._store.hosts.save((it.id, _shifted(it.standing, offset)) for it in self.changes.to_save.values())
+        self.changes.to_save.clear()
+
+    def _follow_limits(self) -> None:
+        if (limits := (self.limits.level, self.limits.is_reached)) != self._scanned_under:
+            self._scanned_under = limits
+            if not self.limits.is_reached:
+                self._scan()
+
+    def _scan(self) -> None:
+        """Look through all hosts for work."""
+        self._must_scan_again = bool(self._scanned_to)
+        self._scanned_to = self._scanned_to or 0
+
+    def _load(self, host_id: int) -> Host:
+        name, pages, standing = self._store.hosts.load(host_id)
+        queue = HostQueue(host_id, pages, self._store.queue, self.limits, partial(self.review, host_id))
+        standing = _shifted(standing, -_wall_offset())
+        host = Host(host_id, name, standing, queue, self._settings, self.changes, self._last_run)
+        if urls.ip_address(name):
+            host.locate(name.strip("[]"))
+        return host
 
 
-Work = Entry | Errand
+def _wall_offset() -> float:
+    """The store keeps times on the wall clock, and memory on the monotonic one."""
+    return time.time() - time.monotonic()
 
 
-@dataclass(slots=True, eq=False)
-class Host:
-    id: int
-    name: str
-    pace: Pace
-    pages: int
-    """Its records and claims that count toward the page limits."""
-    address: str | None = None
-
-    head: deque[Entry] = field(default_factory=deque)
-    has_tail: bool = True
-    again: list[Entry] = field(default_factory=list)
-    """Taken from the queue before, and due for another try."""
-    errands: list[Errand] = field(default_factory=list)
-    out: set[int] = field(default_factory=set)
-    """The ids that have left the head, but not yet the queue on disk."""
-    has_news: bool = False
-    """One of its pages has links that are not yet committed."""
-    is_full: bool = False
-    awaits_robots: bool = False
-    crawl_delays: dict[str, float] = field(default_factory=dict)
-
-    active: int = 0
-    starting: bool = False
-    scheduled: float | None = None
-
-    answered: bool = False
-    silent: dict[int, Entry] = field(default_factory=dict)
-    """The URLs that have failed since the last good answer."""
-    aside: str | None = None
-    """Why it is set aside."""
-    probe_at: float | None = None
-    probes: int = 0
-    strikes: int = 0
-    """The runs in a row in which it was set aside for giving no answer."""
-    given_up: Response | None = None
-
-    @property
-    def is_idle(self) -> bool:
-        return not (self.out or self.active or self.errands or self.awaits_robots) and self.scheduled is None
+def _shifted(standing: Standing, offset: float) -> Standing:
+    probe_at = None if standing.probe_at is None else standing.probe_at + offset
+    return standing._replace(paused_until=max(standing.paused_until + offset, 0.0), probe_at=probe_at)

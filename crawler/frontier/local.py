@@ -1,7 +1,9 @@
 """The frontier of a crawl whose state is on this machine.
 
-    claim:   queues ─► dispatch (schedule, robots) ─► Claim
-    settle:  Outcome ─► outcomes (health) ─► ledger ─► commit ─► admission (seen, doubts) ─► queues
+    claim:   queues ─► dispatch (scheduler, checks) ─► Claim
+    settle:  Outcome ─► decide ─► settle ─► commit ─► admission (seen, doubts) ─► queues
+
+The clock is read here, and passed down.
 
 Invariants:
 - A URL stays in the queue on disk until the commit that settles it.
@@ -12,23 +14,26 @@ Invariants:
 import asyncio
 import itertools
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..archive.warc import Archive
-from ..model import Claim, Kind, Outcome, Progress
+from ..model import Claim, Entry, Kind, Outcome, Progress
+from ..policy import urls
 from ..settings import Settings
 from ..store.database import Store
-from . import revision
 from .admission import Admission
 from .blocklist import Blocklist
+from .checks import Checks
+from .commit import Batch
 from .dispatch import Dispatcher
 from .doubts import Verifier
-from .hosts import Entry, Host, Work
-from .ledger import Ledger
-from .outcomes import Outcomes
-from .previous import Previous, conditions, confirmed, kept_by
-from .queues import Queues
+from .host import Host
+from .reader import Reader
+from .refresh import Previous, conditions
+from .revision import Revision
+from .robots import RobotsCache
+from .settle import Settler
 
 _COMMIT_INTERVAL = 0.5
 _LEAST_COMMIT_INTERVAL = 0.005
@@ -37,7 +42,7 @@ _LEAST_COMMIT_INTERVAL = 0.005
 @dataclass(slots=True)
 class _Flight:
     host: Host
-    work: Work
+    entry: Entry
     started: float
     old: Outcome | None
     """What a 304 would stand for."""
@@ -53,122 +58,119 @@ class LocalFrontier:
         blocklist: Blocklist,
         archive: Archive | None,
         previous: Previous | None,
+        reader: Reader,
     ) -> None:
-        self._store, self._admission, self._blocklist, self._previous = store, admission, blocklist, previous
-        self._retries = settings.retries
-        self._queues = Queues(store, settings)
-        self._ledger = Ledger(store, settings, self._queues, admission, archive)
-        self._dispatcher = Dispatcher(store, settings, self._queues, self._ledger, blocklist)
-        self._outcomes = Outcomes(
-            store, settings, admission.scope, self._queues, self._ledger, self._dispatcher
+        self._store, self._settings, self._admission, self._hosts = (
+            store,
+            settings,
+            admission,
+            admission.hosts,
         )
-        self._verifier = Verifier(store, settings, admission)
+        self._blocklist, self._previous, self._reader = blocklist, previous, reader
+        self._batch = batch = Batch(store, settings, admission, archive)
+        robots = RobotsCache(store, settings, batch)
+        self._checks = Checks(store, settings, blocklist, robots, batch.fruitless)
+        self._dispatcher = Dispatcher(settings, self._hosts, self._checks, batch)
+        self._scheduler, self._outage = self._dispatcher.scheduler, self._dispatcher.outage
+        self._settler = Settler(store, settings, admission, batch, self._dispatcher, robots, blocklist)
+        self._verifier, self._revision = (
+            Verifier(store, settings, admission),
+            Revision(store, settings, admission),
+        )
         self._flights: dict[int, _Flight] = {}
         self._tickets = itertools.count(1)
         self._changed = asyncio.Event()
+        reader.on_catching_up = self._changed.set
         self._committed_at = time.monotonic()
-        seconds = store.meta.get("seconds", 0.0)
-        self._zero = self._committed_at - seconds
-        self._queued_offset = store.hosts.totals()[1] - store.queue.change
-        self._is_stopping = self._is_held = self._blocks_changed = False
-        self.on_commit: Callable[[], None] = lambda: None
-        run = {
-            "at": time.time(),
-            "seconds": seconds,
-            "after": store.records.last_sequence(),
-            "kept": kept_by(settings),
-        }
-        with store.transaction():
-            store.meta.set(runs=[*store.meta.get("runs", []), run])
-            if not settings.links:
-                store.meta.set(links_dropped=True)
+        self._zero = self._committed_at - store.meta.seconds
+        self._is_stopping = self._blocks_changed = False
 
     async def claim(self) -> Claim | None:
-        dispatcher, ledger = self._dispatcher, self._ledger
-        while not self._is_stopping and not self.is_cut_off:
+        while not (
+            self._is_stopping or self._checks.failure or self._outage.is_too_long(now := time.monotonic())
+        ):
             self._changed.clear()
-            self._outcomes.health.review_held()
-            now = time.monotonic()
-            if ledger.is_full or now >= self._early_commit():
+            if self._batch.is_full or now >= self._early_commit():
                 self._commit()
                 await asyncio.sleep(0)
+            elif self._dispatcher.take_break():
+                await asyncio.sleep(0)
             elif self._blocks_changed:
-                await self._apply_blocks()
+                self._blocks_changed = False
+                await self._revise(self._revision.lift_blocks(self._blocklist))
             elif self._verifier.is_due:
-                await self._verify()
-            elif self._is_held:
+                await self._verifier.verify()
+            elif self._reader.is_behind:
                 await self._changed.wait()
-            elif turn := dispatcher.next(now):
+            elif turn := self._dispatcher.next(now):
                 return self._launch(*turn, now)
-            elif not ledger.is_full and not await self._wait() and not await self._turn_over():
+            elif not (self._dispatcher.needs_break or await self._wait() or await self._advance()):
                 break
         return None
 
     def sent(self, claim: Claim) -> None:
-        host = self._flights[claim.ticket].host
-        was_starting = host.starting
-        self._dispatcher.schedule.sent(host, time.monotonic())
-        if was_starting:
-            self._consider(host)
+        if self._flights[claim.ticket].host.sent(time.monotonic()):
+            self._changed.set()
 
     def received(self, claim: Claim) -> None:
         flight = self._flights[claim.ticket]
-        flight.is_with_host = False
-        self._dispatcher.schedule.end(flight.host)
-        self._consider(flight.host)
+        if flight.is_with_host:
+            flight.is_with_host = False
+            self._scheduler.end(flight.host)
+        self._changed.set()
 
     def settle(self, claim: Claim, outcome: Outcome) -> None:
-        flight = self._flights.pop(claim.ticket)
-        if flight.is_with_host:
-            self._dispatcher.schedule.end(flight.host)
-        if flight.old and outcome.response.status == 304:
-            outcome = confirmed(flight.old, outcome)
-        self._outcomes.settle(flight.host, flight.work, outcome, flight.started, claim.secrets)
-        self._consider(flight.host)
-        if self._ledger.is_full:
+        flight = self._flights[claim.ticket]
+        if self._previous and flight.old and outcome.response.status == 304:
+            if (confirmed := self._previous.confirmed(flight.old, outcome)) is None:
+                flight.entry.needs_body = True
+                self.take_back(claim)
+                return
+            outcome = confirmed
+        self.received(claim)
+        del self._flights[claim.ticket]
+        self._settler.settle(flight.host, flight.entry, outcome, flight.started, time.monotonic())
+        if self._batch.is_full:
             self._commit()
 
     def take_back(self, claim: Claim) -> None:
-        """End a claim that will never be settled. Its work is given out again."""
+        """End a claim that will not be settled. Its request is given out again."""
+        self.received(claim)
         flight = self._flights.pop(claim.ticket)
-        if flight.is_with_host:
-            self._dispatcher.schedule.end(flight.host)
         if claim.request.kind != Kind.LOOKUP:
-            self._outcomes.health.try_again(flight.host, flight.work)
-        self._consider(flight.host)
+            flight.host.retry(flight.entry)
 
     def tries_left(self, claim: Claim) -> int:
         """How many more tries its URL would get, should this one fail."""
         flight = self._flights[claim.ticket]
-        is_probe = flight.host.aside or (isinstance(flight.work, Entry) and flight.work.is_probe)
-        return 0 if is_probe else self._retries - flight.work.failures
+        return (
+            0
+            if flight.host.aside or flight.entry.is_probe
+            else self._settings.retries - flight.entry.failures
+        )
 
     async def keep(self) -> None:
         """Commit and probe at intervals, until cancelled. `claim` cannot: it waits for a free slot."""
         while True:
             await asyncio.sleep(_COMMIT_INTERVAL)
             self._commit()
-            self._outcomes.health.send_probes()
+            self._settler.probe_hosts(time.monotonic())
             self._blocks_changed |= self._blocklist.update()
-            self._changed.set()
-
-    def hold(self, is_held: bool) -> None:
-        """Give out no claims for now."""
-        self._is_held = is_held
-        self._changed.set()
 
     def stop(self) -> None:
         self._is_stopping = True
         self._changed.set()
 
     def close(self) -> None:
-        """Commit what is settled. The rest stays queued."""
+        """Commit what is settled. The rest stays queued. Raises what the user's `follow` has raised."""
         self._commit()
+        if self._checks.failure:
+            raise self._checks.failure
 
     @property
     def is_cut_off(self) -> bool:
         """An outage has lasted longer than we wait."""
-        return self._dispatcher.outage.is_too_long(time.monotonic())
+        return self._outage.is_too_long(time.monotonic())
 
     def progress(self) -> Progress:
         store = self._store
@@ -177,77 +179,68 @@ class LocalFrontier:
         failures += sum(count for status, count in store.counts("status").items() if status >= 400)
         return Progress(
             pages=records.get("page", (0, 0))[0],
-            queued=self._queued_offset + store.queue.change,
+            queued=store.queue.length,
             errors=failures,
             bytes=sum(size for _, size in records.values()),
             in_flight=len(self._flights),
             filter_bytes=self._admission.seen.filter.nbytes,
             workers=store.counts("worker"),
-            busiest=store.hosts.busiest(self._queues.working, 3),
+            busiest=store.hosts.busiest(self._hosts.active, 3),
         )
 
-    def _launch(self, host: Host, work: Work, now: float) -> Claim:
-        claim = self._dispatcher.claim(next(self._tickets), work)
-        old = self._previous.outcome(work) if self._previous and isinstance(work, Entry) else None
-        self._flights[claim.ticket] = _Flight(host, work, now, old)
-        return claim._replace(request=claim.request._replace(headers=conditions(old))) if old else claim
-
-    async def _apply_blocks(self) -> None:
-        self._blocks_changed = False
-        self._commit()
-        for _ in revision.lift_blocks(self._store, self._admission, self._blocklist):
-            await asyncio.sleep(0)
-        self._commit()
-        for host in list(self._queues.working.values()):
-            self._consider(host)
-
-    def _consider(self, host: Host) -> None:
-        self._dispatcher.consider(host)
-        self._changed.set()
+    def _launch(self, host: Host, entry: Entry, now: float) -> Claim:
+        request, old = entry.request, None
+        if self._previous and entry.id and not entry.needs_body and (old := self._previous.outcome(request)):
+            request = request._replace(headers=conditions(old))
+        claim = Claim(next(self._tickets), request, *self._checks.access(urls.origin(request.url)))
+        entry.has_credentials = claim.secrets and self._admission.scope.signed_in
+        self._flights[claim.ticket] = _Flight(host, entry, now, old)
+        return claim
 
     def _early_commit(self) -> float:
         return max(
-            self._dispatcher.hunger - _LEAST_COMMIT_INTERVAL, self._committed_at + _LEAST_COMMIT_INTERVAL
+            self._dispatcher.commit_by - _LEAST_COMMIT_INTERVAL, self._committed_at + _LEAST_COMMIT_INTERVAL
         )
 
     def _commit(self) -> None:
-        self._committed_at, self._dispatcher.hunger = time.monotonic(), float("inf")
-        for host in self._ledger.commit(seconds=self._committed_at - self._zero):
-            self._consider(host)
+        self._committed_at, self._dispatcher.commit_by = time.monotonic(), float("inf")
+        self._batch.commit(seconds=self._committed_at - self._zero)
         self._admission.seen.save_if_due()
-        self.on_commit()
+        self._reader.notify()
+        self._changed.set()
 
-    async def _verify(self) -> None:
-        await self._verifier.verify(self._queues.level)
+    async def _revise(self, steps: Iterator[None]) -> None:
         self._commit()
+        for _ in steps:
+            await asyncio.sleep(0)
+        for host_id in self._hosts.active:
+            self._hosts.review(host_id)
 
     async def _wait(self) -> bool:
         """Wait for a change, or for the next thing that is due. False if there is nothing to wait for."""
-        outage = self._dispatcher.outage
-        times = [self._dispatcher.schedule.next_time(), None if outage.since is None else outage.next_probe]
+        times = [self._scheduler.next_time(), self._outage.next_probe]
         if not self._flights and times == [None, None]:
             return False
-        until = min(when for when in (*times, self._early_commit()) if when is not None)
-        if until == float("inf"):
-            await self._changed.wait()
-            return True
+        until = min(
+            when for when in (*times, self._early_commit(), time.monotonic() + 60) if when is not None
+        )
         # The event loop's timers count whole milliseconds, and would otherwise fire just too soon.
         timer = asyncio.get_running_loop().call_later(until - time.monotonic() + 0.001, self._changed.set)
         await self._changed.wait()
         timer.cancel()
         return True
 
-    async def _turn_over(self) -> bool:
-        """All is quiet. Clear up, or open the next level. False if there was nothing to do."""
-        if not self._ledger.is_empty or self._queues.changed:
+    async def _advance(self) -> bool:
+        """Nothing is in flight or due. Do the next thing that may bring more work; False if there is none."""
+        limits = self._hosts.limits
+        if not self._batch.is_empty or self._hosts.changes.to_save:
             self._commit()
-        elif self._ledger.held:
-            self._ledger.release_held()
-        elif self._admission.doubts:
-            await self._verify()
-        elif self._queues.ceiling == self._queues.level < (rank := self._store.hosts.lowest_rank() or 0):
-            self._queues.level = rank
-            self._queues.sweep()
+        elif self._store.meta.scope_has_grown:
+            await self._revise(self._revision.after_scope_has_grown())
+        elif self._outage.confirm() or await self._verifier.verify() or self._hosts.changes.to_review:
+            pass
+        elif not limits.is_reached and (level := self._store.hosts.lowest_level()) > limits.level:
+            limits.level = level
         else:
             return False
         return True

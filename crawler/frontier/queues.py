@@ -1,182 +1,148 @@
-"""The hosts' queues: heads in memory, tails on disk, and the limits on what may leave them.
+"""One host's queue, with its head in memory and its tail on disk, and the limits on what may leave it.
 
-Invariants:
-- A bounded number of hosts is in memory. The others wait on disk until there is room.
-- A host leaves memory only when it is idle and due, so it cannot come back too early.
-- Pages recorded plus pages out never exceed --max-pages.
+Invariant: pages recorded plus pages under way never exceed --max-pages.
 """
 
-import time
-from collections import OrderedDict
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
 
-from ..model import PAGE_KINDS
-from ..policy import politeness, urls
-from ..policy.addresses import is_loopback
+from ..model import EXEMPT_KINDS, PAGE_KINDS, Entry
 from ..settings import Settings
-from ..store.database import Store
-from ..store.hosts import Standing
-from .hosts import BEFORE_PAGES, Entry, Host
+from ..store.queue import Queue
 
-MAX_WORKING = 4096
-ANY_RANK = 1 << 62
-_MAX_RESTING = 2048
-_HEADS = 40_000  # Entries in memory, over all hosts.
-_SHORTEST_HEAD, _LONGEST_HEAD = 8, 512
-_SWEEP = 1024
-_LAST_REQUEST_SLACK = 1.0  # A killed run may have made a request this long after its last commit.
+_PROBE_CHOICES = 512
 
 
-class Queues:
-    def __init__(self, store: Store, settings: Settings) -> None:
-        self._store, self._settings = store, settings
-        self.working: dict[int, Host] = {}
-        self._resting: OrderedDict[int, Host] = OrderedDict()
-        self._candidates: OrderedDict[int, None] = OrderedDict()
-        self._swept_to: int | None = 0
-        self._sweep_again = False
-        self.changed: set[Host] = set()
-        """Hosts whose standing is to be saved."""
-        self.level = ANY_RANK if settings.depth is None else BEFORE_PAGES
-        self.pages = store.hosts.totals()[2]
-        last_request = min(time.time(), store.meta.get("active_at", 0.0) + _LAST_REQUEST_SLACK)
-        self._last_run = _monotonic(last_request)
+@dataclass(slots=True, eq=False, kw_only=True)
+class Prerequisite(Entry):
+    """A request of the frontier's own, such as for robots.txt. It leaves no record."""
+
+    owner: int
+    """The host that waits for it. After a redirect, the request goes to another."""
+    origin: str = ""
+
+
+class Limits:
+    """What holds back the whole crawl."""
+
+    def __init__(self, settings: Settings, pages: int) -> None:
+        self._max_pages, self.max_pages_per_host = settings.max_pages, settings.max_pages_per_host
+        self.pages = pages
+        self.level = 0
+        """The deepest level that is open."""
 
     @property
-    def ceiling(self) -> int:
-        """The highest rank that may be claimed."""
-        limit = self._settings.max_pages
-        return BEFORE_PAGES if limit is not None and self.pages >= limit else self.level
+    def is_reached(self) -> bool:
+        return self._max_pages is not None and self.pages >= self._max_pages
 
-    def host(self, host_id: int) -> Host:
-        """The host, which now counts as working until it is put to `rest`."""
-        if host_id not in self.working:
-            is_resting = host_id in self._resting
-            self.working[host_id] = self._resting.pop(host_id) if is_resting else self._load(host_id)
-        return self.working[host_id]
+    def allow(self, entry: Entry) -> bool:
+        is_exempt = entry.counted or entry.request.kind in EXEMPT_KINDS
+        return is_exempt or (entry.level <= self.level and not self.is_reached)
 
-    def named(self, name: str) -> Host:
-        with self._store.transaction():
-            return self.host(self._store.hosts.id_of(name))
 
-    def rest(self, host: Host, now: float) -> None:
-        if not host.is_idle or self.working.pop(host.id, None) is None:
-            return
-        self._forget_head(host)
-        self._resting[host.id] = host
-        for _ in range(min(len(self._resting) - _MAX_RESTING, 2)):
-            _, oldest = self._resting.popitem(last=False)
-            if oldest in self.changed or (oldest.pace.due > now and not oldest.aside):
-                self._resting[oldest.id] = oldest
+class HostQueue:
+    """`changed` is called whenever the queue may have something new to give."""
 
-    def next_host(self) -> Host | None:
-        """A host that has work and is not working yet, if there is room for one."""
-        while not self._candidates and self._swept_to is not None:
-            found = self._store.hosts.with_work(self._swept_to, self.ceiling, _SWEEP)
-            self._candidates.update(dict.fromkeys(found))
-            self._swept_to = found[-1] if found else 0 if self._sweep_again else None
-            self._sweep_again = self._sweep_again and bool(found)
-        if not self._candidates or len(self.working) >= MAX_WORKING:
-            return None
-        return self.host(self._candidates.popitem(last=False)[0])
+    def __init__(
+        self, host: int, pages: int, disk: Queue, limits: Limits, changed: Callable[[], None]
+    ) -> None:
+        self._host, self._pages, self._disk, self._limits, self._changed = host, pages, disk, limits, changed
+        self._head: deque[Entry] = deque()
+        self._has_tail = True
+        self._is_full = False
+        self.prerequisites: list[Prerequisite] = []
+        self.retries: list[Entry] = []
+        """Taken before, and due for another try."""
+        self.taken: set[int] = set()
+        """The ids that have left the head, but not yet the queue on disk."""
+        self.has_uncommitted_links = False
 
-    def sweep(self) -> None:
-        """Look through all hosts for work."""
-        self._sweep_again = self._swept_to is not None
-        self._swept_to = self._swept_to or 0
+    def peek(self, head_size: int) -> Entry | None:
+        """The first URL that has not been taken, if the limits allow it."""
+        if not self._head and self._has_tail:
+            size = head_size + 2 * len(self.taken)
+            entries = self._disk.entries(self._host, size)
+            self._head.extend([it for it in entries if it.id not in self.taken])
+            self._has_tail = len(entries) == size
+        return self._head[0] if self._head and self._limits.allow(self._head[0]) else None
 
-    def take_growth(self) -> list[Host]:
-        """Take note of what was pushed on disk. Gives the working hosts among those that grew."""
-        grown = []
-        for host_id, rank in self._store.queue.growth.items():
-            if host := self.working.get(host_id):
-                host.has_tail = True
-                if host.head and rank < host.head[-1].rank:
-                    host.head.clear()
-                grown.append(host)
-            elif len(self._candidates) < MAX_WORKING:
-                self._candidates[host_id] = None
-            else:
-                self.sweep()
-        self._store.queue.growth.clear()
-        return grown
-
-    def peek(self, host: Host) -> Entry | None:
-        """The host's next fresh URL, if the limits allow it."""
-        if not host.head and host.has_tail:
-            size = min(max(_HEADS // (len(self.working) or 1), _SHORTEST_HEAD), _LONGEST_HEAD) + 2 * len(
-                host.out
-            )
-            rows = self._store.queue.head(host.id, size)
-            host.head.extend([Entry(*row) for row in rows if row[0] not in host.out])
-            host.has_tail = len(rows) == size
-        return host.head[0] if host.head and host.head[0].rank <= self.ceiling else None
-
-    def take(self, host: Host, entry: Entry) -> None:
-        if host.again and host.again[0] is entry:
-            del host.again[0]
+    def take(self, entry: Entry) -> None:
+        if isinstance(entry, Prerequisite):
+            del self.prerequisites[0]
+        elif self.retries and self.retries[0] is entry:
+            del self.retries[0]
         else:
-            host.out.add(host.head.popleft().id)
+            self.taken.add(self._head.popleft().id)
 
-    def take_from_end(self, host: Host) -> Entry | None:
-        """A URL far from those that have just failed, and another one each time."""
-        rows = self._store.queue.head(host.id, _LONGEST_HEAD, from_end=True)
-        rows = [row for row in rows if row[0] not in host.out and row[4] <= self.ceiling]
-        entry = Entry(*rows[host.probes % len(rows)]) if rows else self.peek(host)
-        if entry:
-            host.out.add(entry.id)
-            self._forget_head(host)
-        return entry
+    def take_probe(self, number: int) -> Entry | None:
+        """Make a URL due that is far from those that have just failed. Each number gives another."""
+        last = self._disk.entries(self._host, _PROBE_CHOICES, from_end=True)
+        last = [it for it in last if it.id not in self.taken and self._limits.allow(it)]
+        if probe := last[number % len(last)] if last else self.peek(1):
+            probe.is_probe = True
+            self.taken.add(probe.id)
+            self.forget_head()
+            self.retry(probe)
+        return probe
 
-    def give_back(self, host: Host, entry: Entry) -> None:
-        """Leave a URL that was taken in the queue, as if it never had been."""
-        self.refund(host, entry)
-        host.out.discard(entry.id)
-        self._forget_head(host)
+    def retry(self, entry: Entry) -> None:
+        if isinstance(entry, Prerequisite):
+            self.prerequisites.append(entry)
+        else:
+            self.retries.append(entry)
+        self._changed()
 
-    def count(self, host: Host, entry: Entry) -> None:
-        if entry.kind in PAGE_KINDS and not entry.counted:
+    def give_back(self, entry: Entry) -> None:
+        """Leave a URL in the queue, as if it had never been taken."""
+        self.refund(entry)
+        self.taken.discard(entry.id)
+        self.forget_head()
+        self._changed()
+
+    def drop_prerequisites(self) -> list[Prerequisite]:
+        dropped, self.prerequisites = self.prerequisites, []
+        return dropped
+
+    def found_links(self) -> None:
+        self.has_uncommitted_links = True
+
+    def committed(self, entry: Entry) -> None:
+        self.taken.discard(entry.id)
+        self.has_uncommitted_links = False
+        self._changed()
+
+    def grew(self, order: tuple[int, int]) -> None:
+        """URLs have been queued on disk, the first of them at this level and priority."""
+        self._has_tail = True
+        if self._head and order < (self._head[-1].level, self._head[-1].priority):
+            self._head.clear()
+        self._changed()
+
+    def forget_head(self) -> None:
+        self._head.clear()
+        self._has_tail = True
+
+    def count(self, entry: Entry) -> None:
+        if entry.request.kind in PAGE_KINDS and not entry.counted:
             entry.counted = True
-            self.pages += 1
-            host.pages += 1
+            self._pages += 1
+            self._limits.pages += 1
 
-    def refund(self, host: Host, entry: Entry) -> None:
+    def refund(self, entry: Entry) -> None:
         if entry.counted:
-            if self.pages == self._settings.max_pages:
-                self.sweep()
-            entry.counted = host.is_full = False
-            self.pages -= 1
-            host.pages -= 1
+            entry.counted = False
+            self.uncount()
 
-    def save_standings(self) -> None:
-        def standing(host: Host) -> Standing:
-            paused_until = max(host.pace.paused_until - time.monotonic() + time.time(), 0.0)
-            return Standing(host.pace.crawl_delay, paused_until, host.aside, host.probe_at, host.strikes)
+    def uncount(self) -> None:
+        self._is_full = False
+        self._pages -= 1
+        self._limits.pages -= 1
 
-        self._store.hosts.save((host.id, standing(host)) for host in self.changed)
-        self.changed.clear()
-
-    def locate(self, host: Host, address: str) -> None:
-        host.address = address
-        if self._settings.delay is None and is_loopback(address):
-            host.pace.own_delay = 0.0
-
-    def _load(self, host_id: int) -> Host:
-        name, pages, standing = self._store.hosts.load(host_id)
-        delay = politeness.DEFAULT_DELAY if self._settings.delay is None else self._settings.delay
-        pace = politeness.Pace(delay, standing.crawl_delay, last_start=self._last_run)
-        pace.paused_until = _monotonic(standing.paused_until)
-        if self._settings.ignore_robots or pace.too_slow:  # The site may have relented: ask again.
-            pace.crawl_delay = 0.0
-        host = Host(host_id, name, pace, pages, aside=standing.aside, probe_at=standing.probe_at)
-        host.strikes = standing.strikes
-        if urls.ip_address(name):
-            self.locate(host, name.strip("[]"))
-        return host
-
-    def _forget_head(self, host: Host) -> None:
-        host.head.clear()
-        host.has_tail = True
-
-
-def _monotonic(timestamp: float) -> float:
-    return timestamp - time.time() + time.monotonic()
+    def has_room_for(self, entry: Entry) -> bool | None:
+        """By --max-pages-per-host. None while a page under way may yet prove to be a redirect."""
+        limit = self._limits.max_pages_per_host
+        if not limit or self._pages < limit or entry.request.kind not in PAGE_KINDS or entry.counted:
+            return True
+        self._is_full = self._is_full or not self.taken - {entry.id}
+        return False if self._is_full else None

@@ -1,6 +1,6 @@
-"""Judging earlier decisions again, before a run starts.
+"""Judging earlier decisions again, when the settings or the lists have changed.
 
-Each function works in short transactions and yields after each. Stopped at any point, it can be
+Each method works in short transactions and yields after each. Stopped at any point, it can be
 run again from the start.
 """
 
@@ -10,126 +10,188 @@ from itertools import compress
 from ..model import Found, Kind, Links, Reason, Refusal, pack
 from ..policy import urls
 from ..policy.scope import KNOWN, may_be_known
+from ..settings import Settings
+from ..store import records
 from ..store.database import Store
 from ..store.search import Search, numbers
 from ..store.skips import Skip
-from ..store.urls import Url
 from .admission import Admission
 from .blocklist import Blocklist
-from .robots import RobotsCache, sitemaps_of
+from .robots import sitemaps_of, stored_rules
+from .routes import may_be_a_feed, stored_links
 
 _BATCH = 5000
+_PAGES_WITH_LINKS = 200
 
 
-def _judge(admission: Admission, url: Url | Skip) -> Kind | Refusal:
-    return admission.scope.judge(url.url, Kind.PAGE if url.kind == Kind.CHECK else url.kind, url.depth)
+class Revision:
+    def __init__(self, store: Store, settings: Settings, admission: Admission) -> None:
+        self._store, self._settings, self._admission = store, settings, admission
+        self._judge = admission.scope.judge_again
 
+    def after_new_rules(self) -> Iterator[None]:
+        settings = self._settings
+        yield from self._move_prefixes()
+        yield from self._rejudge_queue()
+        yield from self._rejudge_skips()
+        yield from self._rejudge_checks()
+        # A skip keeps only one route. Another can be the better one now if routes differ in depth or kind.
+        if settings.depth is not None or settings.assets:
+            yield from self._offer_links_again()
+        if settings.sitemaps:
+            yield from self._offer_sitemaps()
+            yield from self._read_feeds()
+        if settings.known:
+            yield from self._skip_known()
 
-def rejudge_skips(store: Store, admission: Admission) -> Iterator[None]:
-    """A URL that was refused at its turn is simply queued again, and vetted when that comes round."""
-    for skips in store.skips.batches(_BATCH):
-        restated, freed = [], []
+    def after_scope_has_grown(self) -> Iterator[None]:
+        yield from self._rejudge_skips(Reason.SCOPE)
+        yield from self._rejudge_checks()
+        with self._store.transaction():
+            self._store.meta.scope_has_grown = False
+
+    def retry_failed(self) -> Iterator[None]:
+        """If the last such round was cut short, this carries on with it: what it has retried stays."""
+        store = self._store
+        if not store.queue.has_retried():
+            with store.transaction():
+                store.meta.retried_up_to = store.records.last_sequence()
+        for failed in store.records.batches(records.FAILED, _BATCH, store.meta.retried_up_to):
+            with store.transaction():
+                for url, _ in failed:
+                    self._admission.requeue(url)
+                    store.queue.mark_retried(self._admission.place(url))
+            yield
+
+    def try_seeds_again(self) -> Iterator[None]:
+        """After a crawl that got nothing, what turned it away may have been put right."""
+        for denied in self._store.records.batches(records.DENIED, _BATCH):
+            with self._store.transaction():
+                for url, _ in denied:
+                    self._admission.requeue(url)
+            yield
+        yield from self._rejudge_skips(Reason.ROBOTS)
+
+    def lift_blocks(self, blocklist: Blocklist) -> Iterator[None]:
+        """Queue again the URLs of hosts that are no longer blocked."""
+        store, lift = self._store, blocklist.last_lift
+        if lift == store.meta.last_lift:
+            return
+        for skips in store.skips.batches(_BATCH, Reason.BLOCKED):
+            with store.transaction():
+                for skip in skips:
+                    if skip.id is not None and not blocklist.covering(urls.origin(skip.url).host):
+                        self._admission.requeue(store.urls.get(skip.id))
+            yield
         with store.transaction():
-            for skip in skips:
-                verdict = _judge(admission, skip)
-                if isinstance(verdict, Refusal):
-                    if verdict != (skip.reason, skip.detail):
-                        restated.append(skip._replace(reason=verdict.reason, detail=verdict.detail))
-                elif skip.id is None:
-                    freed.append(skip)
-                else:
-                    admission.requeue(store.urls.get(skip.id)._replace(kind=int(verdict)))
-            store.skips.restate(restated)
-            store.skips.remove(skip.fingerprint for skip in freed)
-            admission.offer(
-                [Found(Links.of([(s.url, s.fingerprint, s.kind)]), s.parent, s.depth) for s in freed]
-            )
-        yield
+            store.meta.last_lift = lift
 
+    def _move_prefixes(self) -> Iterator[None]:
+        for moved in self._store.records.batches(records.MOVED_SEEDS, _BATCH):
+            with self._store.transaction():
+                for url, record in moved:
+                    skip = self._store.skips.get(urls.fingerprint(record.redirect or ""))
+                    if not (skip and skip.kind == Kind.INVALID):
+                        self._admission.move_prefix(url.id, record.redirect or "")
+            yield
 
-def rejudge_queue(store: Store, admission: Admission) -> Iterator[None]:
-    after = (0, 0, 0)
-    while batch := store.queue.after(after, _BATCH):
-        after = batch[-1][0]
+    def _rejudge_skips(self, reason: str | None = None) -> Iterator[None]:
+        """A URL that was refused at its turn is simply queued again, and checked when that comes round."""
+        store, admission = self._store, self._admission
+        for skips in store.skips.batches(_BATCH, reason):
+            restated, freed = [], []
+            with store.transaction():
+                for skip in skips:
+                    verdict = self._judge(skip.url, skip.kind, skip.depth)
+                    if isinstance(verdict, Refusal):
+                        if verdict != (skip.reason, skip.detail):
+                            restated.append(skip._replace(reason=verdict.reason, detail=verdict.detail))
+                    elif skip.id is None:
+                        freed.append(
+                            Found(
+                                Links.of([(skip.url, skip.fingerprint, skip.kind)]), skip.parent, skip.depth
+                            )
+                        )
+                    else:
+                        admission.requeue(store.urls.get(skip.id)._replace(kind=int(verdict)))
+                store.skips.restate(restated)
+                store.skips.remove(link[1] for found in freed for link in found.links.each())
+                admission.offer(freed)
+            yield
+
+    def _rejudge_queue(self) -> Iterator[None]:
+        store, admission = self._store, self._admission
+        for batch in store.queue.batches(_BATCH):
+            with store.transaction():
+                for place, url in batch:
+                    if (verdict := self._judge(url.url, url.kind, url.depth)) == url.kind:
+                        if (new_place := admission.place(url)) != place:  # --depth has come or gone.
+                            store.queue.move(place, new_place)
+                        continue
+                    admission.dequeue(place)
+                    if isinstance(verdict, Refusal):
+                        store.skips.add([Skip.of(url, verdict)])
+                    else:
+                        admission.requeue(url._replace(kind=int(verdict)))
+            yield
+
+    def _rejudge_checks(self) -> Iterator[None]:
+        """A link that was only checked is crawled once it is in scope."""
+        for checked in self._store.records.batches(records.CHECKED, _BATCH):
+            with self._store.transaction():
+                for url, _ in checked:
+                    if url.kind != Kind.ASSET and self._judge(url.url, Kind.PAGE, url.depth) == Kind.PAGE:
+                        self._admission.requeue(
+                            url._replace(kind=Kind.PAGE) if url.kind == Kind.CHECK else url
+                        )
+            yield
+
+    def _offer_links_again(self) -> Iterator[None]:
+        store = self._store
+        for batch in store.records.batches(records.ANSWERED, _PAGES_WITH_LINKS):
+            with store.transaction():
+                founds = (stored_links(store, url, record) for url, record in batch)
+                self._admission.doubt([found for found in founds if found.links.kinds])
+            yield
+
+    def _offer_sitemaps(self) -> Iterator[None]:
+        """For sites whose pages are all done, where no request would bring up robots.txt again."""
+        store, admission = self._store, self._admission
         with store.transaction():
-            for place, url in batch:
-                if (verdict := _judge(admission, url)) == url.kind:
-                    continue
-                store.queue.remove([place])
-                if isinstance(verdict, Refusal):
-                    store.skips.add([Skip.of(url, verdict)])
-                else:
-                    admission.requeue(url._replace(kind=int(verdict)))
-        yield
+            for origin in filter(admission.scope.covers, store.sites.origins_with_robots()):
+                admission.offer([sitemaps_of(origin, stored_rules(store, self._settings, origin))])
+        for batch in store.records.batches(records.ANSWERED, _BATCH):  # --ignore-robots has stored none.
+            origins = filter(admission.scope.covers, {urls.origin(url.url).url: None for url, _ in batch})
+            with store.transaction():
+                admission.offer(sitemaps_of(it, None) for it in origins if not store.sites.robots(it))
+            yield
 
+    def _read_feeds(self) -> Iterator[None]:
+        """Without --sitemaps, a link to a sitemap or a feed was fetched but not read."""
+        store, runs = self._store, self._store.meta.runs
+        ends = [*(run["after"] for run in runs[1:]), store.records.last_sequence()]
+        last = max(
+            (end for run, end in zip(runs, ends, strict=False) if not run["kept"]["sitemaps"]), default=0
+        )
+        for pages in store.records.batches(records.LINKED_PAGES, _BATCH, last):
+            with store.transaction():
+                for url, record in pages:
+                    if may_be_a_feed(record) and self._judge(url.url, url.kind, url.depth) == url.kind:
+                        self._admission.requeue(url)
+            yield
 
-def rejudge_checks(store: Store, admission: Admission) -> Iterator[None]:
-    """A link that was only checked is crawled once it is in scope."""
-    for checked in store.records.checks(_BATCH):
-        with store.transaction():
-            for url in checked:
-                if (verdict := _judge(admission, url)) in (Kind.PAGE, Kind.SEED):
-                    admission.requeue(url._replace(kind=Kind.SEED if verdict == Kind.SEED else Kind.PAGE))
-        yield
-
-
-def offer_sitemaps(store: Store, admission: Admission, robots: RobotsCache) -> Iterator[None]:
-    """For sites whose pages are all done, whose robots.txt no request would bring up again."""
-    with store.transaction():
-        for origin in filter(admission.scope.covers, store.sites.origins_with_robots()):
-            if rules := robots.stored(origin):
-                admission.offer([sitemaps_of(origin, rules)])
-    yield
-
-
-def retry_failed(store: Store, admission: Admission) -> Iterator[None]:
-    for failed in store.records.failed(_BATCH):
-        with store.transaction():
-            for url in failed:
-                admission.requeue(url)
-        yield
-
-
-def try_seeds_again(store: Store, admission: Admission) -> Iterator[None]:
-    """After a crawl that got nothing, what turned it away may have been put right."""
-    for refused in store.records.refused(_BATCH):
-        with store.transaction():
-            for url in refused:
-                admission.requeue(url)
-        yield
-    for skips in store.skips.batches(_BATCH, Reason.ROBOTS):
-        with store.transaction():
-            for skip in skips:
-                admission.requeue(store.urls.get(skip.id or 0))
-        yield
-
-
-def skip_known(store: Store) -> Iterator[None]:
-    """Take the URLs that the user has out of the queue. Large batches, since each scans the whole list."""
-    after = (0, 0, 0)
-    while batch := store.queue.after(after, 20 * _BATCH):
-        after = batch[-1][0]
-        queued = numbers(pack(url.fingerprint for _, url in batch))
-        search = Search(queued)
-        for packed in store.known.fingerprints():
-            search.scan(packed, 1)
-        had = [it for it in compress(batch, search.marks(queued)) if may_be_known(it[1].kind, it[1].depth)]
-        with store.transaction():
-            store.queue.remove([place for place, _ in had])
-            store.skips.add(Skip.of(url, KNOWN) for _, url in had)
-        yield
-
-
-def lift_blocks(store: Store, admission: Admission, blocklist: Blocklist) -> Iterator[None]:
-    """Queue again the URLs of hosts that are no longer blocked."""
-    lift = blocklist.last_lift
-    if lift == store.meta.get("last_lift", 0):
-        return
-    for skips in store.skips.batches(_BATCH, Reason.BLOCKED):
-        with store.transaction():
-            for skip in skips:
-                if skip.id is not None and not blocklist.covering(urls.origin(skip.url).host):
-                    admission.requeue(store.urls.get(skip.id))
-        yield
-    with store.transaction():
-        store.meta.set(last_lift=lift)
+    def _skip_known(self) -> Iterator[None]:
+        """Take known URLs out of the queue. The batches are large, since each scans the whole list."""
+        store = self._store
+        for batch in store.queue.batches(20 * _BATCH):
+            queued = numbers(pack(url.fingerprint for _, url in batch))
+            search = Search(queued)
+            for packed in store.known.fingerprints():
+                search.scan(packed, 1)
+            had = [
+                it for it in compress(batch, search.marks(queued)) if may_be_known(it[1].kind, it[1].depth)
+            ]
+            with store.transaction():
+                store.queue.remove([place for place, _ in had])
+                store.skips.add(Skip.of(url, KNOWN) for _, url in had)
+            yield

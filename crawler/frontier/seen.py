@@ -28,13 +28,11 @@ class Filter(Protocol):
 
 
 class Seen(ABC):
-    """The filter lives in memory with a checkpoint (`checkpoint.py`), or in Redis (`redis/filter.py`)."""
+    """The filter lives in memory with a checkpoint (`checkpoint.py`), or in Redis (`cluster/filter.py`)."""
 
     def __init__(self, store: Store, settings: Settings, empty: Filter) -> None:
         self._store, self._settings = store, settings
-        self._estimates = {
-            it: store.meta.get(it, 0.0) for it in ("expected_false_positives", "estimated_lost")
-        }
+        self._expected, self._lost = store.meta.expected_false_positives, store.meta.estimated_lost
         self.filter = empty
         self.is_whole = False
         """False until `load` has run to its end."""
@@ -57,8 +55,8 @@ class Seen(ABC):
         new = self.filter.add_many(keys(fingerprints))
         rate = (before + self._error_rate()) / 2
         expected = sum(new) * rate / (1 - rate)  # For each URL that got through, so many were turned away.
-        self._estimates["expected_false_positives"] += expected
-        self._estimates["estimated_lost"] += 0.0 if self._settings.verify else expected
+        self._expected += expected
+        self._lost += 0.0 if self._settings.verify else expected
         return new
 
     def may_hold(self, fingerprints: Sequence[int]) -> list[bool]:
@@ -66,7 +64,12 @@ class Seen(ABC):
 
     def describe(self) -> None:
         """Leave the filter's figures in the store. Call this in the transaction that admits."""
-        self._store.meta.set(layers=self.filter.layers, **self._estimates)
+        meta = self._store.meta
+        meta.layers, meta.expected_false_positives, meta.estimated_lost = (
+            self.filter.layers,
+            self._expected,
+            self._lost,
+        )
 
     def _error_rate(self) -> float:
         return sum(layer.error_rate for layer in self.filter.layers)

@@ -25,30 +25,32 @@ def check(paths: Sequence[str]) -> None:
             raise UsageError(f"cannot read --known {path}: {cause}")
 
 
-def load(paths: Sequence[str], folder: StateFolder, store: Store) -> Iterator[int]:
+def load(paths: Sequence[str], column: str | None, folder: StateFolder, store: Store) -> Iterator[int]:
     """Bring the store in line with the lists. Yields the number of URLs read so far."""
-    loaded: dict[str, str] | None = store.meta.get("known", {})
+    loaded: dict[str, str] | None = store.meta.known
     # A crawl that knows its own folder means the crawl that was there before.
     sources = {
         it: folder.previous.path if Path(it).resolve() == folder.path.resolve() else Path(it) for it in paths
     }
     # A list that has gone since it was loaded stays in force.
-    stamps = {name: _stamp(path) or (loaded or {}).get(name, "") for name, path in sources.items()}
+    stamps = {name: _stamp(path, column) or (loaded or {}).get(name, "") for name, path in sources.items()}
     if stamps == loaded:
         return
     check([name for name, path in sources.items() if path == Path(name)])
     with store.transaction():
         store.known.clear()
-        store.meta.set(known=None, prepared=False)
+        store.meta.known, store.meta.prepared = None, False
     total, bad_lines = 0, Warnings("bad lines", shown=20)
     for path in filter(_stamp, sources.values()):
-        for packed in _from_list(path, bad_lines) if path.is_file() else _from_crawl(StateFolder(path)):
+        for packed in (
+            _from_list(path, column, bad_lines) if path.is_file() else _from_crawl(StateFolder(path))
+        ):
             with store.transaction():
                 store.known.add(packed)
             total += len(packed) // 8
             yield total
     with store.transaction():
-        store.meta.set(known=stamps)
+        store.meta.known = stamps
     if paths:
         log.info(
             "Loaded %s. Known pages are not fetched, so their links are not followed: "
@@ -57,17 +59,17 @@ def load(paths: Sequence[str], folder: StateFolder, store: Store) -> Iterator[in
         )
 
 
-def _stamp(path: Path) -> str | None:
+def _stamp(path: Path, column: str | None = None) -> str | None:
     if path.is_file():
-        return f"{path.stat().st_size}:{path.stat().st_mtime_ns}"
+        return f"{path.stat().st_size}:{path.stat().st_mtime_ns}" + (f":{column}" if column else "")
     if not (folder := StateFolder(path)).exists():
         return None
     with folder.reading() as store:
-        return f"{store.meta.get('id')}:{store.records.last_sequence()}"
+        return f"{store.meta.id}:{store.records.last_sequence()}"
 
 
-def _from_list(path: Path, bad_lines: Warnings) -> Iterator[bytes]:
-    listed = map(urls.without_credentials, lists.read_urls(str(path), str(path), bad_lines.warn))
+def _from_list(path: Path, column: str | None, bad_lines: Warnings) -> Iterator[bytes]:
+    listed = map(urls.without_credentials, lists.read_urls(str(path), str(path), bad_lines.warn, column))
     return _packed(map(urls.fingerprint, listed))
 
 

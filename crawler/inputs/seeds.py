@@ -7,15 +7,15 @@ short is finished by the next run, and a file that has not changed is never read
 import base64
 import hashlib
 import logging
-import os
+import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, nullcontext
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from ..frontier.admission import Admission
@@ -29,9 +29,8 @@ from . import lists
 
 log = logging.getLogger(__name__)
 
-_BATCH = 20_000
 
-Passwords = dict[tuple[str, bool], str]
+Passwords = Mapping[tuple[str, bool], str]
 """From a site, and whether it is reached over https, to its Authorization header."""
 
 
@@ -42,7 +41,7 @@ class Seed(NamedTuple):
 
 
 class Source(NamedTuple):
-    """Some seeds. It is stored as JSON, less any passwords."""
+    """Some seeds."""
 
     kind: str  # "urls", "file", or "crawl" for the seeds of the previous crawl
     name: str
@@ -50,6 +49,9 @@ class Source(NamedTuple):
     """The same stamp means the same seeds."""
     path: str = ""
     urls: Sequence[str] = ()
+    column: str | None = None
+    pipe: BinaryIO | None = None
+    """A copy of what was piped in, which lasts for this run."""
 
     def read(
         self, folder: StateFolder | None = None, warn: Callable[[str], None] = lambda _: None
@@ -57,12 +59,16 @@ class Source(NamedTuple):
         if self.kind == "urls":
             return (_seed(url, is_named=True) for url in self.urls)
         if self.kind == "file":
-            return (_seed(url, is_named=False) for url in lists.read_urls(self.path, self.name, warn))
+            listed = lists.read_urls(self.pipe or self.path, self.name, warn, self.column)
+            return (_seed(url, is_named=False) for url in listed)
         assert folder is not None
         return _seeds_of(folder.previous)
 
-    def storable(self) -> "Source":
-        return self._replace(urls=[urls.without_credentials(url) for url in self.urls])
+    def without_secrets(self) -> "Source":
+        return self._replace(urls=[urls.without_credentials(url) for url in self.urls], pipe=None)
+
+    def as_json(self) -> list[Any]:
+        return list(self.without_secrets())
 
 
 PREVIOUS_CRAWL = Source("crawl", "the previous crawl", "previous")
@@ -79,21 +85,24 @@ def from_urls(texts: Sequence[str], verb: str = "crawl") -> Source:
     return Source("urls", "the command line", stamp, urls=spelled)
 
 
-def from_file(name: str, cleanup: ExitStack) -> Source:
-    """A pipe is copied to a temporary file first, since seeds are read more than once."""
+def from_file(name: str, column: str | None, cleanup: ExitStack) -> Source:
+    """Seeds are read several times, so a pipe is copied. The copy has no name, and outlives no kill."""
+    picked = f":{column}" if column else ""
     try:
         if name != "-" and (path := Path(name).absolute()).is_file():
-            status = path.stat()
-            return Source("file", name, f"{path}:{status.st_size}:{status.st_mtime_ns}", str(path))
-        with tempfile.NamedTemporaryFile(prefix="crawler-seeds-", delete=False) as copy:
-            cleanup.callback(os.unlink, copy.name)
-            with nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb") as pipe:
-                shutil.copyfileobj(pipe, copy)
-            copy.seek(0)
-            stamp = hashlib.file_digest(copy, "sha256").hexdigest()
+            stamp = f"{path}:{path.stat().st_size}:{path.stat().st_mtime_ns}"
+            return Source("file", name, stamp + picked, str(path), column=column)
+        copy = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        with nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb") as pipe:
+            shutil.copyfileobj(pipe, copy)
     except OSError as error:
         raise UsageError(f"cannot read {name}: {error.strerror}") from None
-    return Source("file", "standard input" if name == "-" else name, stamp, copy.name)
+    copy.seek(0)
+    digest = hashlib.sha256()
+    for line in copy:  # Less any password, or the stored stamp would confirm a guess at it.
+        digest.update(re.sub(rb"[^/\s]{0,500}@", b"", line) if b"@" in line else line)
+    shown = "standard input" if name == "-" else name
+    return Source("file", shown, digest.hexdigest() + picked, column=column, pipe=copy)
 
 
 def first_seed(source: Source) -> Seed:
@@ -120,60 +129,51 @@ def _seeds_of(folder: StateFolder) -> Iterator[Seed]:
             yield Seed(url, bool(site and site.trusted))
 
 
-def note_password(seed: Seed, passwords: Passwords) -> None:
-    if seed.authorization:
-        origin = urls.origin(seed.url)
-        passwords[origin.site, True] = passwords[origin.site, origin.secure] = seed.authorization
+def passwords_in(seeds: Iterable[Seed]) -> Passwords:
+    passwords = {}
+    for seed in seeds:
+        if seed.authorization:
+            origin = urls.origin(seed.url)
+            passwords[origin.site, True] = passwords[origin.site, origin.secure] = seed.authorization
+    return passwords
 
 
 def pending(store: Store) -> list[Source]:
-    return [Source(*stored) for stored in store.meta.get("pending_seeds", [])]
+    return [Source(*stored) for stored in store.meta.pending_seeds]
 
 
-class Loader:
-    def __init__(self, folder: StateFolder, store: Store, admission: Admission, passwords: Passwords) -> None:
-        self._folder, self._store, self._admission, self._passwords = folder, store, admission, passwords
-        self._bad_lines = Warnings("bad lines", shown=20)
-
-    def load(self, given: Sequence[Source]) -> Iterator[int]:
-        """Load what is new among these, and what an earlier run left. Yields the number read so far."""
-        meta = self._store.meta
-        loaded: list[str] = meta.get("loaded_seeds", [])
-        sources = [source for source in given if source.stamp not in loaded]
-        replaced = {source.stamp for source in sources} | {source.name for source in sources if source.path}
-        sources += [source for source in pending(self._store) if not replaced & {source.stamp, source.name}]
-        unread, total = list(sources), 0
-        for source in sources:
-            if source.path and not Path(source.path).exists():
-                log.warning("an earlier run did not read all the seeds of %s: give them again", source.name)
-                continue
-            with self._store.transaction():
-                meta.set(pending_seeds=[it.storable() for it in unread], prepared=False)
-                if self._store.tallies("record") or self._store.tallies("skip"):
-                    meta.set(judged_by=None)  # New seeds may widen the scope.
-            seeds = source.read(self._folder, self._bad_lines.warn)
-            while batch := list(islice(seeds, _BATCH)):
-                self._add(batch)
-                total += len(batch)
-                yield total
-            unread.remove(source)
-            loaded = [*loaded[-99:], source.stamp]
-            with self._store.transaction():
-                meta.set(pending_seeds=[it.storable() for it in unread], loaded_seeds=loaded)
-
-    def _add(self, seeds: list[Seed]) -> None:
-        store, kind = self._store, self._store.meta.get("scope")
-        sites = {(urls.origin(seed.url), seed.trusted) for seed in seeds}
-        for seed in filter(lambda seed: seed.authorization, seeds):
-            note_password(seed, self._passwords)
+def load(
+    given: Sequence[Source], folder: StateFolder, store: Store, admission: Admission, batch_size: int
+) -> Iterator[list[Seed]]:
+    """Load what is new among these, and what an earlier run left. Yields each batch once it is stored."""
+    meta, bad_lines = store.meta, Warnings("bad lines", shown=20)
+    sources = [source for source in given if source.stamp not in meta.loaded_seeds]
+    replaced = {it.stamp for it in sources} | {it.name for it in sources if it.kind == "file"}
+    sources += [source for source in pending(store) if not replaced & {source.stamp, source.name}]
+    unread = list(sources)
+    for source in sources:
+        if source.kind == "file" and not source.pipe and not Path(source.path).is_file():
+            log.warning("an earlier run did not read all the seeds of %s: give them again", source.name)
+            continue
         with store.transaction():
-            if self._passwords:
-                store.meta.set(used_secrets=True)
-            store.sites.add((origin.site, trusted, not origin.secure) for origin, trusted in sites)
-            roots = (
-                [seed.url for seed in seeds]
-                if kind == "prefix"
-                else [f"{origin.url}/" for origin, _ in sites]
-            )
-            store.sites.add_roots({scope.root(kind, url) for url in roots})
-            self._admission.offer([Found(Links.of([urls.link(seed.url, Kind.SEED) for seed in seeds]))])
+            meta.pending_seeds, meta.prepared = [it.as_json() for it in unread], False
+            if store.tallies("record") or store.tallies("skip"):
+                meta.judged_by = None  # New seeds may widen the scope.
+        seeds = source.read(folder, bad_lines.warn)
+        while batch := list(islice(seeds, batch_size)):
+            _add(batch, store, admission)
+            yield batch
+        unread.remove(source)
+        with store.transaction():
+            meta.pending_seeds = [it.as_json() for it in unread]
+            meta.loaded_seeds = [*meta.loaded_seeds[-99:], source.stamp]
+
+
+def _add(seeds: list[Seed], store: Store, admission: Admission) -> None:
+    kind, sites = store.meta.scope, {(urls.origin(seed.url), seed.trusted) for seed in seeds}
+    with store.transaction():
+        store.meta.used_secrets |= any(seed.authorization for seed in seeds)
+        store.sites.add((origin.site, trusted, not origin.secure) for origin, trusted in sites)
+        roots = [seed.url for seed in seeds] if kind == "prefix" else [f"{it.url}/" for it, _ in sites]
+        store.sites.add_roots({scope.root(kind, url) for url in roots})
+        admission.offer([Found(Links.of([urls.link(seed.url, Kind.SEED) for seed in seeds]))])

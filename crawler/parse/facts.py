@@ -31,9 +31,7 @@ class Parser:
         if has_header_links and job.kind != Kind.ASSET and Kind.SITEMAP not in facts.links.kinds:
             facts = self._with_header_links(facts, job)
         if tags := [*headers.values(job.headers, "x-robots-tag"), *meta_robots]:
-            directives = robots.directives(tags, self._options.token)
-            found = _unfollowed(facts.links) if "nofollow" in directives else facts.links
-            facts = facts._replace(links=found, noindex="noindex" in directives)
+            facts = facts.obeying(robots.directives(tags, self._options.token))
         return facts
 
     def _other(self, job: Job) -> Facts:
@@ -131,8 +129,3 @@ def _merged(found: Iterable[Link]) -> Links:
         if key not in kept or (kept[key][2], link[2]) == (Kind.NOFOLLOW, Kind.PAGE):
             kept[key] = link
     return Links.of(kept.values())
-
-
-def _unfollowed(found: Links) -> Links:
-    """nofollow is about links to pages. It leaves assets and the parts of a sitemap index alone."""
-    return found._replace(kinds=found.kinds.replace(bytes([Kind.PAGE]), bytes([Kind.NOFOLLOW])))

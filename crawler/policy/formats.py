@@ -18,7 +18,7 @@ _HEADERS_READ: dict[int, tuple[str, ...]] = {
     **dict.fromkeys((Kind.PAGE, Kind.SEED, Kind.SITEMAP), ("x-robots-tag", "link", "refresh")),
 }
 _MEDIA_TYPE = re.compile(r"[a-z0-9.+-]{1,40}/[a-z0-9.+_-]{1,100}")
-_MAY_HIDE_A_SITEMAP = re.compile(r"xml|gzip|rss|atom|octet-stream|text/plain")
+_MAY_HIDE_A_SITEMAP = re.compile(r"(?<!xhtml\+)(?<!svg\+)(?<!open)xml|gzip|rss|atom|octet-stream|text/plain")
 _BOM = rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?"
 _PROLOGUE = _BOM + rb"\s*+(?><\?.*?\?>\s*|<!--.*?-->\s*|<!DOCTYPE[^>\[]*(?:\[.*?\])?>\s*)*+"
 _SITEMAP_ROOT = re.compile(_PROLOGUE + rb"<(?:\w+:)?(?:urlset|sitemapindex|rss|feed|RDF)[\s>]", re.DOTALL)
@@ -35,6 +35,10 @@ def media_type(content_type: str) -> str | None:
 
 def is_html(media: str | None) -> bool:
     return media in _HTML_TYPES
+
+
+def may_hide_a_sitemap(media: str | None) -> bool:
+    return bool(media and _MAY_HIDE_A_SITEMAP.search(media))
 
 
 def by_headers(request: Request, status: int, media: str | None, settings: Settings) -> Format | None:
@@ -55,7 +59,7 @@ def by_headers(request: Request, status: int, media: str | None, settings: Setti
         return None if request.depth == 0 else Format.HTML
     return (
         None
-        if _may_be_a_sitemap(request, settings) and _MAY_HIDE_A_SITEMAP.search(media)
+        if _may_be_a_sitemap(request, settings) and may_hide_a_sitemap(media)
         else _by_type(media, settings)
     )
 

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from ..model import Error, Response
 
 DEFAULT_DELAY = 0.25
-MAX_WAIT = 300.0
-"""A host that wants a longer wait than this is set aside."""
 HOSTS_AN_ADDRESS = 4
 """The names at one address share this many times --per-host."""
 OVERLOADED = (429, 503)
@@ -34,13 +32,12 @@ class Pace:
     def due(self) -> float:
         return max(self.last_start + self.delay, self.paused_until)
 
-    @property
-    def too_slow(self) -> bool:
+    def is_too_slow(self, max_wait: float) -> bool:
         """A Crawl-delay is past the limit, and the user has not chosen to wait that long."""
-        return self.crawl_delay > max(MAX_WAIT, self.own_delay)
+        return self.crawl_delay > max(max_wait, self.own_delay)
 
     def slow_down(self, started: float, now: float) -> None:
-        if started >= self.slowed_at:  # Requests that were already on their way are the same news.
+        if started >= self.slowed_at:  # Requests that were already on their way slow it no further.
             self.slowdown = min(max(2 * self.delay, _FIRST_SLOWDOWN), _MAX_SLOWDOWN)
             self.slowed_at = now
 
@@ -56,5 +53,5 @@ def may_pass(response: Response) -> bool:
 
 
 def retry_wait(failures: int, jitter: float) -> float:
-    """About 1 s, 2 s, 4 s and so on, for a `jitter` between 0 and 1."""
+    """About 1, 2, 4 and so on, for a `jitter` between 0 and 1."""
     return min(2.0 ** min(failures - 1, 10), 60.0) * (1 + jitter / 4)

@@ -12,7 +12,6 @@ from .robots_rules import Rules
 
 MAX_BYTES = 512 * 1024
 MAX_REDIRECTS = 5
-MAX_AGE = 24 * 3600
 
 _LINE = re.compile(
     r"^[ \t]*+([a-z]++(?:[- _](?:agent|delay))?)(?:[ \t]*+:|[ \t])([^#\n]*)",

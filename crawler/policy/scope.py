@@ -10,7 +10,6 @@ from . import traps, urls
 _INVALID = Refusal(Reason.INVALID, "it is not a valid http or https URL")
 _NOFOLLOW = Refusal(Reason.NOFOLLOW, "every link to it is marked nofollow")
 _NOT_INCLUDED = Refusal(Reason.EXCLUDED, "it matches no --include")
-_NOT_FOLLOWED = Refusal(Reason.EXCLUDED, "the follow function refused it")
 KNOWN = Refusal(Reason.KNOWN, "it is in a --known list")
 
 
@@ -30,6 +29,14 @@ def root(scope: str, seed: str) -> str:
     # /docs is taken for a folder, and /docs/index.html for a file in one.
     is_file = not last or re.search(r"\.[a-zA-Z]\w*$", last)
     return f"{origin.site}{folder}/" if is_file else f"{origin.site}{folder}/{last}/"
+
+
+def moved_root(seed: str, target: str) -> str | None:
+    """The prefix that a seed opens by redirecting within its site. It is never a parent of its own."""
+    if urls.origin(target).site != urls.origin(seed).site:
+        return None
+    own, as_folder = root("prefix", seed), f"{urls.origin(target).site}{_path(target).removesuffix('/')}/"
+    return next((it for it in (root("prefix", target), as_folder) if not own.startswith(it)), None)
 
 
 def areas(scope: str, url: str) -> Iterator[str]:
@@ -79,6 +86,14 @@ class Scope:
             return self._too_deep
         return wanted
 
+    def judge_again(self, url: str, kind: int, depth: int) -> Kind | Refusal:
+        """The same, for a URL that was admitted as `kind`."""
+        return self.judge(url, Kind.PAGE if kind == Kind.CHECK else kind, depth)
+
+    def is_included(self, url: str) -> bool:
+        """By an --include, which overrides the rules on traps."""
+        return len(url) <= urls.MAX_LENGTH and any(pattern.search(url) for pattern in self._include)
+
     def contains(self, url: str) -> bool:
         scope = self._settings.scope
         return scope == "any" or any(map(self._is_root, areas(scope, url)))
@@ -107,12 +122,11 @@ class Scope:
         for pattern in self._exclude:
             if pattern.search(url):
                 return Refusal(Reason.EXCLUDED, f"it matches --exclude {pattern.pattern}")
-        if not (self._include and len(url) <= urls.MAX_LENGTH and any(p.search(url) for p in self._include)):
+        if not (self._include and self.is_included(url)):
             if detail := traps.trap(url):
                 return Refusal(Reason.TRAP, detail)
             if self.signed_in and (detail := traps.harm(url)):
                 return Refusal(Reason.UNSAFE, detail)
             if self._include and kind == Kind.PAGE and depth > 0:  # At depth 0, a seed has moved here.
                 return _NOT_INCLUDED
-        follow = self._settings.follow
-        return _NOT_FOLLOWED if follow and depth > 0 and kind != Kind.SITEMAP and not follow(url) else None
+        return None

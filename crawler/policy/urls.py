@@ -18,6 +18,7 @@ from ..model import Kind, Link
 
 MAX_LENGTH = 8000  # What RFC 9110, section 4.1, asks every server to accept.
 
+_CACHED_LENGTH = 300  # No real host name is longer, so this bounds the caches in bytes.
 _WEB_SCHEMES = ("https://", "http://")
 _UNRESERVED = frozenset(ascii_letters + digits + "-._~")
 _ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}")
@@ -119,10 +120,10 @@ class Origin(NamedTuple):
 
 
 def origin(url: str) -> Origin:
-    return _origin(url[: url.find("/", 8)])
+    start = url[: url.find("/", 8)]
+    return _cached_origin(start) if len(start) < _CACHED_LENGTH else _origin(start)
 
 
-@lru_cache(maxsize=16_384)
 def _origin(url: str) -> Origin:
     authority = url.partition("//")[2]
     host, colon, port = authority.rpartition(":")
@@ -130,6 +131,9 @@ def _origin(url: str) -> Origin:
         host, colon, port = authority, "", ""
     host = host.removesuffix(".")
     return Origin(url, host, without_www(host) + colon + port)
+
+
+_cached_origin = lru_cache(16_384)(_origin)
 
 
 def without_www(host: str) -> str:
@@ -156,9 +160,13 @@ def ip_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | Non
         return None
 
 
-@lru_cache(maxsize=16_384)
 def domain(host: str) -> str:
     """The registrable domain, by the Public Suffix List; the host itself if it has none."""
+    return _domain(host[-_CACHED_LENGTH:])
+
+
+@lru_cache(maxsize=16_384)
+def _domain(host: str) -> str:
     return host if ip_address(host) else _public_suffixes().privatesuffix(host) or host
 
 

@@ -39,7 +39,7 @@ class Comparison:
     def __init__(self, old: Store, new: Store) -> None:
         self._old, self._new = old, new
         self._old_graph, self._new_graph = Graph(old), Graph(new)
-        self._old_has_links = not old.meta.get("links_dropped")
+        self._old_has_links = not old.meta.links_dropped
 
     def changes(self) -> Iterator[Change]:
         for url, after in self._new.records.with_urls():
@@ -59,7 +59,7 @@ class Comparison:
         """Why a page's absence from the new crawl proves nothing, if that is so."""
         if not self._new.is_finished():
             return "the new crawl is not finished"
-        if self._new.meta.get("estimated_lost", 0) > 0.01:
+        if self._new.meta.estimated_lost > 0.01:
             return "the new crawl may have lost pages to --no-verify"
         unread = sum(self._is_unread_now(url, before) for url, before in self._old_pages())
         return (

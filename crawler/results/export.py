@@ -49,9 +49,7 @@ class Skipped(NamedTuple):
 
 def table(what: str, store: Store) -> Table:
     if what == "pages":
-        names = dict.fromkeys(
-            it.partition("=")[0].strip() for it in store.meta.get("settings", {}).get("extract", [])
-        )
+        names = dict.fromkeys(it.partition("=")[0].strip() for it in store.meta.settings.get("extract", []))
         columns = [*PAGE_COLUMNS, *(f"fields.{name}" for name in names)]
         return Table(columns, (page_row(page) for _, page in store.records.pages()))
     if what == "skipped":

@@ -28,7 +28,7 @@ def write_files(store: Store, folder: Path) -> int:
         raise UsageError(
             "this crawl has kept no content: crawl with --restart --content text, markdown or html"
         )
-    suffix = _SUFFIXES[store.meta.get("settings", {}).get("content", "text")]
+    suffix = _SUFFIXES[store.meta.settings.get("content", "text")]
     is_free, count = queries.name_register(store), 0
     try:
         root = folder.resolve()

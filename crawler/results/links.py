@@ -42,7 +42,7 @@ class BrokenLink(NamedTuple):
 
 
 def require_graph(store: Store) -> None:
-    if store.meta.get("links_dropped"):
+    if store.meta.links_dropped:
         raise UsageError("this crawl ran with --no-links, so it has no links: crawl with --restart --links")
 
 

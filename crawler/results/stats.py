@@ -17,18 +17,18 @@ _TOP_HOSTS = 20
 def state_of(folder: StateFolder, store: Store) -> str:
     if folder.is_running():
         return "running"
-    if store.counts("skip").get(Reason.BLOCKED) and folder.blocklist.exists():
-        with BlockedHosts.open(folder.blocklist) as hosts:
-            if hosts.last_lift() != store.meta.get("last_lift", 0):
+    if store.counts("skip").get(Reason.BLOCKED):
+        with BlockedHosts.reading(folder.blocklist) as hosts:
+            if hosts.last_lift() != store.meta.last_lift:
                 return "stopped"  # A lifted block may have reopened it.
     return "finished" if store.is_finished() else "stopped"
 
 
 def gather(folder: StateFolder, store: Store) -> dict[str, Any]:
-    records, seconds = store.tallies("record"), store.meta.get("seconds", 0.0)
+    records, seconds = store.tallies("record"), store.meta.seconds
     pages, size = records.get("page", (0, 0))[0], sum(size for _, size in records.values())
     hosts, queued, _ = store.hosts.totals()
-    created_at = store.meta.get("created_at")
+    created_at = store.meta.created_at
     return {
         "state": state_of(folder, store),
         "pages": pages,
@@ -51,13 +51,13 @@ def gather(folder: StateFolder, store: Store) -> dict[str, Any]:
         ],
         "response_ms": _percentiles(store.counts("ms")),
         "started_at": rfc3339(created_at),
-        "updated_at": rfc3339(store.meta.get("active_at", created_at)),
-        "runs": len(store.meta.get("runs", [])),
+        "updated_at": rfc3339(max(store.meta.active_at, created_at)),
+        "runs": len(store.meta.runs),
         "seconds": round(seconds, 3),
         "pages_per_second": round(pages / seconds, 2) if seconds else 0.0,
         "bytes_per_second": round(size / seconds) if seconds else 0,
         "filter": _filter(store),
-        "settings": store.meta.get("settings", {}),
+        "settings": store.meta.settings,
     }
 
 
@@ -80,9 +80,9 @@ def _percentiles(histogram: Mapping[float, int]) -> dict[str, float | None]:
 
 def _filter(store: Store) -> dict[str, Any]:
     names = "capacity", "urls", "bytes", "fill", "error_rate"
-    layers = [dict(zip(names, layer, strict=True)) for layer in store.meta.get("layers", [])]
-    settings = Settings(**store.meta.get("settings", {}))
-    size, found = sum(layer["bytes"] for layer in layers), store.meta.get("false_positives", 0)
+    layers = [dict(zip(names, layer, strict=True)) for layer in store.meta.layers]
+    settings = Settings(**store.meta.settings)
+    size, found = sum(layer["bytes"] for layer in layers), store.meta.false_positives
     return {
         "urls": store.urls.last_id() + store.known.count(),
         "layers": len(layers),
@@ -91,8 +91,8 @@ def _filter(store: Store) -> dict[str, Any]:
         "error_rate": sum(layer["error_rate"] for layer in layers),
         "error_rate_bound": settings.error_rate,
         "false_positives": found,
-        "expected_false_positives": store.meta.get("expected_false_positives", 0.0),
+        "expected_false_positives": store.meta.expected_false_positives,
         "verified": settings.verify,
-        "estimated_lost": store.meta.get("estimated_lost", 0.0),
+        "estimated_lost": store.meta.estimated_lost,
         "by_layer": layers,
     }

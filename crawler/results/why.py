@@ -7,11 +7,9 @@ from typing import NamedTuple
 from ..bloom import FilterFileError, ScalableBloomFilter
 from ..frontier import seen
 from ..frontier.checkpoint import read_checkpoint
-from ..frontier.hosts import rank_of
 from ..model import Error, Kind, Page, Reason
 from ..policy import urls
 from ..policy.scope import KNOWN
-from ..store import queries
 from ..store.database import Store
 from ..store.folder import StateFolder
 from ..store.skips import Skip
@@ -44,7 +42,7 @@ class Answer(NamedTuple):
     depth: int | None = None
 
 
-class Witness:
+class Explainer:
     """One crawl, to be asked about URLs."""
 
     def __init__(self, folder: StateFolder, store: Store) -> None:
@@ -106,9 +104,9 @@ class Witness:
 
     def _queued(self, url: str, admitted: Url) -> Answer:
         host = urls.origin(admitted.url).host
-        ahead, aside = queries.place_in_queue(
-            self._store, host, rank_of(admitted.kind, admitted.depth), admitted.id
-        )
+        host_id = self._store.hosts.find(host)
+        place, aside = self._store.queue.find(host_id, admitted), self._store.hosts.load(host_id)[2].aside
+        ahead = self._store.queue.ahead_of(place) if place else 0
         detail = (
             f"{host} is set aside: {aside}" if aside else f"it is number {ahead + 1:,} in the queue of {host}"
         )

@@ -6,108 +6,112 @@ Every step works in short transactions and can be cut short: the next run takes 
 import asyncio
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 
 from .. import messages
-from ..frontier import revision
 from ..frontier.admission import Admission
 from ..frontier.blocklist import Blocklist
 from ..frontier.doubts import Verifier
-from ..frontier.previous import added_late
-from ..frontier.robots import RobotsCache
-from ..frontier.seen import Seen
+from ..frontier.refresh import added_late
+from ..frontier.revision import Revision
 from ..inputs import blocklists, known, seeds
 from ..policy import scope
-from ..settings import FLAGS
+from ..settings import FLAGS, Settings
 from ..store.blocklist import BlockedHosts
-from .opening import Opened
+from ..store.database import Store
+from .arguments import Arguments
 
 log = logging.getLogger(__name__)
 
+_VERIFY = object()
+"""A step yields this when the doubts must be resolved before the next."""
 
-class Preparation:
-    def __init__(self, opened: Opened, seen: Seen, cleanup: ExitStack) -> None:
-        self._plan, self._settings, self._store = opened.plan, opened.settings, opened.store
-        self._seen = seen
-        self.admission = Admission(self._store, self._settings, self._seen)
-        self.blocklist = Blocklist(self._plan.folder.blocklist, cleanup)
-        self._must_verify = False
+
+class Reconciler:
+    def __init__(
+        self,
+        arguments: Arguments,
+        settings: Settings,
+        store: Store,
+        admission: Admission,
+        blocklist: Blocklist,
+        passwords: seeds.Passwords,
+    ) -> None:
+        self._folder, self._sources, self._settings, self._store = (
+            arguments.folder,
+            arguments.sources,
+            settings,
+            store,
+        )
+        self._admission, self._blocklist, self._passwords = admission, blocklist, dict(passwords)
         self.activity = "preparing the crawl"
 
-    async def run(self, is_stopping: Callable[[], bool]) -> None:
-        verifier = Verifier(self._store, self._settings, self.admission)
-        for _ in self._steps():
-            if self._seen.is_whole and (self._must_verify or verifier.is_due):
-                self._must_verify = False
-                await verifier.verify(open_level=-1)
-            self._store.queue.growth.clear()  # The frontier begins by looking at every host.
+    async def run(self, is_stopping: Callable[[], bool]) -> seeds.Passwords:
+        """Gives the passwords that the seeds hold."""
+        verifier = Verifier(self._store, self._settings, self._admission)
+        for step in self._steps():
+            if self._admission.seen.is_whole and (step is _VERIFY or verifier.is_due):
+                await verifier.verify()
             await asyncio.sleep(0)
             if is_stopping():
-                return
+                break
+        return self._passwords
 
     def _steps(self) -> Iterator[object]:
-        store, settings = self._store, self._settings
+        store, settings, scope = self._store, self._settings, self._admission.scope
+        revision = Revision(store, settings, self._admission)
         got_nothing = store.is_finished() and not any(200 <= it < 300 for it in store.counts("status"))
         if late := added_late(store, settings):
             log.warning("some pages were fetched without %s: --refresh fetches them again", " or ".join(late))
         yield from self._load_lists()
         self.activity = "loading the filter"
-        yield from self._seen.load()
+        yield from self._admission.seen.load()
         is_new = not store.urls.last_id()
         yield from self._load_seeds()
-        self.admission.scope.signed_in = settings.has_credentials or bool(self._plan.passwords)
+        scope.signed_in = settings.has_credentials or bool(self._passwords)
         rules = [getattr(settings, name) for name, flag in FLAGS.items() if flag.judges]
-        judged_by = repr([self.admission.scope.signed_in, store.meta.get("known", {}), *rules])
-        # A crawl that has judged nothing yet has no such entry. A function cannot be compared.
-        if store.meta.get("judged_by", judged_by) != judged_by or (settings.follow and not is_new):
-            yield from self._revise()
+        judged_by = repr([scope.signed_in, store.meta.known, *rules])
+        # A function cannot be compared, so with `follow` the rules always count as changed.
+        if store.meta.judged_by not in ("", judged_by) or (settings.follow and not is_new):
+            self.activity = "judging skipped and queued URLs again"
+            with store.transaction():
+                store.meta.judged_by, store.meta.prepared = None, False
+            yield from revision.after_new_rules()
+            yield _VERIFY
         if got_nothing:
-            yield from revision.try_seeds_again(store, self.admission)
+            yield from revision.try_seeds_again()
         if settings.retry_failed or got_nothing:
-            yield from revision.retry_failed(store, self.admission)
-        yield from revision.lift_blocks(store, self.admission, self.blocklist)
+            yield from revision.retry_failed()
+        yield from revision.lift_blocks(self._blocklist)
         with store.transaction():
-            store.hosts.recall_all()
-            store.meta.set(judged_by=None if settings.follow else judged_by, prepared=True)
+            store.hosts.end_set_asides()
+            store.meta.judged_by, store.meta.prepared = None if settings.follow else judged_by, True
 
     def _load_lists(self) -> Iterator[object]:
-        for path in self._settings.block:
-            with BlockedHosts.open(self._plan.folder.blocklist) as hosts:
-                if added := hosts.add(blocklists.read_hosts(path)):
+        settings = self._settings
+        for path in settings.block:
+            with BlockedHosts.open(self._folder.blocklist) as hosts:
+                if added := hosts.add(blocklists.read_hosts(path, settings.column)):
                     log.info("Blocked %s from %s.", messages.count(added, "more host"), path)
-        self.blocklist.update()
-        for total in known.load(self._settings.known, self._plan.folder, self._store):
+        self._blocklist.update()
+        for total in known.load(settings.known, settings.column, self._folder, self._store):
             self.activity = f"reading known URLs: {total:,}"
             yield None
 
     def _load_seeds(self) -> Iterator[object]:
         store, kind = self._store, self._settings.scope
-        if store.meta.get("scope") != kind:
+        if store.meta.scope != kind:
             with store.transaction():
                 store.sites.add_roots((scope.root(kind, url) for url in store.urls.seeds()), replace=True)
-                store.meta.set(scope=kind)
-        had = store.urls.last_id()
-        loader = seeds.Loader(self._plan.folder, store, self.admission, self._plan.passwords)
-        for total in loader.load(self._plan.sources):
+                store.meta.scope = kind
+        had, total = store.urls.last_id(), 0
+        for batch in seeds.load(
+            self._sources, self._folder, store, self._admission, self._settings.tuning.seeds
+        ):
+            self._passwords |= seeds.passwords_in(batch)
+            total += len(batch)
             self.activity = f"reading seeds: {total:,}"
-            self._seen.save_if_due()
+            self._admission.seen.save_if_due()
             yield None
-        self._must_verify = not store.meta.get("prepared")
-        yield None
+        yield None if store.meta.prepared else _VERIFY
         if had and (added := store.urls.last_id() - had):
             log.info("Added %s to the crawl.", messages.count(added, "new seed"))
-
-    def _revise(self) -> Iterator[object]:
-        store, admission = self._store, self.admission
-        self.activity = "judging skipped and queued URLs again"
-        with store.transaction():
-            store.meta.set(judged_by=None, prepared=False)
-        yield from revision.rejudge_skips(store, admission)
-        yield from revision.rejudge_queue(store, admission)
-        yield from revision.rejudge_checks(store, admission)
-        if self._settings.sitemaps:
-            yield from revision.offer_sitemaps(store, admission, RobotsCache(store, self._settings))
-        if self._settings.known:
-            yield from revision.skip_known(store)
-        self._must_verify = True
-        yield None

@@ -61,6 +61,9 @@ class Settings:
     # fmt: off
     seeds: tuple[str, ...] = _start(
         (), "A file of URLs to start from; - is standard input.", readers.path, "FILE", life=_RUN)
+    column: str | None = _start(
+        None, "The column of --seeds, --known or --block files that has the URLs, by name or from 1.",
+        lambda value: readers.text(str(value)), "NAME|N")
     base_url: str | None = _start(
         None, "Where FOLDER will be published. [default: http://localhost/]",
         readers.url("https", "http"), "URL", life=_RUN)
@@ -121,7 +124,7 @@ class Settings:
         (), "Send this to the seeds' hosts. Never stored.", readers.header, "'NAME: VALUE'", "-H",
         life=_RUN, of_worker=True)
     cookies: str | None = _entry(
-        None, "A cookie file in Netscape's format. Never stored.", readers.path, "FILE",
+        None, "A cookie file in Netscape's format. Never stored.", readers.cookie_file, "FILE",
         life=_RUN, of_worker=True)
     secrets_for: tuple[str, ...] = _entry(
         (), "Send headers and cookies to this host, and no other.", readers.text, "HOST")

@@ -6,13 +6,13 @@ real change is logged, which lets a running crawl keep a filter in step without 
 
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Self
 
-from .database import check_format, naming_faults
-from .schema import APPLICATION_ID, FORMAT_VERSION
+from .files import APPLICATION_ID, connect, connect_to_read, format_version, naming_faults
 
+FORMAT_VERSION = 1
 _WAIT = 60.0
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
@@ -40,10 +40,22 @@ class BlockedHosts:
     @contextmanager
     def open(cls, path: Path) -> Iterator[Self]:
         """Makes the file if there is none."""
-        with naming_faults(path), closing(sqlite3.connect(path, timeout=_WAIT, isolation_level=None)) as db:
+        with naming_faults(path), closing(connect(path, "mode=rwc", _WAIT)) as db:
             if not db.execute("PRAGMA schema_version").fetchone()[0]:
                 db.executescript(_SCHEMA)
-            check_format(db, path)
+            format_version(db, path, FORMAT_VERSION)
+            yield cls(path, db)
+
+    @classmethod
+    @contextmanager
+    def reading(cls, path: Path) -> Iterator[Self]:
+        """An empty list if there is no file, or if a kill has left it empty."""
+        with naming_faults(path), ExitStack() as stack:
+            db = stack.enter_context(closing(connect_to_read(path))) if path.exists() else None
+            if db is None or not db.execute("PRAGMA schema_version").fetchone()[0]:
+                db = stack.enter_context(closing(sqlite3.connect(":memory:")))
+                db.executescript(_SCHEMA)
+            format_version(db, path, FORMAT_VERSION)
             yield cls(path, db)
 
     @contextmanager

@@ -5,7 +5,6 @@ Invariants:
 - After one transaction has failed, no other commits: memory may then be ahead of the store.
 """
 
-import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -13,52 +12,20 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..model import StateError
-from .hosts import Hosts, Queue
+from . import migrations
+from .files import connect, connect_to_read, damaged, format_version, naming_faults
+from .hosts import Hosts
 from .known import Known
+from .meta import Meta
+from .queue import Queue
 from .records import Records
-from .schema import APPLICATION_ID, FORMAT_VERSION, SCHEMA
+from .schema import FORMAT_VERSION, SCHEMA
 from .sites import Sites
 from .skips import Doubts, Skips
 from .urls import Urls
 
 _CHECKED_WHOLE_BYTES = 64 << 20  # Damage to a larger store is found when the crawl comes to it.
 _CACHE_KIB = 32 * 1024
-
-
-@contextmanager
-def naming_faults(path: Path) -> Iterator[None]:
-    """Turn SQLite's errors about the file into a StateError that names it."""
-    try:
-        yield
-    except sqlite3.DatabaseError as error:
-        name = getattr(error, "sqlite_errorname", "")
-        if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-            raise _damaged(path, str(error)) from None
-        if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-            advice = "Is the disk full? All that was saved is safe: make room, and run the same command again"
-            raise StateError(f"cannot use {path}: {error}. {advice}") from None
-        if name.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_PERM", "SQLITE_BUSY")):
-            raise StateError(f"cannot use {path}: {error}") from None
-        raise
-
-
-def _damaged(path: Path, cause: str) -> StateError:
-    return StateError(f"{path} is damaged ({cause}), and was left alone. Restore it, or use --restart")
-
-
-class Meta:
-    """Named JSON values."""
-
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
-
-    def get(self, name: str, default: Any = None) -> Any:
-        row = self._db.execute("SELECT value FROM meta WHERE name = ?", (name,)).fetchone()
-        return default if row is None else json.loads(row[0])
-
-    def set(self, **values: Any) -> None:
-        rows = [(name, json.dumps(value)) for name, value in values.items()]
-        self._db.executemany("INSERT OR REPLACE INTO meta VALUES (?, ?)", rows)
 
 
 class Store:
@@ -71,32 +38,39 @@ class Store:
         self.known = Known(db)
 
     @classmethod
-    def create(cls, path: Path, **meta: Any) -> None:
-        """Write a new store, whole, in one file."""
-        with naming_faults(path), closing(_connect(path, "rwc")) as db:
+    @contextmanager
+    def creating(cls, path: Path) -> Iterator[Self]:
+        """A new store, written in one transaction."""
+        with naming_faults(path), closing(connect(path, "mode=rwc")) as db:
             db.executescript(f"BEGIN; {SCHEMA}")
-            Meta(db).set(**meta)
+            yield cls(path, db)
             db.commit()
             db.execute("PRAGMA journal_mode = WAL")
 
     @classmethod
     @contextmanager
     def reading(cls, path: Path) -> Iterator[Self]:
-        """The store as it stands now. A crawl may go on writing to it."""
-        with naming_faults(path), closing(_connect(path, "ro")) as db:
+        """The store as it stands now, in any released format. A crawl may go on writing to it."""
+        with naming_faults(path), closing(connect_to_read(path)) as db:
             db.execute("BEGIN")
-            check_format(db, path)
+            if format_version(db, path, FORMAT_VERSION) < FORMAT_VERSION:
+                migrations.view_as_current(db)
             yield cls(path, db)
 
     @classmethod
     @contextmanager
     def writing(cls, path: Path) -> Iterator[Self]:
+        """The store, migrated if it has an older format."""
         with cls.reading(path) as store:
+            version = format_version(store.db, path, FORMAT_VERSION)
             if path.stat().st_size <= _CHECKED_WHOLE_BYTES:
                 verdict = store.db.execute("PRAGMA quick_check(1)").fetchone()[0]
                 if verdict != "ok":
-                    raise _damaged(path, verdict.splitlines()[-1])
-        with naming_faults(path), closing(_connect(path, "rw")) as db:
+                    raise damaged(path, verdict.splitlines()[-1])
+        if version < FORMAT_VERSION:
+            with naming_faults(path), closing(connect(path, "mode=rw")) as db:
+                migrations.migrate(db, path)
+        with naming_faults(path), closing(connect(path, "mode=rw")) as db:
             db.executescript(
                 f"PRAGMA synchronous = NORMAL; PRAGMA cache_size = -{_CACHE_KIB}; PRAGMA temp_store = MEMORY;"
                 "PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864"
@@ -130,20 +104,9 @@ class Store:
         return {label: count for label, (count, _) in self.tallies(topic).items()}
 
     def is_finished(self) -> bool:
-        """Nothing is queued or in doubt, and no work on seeds or settings was cut short."""
-        has_work = "SELECT EXISTS (SELECT 1 FROM queue) OR EXISTS (SELECT 1 FROM doubts)"
-        return bool(self.meta.get("prepared")) and not self.db.execute(has_work).fetchone()[0]
+        return self.is_settled() and self.db.execute("SELECT 1 FROM queue").fetchone() is None
 
-
-def _connect(path: Path, mode: str) -> sqlite3.Connection:
-    return sqlite3.connect(f"{path.absolute().as_uri()}?mode={mode}", uri=True, isolation_level=None)
-
-
-def check_format(db: sqlite3.Connection, path: Path) -> None:
-    if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
-        raise _damaged(path, "it is not a crawl's store")
-    if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
-        raise StateError(
-            f"{path} has the newer format version {version}, and this release reads {FORMAT_VERSION}: "
-            "upgrade bloom-crawler"
-        )
+    def is_settled(self) -> bool:
+        """Nothing is in doubt, and no work on seeds or settings was cut short."""
+        is_prepared = self.meta.prepared and not self.meta.scope_has_grown
+        return is_prepared and self.db.execute("SELECT 1 FROM doubts").fetchone() is None

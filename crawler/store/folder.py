@@ -4,14 +4,16 @@ A new store is written whole as `next.db`. Once that file exists the change is d
 holds the lock next completes it, so a kill at any point leaves the old crawl or the new one.
 """
 
+import os
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from ..model import StateError, UsageError
-from .database import Store, naming_faults
+from .database import Store
+from .files import naming_faults
 
 CRAWLS = Path("crawls")
 
@@ -27,6 +29,7 @@ class StateFolder:
         self.checkpoint = path / "seen.bloom"
         self.blocklist = path / "blocked.db"
         self.warcs = path / "warc"
+        self.history = path / "history"
         self.report = path / "report.html"
         self._next = path / "next.db"
         self._lock = path / "crawl.lock"
@@ -52,8 +55,8 @@ class StateFolder:
 
     def owns(self, path: Path) -> bool:
         """Whether writing this file would harm the crawl."""
-        own = [self.blocklist, self._next, self._lock, *self._files()] if self.exists() else []
-        return path in own
+        own = [self.blocklist, self._next, self._lock, *self._files(), *self.warc_files()]
+        return self.exists() and (path in own or (path.parent == self.history and path.exists()))
 
     def warc_files(self) -> list[Path]:
         return sorted(self.warcs.glob("crawl-[0-9]*.warc.gz"))
@@ -94,17 +97,20 @@ class StateFolder:
             return error.sqlite_errorcode == sqlite3.SQLITE_BUSY
         return False
 
-    def start_afresh(self, keep_current: bool, **meta: Any) -> None:
-        """Put a new store in place. The current crawl becomes the previous one, or is dropped."""
+    @contextmanager
+    def starting_afresh(self, keep_current: bool) -> Iterator[Store]:
+        """A new store, which then takes its place. The current crawl becomes the previous one, or goes."""
         draft = self.path / "next.db.partial"
         with self._naming_os_faults():
             for leftover in self.path.glob(f"{draft.name}*"):
                 leftover.unlink()
             if all(path == self._lock for path in self.path.iterdir()):  # Not a folder with other uses.
                 self.path.chmod(0o700)
-            Store.create(draft, keeps_previous=keep_current, **meta)
+            with Store.creating(draft) as store:
+                store.meta.keeps_previous = keep_current
+                yield store
             if keep_current:
-                self.previous._remove_files()
+                self._drop(self.previous)
             draft.replace(self._next)
             self._complete_change()
 
@@ -112,27 +118,33 @@ class StateFolder:
         if not self._next.exists():
             return
         with Store.reading(self._next) as store:
-            keep = store.meta.get("keeps_previous")
-        for path in self._files() if keep else ():
+            keep = store.meta.keeps_previous
+        for path in [*self._files(), *self.warc_files()] if keep else ():
             moved = self.previous.path / path.relative_to(self.path)
             moved.parent.mkdir(parents=True, exist_ok=True)
             path.replace(moved)
-        self._remove_files()
+        self._drop(self)
         self._next.replace(self.store)
         for leftover in self.path.glob(f"{self._next.name}-*"):
             leftover.unlink()
 
     def _files(self) -> list[Path]:
-        """All that belongs to one crawl. The database comes before its log, which is useless alone."""
+        """One crawl's store and filter. The database comes before its log, which is useless alone."""
         logs = [self.store.with_name(self.store.name + suffix) for suffix in ("-wal", "-shm")]
-        files = [self.store, *logs, self.checkpoint, *self.warc_files()]
-        return [path for path in files if path.exists()]
+        return [path for path in (self.store, *logs, self.checkpoint) if path.exists()]
 
-    def _remove_files(self) -> None:
-        for path in self._files():
+    def _drop(self, crawl: "StateFolder") -> None:
+        """Delete this crawl or the previous one. Its WARC files move to history/, under unique names."""
+        if warcs := crawl.warc_files():
+            self.history.mkdir(exist_ok=True)
+            written = time.strftime("%Y%m%d%H%M%S", time.gmtime(warcs[0].stat().st_mtime))
+            prefix = f"crawl-{written}-{os.urandom(4).hex()}-"
+            for path in warcs:
+                path.replace(self.history / path.name.replace("crawl-", prefix))
+        for path in crawl._files():
             path.unlink()
         with suppress(OSError):
-            self.warcs.rmdir()
+            crawl.warcs.rmdir()
 
     def _last_run(self) -> float:
         # Not the log's time alone: a reader makes an empty log.

@@ -1,27 +1,24 @@
-"""Hosts, and the queue of each."""
+"""The hosts, each with its counts and its standing."""
 
 import sqlite3
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from .urls import Url
-
-Place = tuple[int, int, int]
-"""Where a URL stands in the queue: its host, its rank and its id."""
+from .queue import FIRST
 
 _CACHED_IDS = 50_000
-_FIRST_RANK = "(SELECT min(rank) FROM queue WHERE host = hosts.id)"
+_OF_FIRST = "(SELECT {} FROM queue WHERE host = hosts.id ORDER BY level, priority LIMIT 1)"
 
 
 class Standing(NamedTuple):
-    """What outlasts a host's stay in memory. Times are on the wall clock."""
+    """What outlasts a host's stay in memory. The store has its times on the wall clock."""
 
     crawl_delay: float
     paused_until: float
     aside: str | None
     probe_at: float | None
     strikes: int
+    """The runs in a row in which it was set aside for giving no answer."""
 
 
 class Hosts:
@@ -34,10 +31,14 @@ class Hosts:
         if name not in self._ids:
             if len(self._ids) >= _CACHED_IDS:
                 self._ids.clear()
-            row = self._db.execute("SELECT id FROM hosts WHERE name = ?", (name,)).fetchone()
-            row = row or [self._db.execute("INSERT INTO hosts (name) VALUES (?)", (name,)).lastrowid]
-            self._ids[name] = row[0]
+            insert = "INSERT INTO hosts (name) VALUES (?)"
+            self._ids[name] = self.find(name) or self._db.execute(insert, (name,)).lastrowid or 0
         return self._ids[name]
+
+    def find(self, name: str) -> int:
+        """The host's id, or 0."""
+        row = self._db.execute("SELECT id FROM hosts WHERE name = ?", (name,)).fetchone()
+        return row[0] if row else 0
 
     def load(self, host: int) -> tuple[str, int, Standing]:
         """The name, the pages that count toward its limit, and the standing."""
@@ -60,19 +61,27 @@ class Hosts:
     def queued(self, host: int) -> int:
         return int(self._db.execute("SELECT queued FROM hosts WHERE id = ?", (host,)).fetchone()[0])
 
-    def with_work(self, after: int, ceiling: int, limit: int) -> list[int]:
-        """The next hosts, by id, that have a URL of at most this rank and are not set aside."""
-        rows = self._db.execute(
-            f"SELECT id FROM hosts WHERE id > ? AND queued AND aside IS NULL AND {_FIRST_RANK} <= ? "
-            "ORDER BY id LIMIT ?",
-            (after, ceiling, limit),
+    def with_work(self, after: int, level: int, only_exempt: bool, limit: int) -> list[int]:
+        """The next hosts, by id, that are not set aside and whose first URL the limits allow."""
+        allowed = f"priority = {FIRST}" if only_exempt else f"level <= {level}"
+        query = (
+            f"SELECT id FROM hosts WHERE id > ? AND queued AND aside ISNULL AND {_OF_FIRST.format(allowed)}"
         )
-        return [host for (host,) in rows]
+        return [host for (host,) in self._db.execute(f"{query} ORDER BY id LIMIT ?", (after, limit))]
 
-    def lowest_rank(self) -> int | None:
-        query = f"SELECT min({_FIRST_RANK}) FROM hosts WHERE queued AND aside IS NULL"
-        rank: int | None = self._db.execute(query).fetchone()[0]
-        return rank
+    def lowest_level(self) -> int:
+        query = f"SELECT min({_OF_FIRST.format('level')}) FROM hosts WHERE queued AND aside IS NULL"
+        return self._db.execute(query).fetchone()[0] or 0
+
+    def others_are_done(self) -> bool:
+        """Only hosts that are set aside have URLs left, and some other host has had all its pages."""
+        query = "SELECT total(queued) = 0 AND total(pages) > 0 FROM hosts WHERE aside IS NULL"
+        return bool(self._db.execute(query).fetchone()[0])
+
+    def troubled(self, now: float) -> list[tuple[str, Standing]]:
+        """The hosts that have asked for a pause, or that did not answer in the last run."""
+        query = f"SELECT name, {', '.join(Standing._fields)} FROM hosts WHERE paused_until > ? OR strikes"
+        return [(row[0], Standing(*row[1:])) for row in self._db.execute(query, (now,))]
 
     def due_a_probe(self, now: float, limit: int) -> list[int]:
         query = "SELECT id FROM hosts WHERE aside IS NOT NULL AND probe_at <= ? AND queued LIMIT ?"
@@ -85,60 +94,15 @@ class Hosts:
         )
         return self._db.execute(query, (limit,)).fetchall()
 
-    def recall_all(self) -> None:
+    def end_set_asides(self) -> None:
         self._db.execute("UPDATE hosts SET aside = NULL, probe_at = NULL WHERE aside IS NOT NULL")
 
     def busiest(self, among: Iterable[int], limit: int) -> list[tuple[str, int]]:
         query = "SELECT name, queued FROM hosts WHERE id IN (SELECT value FROM json_each(?)) AND queued"
         return self._db.execute(f"{query} ORDER BY 2 DESC LIMIT ?", (str(list(among)), limit)).fetchall()
 
+    def fruitless(self, host: int, counter: str) -> int:
+        return int(self._db.execute(f"SELECT {counter} FROM hosts WHERE id = ?", (host,)).fetchone()[0])
 
-class Queue:
-    """URLs stay here, in flight or not, until they are settled."""
-
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
-        self.growth: dict[int, int] = {}
-        """The lowest rank pushed for each host, for the frontier to take note of and clear."""
-        self.change = 0
-        """URLs pushed less URLs removed, through this connection."""
-
-    def push(self, rows: Sequence[tuple[int, int, int, bytes | None]]) -> None:
-        """Each row is a Place and a redirect chain."""
-        self._db.executemany("INSERT INTO queue VALUES (?, ?, ?, ?)", rows)
-        self._count(Counter([row[0] for row in rows]), +1)
-        for host, rank in dict.fromkeys([row[:2] for row in rows]):
-            self.growth[host] = min(rank, self.growth.get(host, rank))
-
-    def remove(self, places: Sequence[Place]) -> None:
-        self._db.executemany("DELETE FROM queue WHERE host = ? AND rank = ? AND id = ?", places)
-        self._count(Counter([place[0] for place in places]), -1)
-
-    def _count(self, by_host: Counter[int], sign: int) -> None:
-        rows = [(sign * count, host) for host, count in by_host.items()]
-        self._db.executemany("UPDATE hosts SET queued = queued + ? WHERE id = ?", rows)
-        self.change += sign * by_host.total()
-
-    def holds(self, place: Place) -> bool:
-        return bool(
-            self._db.execute("SELECT 1 FROM queue WHERE (host, rank, id) = (?, ?, ?)", place).fetchone()
-        )
-
-    def head(
-        self, host: int, limit: int, from_end: bool = False
-    ) -> list[tuple[int, str, int, int, int, bytes]]:
-        """The id, URL, kind, depth, rank and chain of a host's first URLs."""
-        order = "DESC" if from_end else "ASC"
-        return self._db.execute(
-            "SELECT id, url, kind, depth, rank, coalesce(chain, x'') FROM queue JOIN urls USING (id) "
-            f"WHERE host = ? ORDER BY rank {order}, queue.id {order} LIMIT ?",
-            (host, limit),
-        ).fetchall()
-
-    def after(self, place: Place, limit: int) -> list[tuple[Place, Url]]:
-        rows = self._db.execute(
-            "SELECT host, rank, urls.* FROM queue JOIN urls USING (id) "
-            "WHERE (host, rank, queue.id) > (?, ?, ?) ORDER BY host, rank, queue.id LIMIT ?",
-            (*place, limit),
-        )
-        return [(row[:3], Url(*row[2:])) for row in rows]
+    def save_fruitless(self, host: int, counter: str, count: int) -> None:
+        self._db.execute(f"UPDATE hosts SET {counter} = ? WHERE id = ?", (count, host))

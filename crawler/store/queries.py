@@ -33,15 +33,6 @@ def first_failure(store: Store) -> str | None:
     return None
 
 
-def place_in_queue(store: Store, host: str, rank: int, url_id: int) -> tuple[int, str | None]:
-    """How many of the host's URLs are ahead, and why the host is set aside, if it is."""
-    ahead = "SELECT count(*) FROM queue WHERE host = hosts.id AND (rank, queue.id) < (?, ?)"
-    count, aside = store.db.execute(
-        f"SELECT ({ahead}), aside FROM hosts WHERE name = ?", (rank, url_id, host)
-    ).fetchone()
-    return count, aside
-
-
 def has_content(store: Store, least: int = 0) -> bool:
     return (
         store.db.execute("SELECT 1 FROM extras WHERE length(content) >= ?", (least,)).fetchone() is not None

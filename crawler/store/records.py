@@ -2,11 +2,14 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from operator import attrgetter
 from typing import Any, NamedTuple
 
-from ..model import Facts, Kind, Links, Page
+from ..model import Entry, Error, Facts, Kind, Links, Outcome, Page
+from ..policy import formats, headers
 from .urls import Url
 
 
@@ -34,11 +37,31 @@ class Record(NamedTuple):
     fetched_at: float
     elapsed_ms: float
     worker: str | None
+    robots_tag: str | None
+
+    @property
+    def is_success(self) -> bool:
+        return self.status is not None and 200 <= self.status < 300
 
 
+class Settled(NamedTuple):
+    """What a record is made from."""
+
+    host: int
+    entry: Entry
+    kind: int
+    """What the URL has turned out to be."""
+    outcome: Outcome
+    redirect: str | None
+
+
+# These columns hold the Facts of the same name, and come last in an insert.
+_FACTS = [name for name in Record._fields if name in Facts._fields]
+_OTHERS = [name for name in Record._fields if name not in _FACTS]
 _INSERT = (
-    f"INSERT INTO records (sequence, {', '.join(Record._fields)}) VALUES (?{', ?' * len(Record._fields)})"
+    f"INSERT INTO records (sequence, {', '.join(_OTHERS + _FACTS)}) VALUES (?{', ?' * len(Record._fields)})"
 )
+_facts_of = attrgetter(*_FACTS)
 _COLUMNS = ", ".join(f"records.{name}" for name in Record._fields)
 _JOINED = {
     "url": "urls.url",
@@ -53,7 +76,13 @@ _PAGES = (
     f"SELECT records.sequence, {', '.join(_JOINED.get(name, f'records.{name}') for name in _PAGE_FIELDS)} "
     "FROM records JOIN urls USING (id) LEFT JOIN extras USING (sequence)"
 )
+
+ANSWERED = "status IS NOT NULL"
 FAILED = "(error IS NOT NULL OR status = 429 OR status >= 500)"
+DENIED = "status IN (401, 403, 407)"
+CHECKED = f"records.kind = {Kind.CHECK}"
+MOVED_SEEDS = "records.depth = 0 AND redirect IS NOT NULL"
+LINKED_PAGES = f"records.kind = {Kind.PAGE} AND records.depth > 0 AND status BETWEEN 200 AND 299"
 
 
 def rfc3339(timestamp: float) -> str:
@@ -68,12 +97,13 @@ class Records:
         row = self._db.execute("SELECT seq FROM sqlite_sequence WHERE name = 'records'").fetchone()
         return row[0] if row else 0
 
-    def add(self, settled: Sequence[tuple[Record, Facts]], keep_links: bool) -> None:
+    def add(self, settled: Sequence[Settled], keep_links: bool) -> None:
         records, bodies, links, extras = [], [], [], []
-        for sequence, (record, facts) in enumerate(settled, self.last_sequence() + 1):
-            records.append((sequence, *record))
-            if record.digest is not None and record.bytes and not record.truncated:
-                bodies.append((record.digest, record.id))
+        for sequence, it in enumerate(settled, self.last_sequence() + 1):
+            response, facts, _ = it.outcome
+            records.append((sequence, *_columns(it), *_facts_of(facts)))
+            if response.digest is not None and response.size and not (response.truncated or facts.cut):
+                bodies.append((response.digest, it.entry.id))
             if keep_links and facts.links.kinds:
                 links.append((sequence, facts.links.fingerprints, facts.links.kinds))
             parts = facts.anchors, facts.fragments, facts.fields
@@ -85,8 +115,11 @@ class Records:
         self._db.executemany("INSERT INTO links VALUES (?, ?, ?)", links)
         self._db.executemany("INSERT INTO extras VALUES (?, ?, ?, ?, ?)", extras)
 
-    def remove(self, url_id: int) -> bool:
-        return self._db.execute("DELETE FROM records WHERE id = ?", (url_id,)).rowcount > 0
+    def remove(self, url_id: int) -> None:
+        self._db.execute("DELETE FROM records WHERE id = ?", (url_id,))
+
+    def set_depth(self, url_id: int, depth: int) -> None:
+        self._db.execute("UPDATE records SET depth = ? WHERE id = ?", (depth, url_id))
 
     def pages(self, after: int = 0, limit: int = -1) -> Iterator[tuple[int, Page]]:
         """Later records, each with its sequence number."""
@@ -107,16 +140,28 @@ class Records:
         )
         return ((Url(*row[: len(Url._fields)]), Record(*row[len(Url._fields) :])) for row in rows)
 
-    def document(self, url_id: int) -> tuple[int, Facts]:
-        """A record's sequence number and its bulky parts. The links come without their URLs."""
-        sequence, fingerprints, kinds, content, *as_json = self._db.execute(
-            "SELECT sequence, fingerprints, kinds, content, fields, anchors, fragments FROM records "
-            "LEFT JOIN links USING (sequence) LEFT JOIN extras USING (sequence) WHERE id = ?",
-            (url_id,),
+    def facts(self, record: Record) -> tuple[int, Facts]:
+        """A record's sequence number and its facts. The links come without their URLs."""
+        sequence, content, *as_json = self._db.execute(
+            "SELECT sequence, content, fields, anchors, fragments FROM records "
+            "LEFT JOIN extras USING (sequence) WHERE id = ?",
+            (record.id,),
         ).fetchone()
         fields, anchors, fragments = (text and json.loads(text) for text in as_json)
-        links = Links("", fingerprints or b"", kinds or b"")
-        return sequence, Facts(links, content=content, fields=fields, anchors=anchors, fragments=fragments)
+        facts = Facts(self.links(record.id), **{name: getattr(record, name) for name in _FACTS})
+        return sequence, facts._replace(content=content, fields=fields, anchors=anchors, fragments=fragments)
+
+    def links(self, url_id: int) -> Links:
+        """Each URL is empty: only fingerprints are stored."""
+        query = "SELECT fingerprints, kinds FROM records JOIN links USING (sequence) WHERE id = ?"
+        fingerprints, kinds = self._db.execute(query, (url_id,)).fetchone() or (b"", b"")
+        return Links("\n" * (len(kinds) - 1), fingerprints, kinds)
+
+    def sitemaps_among(self, url_ids: Iterable[int]) -> list[int]:
+        query = (
+            f"SELECT id FROM records WHERE id IN (SELECT value FROM json_each(?)) AND kind = {Kind.SITEMAP}"
+        )
+        return [url_id for (url_id,) in self._db.execute(query, (json.dumps(list(url_ids)),))]
 
     def has_links(self, url_id: int) -> bool:
         query = "SELECT 1 FROM records JOIN links USING (sequence) WHERE id = ?"
@@ -126,24 +171,37 @@ class Records:
         query = f"SELECT fingerprint FROM records JOIN urls USING (id) WHERE records.kind != {Kind.CHECK}"
         return (fingerprint for (fingerprint,) in self._db.execute(f"{query} AND NOT {FAILED}"))
 
-    def failed(self, size: int) -> Iterator[list[Url]]:
-        """The URLs that ended in an error, a 429 or a 5xx."""
-        return self._batches(FAILED, size)
-
-    def refused(self, size: int) -> Iterator[list[Url]]:
-        return self._batches("status IN (401, 403, 407)", size)
-
-    def checks(self, size: int) -> Iterator[list[Url]]:
-        return self._batches(f"records.kind = {Kind.CHECK}", size)
-
-    def _batches(self, condition: str, size: int) -> Iterator[list[Url]]:
+    def batches(
+        self, condition: str, size: int, up_to: int | None = None
+    ) -> Iterator[list[tuple[Url, Record]]]:
+        """The records that meet one of this module's conditions. They may be changed between batches."""
         query = (
-            f"SELECT sequence, urls.* FROM records JOIN urls USING (id) WHERE sequence > ? AND {condition}"
+            f"SELECT urls.*, {_COLUMNS}, sequence FROM records JOIN urls USING (id) "
+            f"WHERE sequence > ? AND sequence <= ? AND {condition} ORDER BY sequence LIMIT ?"
         )
-        after = 0
-        while rows := self._db.execute(f"{query} ORDER BY 1 LIMIT ?", (after, size)).fetchall():
-            after = rows[-1][0]
-            yield [Url(*row[1:]) for row in rows]
+        after, last = 0, self.last_sequence() if up_to is None else up_to
+        while rows := self._db.execute(query, (after, last, size)).fetchall():
+            after = rows[-1][-1]
+            yield [(Url(*row[: len(Url._fields)]), Record(*row[len(Url._fields) : -1])) for row in rows]
+
+
+def _columns(settled: Settled) -> tuple[Any, ...]:
+    """Those of `Record` that are not facts, in its order."""
+    host, entry, kind, (response, facts, worker), redirect = settled
+    return (
+        *(entry.id, host, kind, entry.request.depth, response.status),
+        Error.TOO_COMPLEX if facts.failure else response.error,
+        facts.failure or response.detail,
+        redirect,
+        formats.media_type(headers.content_type(response.headers)),
+        *(response.size, response.truncated or facts.cut, response.digest, response.not_modified),
+        headers.storable(response.headers, "etag"),
+        headers.storable(response.headers, "last-modified"),
+        response.started_at or time.time(),
+        round(response.elapsed * 1000, 2),
+        worker,
+        response.headers.get("x-robots-tag", "")[:1000] or None,
+    )
 
 
 def _page(row: tuple[Any, ...]) -> Page:

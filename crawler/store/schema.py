@@ -1,12 +1,17 @@
-"""The tables of crawl.db. docs/guarantees.md describes the format."""
+"""The tables of crawl.db. docs/guarantees.md describes the format.
+
+A column that format 1 lacks comes last in its table, where `migrations.py` adds it.
+"""
 
 from ..model import PAGE_KINDS
+from .files import APPLICATION_ID
 
-APPLICATION_ID = 0x426C6F6D
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _COUNTED = f"{{row}}.kind IN ({', '.join(map(str, PAGE_KINDS))}) AND {{row}}.redirect IS NULL"
-_ADD_TO_TALLY = "ON CONFLICT DO UPDATE SET count = count + excluded.count, bytes = bytes + excluded.bytes"
+_ADD_TO_TALLY = (
+    "ON CONFLICT (topic, label) DO UPDATE SET count = count + excluded.count, bytes = bytes + excluded.bytes"
+)
 
 # Triggers keep the counts, so that `stats` reads a few rows however large the crawl is.
 _TALLY_RECORD = f"""
@@ -55,13 +60,15 @@ CREATE TABLE hosts (
     queued INTEGER NOT NULL DEFAULT 0, records INTEGER NOT NULL DEFAULT 0, pages INTEGER NOT NULL DEFAULT 0,
     failures INTEGER NOT NULL DEFAULT 0, bytes INTEGER NOT NULL DEFAULT 0,
     crawl_delay REAL NOT NULL DEFAULT 0, paused_until REAL NOT NULL DEFAULT 0,
-    aside TEXT, probe_at REAL, strikes INTEGER NOT NULL DEFAULT 0
+    aside TEXT, probe_at REAL, strikes INTEGER NOT NULL DEFAULT 0,
+    fruitless_sitemaps INTEGER NOT NULL DEFAULT 0, fruitless_imports INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX hosts_aside ON hosts (probe_at) WHERE aside IS NOT NULL;
 
 CREATE TABLE queue (
-    host INTEGER NOT NULL, rank INTEGER NOT NULL, id INTEGER NOT NULL, chain BLOB,
-    PRIMARY KEY (host, rank, id)
+    host INTEGER NOT NULL, level INTEGER NOT NULL, priority INTEGER NOT NULL, id INTEGER NOT NULL,
+    chain BLOB, retried INTEGER NOT NULL DEFAULT 0, deferred INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (host, level, priority, id)
 ) WITHOUT ROWID;
 
 CREATE TABLE records (
@@ -71,7 +78,7 @@ CREATE TABLE records (
     content_type TEXT, bytes INTEGER NOT NULL, truncated INTEGER NOT NULL,
     title TEXT, description TEXT, canonical TEXT, language TEXT, noindex INTEGER NOT NULL,
     digest INTEGER, not_modified INTEGER NOT NULL, etag TEXT, last_modified TEXT,
-    fetched_at REAL NOT NULL, elapsed_ms REAL NOT NULL, worker TEXT
+    fetched_at REAL NOT NULL, elapsed_ms REAL NOT NULL, worker TEXT, robots_tag TEXT
 );
 -- The bulky parts of a record, apart so that scans of records stay quick.
 CREATE TABLE links (sequence INTEGER PRIMARY KEY, fingerprints BLOB NOT NULL, kinds BLOB NOT NULL);
@@ -107,6 +114,9 @@ CREATE TRIGGER unrecorded AFTER DELETE ON records BEGIN
     DELETE FROM links WHERE sequence = old.sequence;
     DELETE FROM extras WHERE sequence = old.sequence;
     DELETE FROM bodies WHERE digest = old.digest AND id = old.id;
+END;
+CREATE TRIGGER rerecorded AFTER UPDATE ON records BEGIN
+    {_TALLY_RECORD.format(**_OLD)} {_TALLY_RECORD.format(**_NEW)}
 END;
 CREATE TRIGGER skipped AFTER INSERT ON skips BEGIN {_TALLY_SKIP.format(**_NEW)} END;
 CREATE TRIGGER unskipped AFTER DELETE ON skips BEGIN {_TALLY_SKIP.format(**_OLD)} END;

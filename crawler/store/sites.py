@@ -24,7 +24,7 @@ class Sites:
 
     def add(self, sites: Iterable[tuple[str, bool, bool]]) -> None:
         self._db.executemany(
-            "INSERT INTO sites VALUES (?, ?, ?) ON CONFLICT DO UPDATE "
+            "INSERT INTO sites VALUES (?, ?, ?) ON CONFLICT (site) DO UPDATE "
             "SET trusted = trusted OR excluded.trusted, plain = plain OR excluded.plain",
             sites,
         )

@@ -97,10 +97,11 @@ class Doubts:
     def count(self) -> int:
         return int(self._db.execute("SELECT total(length(kinds)) FROM doubts").fetchone()[0])
 
-    def fingerprints(self, depth: int = 0) -> Iterator[tuple[int, bytes, bool]]:
-        """Each row's number and packed fingerprints, and whether it is a redirect's or at most this deep."""
-        query = "SELECT sequence, fingerprints, depth <= ? OR chain != x'' FROM doubts ORDER BY 1"
-        return self._db.execute(query, (depth,))
+    def fingerprints(self) -> Iterator[tuple[int, bytes, bool]]:
+        """Each row's number and packed fingerprints, and whether it is a redirect's, or at depth 0."""
+        return self._db.execute(
+            "SELECT sequence, fingerprints, chain != x'' OR NOT depth FROM doubts ORDER BY 1"
+        )
 
     def holding(self, fingerprint: int) -> Found | None:
         rows = (

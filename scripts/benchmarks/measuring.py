@@ -96,6 +96,19 @@ def peers_python() -> Path:
     return home / "bin/python"
 
 
+def checkouts(beside: Path | None) -> dict[str, list[object]]:
+    """The command of this checkout, by a label, and of another that runs on the same packages."""
+    others: dict[str, list[object]] = (
+        {f" ({beside.name})": ["env", f"PYTHONPATH={beside.resolve()}", *CRAWLER]} if beside else {}
+    )
+    return {"": [*CRAWLER], **others}
+
+
+beside_option = click.option(
+    "--beside", type=click.Path(exists=True, path_type=Path), help="Also measure this other checkout."
+)
+
+
 @contextmanager
 def scratch() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="crawler-benchmark-") as folder:

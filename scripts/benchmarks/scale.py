@@ -1,11 +1,12 @@
 """Memory, time and disk as the number of URLs grows."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
 import click
 
-from .measuring import CRAWLER, Usage, check, measure, print_table, scratch, stats
+from .measuring import CRAWLER, Usage, beside_option, check, checkouts, measure, print_table, scratch, stats
 from .servers import Server, made_up, tree
 
 _FOLDER = "/catalogue/products/by-number/"  # It makes the URLs about 60 characters long.
@@ -18,25 +19,28 @@ def _write_urls(path: Path, server: Server, numbers: range) -> Path:
     return path
 
 
-def _row(way: str, size: int, usage: Usage, state: Path, server: Server) -> list[object]:
+def _row(
+    way: str, size: int, usage: Usage, state: Path, server: Server, crawler: list[object]
+) -> list[object]:
     disk = sum(path.stat().st_size for path in state.iterdir())
     figures = stats(state)
     check(figures["filter"]["urls"] == size, f"{figures['filter']['urls']:,} URLs were admitted")
     server.take_requests()
-    resumed = measure([*CRAWLER, "resume", "--state", state, "--max-pages", figures["pages"] + 1])
+    resumed = measure([*crawler, "resume", "--state", state, "--max-pages", figures["pages"] + 1])
     return [
         f"{size:,} {way}",
         f"{usage.seconds:.1f} s",
+        f"{usage.cpu:.1f} s",
         f"{usage.main_memory / 1e6:.0f}",
         f"{disk / size:.0f}",
         f"{server.take_requests()[0].at - resumed.started:.2f} s",
-        f"{measure([*CRAWLER, 'stats', '--state', state]).seconds:.2f} s",
+        f"{measure([*crawler, 'stats', '--state', state]).seconds:.2f} s",
     ]
 
 
-def _rows(sizes: Sequence[int], ways: Sequence[str]) -> Iterator[list[object]]:
+def _rows(sizes: Sequence[int], ways: Sequence[str], beside: Path | None) -> Iterator[list[object]]:
     for way in ways:
-        for size in sizes:
+        for size, (label, crawler) in product(sizes, checkouts(beside).items()):
             with scratch() as folder, made_up(tree(size, _NEW_LINKS, _OLD_LINKS), folder) as server:
                 seed, flags = f"{server.url}{_FOLDER}0", ["--max-pages", 1]
                 if way == "links":  # One at a time, the first pages are just those that hold all the links.
@@ -46,17 +50,18 @@ def _rows(sizes: Sequence[int], ways: Sequence[str]) -> Iterator[list[object]]:
                 else:  # The seed's links are the only new URLs.
                     others = range(_NEW_LINKS + 1, size)
                     flags += [seed, "--known", _write_urls(folder / "urls", server, others)]
-                usage = measure([*CRAWLER, *flags, "--state", folder / "state"])
-                yield _row(way, size, usage, folder / "state", server)
+                usage = measure([*crawler, *flags, "--state", folder / "state"])
+                yield _row(way + label, size, usage, folder / "state", server, crawler)
 
 
 @click.command()
 @click.option("--urls", "sizes", type=int, multiple=True, default=[1_000_000, 10_000_000])
 @click.option("--as", "ways", type=click.Choice(["seeds", "links", "known"]), multiple=True)
-def scale(sizes: Sequence[int], ways: Sequence[str]) -> None:
+@beside_option
+def scale(sizes: Sequence[int], ways: Sequence[str], beside: Path | None) -> None:
     """Millions of URLs, as seeds, as links in pages, and as a --known list."""
-    heading = ["URLs", "Time", "Peak MB", "Disk bytes a URL", "Resume's first request", "`stats`"]
-    print_table(heading, _rows(sizes, ways or ["seeds", "links", "known"]))
+    heading = ["URLs", "Time", "CPU", "Peak MB", "Disk bytes a URL", "Resume's first request", "`stats`"]
+    print_table(heading, _rows(sizes, ways or ["seeds", "links", "known"], beside))
 
 
 @click.command()

@@ -2,13 +2,27 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import median
 
 import click
 
-from .measuring import CRAWLER, PEERS, Usage, check, measure, peers_python, print_table, program, scratch
+from .measuring import (
+    CRAWLER,
+    PEERS,
+    Usage,
+    beside_option,
+    check,
+    checkouts,
+    measure,
+    peers_python,
+    print_table,
+    program,
+    scratch,
+)
 from .servers import Server, generate_site, nginx
 
 _SITES = {
@@ -20,27 +34,38 @@ _SLOW = 60  # A run longer than this many seconds is not repeated.
 _WGET_MET_A_404 = 8
 
 
-def _commands(seed: str) -> dict[str, list[object]]:
+def _commands(seed: str, beside: Path | None, only: str) -> dict[str, list[object]]:
     wget = ["--quiet", "--recursive", "--level=inf", "--follow-tags=a", seed]
-    return {
-        "bloom-crawler, stock": [*CRAWLER, "-q", seed],
-        "bloom-crawler, tuned": [*CRAWLER, "-q", seed, "--per-host", 32],
-        **{
-            f"{peer}, {mode}": [peers_python(), PEERS / f"with_{peer.lower()}.py", seed, mode]
-            for peer in ("Scrapy", "Crawlee")
-            for mode in ("stock", "tuned")
-        },
-        "wget": [program("wget"), *wget],
-        "wget2": [program("wget2"), "--quiet", "--recursive", "--level=0", "--max-threads=8", seed],
-    }
+    # Functions, so that a peer is installed only if it is wanted.
+    commands: dict[str, Callable[[], list[object]]] = {}
+    for mode, flags in ("stock", []), ("tuned", ["--per-host", "32"]):
+        for label, crawler in checkouts(beside).items():
+            commands[f"bloom-crawler{label}, {mode}"] = partial(list, [*crawler, "-q", seed, *flags])
+    for peer, mode in product(("Scrapy", "Crawlee"), ("stock", "tuned")):
+        commands[f"{peer}, {mode}"] = partial(_peer, peer, seed, mode)
+    commands["wget"] = lambda: [program("wget"), *wget]
+    commands["wget2"] = lambda: [
+        program("wget2"),
+        "--quiet",
+        "--recursive",
+        "--level=0",
+        "--max-threads=8",
+        seed,
+    ]
+    return {name: command() for name, command in commands.items() if re.search(only, name)}
+
+
+def _peer(name: str, seed: str, mode: str) -> list[object]:
+    return [peers_python(), PEERS / f"with_{name.lower()}.py", seed, mode]
 
 
 @click.command()
 @click.option("--site", "sites", type=click.Choice(list(_SITES)), multiple=True)
 @click.option("--only", default="", help="Run only the crawlers whose names match this regular expression.")
 @click.option("--runs", default=3)
+@beside_option
 @click.option("--pages", default=20_000, help="The size of the generated site.")
-def speed(sites: Sequence[str], only: str, runs: int, pages: int) -> None:
+def speed(sites: Sequence[str], only: str, runs: int, pages: int, beside: Path | None) -> None:
     """Pages a second, CPU and memory, beside Scrapy, Crawlee, wget and wget2."""
     for name in sites or _SITES:
         with scratch() as folder:
@@ -49,14 +74,12 @@ def speed(sites: Sequence[str], only: str, runs: int, pages: int) -> None:
             check(root.is_dir(), f"{root} is missing: install python3.11-doc and postgresql-doc-15")
             with nginx(root, folder) as server:
                 print_table(
-                    [name, "Pages", "Runs", "Pages/s", "CPU ms a page", "MB"], _compare(server, only, runs)
+                    [name, "Pages", "Runs", "Pages/s", "CPU ms a page", "MB"],
+                    _compare(server, _commands(f"{server.url}/index.html", beside, only), runs),
                 )
 
 
-def _compare(server: Server, only: str, runs: int) -> Iterator[list[object]]:
-    commands = {
-        name: it for name, it in _commands(f"{server.url}/index.html").items() if re.search(only, name)
-    }
+def _compare(server: Server, commands: dict[str, list[object]], runs: int) -> Iterator[list[object]]:
     usages: dict[str, list[Usage]] = defaultdict(list)
     expected: set[str] = set()
     for _ in range(runs):  # In rounds, so that a slow spell of the machine falls on all alike.

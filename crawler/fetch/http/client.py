@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Self
 
 import aiohttp
@@ -30,22 +30,17 @@ _ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 
 
 class HttpFetcher:
-    """`passwords` maps a site, and whether it is reached over https, to its Authorization header.
-
-    `stand_in` may send a URL to a local server. Large sitemaps share `sitemap_budget` bytes.
-    """
+    """`stand_in` may send a URL to a local server. Large sitemaps share `sitemap_budget` bytes."""
 
     def __init__(
         self,
         settings: Settings,
-        passwords: Mapping[tuple[str, bool], str],
         stand_in: Callable[[str], str | None] | None = None,
         sitemap_budget: int = SITEMAP_BUDGET,
     ) -> None:
         self._settings = settings
         self._stand_in = stand_in
-        self._credentials = Credentials(settings, passwords)
-        self.cookies = self._credentials.cookies
+        self.credentials = Credentials(settings)
         self.proxies = Proxies(settings.proxy)
         self._has_warned_of_proxy = False
         self._trust = Trust(settings)
@@ -126,7 +121,7 @@ class HttpFetcher:
             async with asyncio.timeout(self._settings.timeout) as deadline:
                 reply = await self._send(claim, address, proxy)
                 download = Download(reply, claim, self._settings, self._memory)
-                self._credentials.receive(claim, download.headers)
+                self.credentials.receive(claim, download.headers)
                 await download.run(deadline)
         except failures.FAILURES as failure:
             error, detail = failures.name(failure, self._settings.timeout)
@@ -156,7 +151,7 @@ class HttpFetcher:
         )
 
     async def _send(self, claim: Claim, address: str, proxy: str | None) -> aiohttp.ClientResponse:
-        headers = self._credentials.headers(claim)
+        headers = self.credentials.headers(claim)
         if claim.request.headers:
             headers.update(claim.request.headers)
         is_secure = address.startswith("https:")
@@ -175,14 +170,14 @@ class HttpFetcher:
         return reply
 
     def _wire(self, claim: Claim, reply: aiohttp.ClientResponse, download: Download) -> Wire:
-        left_out = {"host", *self._credentials.secret_in_requests}
+        left_out = {"host", *self.credentials.secret_in_requests}
         request = [
             f"GET {urls.target(claim.request.url)} HTTP/1.1",
             f"Host: {urls.origin(claim.request.url).url.partition('//')[2]}",
         ]
         request += [f"{k}: {v}" for k, v in reply.request_info.headers.items() if k.lower() not in left_out]
         # The body has been de-chunked.
-        dropped = {b"transfer-encoding", *map(str.encode, self._credentials.secret_in_responses)}
+        dropped = {b"transfer-encoding", *map(str.encode, self.credentials.secret_in_responses)}
         major, minor = reply.version or (1, 1)
         head = [f"HTTP/{major}.{minor} {reply.status} {_ascii(reply.reason) or ''}".encode()]
         head += [name + b": " + value for name, value in reply.raw_headers if name.lower() not in dropped]

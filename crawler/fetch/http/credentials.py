@@ -12,9 +12,9 @@ from ..cookies.jar import Jar, Rank
 
 
 class Credentials:
-    def __init__(self, settings: Settings, passwords: Mapping[tuple[str, bool], str]) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.cookies = Jar(read_cookies(settings.cookies) if settings.cookies else ())
-        self._passwords = passwords  # It grows as the seeds are read.
+        self._passwords: Mapping[tuple[str, bool], str] = {}
         self._has_credentials = settings.has_credentials
         self._headers = CIMultiDict(settings.headers)
         typed = ";".join(self._headers.popall("Cookie", ())).encode().split(b";")
@@ -26,6 +26,10 @@ class Credentials:
             *map(str.lower, self._headers),
         }
         """The lower-case names of the request headers that are never kept."""
+
+    def use_passwords(self, passwords: Mapping[tuple[str, bool], str]) -> None:
+        """By a site, and whether it is reached over https: its Authorization header."""
+        self._passwords = passwords
 
     @property
     def secret_in_responses(self) -> tuple[str, ...]:

@@ -79,7 +79,7 @@ class Curve(NamedTuple):
 
 def progress(store: Store, seconds: float) -> Curve:
     """Records against running time, which leaves out the pauses between runs."""
-    runs, top = store.meta.get("runs", []), store.records.last_sequence()
+    runs, top = store.meta.runs, store.records.last_sequence()
     firsts = [run["after"] for run in runs]
     points, latest = [(0.0, 0)], 0.0
     for sequence, answered_at in audit.timeline(store, _POINTS):

@@ -78,7 +78,7 @@ def _urls(*urls: str, total: int = 0) -> Cell:
 
 def tables_of(folder: StateFolder, store: Store, figures: Mapping[str, Any]) -> list[Table]:
     check = links.LinkCheck(store)
-    tables = [_broken(check)] if not store.meta.get("links_dropped") else []
+    tables = [_broken(check)] if not store.meta.links_dropped else []
     tables.append(_failures(store))
     if folder.previous.exists():
         with folder.previous.reading() as old:

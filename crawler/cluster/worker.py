@@ -1,89 +1,30 @@
-"""Leading a shared crawl, and working for one."""
+"""A process that works for a shared crawl."""
 
 import asyncio
 import logging
 import os
 import socket
 import time
-from collections.abc import AsyncIterator, Mapping
-from contextlib import aclosing, asynccontextmanager, suppress
+from collections.abc import Mapping
+from contextlib import aclosing
 from typing import Any
 
 from .. import __version__, engine
 from ..fetch.http.client import HttpFetcher
 from ..fetch.http.connections import within_file_limit
-from ..frontier.local import LocalFrontier
 from ..model import StateError, UsageError
 from ..parse.pool import ParserPool
-from ..settings import FLAGS, Settings, read_settings
-from ..store.database import Store
-from ..store.folder import StateFolder
+from ..settings import Settings, read_settings
 from .bus import BEAT, LEASE_MARGIN, Bus
-from .filter import SharedSeen
-from .lead import Lead, vacant_epoch
+from .leadership import connect
 from .remote import LeaseLostError, RemoteFrontier
-from .server import FAULTS, Server
+from .server import FAULTS
 
 log = logging.getLogger(__name__)
 
 MAX_WAIT = 600.0
 """How long a worker waits for a lead, or for Redis to come back."""
 _GONE_AFTER = 5.0  # A live lead puts a lost job back sooner than this.
-
-
-class Leadership:
-    """A run's hold on a job."""
-
-    def __init__(self, bus: Bus, old_epoch: str) -> None:
-        self._bus, self._old_epoch = bus, old_epoch
-
-    @classmethod
-    @asynccontextmanager
-    async def take(cls, settings: Settings, folder: StateFolder) -> AsyncIterator["Leadership"]:
-        crawl_id = None
-        with suppress(StateError), folder.reading() as store:
-            crawl_id = store.meta.get("id")
-        async with aclosing(_connect(settings)) as bus:
-            old_epoch = await vacant_epoch(bus, crawl_id)
-            yield cls(bus, old_epoch)
-            with suppress(*FAULTS):
-                await bus.replace(old_epoch)  # In case this run had nothing left to lead.
-
-    def seen(self, store: Store, settings: Settings) -> SharedSeen:
-        self._seen = SharedSeen(self._bus.server, store, settings)
-        return self._seen
-
-    @asynccontextmanager
-    async def lead(self, local: LocalFrontier, store: Store, settings: Settings) -> AsyncIterator[Lead]:
-        meta = store.meta
-        offer = {
-            "version": __version__,
-            "crawl": meta.get("id"),
-            "run": os.urandom(6).hex(),
-            "settings": {name: value for name, value in meta.get("settings").items() if name not in _OWN},
-            "used_secrets": meta.get("used_secrets"),
-            "spans_sites": len(store.sites.first(2)) > 1,
-        }
-        lead = Lead(local, self._bus, offer, settings.concurrency, settings.timeout)
-        await lead.open(self._old_epoch)
-        log.info("Leading --job %s on %s.", settings.job, self._bus.server.name)
-        rebuilding = asyncio.create_task(self._seen.keep())
-        try:
-            yield lead
-        finally:
-            rebuilding.cancel()
-            await lead.close()
-
-
-_OWN = {name for name, flag in FLAGS.items() if flag.of_worker} | {"known"}
-"""The settings that describe a machine, and so do not pass from the lead to a worker."""
-
-
-def _connect(settings: Settings) -> Bus:
-    assert settings.redis is not None
-    server = Server(settings.redis, settings.job)
-    server.check()
-    return Bus(server)
 
 
 class Worker:
@@ -95,7 +36,7 @@ class Worker:
 
     async def work(self) -> None:
         """Until the crawl ends, or `stop` is called."""
-        async with aclosing(_connect(Settings(**self._given))) as bus:
+        async with aclosing(connect(Settings(**self._given))) as bus:
             log.info("Waiting for --job %s on %s.", bus.server.job, bus.server.name)
             while job := await self._wait_for_lead(bus):
                 try:
@@ -134,7 +75,7 @@ class Worker:
 
     async def _serve(self, bus: Bus, epoch: str, offer: dict[str, Any]) -> None:
         settings = self._settings_for(offer)
-        async with HttpFetcher(settings, {}) as fetcher, ParserPool(settings) as parsers:
+        async with HttpFetcher(settings) as fetcher, ParserPool(settings) as parsers:
             if self._is_stopping:
                 return
             log.info("Joined as %s.", self._name)

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from ..model import Facts, Kind, Link, Links, Outcome, Response, unpack
-from ..policy import urls
-from ..policy.robots import product_token
+from ..model import EXEMPT_KINDS, Kind, Link, Links, Outcome, Request, Response, unpack
+from ..policy import formats, robots, urls
 from ..settings import Settings
 from ..store.database import Store
 from ..store.graph import Graph
-from .hosts import Entry
+from ..store.records import Record
+from .routes import may_be_a_feed
 
 _FLAGS = {
     "assets": "--assets",
@@ -17,6 +17,9 @@ _FLAGS = {
     "fields": "this --extract",
     "warc": "--warc",
 }
+_BULKY = {"content": "content", "fields": "fields", "anchors": "anchors", "fragments": "anchors"}
+"""Facts, each with the key in `kept_by` that asks for it."""
+_CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 
 
 def kept_by(settings: Settings) -> dict[str, Any]:
@@ -30,13 +33,13 @@ def kept_by(settings: Settings) -> dict[str, Any]:
         and [settings.content, settings.content_selector],
         "fields": list(settings.extract),
         "warc": settings.warc,
-        "token": product_token(settings.user_agent),
+        "token": robots.product_token(settings.user_agent),
     }
 
 
 def added_late(store: Store, settings: Settings) -> list[str]:
     """The flags of this run without which some of the crawl's pages were fetched."""
-    runs, wanted = store.meta.get("runs", []), kept_by(settings)
+    runs, wanted = store.meta.runs, kept_by(settings)
     ends = [*(run["after"] for run in runs[1:]), store.records.last_sequence()]
     earlier = [run["kept"] for run, end in zip(runs, ends, strict=False) if end > run["after"]]
     return [
@@ -49,34 +52,34 @@ def added_late(store: Store, settings: Settings) -> list[str]:
 class Previous:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._graph = store, Graph(store)
+        self._token = robots.product_token(settings.user_agent)
         self._needed = kept_by(settings) | {"links": True}  # Stored or not, they must be followed.
         self._runs = [
             (
                 run["after"],
                 all(not need or run["kept"].get(name) == need for name, need in self._needed.items()),
             )
-            for run in store.meta.get("runs", [])
+            for run in store.meta.runs
         ]
         self._graph.id_of(0)  # Build the index now, while no request is waiting.
 
-    def outcome(self, entry: Entry) -> Outcome | None:
-        """The URL's old outcome, if it has validators and holds all that this run needs."""
-        url_id = self._graph.id_of(urls.fingerprint(entry.url))
+    def outcome(self, request: Request) -> Outcome | None:
+        """The URL's old outcome, if it has validators and holds all that this request needs."""
+        url_id = self._graph.id_of(urls.fingerprint(request.url))
         record = None if url_id is None else self._store.records.get(url_id)
         if record is None or record.status != 200 or record.error or record.truncated:
             return None
-        if not (record.etag or record.last_modified) or (record.kind == Kind.CHECK) != (
-            entry.kind == Kind.CHECK
-        ):
+        if not (record.etag or record.last_modified) or not self._was_read_alike(record, request):
             return None
-        sequence, stored = self._store.records.document(record.id)
+        sequence, stored = self._store.records.facts(record)
         is_enough = next(enough for after, enough in reversed(self._runs) if after < sequence)
-        if not is_enough or (links := self._links(stored.links)) is None:
+        if not is_enough or (links := self._links(stored.links, request)) is None:
             return None
         kept = {
             "content-type": record.content_type,
             "etag": record.etag,
             "last-modified": record.last_modified,
+            "x-robots-tag": record.robots_tag,
         }
         response = Response(
             status=record.status,
@@ -85,20 +88,38 @@ class Previous:
             digest=record.digest,
             not_modified=True,
         )
-        needed = self._needed
-        facts = Facts(
-            links,
-            *(record.title, record.description, record.canonical, record.language, bool(record.noindex)),
-            content=stored.content if needed["content"] else None,
-            fields=stored.fields if needed["fields"] else None,
-            anchors=stored.anchors if needed["anchors"] else None,
-            fragments=stored.fragments if needed["anchors"] else None,
-            is_sitemap=record.kind == Kind.SITEMAP,
+        unwanted: dict[str, Any] = {name: None for name, need in _BULKY.items() if not self._needed[need]}
+        return Outcome(
+            response, stored._replace(links=links, is_sitemap=record.kind == Kind.SITEMAP, **unwanted)
         )
-        return Outcome(response, facts)
 
-    def _links(self, stored: Links) -> Links | None:
+    def confirmed(self, old: Outcome, new: Outcome) -> Outcome | None:
+        """The old outcome, as of the 304 that confirmed it. None if its facts must be read afresh."""
+        answer, facts = new.response, old.facts
+        if (tag := answer.headers.get("x-robots-tag")) != old.response.headers.get("x-robots-tag"):
+            if tag is None or "x-robots-tag" in old.response.headers:
+                return None  # What the old header forbade cannot be told from what the page itself does.
+            facts = facts.obeying(robots.directives(tag.split("\n"), self._token))
+        updated = {
+            name: answer.headers[name] for name in (*_CONDITIONS, "x-robots-tag") if name in answer.headers
+        }
+        response = old.response._replace(
+            started_at=answer.started_at, elapsed=answer.elapsed, headers={**old.response.headers, **updated}
+        )
+        return Outcome(response, facts, new.worker)
+
+    def _was_read_alike(self, record: Record, request: Request) -> bool:
+        if record.kind in EXEMPT_KINDS or request.kind in EXEMPT_KINDS:
+            return record.kind == request.kind
+        reads_feeds = request.depth == 0 or request.kind == Kind.SITEMAP or self._needed["sitemaps"]
+        if record.kind == Kind.SITEMAP:
+            return bool(reads_feeds) and not formats.is_html(record.content_type)
+        return not (may_be_a_feed(record) and request.depth == 0 < record.depth)
+
+    def _links(self, stored: Links, request: Request) -> Links | None:
         """The links with their URLs again, unless the old crawl never learned one of them."""
+        if request.kind == Kind.ASSET:  # Format 1 has links for an asset that answered with HTML.
+            return Links()
         links: list[Link] = []
         for fingerprint, kind in zip(unpack(stored.fingerprints), stored.kinds, strict=True):
             if (url := self._graph.url(fingerprint)) is None:
@@ -108,22 +129,5 @@ class Previous:
         return Links.of(links)
 
 
-_CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
-
-
 def conditions(old: Outcome) -> dict[str, str]:
     return {ask: old.response.headers[it] for it, ask in _CONDITIONS.items() if it in old.response.headers}
-
-
-def confirmed(old: Outcome, new: Outcome) -> Outcome:
-    """The old outcome, as of the 304 that confirmed it."""
-    answer = new.response
-    response = old.response._replace(
-        started_at=answer.started_at,
-        elapsed=answer.elapsed,
-        headers={
-            **old.response.headers,
-            **{it: answer.headers[it] for it in _CONDITIONS if it in answer.headers},
-        },
-    )
-    return Outcome(response, old.facts, new.worker)

@@ -1,0 +1,95 @@
+"""The rules that a URL must pass when its turn comes. `policy/scope.py` has those that apply on sight."""
+
+from functools import lru_cache
+
+from ..model import Entry, Kind, Reason, Refusal, Request, Response
+from ..policy import access, urls
+from ..policy.decide import private
+from ..settings import Settings
+from ..store.database import Store
+from .blocklist import Blocklist
+from .fruitless import FruitlessRequests
+from .host import Host
+from .queues import Prerequisite
+from .robots import RobotsCache
+
+_NOT_FOLLOWED = Refusal(Reason.EXCLUDED, "the follow function refused it")
+
+
+class Checks:
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        blocklist: Blocklist,
+        robots: RobotsCache,
+        fruitless: FruitlessRequests,
+    ) -> None:
+        self._store, self._settings = store, settings
+        self._blocklist, self._robots, self._fruitless = blocklist, robots, fruitless
+        self.access = lru_cache(4096)(self._access)
+        self.failure: Exception | None = None
+        """What the user's `follow` function has raised."""
+
+    def check(self, host: Host, entry: Entry, now: float) -> bool | Refusal | Response:
+        """True to request it, False to wait, or else how it ends without a request."""
+        if not entry.followed and (answer := self._ask_follow(entry)) is not True:
+            return answer
+        if blocked := self._blocklist.covering(host.name):
+            return Refusal(Reason.BLOCKED, f"{blocked} is on the blocklist")
+        if not (has_room := host.queue.has_room_for(entry)):
+            limit = self._settings.max_pages_per_host
+            return has_room is False and Refusal(
+                Reason.LIMIT, f"its host has had --max-pages-per-host {limit}"
+            )
+        if host.given_up:
+            return host.given_up
+        if (wait := host.pace.paused_until - now) > self._settings.tuning.max_wait:
+            host.set_aside(f"its Retry-After asks for another {wait:,.0f} s", host.pace.paused_until)
+            return False
+        if entry.allowed:
+            return True
+        if (verdict := self._ask_robots(host, entry.request.url, now)) is not True:
+            return verdict
+        entry.allowed = True
+        return self._fruitless.charge(host.id, entry) or True
+
+    def _ask_follow(self, entry: Entry) -> bool | Refusal:
+        """Here and not on sight, so that the user's code never runs inside a transaction."""
+        follow, request = self._settings.follow, entry.request
+        try:
+            entry.followed = bool(
+                not follow or not request.depth or request.kind == Kind.SITEMAP or follow(request.url)
+            )
+        except Exception as failure:  # noqa: BLE001 - It is raised again once the pages in flight are saved.
+            self.failure = failure
+            return False
+        return entry.followed or _NOT_FOLLOWED
+
+    def _ask_robots(self, host: Host, url: str, now: float) -> bool | Refusal | Response:
+        if self._settings.ignore_robots and not self._settings.sitemaps:
+            return True
+        origin = urls.origin(url).url
+        if (rules := self._robots.get(origin, now)) is None:
+            host.await_robots()
+            host.retry(
+                Prerequisite(Request(f"{origin}/robots.txt", Kind.ROBOTS), owner=host.id, origin=origin)
+            )
+            return False
+        if self._settings.ignore_robots:
+            return True
+        if isinstance(rules, Response):
+            return private(rules.address) if rules.private else rules
+        if line := rules.forbids(urls.target(url)):
+            return Refusal(Reason.ROBOTS, f"robots.txt says '{line[:200]}'")
+        if host.is_too_slow:
+            delay = f"{host.pace.crawl_delay:.0f}"
+            host.set_aside(f"its Crawl-delay is {delay} s (--delay {delay} would accept that)", None)
+        return not host.is_too_slow
+
+    def _access(self, origin: urls.Origin) -> tuple[bool, bool]:
+        """Whether the origin may be at a non-public address, and whether it gets the user's secrets."""
+        site, settings = self._store.sites.get(origin.site), self._settings
+        plain = site.plain if site else bool(settings.secrets_for) and self._store.sites.any_is_plain()
+        trusted = access.is_trusted(origin, bool(site and site.trusted), settings)
+        return trusted, access.gets_secrets(origin, site is not None, plain, settings)

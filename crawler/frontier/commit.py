@@ -1,0 +1,124 @@
+"""What has been settled since the last commit, and the commit itself.
+
+Invariants:
+- A record, its links, its doubts, its place in the archive and its URL's leaving the queue are
+  committed together or not at all.
+- Fewer than 250 finished pages are ever uncommitted.
+"""
+
+import time
+
+from ..archive.warc import Archive
+from ..messages import Warnings
+from ..model import Entry, Found, Kind, Outcome, Reason, Refusal, Response
+from ..settings import Settings
+from ..store.database import Store
+from ..store.queue import Place
+from ..store.records import Settled
+from ..store.skips import Skip
+from .admission import Admission
+from .fruitless import FruitlessRequests
+from .host import Host
+
+_MAX_RECORDS = 200
+_MAX_SKIPS = 2000
+_MAX_BYTES = 16 << 20
+
+
+class Batch:
+    def __init__(
+        self, store: Store, settings: Settings, admission: Admission, archive: Archive | None
+    ) -> None:
+        self._store, self._settings, self._admission, self._archive = store, settings, admission, archive
+        self.fruitless = FruitlessRequests(store, settings, admission.scope)
+        self._skipped_seeds = Warnings("skipped seeds")
+        self._clear()
+
+    def _clear(self) -> None:
+        self._done: list[tuple[Host, Entry]] = []
+        self._records: list[Settled] = []
+        self._exchanges: list[tuple[str, Response]] = []
+        self._skips: list[tuple[Entry, Refusal]] = []
+        self._found: list[Found] = []
+        self._requeued: dict[int, tuple[str | None, bytes]] = {}
+        self._deferred: list[Place] = []
+        self._bytes = 0
+        self.robots: dict[str, bytes] = {}
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self._done or self._found or self._requeued or self._deferred or self.robots)
+
+    @property
+    def is_full(self) -> bool:
+        return (
+            len(self._records) >= _MAX_RECORDS or len(self._skips) >= _MAX_SKIPS or self._bytes >= _MAX_BYTES
+        )
+
+    def record(
+        self, host: Host, entry: Entry, outcome: Outcome, kind: int | None = None, redirect: str | None = None
+    ) -> None:
+        """`kind` is what the URL has turned out to be, if that is not what it was requested as."""
+        response, facts = outcome.response._replace(body=b""), outcome.facts
+        if redirect or kind is not None:
+            host.queue.refund(entry)
+        if response.wire and entry.request.kind != Kind.CHECK:
+            self._exchanges.append((entry.request.url, response))
+            self._bytes += len(response.wire.body)
+        outcome = Outcome(response, facts, outcome.worker)
+        self._records.append(
+            Settled(host.id, entry, entry.request.kind if kind is None else kind, outcome, redirect)
+        )
+        self._done.append((host, entry))
+        self._bytes += len(facts.links.urls) + len(facts.content or "")
+
+    def skip(self, host: Host, entry: Entry, refusal: Refusal) -> None:
+        host.queue.refund(entry)
+        self._done.append((host, entry))
+        self._skips.append((entry, refusal))
+        request = entry.request
+        if request.depth == 0 and request.kind != Kind.SITEMAP and refusal.reason != Reason.LIMIT:
+            self._skipped_seeds.warn(f"{request.url} is skipped: {refusal.detail}")
+
+    def offer(self, host: Host, found: Found) -> None:
+        self._found.append(found)
+        host.queue.found_links()
+
+    def requeue(self, url_id: int, url: str | None = None, chain: bytes = b"") -> None:
+        """Queue a URL again, perhaps in another spelling, if it has been recorded or skipped."""
+        self._requeued[url_id] = url, chain
+
+    def defer(self, host: Host, entry: Entry) -> None:
+        self._deferred.append(_place(host, entry))
+
+    def keep_robots(self, origin: str, body: bytes) -> None:
+        """It is committed with the URLs that it frees and the sitemaps that it names."""
+        self.robots[origin] = body
+        self._bytes += len(body)
+
+    def commit(self, seconds: float) -> None:
+        """`seconds` is how long the crawl has run in all."""
+        store, admission = self._store, self._admission
+        with store.transaction():
+            store.records.add(self._records, self._settings.links)
+            self.fruitless.commit(self._records)
+            if self._archive:
+                self._archive.write(self._exchanges)
+            store.queue.remove([_place(host, entry) for host, entry in self._done])
+            store.queue.mark_deferred(self._deferred)
+            store.skips.add(Skip.of(store.urls.get(entry.id), why) for entry, why in self._skips)
+            for url_id, (spelling, chain) in self._requeued.items():
+                if not admission.find(url := store.urls.get(url_id)):
+                    admission.requeue(url._replace(url=spelling or url.url), chain)
+            for origin, body in self.robots.items():
+                store.sites.save_robots(origin, time.time(), body)
+            admission.offer(self._found)
+            admission.hosts.save()
+            store.meta.active_at, store.meta.seconds = time.time(), seconds
+        for host, entry in self._done:
+            host.queue.committed(entry)
+        self._clear()
+
+
+def _place(host: Host, entry: Entry) -> Place:
+    return host.id, entry.level, entry.priority, entry.id

@@ -1,0 +1,52 @@
+"""Handing rows to a reader as they are committed. The crawl waits for a slow one."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Iterable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_MAX_UNREAD = 100
+_BATCH = 25
+
+
+class Reader:
+    def __init__(self) -> None:
+        self.is_behind = False
+        self.on_catching_up: Callable[[], None] = lambda: None
+        self._committed = asyncio.Event()
+        self._last: Callable[[], int] = lambda: 0
+        self._read_to = 0
+
+    def notify(self) -> None:
+        """There has been a commit."""
+        self._committed.set()
+        self._compare()
+
+    async def follow(
+        self,
+        rows: Callable[[int, int], Iterable[tuple[int, T]]],
+        last: Callable[[], int],
+        after: int,
+        crawling: asyncio.Task[None],
+    ) -> AsyncGenerator[list[tuple[int, T]], None]:
+        """Batches, to the crawl's end. `rows` reads after a sequence number, and `last` gives the highest."""
+        crawling.add_done_callback(lambda _: self._committed.set())
+        while True:
+            batch = list(rows(after, _BATCH))
+            # Rows that were replaced leave gaps in the numbers, which nobody has to read.
+            self._last, self._read_to = last, batch[0][0] - 1 if batch else last()
+            self._compare()
+            if batch:
+                yield batch
+                after = batch[-1][0]
+            elif crawling.done():
+                return
+            else:
+                self._committed.clear()
+                await self._committed.wait()
+
+    def _compare(self) -> None:
+        was_behind, self.is_behind = self.is_behind, self._last() - self._read_to > _MAX_UNREAD
+        if was_behind and not self.is_behind:
+            self.on_catching_up()

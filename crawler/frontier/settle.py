@@ -1,0 +1,213 @@
+"""Carrying out what `decide` makes of each outcome."""
+
+from functools import partial
+
+from ..messages import Warnings
+from ..model import Entry, Error, Facts, Format, Kind, Link, Links, Outcome, Request, Response, pack, unpack
+from ..policy import robots, urls
+from ..policy.decide import Decision, QueueAgain, Record, Redirect, Retry, Skip, decide, is_unanswered
+from ..settings import Settings
+from ..store.database import Store
+from .admission import Admission, found_on
+from .blocklist import Blocklist
+from .commit import Batch
+from .dispatch import Dispatcher
+from .host import FAILING_URLS, Host
+from .queues import Prerequisite
+from .robots import RobotsCache, sitemaps_of, stored_rules
+
+_PROBES_AT_ONCE = 50
+
+
+class Settler:
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        admission: Admission,
+        batch: Batch,
+        dispatcher: Dispatcher,
+        robots: RobotsCache,
+        blocklist: Blocklist,
+    ) -> None:
+        self._store, self._settings, self._scope, self._hosts = (
+            store,
+            settings,
+            admission.scope,
+            admission.hosts,
+        )
+        self._batch, self._robots, self._blocklist = batch, robots, blocklist
+        self._scheduler, self._outage = dispatcher.scheduler, dispatcher.outage
+        self._bad_sitemaps = Warnings("sitemaps that could not be read whole")
+
+    def settle(self, host: Host, entry: Entry, outcome: Outcome, started: float, now: float) -> None:
+        response = outcome.response
+        if entry.request.kind == Kind.LOOKUP:
+            host.locate(response.address or host.name)
+            return
+        owner = self._hosts.get(entry.owner) if isinstance(entry, Prerequisite) else host
+        decision = decide(entry, outcome, owner, now, self._settings)
+        if isinstance(decision, Retry) and not decision.is_failure:
+            entry.resent = True
+            self.retry(host, entry)
+            return
+        if response.status is not None:
+            host.responded(entry, response, started, now)
+            for excused in self._outage.answered(host, entry.request.url, started, now) or ():
+                self._excuse(*excused)
+        elif not response.private and self._outage.excuses(host, entry, now):
+            return
+        if not isinstance(entry, Prerequisite):
+            self._settle_url(host, entry, outcome, decision, now)
+        elif entry.request.kind == Kind.ROBOTS:
+            self._settle_robots(owner, entry, response, decision, now)
+
+    def retry(self, host: Host, entry: Entry) -> None:
+        # Nothing keeps a host in memory for another host's prerequisite.
+        (self._hosts.of_url(entry.request.url) if isinstance(entry, Prerequisite) else host).retry(entry)
+
+    def probe_hosts(self, now: float) -> None:
+        """Try the hosts that are set aside. Probes alone keep no crawl alive."""
+        if any(not host.aside for host in self._hosts.active.values()):
+            for host in self._hosts.due_a_probe(now, _PROBES_AT_ONCE):
+                if probe := host.probe_if_due(now):
+                    self._robots.forget_failure(probe.request.url)
+
+    def _settle_url(self, host: Host, entry: Entry, outcome: Outcome, decision: Decision, now: float) -> None:
+        if not is_unanswered(entry, outcome.response):
+            host.answered()
+        elif isinstance(decision, Retry | Record):
+            host.failed(entry)
+        entry.is_done = not isinstance(decision, Retry | QueueAgain)
+        match decision:
+            case Record(final) if final.response.status is None:
+                self._outage.failed_for_good(host, entry, final, now)
+            case Record(final):
+                self._record(host, entry, final)
+            case Redirect(target):
+                self._redirect(host, entry, outcome, target)
+            case Retry(at):
+                self._retry_at(at, host, entry)
+            case Skip(refusal):
+                self._batch.skip(host, entry, refusal)
+            case QueueAgain(is_host_down=True):
+                host.queue.give_back(entry)
+                self._went_down(host, outcome.response, now)
+            case QueueAgain():
+                host.queue.give_back(entry)
+                self._batch.defer(host, entry)
+
+    def _retry_at(self, at: float, host: Host, entry: Entry) -> None:
+        entry.failures += 1
+        self._scheduler.later(at, partial(self.retry, host, entry))
+
+    def _record(self, host: Host, entry: Entry, outcome: Outcome) -> None:
+        request, kind = entry.request, Kind.SITEMAP if outcome.facts.is_sitemap else None
+        if Kind.SITEMAP in (request.kind, kind) and (fault := _sitemap_fault(outcome)):
+            self._bad_sitemaps.warn(f"the sitemap {request.url} {fault}")
+        is_page = request.kind == Kind.SITEMAP and outcome.response.format == Format.HTML
+        if is_page and not self._scope.contains(
+            request.url
+        ):  # Another site's page, which is not ours to read.
+            outcome, kind = outcome._replace(facts=Facts()), Kind.CHECK
+        self._batch.record(host, entry, outcome, kind)
+        if outcome.facts.links.kinds:
+            self._batch.offer(host, found_on(entry.id, request.depth, outcome.facts.links))
+
+    def _redirect(self, host: Host, entry: Entry, outcome: Outcome, target: Link) -> None:
+        links, chain = Links.of([target]), entry.chain + pack([entry.id])
+        self._batch.record(host, entry, outcome._replace(facts=Facts(links)), redirect=target[0])
+        for hop in unpack(chain):
+            if self._store.urls.get(hop).fingerprint == target[1]:  # A cookie gate, or a loop.
+                self._batch.requeue(hop, target[0], chain)
+                host.queue.found_links()
+                return
+        self._batch.offer(host, found_on(entry.id, entry.request.depth, links, chain))
+
+    def _went_down(self, host: Host, response: Response, now: float) -> None:
+        self._outage.confirm(lambda failure: failure.host is host)
+        for url_id in host.went_down(response, now):
+            self._batch.requeue(url_id)
+
+    def _excuse(self, host: Host, entry: Entry) -> None:
+        self._hosts.get(host.id).excuse()
+        self._robots.forget_failure(entry.request.url)
+        entry.failures, entry.is_done, entry.is_probe = 0, False, False
+        if entry.request.kind != Kind.PROBE:
+            self.retry(host, entry)
+
+    def _settle_robots(
+        self, host: Host, entry: Prerequisite, response: Response, decision: Decision, now: float
+    ) -> None:
+        """By RFC 9309, section 2.3.1: no robots.txt allows everything, and no answer allows nothing."""
+        status = response.status
+        if isinstance(decision, Retry) and not host.aside:
+            self._retry_at(decision.at, host, entry)
+            return
+        if isinstance(decision, Redirect) and self._may_follow(entry, decision.target):
+            request, chain = Request(decision.target[0], Kind.ROBOTS), entry.chain + pack([0])
+            self.retry(host, Prerequisite(request, chain=chain, owner=host.id, origin=entry.origin))
+            return
+        if response.private and not entry.chain:
+            self._robots.fail(entry.origin, response, now)
+        elif response.private:  # Only its redirect leads somewhere private: it has none that we can reach.
+            self._learn_robots(host, entry.origin, b"", now)
+        elif status is not None and status < 500 and status != 429 and not _is_cut_short(response):
+            body = response.body.rpartition(b"\n")[0] if response.truncated else response.body
+            self._learn_robots(host, entry.origin, body, now)
+        else:
+            self._miss_robots(host, entry.origin, response, now)
+        host.await_robots(False)
+
+    def _may_follow(self, entry: Prerequisite, target: Link) -> bool:
+        is_valid = target[2] != Kind.INVALID and len(unpack(entry.chain)) < robots.MAX_REDIRECTS
+        return is_valid and not self._blocklist.covering(urls.origin(target[0]).host)
+
+    def _learn_robots(self, host: Host, origin: str, body: bytes, now: float) -> None:
+        settings = self._settings
+        _, old_body = self._store.sites.robots(origin) or (0, body)
+        rules = self._robots.learn(origin, body, now)
+        if (
+            old_body != body
+            and (old := stored_rules(self._store, settings, origin))
+            and old.rules != rules.rules
+        ):
+            for url_id in self._store.skips.by_robots(origin):
+                self._batch.requeue(url_id)
+        is_built_folder = settings.base_url and urls.origin(settings.base_url).host == host.name
+        if not (settings.ignore_robots or is_built_folder):
+            host.take_crawl_delay(origin, rules.delay)
+        if settings.sitemaps and self._scope.covers(origin):
+            self._batch.offer(host, sitemaps_of(origin, rules))
+
+    def _miss_robots(self, host: Host, origin: str, response: Response, now: float) -> None:
+        if response.status is None:
+            failure = Response(error=response.error, detail=response.detail)
+        else:
+            cause = "was cut short" if _is_cut_short(response) else f"answered {response.status}"
+            failure = Response(error=Error.ROBOTS_UNREACHABLE, detail=f"robots.txt {cause}")
+        if not self._robots.fail(origin, failure, now) or self._settings.ignore_robots:
+            return
+        # A few URLs on a host that never was up just become errors, as do those of one dead port on a
+        # live host, and links that are only being checked. A longer queue is worth keeping.
+        is_worth_keeping = (
+            self._store.sites.robots(origin) or self._store.hosts.queued(host.id) >= FAILING_URLS
+        )
+        if host.aside or (is_worth_keeping and not host.has_answered and self._scope.covers(origin)):
+            self._went_down(host, failure, now)
+
+
+def _is_cut_short(response: Response) -> bool:
+    """Rules that we never got may be the ones that forbid. Past the size limit, they do not count."""
+    return response.error is not None or (response.truncated and response.size < robots.MAX_BYTES)
+
+
+def _sitemap_fault(outcome: Outcome) -> str | None:
+    response, facts, _ = outcome
+    if failure := facts.failure or response.error:
+        return f"could not be read: {response.detail or failure}"
+    if response.status != 200:
+        return f"answered {response.status}"
+    if response.truncated or facts.cut:
+        return "is malformed or too long, and only its first part was read"
+    return None if facts.is_sitemap and facts.links.kinds else "lists no URL"

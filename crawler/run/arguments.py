@@ -1,0 +1,102 @@
+"""What a run is asked to do: its seeds, its state folder and the settings that it is given."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from os.path import isdir, isfile
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from ..inputs import lists, seeds
+from ..inputs.config import read_config
+from ..model import UsageError
+from ..store.folder import CRAWLS, StateFolder
+
+_FOLDER_BASE = "http://localhost/"
+
+
+class Arguments(NamedTuple):
+    given: dict[str, Any]
+    """The settings that this run was given, checked."""
+    folder: StateFolder
+    sources: list[seeds.Source]
+    built_site: tuple[str, str] | None = None
+    """A folder to serve, and its base URL."""
+
+    def seeds(self) -> Iterator[seeds.Seed]:
+        return (seed for source in self.sources for seed in source.read())
+
+
+def read_arguments(targets: Sequence[str], given: Mapping[str, Any], cleanup: ExitStack) -> Arguments:
+    """With no seeds at all, the run resumes."""
+    given = dict(given)
+    if config := given.get("config"):
+        listed, configured = read_config(config)
+        if targets or given.get("seeds"):
+            listed, configured["seeds"] = [], ()
+        targets, given = [*listed, *targets], configured | given
+    _take_user_agent(given)
+    if any(_is_folder(target, given) for target in targets):
+        return _for_folder(targets, given)
+    if given.get("base_url"):
+        raise UsageError("--base-url needs a FOLDER to crawl")
+    for target in filter(isfile, targets):
+        if target.lower().endswith((".html", ".htm")):
+            raise UsageError(
+                f"{target} is a file: to crawl a built site, give its folder, {Path(target).parent}/"
+            )
+        raise UsageError(f"{target} is a file: for a list of URLs use --seeds {target}")
+    sources = [seeds.from_urls(targets)] if targets else []
+    sources += [seeds.from_file(name, given.get("column"), cleanup) for name in given.get("seeds", ())]
+    if not sources:
+        if config and not _has_crawl(given.get("state")):
+            raise UsageError(f"--config {config} has no urls or seeds, and there is no crawl to resume")
+        return Arguments(given, StateFolder.existing(given.get("state")), [])
+    first, *_ = [seeds.first_seed(source) for source in sources]
+    stems = [Path(name).stem for name in given.get("seeds", ()) if isfile(name)]  # noqa: PTH113
+    return Arguments(
+        given, _folder(given, stems[0] if stems else first.url.partition("//")[2].partition("?")[0]), sources
+    )
+
+
+def _has_crawl(state: str | None) -> bool:
+    return any(StateFolder(path).exists() for path in ([Path(state)] if state else CRAWLS.glob("*")))
+
+
+def _take_user_agent(given: dict[str, Any]) -> None:
+    """As a header it is no secret, and robots.txt must be read for the name that is sent."""
+    for header in given.get("header", ()):
+        name, _, value = header.partition(":")
+        if name.strip().lower() == "user-agent" and value.strip():
+            given["user_agent"] = value.strip()
+            given["header"] = tuple(it for it in given["header"] if it != header)
+
+
+def _folder(given: Mapping[str, Any], name: str) -> StateFolder:
+    safe = re.sub(r"[^\w.-]+", "-", name).strip("-.")[:80] or "crawl"
+    return StateFolder(Path(given.get("state") or CRAWLS / safe))
+
+
+def _is_folder(target: str, given: Mapping[str, Any]) -> bool:
+    if re.match(r"\.{1,2}(/|$)|/(?!/)|(?!localhost/)[\w-]+/", target) and not Path(target).exists():
+        raise UsageError(f"there is no folder {target}, and it is not a URL")
+    # A folder named like a host is more likely a mirror of it. ./example.org says otherwise.
+    return isdir(target) and (bool(given.get("base_url")) or not lists.looks_like_url(target))  # noqa: PTH112
+
+
+def _for_folder(targets: Sequence[str], given: dict[str, Any]) -> Arguments:
+    if len(targets) > 1 or given.get("seeds"):
+        raise UsageError("a FOLDER is crawled alone, without other seeds")
+    site = Path(targets[0]).resolve()
+    source = seeds.from_urls([given.get("base_url") or _FOLDER_BASE]).without_secrets()
+    base = source.urls[0].partition("?")[0].removesuffix("/") + "/"
+    pages = [base]
+    if not any(site.glob("index.htm*")):
+        pages = [base + quote(bytes(page.relative_to(site))) for page in sorted(site.rglob("*.htm*"))]
+    if not pages:
+        raise UsageError(f"{targets[0]} holds no HTML file")
+    name = str(site.relative_to(Path.cwd())) if Path.cwd() in site.parents else site.name
+    return Arguments(
+        given | {"restart": True}, _folder(given, name), [seeds.from_urls(pages)], (str(site), base)
+    )

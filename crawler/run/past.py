@@ -1,0 +1,116 @@
+"""What the crawl that is already in the state folder means for this run."""
+
+import time
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from ..inputs import seeds
+from ..model import StateError, UsageError
+from ..policy import urls
+from ..store.database import Store
+from ..store.hosts import Standing
+from .arguments import Arguments
+
+
+class Past(NamedTuple):
+    starts_over: bool = True
+    is_worth_keeping: bool = False
+    """On starting over, it takes the previous crawl's place."""
+    settings: Mapping[str, Any] = {}
+    built_site: Sequence[str] | None = None
+    sites: Sequence[str] = ()
+    """Two of its seeds' sites, which is enough to tell one from several."""
+    sources: Sequence[seeds.Source] = ()
+    """The seeds that a new crawl takes from it."""
+    has_other_seeds: bool = False
+    passwords: seeds.Passwords = MappingProxyType({})
+    troubled_hosts: Sequence[tuple[str, Standing]] = ()
+    active_at: float = 0.0
+
+
+def read_past(arguments: Arguments) -> Past:
+    """Raises UsageError if this run cannot carry it on."""
+    given, sources = arguments.given, arguments.sources
+    is_replaced = bool(given.get("restart") and sources)
+    try:
+        with arguments.folder.reading() as store:
+            past = Past(
+                _starts_over(given, store), settings=_settings(given, store), active_at=store.meta.active_at
+            )
+            if not is_replaced:
+                _check_same_crawl(arguments, store)
+                past = past._replace(
+                    built_site=None if sources else store.meta.built_site,
+                    sites=store.sites.first(2),
+                    has_other_seeds=any(source.stamp not in store.meta.loaded_seeds for source in sources),
+                    passwords=_secrets_given_again(arguments, store),
+                )
+            if not sources or (given.get("refresh") and not is_replaced):
+                by_stamp = {it.stamp: it for it in [*seeds.pending(store), seeds.PREVIOUS_CRAWL]}
+                past = past._replace(sources=list(by_stamp.values()))
+            if past.starts_over and not given.get("restart"):
+                past = past._replace(troubled_hosts=store.hosts.troubled(time.time()))
+            return past._replace(
+                is_worth_keeping=_is_worth_keeping(store, needs_its_seeds=bool(past.sources))
+            )
+    except StateError:
+        if is_replaced:
+            return Past(is_worth_keeping=True)
+        raise
+
+
+def _starts_over(given: Mapping[str, Any], store: Store) -> bool:
+    # A host that is set aside may stay so for good, and must not keep the others from being fetched again.
+    is_done = store.is_finished() or (store.is_settled() and store.hosts.others_are_done())
+    if given.get("refresh") and store.meta.is_refresh and not given.get("restart"):
+        # A refresh that was cut short carries on, or it would push out the crawl that it compares with.
+        return is_done or _has_reached_page_limit(store)
+    return bool(given.get("restart") or given.get("refresh") or (given.get("fail_on_broken") and is_done))
+
+
+def _settings(given: Mapping[str, Any], store: Store) -> dict[str, Any]:
+    stored = {} if given.get("forget_settings") else store.meta.settings
+    return {
+        name: it for name, it in stored.items() if name != "max_pages" or not _has_reached_page_limit(store)
+    }
+
+
+def _has_reached_page_limit(store: Store) -> bool:
+    limit = store.meta.settings.get("max_pages")
+    return limit is not None and store.hosts.totals()[2] >= limit
+
+
+def _is_worth_keeping(store: Store, needs_its_seeds: bool) -> bool:
+    """A crawl that got nothing should not push out the one before it."""
+    if any(status < 400 for status in store.counts("status")):
+        return True
+    return needs_its_seeds and not store.meta.seeded_from_previous
+
+
+def _check_same_crawl(arguments: Arguments, store: Store) -> None:
+    """New seeds must have something to do with the stored ones."""
+    stamps = {*store.meta.loaded_seeds, *(source.stamp for source in seeds.pending(store))}
+    if not arguments.sources or not store.sites.first(1) or stamps & {it.stamp for it in arguments.sources}:
+        return
+    if not any(store.sites.has_host(urls.without_www(urls.origin(it.url).host)) for it in arguments.seeds()):
+        raise UsageError(
+            f"{arguments.folder.path} holds a crawl of {', '.join(store.sites.first(3))}, and these seeds "
+            "share no host with it: use --state for another folder, or --restart to replace it"
+        )
+
+
+def _secrets_given_again(arguments: Arguments, store: Store) -> seeds.Passwords:
+    """Secrets are never stored, and a crawl that went on without them would record the wrong pages."""
+    given = arguments.given
+    passwords = seeds.passwords_in(arguments.seeds()) if store.meta.used_secrets else {}
+    if given.get("forget_settings"):
+        return passwords
+    if store.meta.used_secrets and not (passwords or given.get("header") or given.get("cookies")):
+        raise UsageError(
+            "this crawl used secrets, which are never stored: give its -H, --cookies or passwords again "
+            "(or --forget-settings, to go on without)"
+        )
+    if store.meta.used_proxy_password and "proxy" not in given:
+        raise UsageError("this crawl's proxy has a password, which is never stored: give --proxy again")
+    return passwords

@@ -1,0 +1,167 @@
+"""Starting a run. All that can be refused is refused before the state folder is made or changed."""
+
+import asyncio
+import logging
+import os
+import time
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..archive.warc import Archive
+from ..fetch.http.client import HttpFetcher
+from ..fetch.http.connections import within_file_limit
+from ..inputs import known
+from ..model import StateError, UsageError
+from ..parse.pool import check_options
+from ..policy import access, urls
+from ..results import export
+from ..settings import Settings, stored
+from ..store.database import Store
+from ..store.folder import BusyError, StateFolder
+from .arguments import Arguments, read_arguments
+from .past import Past, read_past
+from .run import Run
+
+if TYPE_CHECKING:
+    from ..cluster.leadership import Leadership
+
+log = logging.getLogger(__name__)
+
+_LOCK_WAIT = 1.5
+
+
+@asynccontextmanager
+async def open_run(targets: Sequence[str], given: Mapping[str, Any]) -> AsyncIterator[Run]:
+    """Raises UsageError or StateError, having changed nothing."""
+    async with AsyncExitStack() as stack:
+        arguments = read_arguments(targets, given, stack.enter_context(ExitStack()))
+        folder, past = arguments.folder, Past(is_worth_keeping=bool(arguments.folder.warc_files()))
+        if existed := folder.exists():
+            await _lock(folder, stack)
+            past = read_past(arguments)
+        site = arguments.built_site or past.built_site
+        settings, to_store = stored.merge(arguments.given, past.settings, site[1] if site else None)
+        _check(arguments, settings, past)
+        settings = within_file_limit(settings)
+        fetcher = await _open_fetcher(arguments, settings, site, stack)
+        leadership = await _open_services(folder, settings, stack)
+        if not existed:
+            await _lock(folder, stack)
+        if past.starts_over and (existed or not folder.exists()):
+            _start_over(arguments, past, site, settings, to_store)
+        store = stack.enter_context(Store.writing(folder.store))
+        with store.transaction():
+            _store_settings(store, settings, to_store, past)
+        yield Run(
+            arguments, settings, store, past.passwords, fetcher, leadership, stack.enter_context(ExitStack())
+        )
+
+
+async def _lock(folder: StateFolder, stack: AsyncExitStack) -> None:
+    """Wait a moment for the lock: a reader may be asking about it, or a crawl of ours closing."""
+    deadline = time.monotonic() + _LOCK_WAIT
+    while True:
+        try:
+            return stack.enter_context(folder.locked())
+        except BusyError:
+            if time.monotonic() > deadline:
+                raise
+        await asyncio.sleep(0.02)
+
+
+def _check(arguments: Arguments, settings: Settings, past: Past) -> None:
+    _check_who_gets_secrets(arguments, settings, past.sites)
+    check_options(settings)
+    own_folder = arguments.folder.path.resolve()
+    known.check([it for it in arguments.given.get("known", ()) if Path(it).resolve() != own_folder])
+    for path in (it for it in settings.block if not Path(it).is_file()):
+        raise UsageError(f"cannot read --block {path}: there is no such file")
+    if settings.output not in (None, "-"):
+        export.format_of(settings.output)
+        export.check_writable(settings.output)
+
+
+def _check_who_gets_secrets(arguments: Arguments, settings: Settings, stored_sites: Sequence[str]) -> None:
+    origins = (urls.origin(seed.url) for seed in arguments.seeds())
+    if settings.secrets_for:
+        if arguments.sources and not any(access.is_named(it, settings) for it in origins):
+            log.warning("--secrets-for names none of the seeds' hosts, so they get no headers or cookies")
+    elif settings.login_header:
+        sites = chain(stored_sites, (it.site for it in origins))
+        first = next(sites, None)
+        for second in (it for it in sites if it != first):
+            raise UsageError(
+                f"the seeds span several sites ({first}, {second}): say with --secrets-for HOST "
+                f"which of them gets the {settings.login_header} header"
+            )
+
+
+async def _open_fetcher(
+    arguments: Arguments, settings: Settings, built_site: Sequence[str] | None, stack: AsyncExitStack
+) -> HttpFetcher:
+    stand_in = None
+    if built_site:
+        from ..fetch.folder import serve_folder  # aiohttp's server is slow to load.
+
+        stand_in = await stack.enter_async_context(serve_folder(Path(built_site[0]), built_site[1]))
+    fetcher = await stack.enter_async_context(HttpFetcher(settings, stand_in))
+    if not built_site:
+        fetcher.proxies.check(urls.origin(seed.url) for seed in arguments.seeds())
+    hosts = (urls.origin(seed.url).host for seed in arguments.seeds())
+    if settings.cookies and arguments.sources and not any(map(fetcher.credentials.cookies.has_given, hosts)):
+        log.warning("--cookies %s holds no cookie for the seeds' hosts", settings.cookies)
+    if fetcher.proxies and settings.private != "allow" and not built_site:
+        log.info("Through a proxy, only hosts that are IP addresses can be checked for being private.")
+    return fetcher
+
+
+async def _open_services(
+    folder: StateFolder, settings: Settings, stack: AsyncExitStack
+) -> "Leadership | None":
+    # Most runs use neither of these, and both are slow to load.
+    if settings.metrics_port:
+        from ..results.metrics import serve_metrics
+
+        stack.enter_context(serve_metrics(folder, settings.metrics_port))
+    if not settings.redis:
+        return None
+    from ..cluster.leadership import Leadership
+
+    return await stack.enter_async_context(Leadership.take(settings, folder))
+
+
+def _start_over(
+    arguments: Arguments,
+    past: Past,
+    built_site: Sequence[str] | None,
+    settings: Settings,
+    to_store: dict[str, Any],
+) -> None:
+    folder = arguments.folder
+    if folder.warc_files():
+        with suppress(StateError), folder.reading() as old:
+            Archive(folder, old, settings.tuning.warc_bytes)  # That cuts off what a kill has left torn.
+    with folder.starting_afresh(past.is_worth_keeping) as store:
+        meta = store.meta
+        meta.id, meta.created_at, meta.active_at = os.urandom(8).hex(), time.time(), past.active_at
+        meta.built_site, meta.is_refresh = list(built_site) if built_site else None, settings.refresh
+        meta.seeded_from_previous = bool(past.sources)
+        meta.pending_seeds = [source.as_json() for source in [*arguments.sources, *past.sources]]
+        store.hosts.save(
+            [(store.hosts.id_of(name), it._replace(aside=None)) for name, it in past.troubled_hosts]
+        )
+        _store_settings(store, settings, to_store, past)
+    if past.is_worth_keeping:
+        doing = "Refreshing" if settings.refresh else "Starting over"
+        log.info("%s. The previous crawl is kept in %s", doing, folder.previous.path)
+    if arguments.sources and past.sources and past.has_other_seeds:
+        log.info("Its seeds are crawled as well as these. --restart would drop them.")
+
+
+def _store_settings(store: Store, settings: Settings, to_store: dict[str, Any], past: Past) -> None:
+    store.meta.settings = to_store
+    store.meta.used_secrets = bool(settings.header or settings.cookies or past.passwords)
+    store.meta.used_proxy_password = "@" in (settings.proxy or "")

@@ -1,0 +1,41 @@
+"""Merging a run's settings with those that earlier runs have stored."""
+
+import logging
+import shlex
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+from urllib.parse import urlsplit
+
+from ..model import UsageError
+from . import DEFAULTS, FLAGS, Life, Settings, as_flags, read_settings
+
+log = logging.getLogger(__name__)
+
+
+def merge(
+    given: Mapping[str, Any], stored: Mapping[str, Any], base_url: str | None
+) -> tuple[Settings, dict[str, Any]]:
+    """The settings of this run, and the part of them to store. A crawl of a folder has a `base_url`."""
+    inherited = {name: value for name, value in read_settings(stored).items() if name not in given}
+    chosen = {**inherited, **given}
+    settings = Settings(**chosen)
+    if inherited:
+        log.info("Stored settings: %s (--forget-settings drops them)", shlex.join(as_flags(inherited)))
+    if base_url:
+        settings = replace(settings, base_url=base_url, scope=chosen.get("scope", "prefix"))
+    _check_together(settings)
+    if settings.proxy:
+        parts = urlsplit(settings.proxy)
+        chosen["proxy"] = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+    kept = (name for name in chosen if name in FLAGS and FLAGS[name].life is Life.STORED)
+    return settings, {name: chosen[name] for name in kept if chosen[name] != DEFAULTS[name]}
+
+
+def _check_together(settings: Settings) -> None:
+    if settings.checks_links and not settings.links:
+        raise UsageError("a link check needs the link graph, which --no-links drops: give --links")
+    if settings.redis:
+        refused = {"--warc": settings.warc, "--no-verify": not settings.verify, "a FOLDER": settings.base_url}
+        for name in filter(refused.get, refused):
+            raise UsageError(f"{name} cannot be used with --redis")

@@ -1,0 +1,67 @@
+"""Opening SQLite files, and naming what is wrong with one."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..model import StateError
+
+APPLICATION_ID = 0x426C6F6D
+_OLDEST_SQLITE = (3, 34)
+
+
+def connect(path: Path, options: str, timeout: float = 5.0) -> sqlite3.Connection:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise StateError(f"this Python has SQLite {sqlite3.sqlite_version}, and 3.34 or later is needed")
+    uri = f"{path.absolute().as_uri()}?{options}"
+    return sqlite3.connect(uri, timeout=timeout, uri=True, isolation_level=None)
+
+
+def connect_to_read(path: Path) -> sqlite3.Connection:
+    """A connection that leaves the folder as it was. SQLite needs two side files to read in WAL mode."""
+    log, index = (path.with_name(path.name + suffix) for suffix in ("-wal", "-shm"))
+    is_writable = os.access(path.parent, os.W_OK) and os.access(path, os.W_OK)
+    if not log.exists():
+        # Only a connection that may write removes the side files again.
+        return connect(path, "mode=rw" if is_writable else "mode=ro&immutable=1")
+    if is_writable or index.exists():
+        return connect(path, "mode=ro")
+    db = connect(path, "mode=ro&vfs=unix-none" if os.name == "posix" else "mode=ro")
+    db.execute("PRAGMA locking_mode = EXCLUSIVE")  # The log's index is then kept in memory.
+    return db
+
+
+def format_version(db: sqlite3.Connection, path: Path, newest: int) -> int:
+    """Raises StateError for a file that is not ours, or that is too new."""
+    if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+        raise damaged(path, "it is not a crawl's store")
+    version: int = db.execute("PRAGMA user_version").fetchone()[0]
+    if version > newest:
+        raise StateError(
+            f"{path} has the newer format version {version}, and this release reads {newest}: "
+            "upgrade bloom-crawler"
+        )
+    return version
+
+
+def damaged(path: Path, cause: str) -> StateError:
+    return StateError(f"{path} is damaged ({cause}), and was left alone. Restore it, or use --restart")
+
+
+@contextmanager
+def naming_faults(path: Path) -> Iterator[None]:
+    """Turn SQLite's errors about the file into a StateError that names it."""
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        name = getattr(error, "sqlite_errorname", "")
+        if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            raise damaged(path, str(error)) from None
+        if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+            advice = "Is the disk full? All that was saved is safe: make room, and run the same command again"
+            raise StateError(f"cannot use {path}: {error}. {advice}") from None
+        if name.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_PERM", "SQLITE_BUSY")):
+            raise StateError(f"cannot use {path}: {error}") from None
+        raise

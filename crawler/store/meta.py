@@ -1,0 +1,90 @@
+"""What is stored about a crawl as a whole: named JSON values, each with its type and its default."""
+
+import copy
+import json
+import sqlite3
+from typing import Any, Generic, TypedDict, TypeVar
+
+T = TypeVar("T")
+
+
+class Key(Generic[T]):
+    def __init__(self, default: T) -> None:
+        self._default = default
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, meta: "Meta", owner: type) -> T:
+        row = meta.db.execute("SELECT value FROM meta WHERE name = ?", (self._name,)).fetchone()
+        value: T = copy.copy(self._default) if row is None else json.loads(row[0])
+        return value
+
+    def __set__(self, meta: "Meta", value: T) -> None:
+        meta.db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (self._name, json.dumps(value)))
+
+
+class RunNote(TypedDict):
+    at: float
+    seconds: float
+    """How long the crawl had run before."""
+    after: int
+    """The sequence number of the last record before."""
+    kept: dict[str, Any]
+    """What its records hold."""
+
+
+class Meta:
+    __slots__ = ("db",)
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
+
+    # Set when the crawl begins.
+    id = Key("")
+    created_at = Key(0.0)
+    built_site = Key[list[str] | None](None)
+    """A folder to serve, and its base URL."""
+    is_refresh = Key(False)
+    keeps_previous = Key(False)
+    """The crawl that this one replaces moves to previous/."""
+    seeded_from_previous = Key(False)
+
+    # Set when a run begins.
+    settings = Key[dict[str, Any]]({})
+    used_secrets = Key(False)
+    used_proxy_password = Key(False)
+    runs = Key[list[RunNote]]([])
+    links_dropped = Key(False)
+    """Some run had --no-links."""
+
+    # How far the store has been brought in line with the settings and the lists.
+    prepared = Key(False)
+    """No such work is left."""
+    judged_by = Key[str | None]("")
+    """The rules that the skipped and queued URLs have passed. None if unknown; empty in a new crawl."""
+    scope = Key("")
+    scope_has_grown = Key(False)
+    """A seed has moved its prefix, and the URLs skipped before that are still to be judged again."""
+    pending_seeds = Key[list[list[Any]]]([])
+    loaded_seeds = Key[list[str]]([])
+    known = Key[dict[str, str] | None]({})
+    """The stamp of each --known list, or None while they are being read."""
+    last_lift = Key(0)
+    retried_up_to = Key(0)
+    """The sequence number of the last record that the latest --retry-failed covers."""
+
+    # Progress.
+    active_at = Key(0.0)
+    seconds = Key(0.0)
+    delivered = Key(0)
+    """The sequence number of the last record that `crawl` has yielded."""
+    warc = Key([1, 0])
+    """The number of the open WARC file, and its committed length."""
+
+    # The seen filter.
+    layers = Key[list[Any]]([])
+    shards = Key[dict[str, Any]]({})
+    false_positives = Key(0)
+    expected_false_positives = Key(0.0)
+    estimated_lost = Key(0.0)

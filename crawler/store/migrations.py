@@ -1,0 +1,115 @@
+"""From an older format of the store to the current one.
+
+A reader sees an older store through temporary views, and changes nothing. A writer migrates it in one
+transaction, so a kill or a full disk leaves the old format whole.
+
+New tables, indexes and triggers, and new columns at the end of a table, are found by comparing the store
+with the current schema. Only a table that has changed its shape needs code here.
+"""
+
+import logging
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+from ..model import Kind
+from .queue import FIRST
+from .schema import FORMAT_VERSION, SCHEMA
+
+log = logging.getLogger(__name__)
+
+_ROWS_A_STEP = 200_000
+_PROGRESS_INTERVAL = 2.0
+
+# Format 1 has one `rank` for level and priority: the depth, or -1. It lists the deferred URLs in `meta`.
+_IS_LISTED_SITEMAP = f"(kind = {Kind.SITEMAP} AND parent IS NOT NULL)"
+_HAS_DEPTH = "(SELECT json_extract(value, '$.depth') NOT NULL FROM meta WHERE name = 'settings')"
+_QUEUE_OF_FORMAT_1 = f"""
+    SELECT
+        host,
+        iif(rank >= 0 AND {_HAS_DEPTH}, rank + {_IS_LISTED_SITEMAP}, 0) AS level,
+        iif(rank < 0, {FIRST}, 2 * rank + 3 * {_IS_LISTED_SITEMAP}) AS priority,
+        id,
+        chain,
+        0 AS retried,
+        id IN (SELECT ids.value FROM meta, json_each(meta.value) AS ids WHERE name = 'put_off') AS deferred
+    FROM {{}} CROSS JOIN main.urls USING (id)
+"""
+
+
+def view_as_current(db: sqlite3.Connection) -> None:
+    _pass_over_triggers(db)
+    for sql in _missing(db, "table"):
+        db.execute(sql.replace("CREATE TABLE", "CREATE TEMP TABLE"))
+    for table, columns in _missing_columns(db).items():
+        added = ", ".join(f"{default} AS {name}" for name, _, default in columns)
+        db.execute(f"CREATE TEMP VIEW {table} AS SELECT *, {added} FROM main.{table}")
+    db.execute(f"CREATE TEMP VIEW queue AS {_QUEUE_OF_FORMAT_1.format('main.queue')}")
+
+
+def migrate(db: sqlite3.Connection, path: Path) -> None:
+    log.info("Upgrading %s to format %d, which earlier releases cannot open.", path, FORMAT_VERSION)
+    _pass_over_triggers(db)
+    # Some builds overwrite each freed page, which would copy the old queue to the log.
+    db.executescript("PRAGMA secure_delete = OFF; PRAGMA synchronous = FULL; BEGIN IMMEDIATE")
+    with db:
+        db.execute("DELETE FROM sqlite_master WHERE type = 'trigger'")
+        db.execute("ALTER TABLE queue RENAME TO old_queue")
+        for table, columns in _missing_columns(db).items():
+            for name, declaration, default in columns:
+                db.execute(f"ALTER TABLE {table} ADD COLUMN {name} {declaration} DEFAULT {default}")
+        for kind in ("table", "index", "trigger"):
+            for sql in _missing(db, kind):
+                db.execute(sql)
+        _move_queue(db)
+        db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+
+def _pass_over_triggers(db: sqlite3.Connection) -> None:
+    """SQLite 3.34 cannot parse the triggers of format 1. With this setting, it opens the store without."""
+    db.execute("PRAGMA writable_schema = ON")
+
+
+def _move_queue(db: sqlite3.Connection) -> None:
+    """In steps, so that the new table takes the pages that the old one gives up."""
+    total, moved = db.execute("SELECT total(queued) FROM hosts").fetchone()[0], 0
+    shown_at, in_order = time.monotonic(), "FROM old_queue ORDER BY host, rank, id"
+    step = _QUEUE_OF_FORMAT_1.format(f"(SELECT * {in_order} LIMIT {_ROWS_A_STEP})")
+    while count := db.execute(f"INSERT INTO queue {step}").rowcount:
+        last = db.execute(f"SELECT host, rank, id {in_order} LIMIT 1 OFFSET ?", (count - 1,)).fetchone()
+        db.execute("DELETE FROM old_queue WHERE (host, rank, id) <= (?, ?, ?)", last)
+        moved += count
+        if time.monotonic() - shown_at > _PROGRESS_INTERVAL:
+            shown_at = time.monotonic()
+            log.info("Upgraded %s of %s queued URLs.", f"{moved:,}", f"{total:,.0f}")
+    db.execute("DROP TABLE old_queue")
+
+
+def _current() -> "closing[sqlite3.Connection]":
+    db = sqlite3.connect(":memory:")
+    db.executescript(SCHEMA)
+    return closing(db)
+
+
+def _missing(db: sqlite3.Connection, kind: str) -> list[str]:
+    """The SQL of each object of the current schema that the store lacks."""
+    present = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
+    with _current() as current:
+        rows = current.execute("SELECT name, sql FROM sqlite_master WHERE type = ?", (kind,))
+        return [sql for name, sql in rows if sql and name not in present]
+
+
+def _missing_columns(db: sqlite3.Connection) -> dict[str, list[tuple[str, str, str]]]:
+    """By table, each one's name, declaration and default."""
+    missing = {}
+    with _current() as current:
+        for (table,) in current.execute("SELECT name FROM sqlite_master WHERE type = 'table'"):
+            present = db.execute(f"PRAGMA main.table_info({table})").fetchall()
+            added = current.execute(f"PRAGMA table_info({table})").fetchall()[len(present) :]
+            if present and added and table != "queue":
+                missing[table] = [
+                    (name, kind + " NOT NULL" * is_required, default or "NULL")
+                    for _, name, kind, is_required, default, _ in added
+                ]
+    return missing

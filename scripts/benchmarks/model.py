@@ -1,0 +1,26 @@
+"""A long run of the model test."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+
+from .measuring import check, print_table
+
+_MODEL = Path(__file__).parents[2] / "tests/modelling.py"
+
+
+@click.command()
+@click.option("--sequences", default=1000)
+@click.option("--first", default=1000, help="The seed of the first sequence.")
+@click.option("--processes", default=2)
+def model(sequences: int, first: int, processes: int) -> None:
+    """Random sites, settings and stops, each compared with a reference crawler."""
+    starts = [first + sequences * it // processes for it in range(processes + 1)]
+    runs = [
+        subprocess.Popen([sys.executable, _MODEL, str(starts[it]), str(starts[it + 1] - 1)])
+        for it in range(processes)
+    ]
+    check(not any([run.wait() for run in runs]), "some sequences did not end as the model does")  # noqa: C419
+    print_table(["Sequences, all as the model has them"], [[f"{sequences:,}"]])
