@@ -1,9 +1,10 @@
+import csv
 import gzip
 import tempfile
 
 import pytest
 
-from crawler.inputs import blocklists, lists, textfiles
+from crawler.inputs import blocklists, lists
 from crawler.model import UsageError
 
 A, B = "https://a.org/x", "https://b.org/y"
@@ -19,6 +20,7 @@ SAME = {
     "header": f"url\n{A}\n{B}\n",
     "columns": f"Report for example.com\n\nname,referrer,URL\nOne,https://c.org/,{A}\n,,\nTwo,,{B}\n",
     "url first": f"Address;Title\n{A};One\n{B};Two\n",
+    "empty last column": f"From https://c.org/\nurl,note\n{A},\n{B},\n",
     "no header": f"One Inc.|{A}|3\nTwo|{B}|4\n",
     "tabs": f"{A}\tOne\n{B}\tTwo\n",
     "ranked": "1,a.org/x\n2,b.org/y\n",
@@ -66,43 +68,60 @@ def test_a_guess_about_columns_is_announced(tmp_path):
     assert read(tmp_path, f"{A},One\n{B},Two\n", "1") == ([A, B], [])
 
 
-@pytest.mark.parametrize("column", [None, "link", "1", "2"])
-@pytest.mark.parametrize("line", ["{}", "- {} # a, b", '"{}",', "'{}',", "<{}>"])
-@pytest.mark.parametrize("end", ["?ids=1,2", "?a=1;b=2", "?ids=1|2", ";v=1", "/@1.5,-2.5,3z"])
+@pytest.mark.parametrize("column", [None, "link"])
+@pytest.mark.parametrize("line", ["{}", "- {} # a, b", '"{}",', "'{}',", "<{}>", "Shop {}"])
+@pytest.mark.parametrize(
+    "end", ["?ids=1,2", "?t=a,b", "?a=1;b=2", "?f=a|b", ";v=1", "/@1.5,-2.5,3z", ",_Texas"]
+)
 def test_separators_that_belong_to_a_url(end, line, column, tmp_path):
     urls = [A + end, B + end]
-    assert read(tmp_path, "\n".join(map(line.format, urls)), column) == (urls, [])
+    assert read(tmp_path, "\n".join(map(line.format, urls)), column)[0] == urls
 
 
-@pytest.mark.parametrize("end", ["?tags=a,b", "?f=a|b", ";jsessionid", "/1,2", ",_Texas"])
-def test_a_url_that_may_be_two_columns_is_kept_whole_with_a_warning(end, tmp_path):
-    found, (warning,) = read(tmp_path, f"{A}{end}\n{B}{end}\n")
-    assert found == [A + end, B + end]
+@pytest.mark.parametrize("cell", ["One", "2024-01-02"])
+def test_a_name_or_a_date_after_a_query_is_a_column(cell, tmp_path):
+    found, warnings = read(tmp_path, f"{A}?id=1,{cell}\n{B}?id=2,{cell}\n")
+    assert found == [f"{A}?id=1", f"{B}?id=2"]
+    assert "--column 1" in warnings[0]
+
+
+def test_a_column_number_settles_a_query_before_a_count(tmp_path):
+    data = f"{A}?id=1,5\n{B}?id=2,7\n"
+    found, (warning,) = read(tmp_path, data)
+    assert found == data.split()
     assert "--column 1" in warning
+    assert read(tmp_path, data, "1") == ([f"{A}?id=1", f"{B}?id=2"], [])
+    assert read(tmp_path, f"{A};v=1,5\n{B}\n", "1") == ([f"{A};v=1", B], [])
 
 
-def test_a_header_shows_which_commas_belong_to_a_url(tmp_path):
-    assert read(tmp_path, f"url,n\n{A}?ids=1,2,7\n{B}?id=3,8\n") == ([f"{A}?ids=1,2", f"{B}?id=3"], [])
+@pytest.mark.parametrize("data", [f"n,url\n1,{A}?ids=1,2\n2,{B}\n", f"1,{B}\n2,{A}?ids=1,2\n"])
+def test_a_url_that_a_table_may_have_cut_is_named(data, tmp_path):
+    found, (warning,) = read(tmp_path, data)
+    assert sorted(found) == [f"{A}?ids=1", B]
+    assert warning.startswith("s.txt:2") and "quotes" in warning
 
 
-TWO_COLUMNS = [
-    f"Links\nFrom;To\nhttps://c.org/;{A}\nhttps://d.org/;{B}\n",
-    f'{{"from": "https://c.org/", "to": "{A}"}}\n{{"to": "{B}"}}\n',
-]
+TWO_COLUMNS = f"Links\nFrom;To\nhttps://c.org/;{A}\nhttps://d.org/;{B}\n"
 
 
-@pytest.mark.parametrize("data", TWO_COLUMNS)
-def test_a_column_by_name_or_number(data, tmp_path):
-    assert read(tmp_path, data, "TO") == read(tmp_path, data, "2") == ([A, B], [])
+def test_a_column_by_name_or_number(tmp_path):
+    assert read(tmp_path, TWO_COLUMNS, "TO") == read(tmp_path, TWO_COLUMNS, "2") == ([A, B], [])
+    assert read(tmp_path, f'{{"url": "{A}", "to": "{B}"}}', "to") == ([B], [])
     for unknown in "target", "0", "3":
-        with pytest.raises(UsageError, match=r"(?i)s\.txt.*1 'from', 2 'to'"):
-            read(tmp_path, data, unknown)
+        with pytest.raises(UsageError, match=r"s\.txt are: 1, 2"):
+            read(tmp_path, TWO_COLUMNS, unknown)
 
 
 def test_a_choice_between_columns_of_urls_is_announced(tmp_path):
-    found, (warning,) = read(tmp_path, TWO_COLUMNS[0])
+    found, (warning,) = read(tmp_path, TWO_COLUMNS)
     assert found == ["https://c.org/", "https://d.org/"]
     assert "--column" in warning
+
+
+def test_the_limit_of_the_csv_module_is_left_alone(tmp_path):
+    limit = csv.field_size_limit()
+    read(tmp_path, SAME["large cell"])
+    assert csv.field_size_limit() == limit < 200_000
 
 
 def test_a_gzipped_list(tmp_path):
@@ -150,7 +169,7 @@ def test_an_unclosed_quote_costs_no_other_line(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "data", [b"PK\x03\x04\x14\0\0", A.encode("utf-16-le"), b"{\\rtf1 x}", b"x" * textfiles.MAX_LINE]
+    "data", [b"PK\x03\x04\x14\0\0", A.encode("utf-16-le"), b"{\\rtf1 x}", b"x" * lists.MAX_LINE]
 )
 def test_what_is_not_a_list_is_refused(data, tmp_path):
     with pytest.raises(UsageError, match=r"s\.txt:1"):

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from ..messages import Warnings
 from ..policy import urls
 from . import lists
-from .textfiles import read_lines
 
 _HOSTS_LINE = re.compile(
     r"(?:0|0\.0\.0\.0|127\.0\.0\.1|255\.255\.255\.255|[\da-f]*::[\da-f]*(?:%\w+)?)\s+([^#]+)", re.I
@@ -33,7 +32,9 @@ def to_host(text: str) -> str:
 def read_hosts(path: str, column: str | None = None) -> Iterator[str]:
     bad_lines = Warnings("bad lines", shown=20)
     number = 0
-    lines = ((at, part) for at, line in read_lines(path, path) for part in _without_syntax(line) if part)
+    lines = (
+        (at, part) for at, line in lists.read_lines(path, path) for part in _without_syntax(line) if part
+    )
     for number, text in lists.entries(lines, path, bad_lines.warn, column):
         try:
             yield to_host(text)
