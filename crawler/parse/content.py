@@ -1,71 +1,24 @@
-"""A page's content as text, Markdown or HTML, and the fields that the user picks out."""
+"""A page's content as text, Markdown or HTML."""
 
 import re
-from collections.abc import Sequence
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from ..model import UsageError
+from .fields import NEVER_TEXT
 from .jobs import Options
 from .resolving import Resolver
 
-_NEVER_TEXT = ["script", "style", "noscript", "template", "svg", "select", "textarea"]
 _NAVIGATION = (
     "nav, [role=navigation], [role=search], [role=banner], [role=contentinfo], "
     ".navheader, .navfooter, a.headerlink, a.id_link, a.hash-link, a.header-anchor"
 )
 _AROUND_THE_CONTENT = ("header", "footer", "aside")
 _CODE_LANGUAGE = re.compile(r"\b(?:highlight|language|lang)-(?!default\b|none\b)([\w+#]+)")
-_BLOCKS = (
-    "br, hr, p, div, li, dt, dd, td, th, h1, h2, h3, h4, h5, h6, pre, blockquote, figcaption, caption, "
-    "section, article, header, footer, address, summary, option"
-)
 # What Markdown would take for markup. The converter's own escaping also hits every dash and dot.
 _MARKUP = re.compile(r"[*`\[\]]|\\(?=[*`\[\]<&~_])|<(?=[\w/!?])|&(?=#?\w+;)|~(?=~)|(?<![^\W_])_|_(?![^\W_])")
 _OPENS_A_BLOCK = re.compile(r"^(\s*\d{1,9}(?=[.)]\s)|\s*(?=#{1,6}\s|[-+]\s|>|[-=]{3}))")
 _ESCAPE = "\ufdd0"  # A noncharacter stands in for our backslashes, which the converter would double.
 _CODE = ("code", "pre", "kbd", "samp")
-_URL_ATTRIBUTES = ("href", "src")
-
-
-def _parts(extraction: str) -> tuple[str, str, str | None]:
-    """The name, the selector and the attribute of NAME=CSS@ATTRIBUTE."""
-    name, _, selector = extraction.partition("=")
-    match = re.fullmatch(r"(.+)@([\w:.-]+)", selector.strip())
-    return (name.strip(), match[1], match[2].lower()) if match else (name.strip(), selector, None)
-
-
-def check_selectors(options: Options) -> None:
-    selectors = [("--extract", _parts(extraction)[1]) for extraction in options.extract]
-    for flag, selector in [*selectors, ("--content-selector", options.content_selector or "*")]:
-        try:
-            LexborHTMLParser("").css(selector)
-        except SelectolaxError:
-            raise UsageError(f"{flag}: {selector!r} is not a CSS selector") from None
-
-
-def fields(tree: LexborHTMLParser, extractions: Sequence[str], resolver: Resolver) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
-    for name, selector, attribute in map(_parts, extractions):
-        values = found.setdefault(name, [])
-        for node in dict.fromkeys(tree.css(selector)):
-            if attribute is None:
-                values.append(_words(node))
-            elif attribute in node.attributes:
-                value = node.attributes[attribute] or ""
-                values.append(resolver.url(value) or value if attribute in _URL_ATTRIBUTES else value)
-    return found
-
-
-def _words(node: LexborNode) -> str:
-    if node.tag not in _NEVER_TEXT and node.css_first(f"script, style, {_BLOCKS}"):
-        node = node.clone()
-        node.strip_tags(["script", "style"], recursive=True)
-        for block in node.css(_BLOCKS):
-            if block.mem_id != node.mem_id:
-                block.insert_before(" ")
-                block.insert_after(" ")
-    return " ".join(node.text().split())
 
 
 def render(tree: LexborHTMLParser, source: str, options: Options, resolver: Resolver) -> str:
@@ -73,7 +26,7 @@ def render(tree: LexborHTMLParser, source: str, options: Options, resolver: Reso
     selector = options.content_selector
     if options.content == "html":
         return "\n".join(node.html or "" for node in _outermost(tree.css(selector))) if selector else source
-    tree.strip_tags(_NEVER_TEXT, recursive=True)
+    tree.strip_tags(NEVER_TEXT, recursive=True)
     nodes = _outermost(tree.css(selector)) if selector else _main(tree)
     if options.content == "markdown":
         for node in nodes:

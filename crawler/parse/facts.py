@@ -9,7 +9,7 @@ from w3lib import encoding as w3
 
 from ..model import Facts, Format, Kind, Link, Links
 from ..policy import headers, robots
-from . import assets, content, header_links, links, sitemaps
+from . import assets, content, fields, header_links, links, sitemaps
 from .head import Head, read_head
 from .jobs import Job, Options
 from .resolving import Resolver, Resolvers
@@ -72,7 +72,7 @@ class Parser:
             language=head.language,
             anchors=links.anchors([tree, *head.shadow_roots]) if options.anchors else None,
             fragments=hrefs.fragments(resolver) if options.anchors else None,
-            fields=content.fields(tree, options.extract, resolver) if options.extract else None,
+            fields=fields.fields(tree, options.extract, resolver) if options.extract else None,
             # This comes last, since it prunes the tree.
             content=content.render(tree, text, options, resolver) if options.content else None,
         )

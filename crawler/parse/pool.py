@@ -50,7 +50,7 @@ def options_of(settings: Settings) -> jobs.Options:
 def check_options(settings: Settings) -> None:
     """Raises UsageError for a selector that the parsers would not understand."""
     if settings.extract or settings.content_selector:
-        from .content import check_selectors  # Otherwise only the parsers load selectolax.
+        from .fields import check_selectors  # Otherwise only the parsers load selectolax.
 
         check_selectors(options_of(settings))
 
