@@ -1,9 +1,10 @@
 """The values that pass between the crawler's parts."""
 
 import struct
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum, auto
+from types import MappingProxyType
 from typing import NamedTuple
 
 
@@ -30,9 +31,12 @@ class Kind(IntEnum):
     ROBOTS = 7
     LOOKUP = 8
     PROBE = 9
+    # A script's own requests.
+    REQUEST = 10  # A page that a handler asks for by name, in or out of scope. It is recorded as a PAGE.
+    LOGIN = 11  # It leaves no record.
 
 
-PAGE_KINDS = (Kind.PAGE, Kind.SEED)
+PAGE_KINDS = (Kind.PAGE, Kind.SEED, Kind.REQUEST)
 """What the page limits count."""
 EXEMPT_KINDS = (Kind.ASSET, Kind.CHECK)
 """What is still fetched at --max-pages, since the pages before the limit need it."""
@@ -47,6 +51,7 @@ class Error(StrEnum):
     REDIRECT_LOOP = auto()
     ROBOTS_UNREACHABLE = auto()
     TOO_COMPLEX = auto()
+    HANDLER = auto()
 
 
 class Reason(StrEnum):
@@ -119,6 +124,8 @@ class Found(NamedTuple):
     depth: int = 0
     chain: bytes = b""
     """The packed ids of the redirects that led here."""
+    requests: Mapping[int, str] = MappingProxyType({})
+    """By fingerprint, the stored form of each request that is more than a plain GET."""
 
 
 Headers = Mapping[str, str]
@@ -134,6 +141,19 @@ class Request(NamedTuple):
     kind: int
     depth: int = 0
     headers: Headers = NO_HEADERS
+    method: str = "GET"
+    body: bytes = b""
+    # What a handler has said of it.
+    handler: str = ""
+    """The name of the function that gets the response. Empty for the first handler."""
+    meta: str = ""
+    """As JSON."""
+    priority: int = 0
+    accept: Sequence[int] = ()
+    """The statuses besides 2xx that the handler gets."""
+    key: str | None = None
+    render: bool | None = None
+    wait_for: str | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -162,6 +182,8 @@ class Entry:
     has_credentials: bool = False
     is_probe: bool = False
     """It is sent once, to see whether its host is down."""
+    is_repeatable: bool = True
+    """False for a POST that the server may have seen."""
     is_done: bool = False
     """It has had its last try."""
 
@@ -175,6 +197,8 @@ class Claim(NamedTuple):
     """The host may be at a non-public address."""
     secrets: bool = False
     """The user's headers, cookies and passwords may be sent."""
+    delay: float = 0.0
+    """The time that its host is owed between requests."""
 
 
 class Wire(NamedTuple):
@@ -207,6 +231,10 @@ class Response(NamedTuple):
     private: bool = False
     address: str | None = None
     wire: Wire | None = None
+    unsent: bool = False
+    """It failed before any of the request had gone out."""
+    logged_out: bool = False
+    """The login had expired, and has been renewed since."""
 
 
 class Facts(NamedTuple):
@@ -229,6 +257,11 @@ class Facts(NamedTuple):
     """Some of the document was past a limit."""
     failure: str | None = None
     """Why the body could not be parsed."""
+    has_password_field: bool = False
+    items: list[str] | tuple[()] = ()
+    """Each as JSON."""
+    requests: list[tuple[int, str]] | tuple[()] = ()
+    """The fingerprint and the stored form of each link that is more than a plain GET."""
 
     def obeying(self, directives: set[str]) -> "Facts":
         """nofollow is about links to pages. It leaves assets and the parts of a sitemap index alone."""

@@ -22,6 +22,7 @@ from ..frontier.local import LocalFrontier
 from ..messages import Warnings
 from ..model import Claim, Outcome, Response, StateError
 from ..policy import headers, politeness, urls
+from ..policy.decide import may_be_sent_again
 from . import messages
 from .bus import BEAT, LEASE_MARGIN, Bus, Letter, posted_at
 from .messages import LEAD
@@ -138,7 +139,7 @@ class Lead:
             if member is self._own:
                 self._own_claims.put_nowait(claim)
             else:
-                member.outbox.append(["claim", *claim])
+                member.outbox.append(["claim", *messages.encode_claim(claim)])
                 self._posted.set()
         while any(member.claims for member in self._members.values() if self._is_heard(member)):
             await self._change()
@@ -176,7 +177,11 @@ class Lead:
     def _is_believed(self, worker: _Member, claim: Claim, response: Response) -> bool:
         if response.status is not None:
             worker.silences = 0
-        if response.status is not None or response.error is None:
+        if (
+            response.status is not None
+            or response.error is None
+            or not may_be_sent_again(claim.request, response)
+        ):
             return True
         worker.silences, worker.failed_at = worker.silences + 1, self._server_time
         if worker.silences == _SILENCES:

@@ -1,9 +1,10 @@
-"""Outcomes as JSON. Nothing that comes from the network is unpickled."""
+"""Claims and outcomes as JSON. Nothing that comes from the network is unpickled."""
 
 from base64 import b64decode, b64encode
 from typing import Any
 
-from ..model import Facts, Kind, Links, Outcome, Response
+from ..model import Claim, Facts, Kind, Links, Outcome, Response
+from ..policy import requests
 
 LEAD = "lead"
 """The name of the lead's stream, and the worker's name on the lead's own pages."""
@@ -17,6 +18,14 @@ _READ_BY_THE_LEAD = {
     "retry-after",
     "x-robots-tag",
 }
+
+
+def encode_claim(claim: Claim) -> list[Any]:
+    return [claim.ticket, [*claim.request[:3], requests.stored(claim.request)], *claim[2:]]
+
+
+def decode_claim(ticket: int, request: list[Any], *rest: Any) -> Claim:
+    return Claim(ticket, requests.restored(*request), *rest)
 
 
 def encode(kind: int, outcome: Outcome) -> list[Any]:

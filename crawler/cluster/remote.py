@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from ..model import Claim, Outcome, Request
+from ..model import Claim, Outcome
 from . import messages
 from .bus import BEAT, Bus, Letter
 from .messages import LEAD
@@ -97,8 +97,8 @@ class RemoteFrontier:
             raise LeaseLostError
         if letter.number > self._letters_in:
             self._letters_in, self._heard_at = letter.number, time.monotonic()
-            for _, ticket, request, *access in letter.items:
-                self._claims.put_nowait(Claim(ticket, Request(*request), *access))
+            for _, *claim in letter.items:
+                self._claims.put_nowait(messages.decode_claim(*claim))
 
     async def _write(self) -> None:
         while True:

@@ -104,8 +104,9 @@ class Admission:
         store, rows, places = self._store, [], []
         last = store.urls.last_id()
         for url_id, (found, (url, fingerprint, _), kind) in enumerate(wanted, last + 1):
-            rows.append((url_id, fingerprint, url, int(kind), found.parent, found.depth))
-            level, priority = order_of(kind, found.parent, found.depth)
+            request = found.requests.get(fingerprint)
+            rows.append((url_id, fingerprint, url, int(kind), found.parent, found.depth, request))
+            level, priority = order_of(kind, found.parent, found.depth, request)
             places.append((self.host_of(url), level * self._has_depth, priority, url_id, found.chain or None))
         store.urls.append(rows)
         store.queue.push(places)
@@ -124,7 +125,8 @@ class Admission:
     def skip(self, refused: Sequence[_Refused]) -> None:
         skips = []
         for found, (url, fingerprint, kind), refusal in refused:
-            skips.append(Skip(fingerprint, url, kind, found.parent, found.depth, *refusal))
+            request = found.requests.get(fingerprint)
+            skips.append(Skip(fingerprint, url, kind, found.parent, found.depth, *refusal, request=request))
             if found.depth == 0 and found.chain and found.parent and kind != Kind.SITEMAP:
                 seed = self._store.urls.get(found.parent).url
                 self._moved_seeds.warn(f"{seed} redirects to {url}, which is skipped: {refusal.detail}")
@@ -151,7 +153,7 @@ class Admission:
 
     def place(self, url: Url) -> Place:
         """Where the URL belongs in the queue, under this run's settings."""
-        level, priority = order_of(url.kind, url.parent, url.depth)
+        level, priority = order_of(url.kind, url.parent, url.depth, url.request)
         return self.host_of(url.url), level * self._has_depth, priority, url.id
 
     def find(self, url: Url) -> Place | None:

@@ -70,7 +70,8 @@ class Batch:
             Settled(host.id, entry, entry.request.kind if kind is None else kind, outcome, redirect)
         )
         self._done.append((host, entry))
-        self._bytes += len(facts.links.urls) + len(facts.content or "")
+        self._bytes += len(facts.links.urls) + len(facts.content or "") + sum(map(len, facts.items))
+        self._bytes += sum(len(request) for _, request in facts.requests)
 
     def skip(self, host: Host, entry: Entry, refusal: Refusal) -> None:
         host.queue.refund(entry)

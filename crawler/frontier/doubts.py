@@ -97,6 +97,8 @@ class Verifier:
             skip = None if url else self._store.skips.get(fingerprint)  # A stored link has no URL of its own.
             if not (link := (skip.url if skip else url, fingerprint, kind))[0]:
                 continue
+            if skip and skip.request:
+                found = found._replace(requests={fingerprint: skip.request})
             if fingerprint in wanted:
                 repeats.append(link)
             elif isinstance(verdict := self._admission.scope.judge(link[0], kind, found.depth), Refusal):

@@ -177,9 +177,9 @@ class Host:
         if is_due and (probe := self.queue.take_probe(self._probes)):
             self._unanswered[probe.id] = probe
 
-    def went_down(self, response: Response, now: float) -> list[int]:
-        """Set the host aside, or give it up. Gives the ids of the failed URLs, to be queued again."""
-        failed = [entry.id for entry in self._unanswered.values() if entry.is_done]
+    def went_down(self, response: Response, now: float) -> list[Entry]:
+        """Set the host aside, or give it up. Gives the failed URLs, to be queued again."""
+        failed = [entry for entry in self._unanswered.values() if entry.is_done]
         self._unanswered.clear()
         is_login = response.status == 401
         self._strikes += self.aside is None and not is_login

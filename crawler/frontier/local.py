@@ -35,6 +35,8 @@ from .revision import Revision
 from .robots import RobotsCache
 from .settle import Settler
 
+MAX_HANDLER_FAILURES = 10
+"""This many in a row stop the run."""
 _COMMIT_INTERVAL = 0.5
 _LEAST_COMMIT_INTERVAL = 0.005
 
@@ -130,6 +132,8 @@ class LocalFrontier:
         self.received(claim)
         del self._flights[claim.ticket]
         self._settler.settle(flight.host, flight.entry, outcome, flight.started, time.monotonic())
+        if self.has_failing_handler:
+            self.stop()
         if self._batch.is_full:
             self._commit()
 
@@ -168,6 +172,10 @@ class LocalFrontier:
             raise self._checks.failure
 
     @property
+    def has_failing_handler(self) -> bool:
+        return self._settler.handler_failures >= MAX_HANDLER_FAILURES
+
+    @property
     def is_cut_off(self) -> bool:
         """An outage has lasted longer than we wait."""
         return self._outage.is_too_long(time.monotonic())
@@ -192,7 +200,9 @@ class LocalFrontier:
         request, old = entry.request, None
         if self._previous and entry.id and not entry.needs_body and (old := self._previous.outcome(request)):
             request = request._replace(headers=conditions(old))
-        claim = Claim(next(self._tickets), request, *self._checks.access(urls.origin(request.url)))
+        claim = Claim(
+            next(self._tickets), request, *self._checks.access(urls.origin(request.url)), host.pace.delay
+        )
         entry.has_credentials = claim.secrets and self._admission.scope.signed_in
         self._flights[claim.ticket] = _Flight(host, entry, now, old)
         return claim

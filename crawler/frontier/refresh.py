@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..model import EXEMPT_KINDS, Kind, Link, Links, Outcome, Request, Response, unpack
+from ..model import EXEMPT_KINDS, PAGE_KINDS, Kind, Link, Links, Outcome, Request, Response, unpack
 from ..policy import formats, robots, urls
 from ..settings import Settings
 from ..store.database import Store
@@ -16,6 +16,8 @@ _FLAGS = {
     "content": "this --content",
     "fields": "this --extract",
     "warc": "--warc",
+    "each": "this --each",
+    "script": "--script",
 }
 _BULKY = {"content": "content", "fields": "fields", "anchors": "anchors", "fragments": "anchors"}
 """Facts, each with the key in `kept_by` that asks for it."""
@@ -33,6 +35,8 @@ def kept_by(settings: Settings) -> dict[str, Any]:
         and [settings.content, settings.content_selector],
         "fields": list(settings.extract),
         "warc": settings.warc,
+        "each": settings.each and [settings.each, *settings.extract],
+        "script": settings.handle is not None,
         "token": robots.product_token(settings.user_agent),
     }
 
@@ -57,7 +61,9 @@ class Previous:
         self._runs = [
             (
                 run["after"],
-                all(not need or run["kept"].get(name) == need for name, need in self._needed.items()),
+                all(not need or run["kept"].get(name) == need for name, need in self._needed.items())
+                # Under a script, a page's links are only those that its handler chose.
+                and not run["kept"].get("script"),
             )
             for run in store.meta.runs
         ]
@@ -65,6 +71,8 @@ class Previous:
 
     def outcome(self, request: Request) -> Outcome | None:
         """The URL's old outcome, if it has validators and holds all that this request needs."""
+        if self._needed["script"] and request.kind in PAGE_KINDS:  # A handler needs the body.
+            return None
         url_id = self._graph.id_of(urls.fingerprint(request.url))
         record = None if url_id is None else self._store.records.get(url_id)
         if record is None or record.status != 200 or record.error or record.truncated:
@@ -88,6 +96,7 @@ class Previous:
             digest=record.digest,
             not_modified=True,
         )
+        stored = stored._replace(items=self._store.items.of(record.id) if self._needed["each"] else ())
         unwanted: dict[str, Any] = {name: None for name, need in _BULKY.items() if not self._needed[need]}
         return Outcome(
             response, stored._replace(links=links, is_sitemap=record.kind == Kind.SITEMAP, **unwanted)

@@ -13,8 +13,10 @@ from ..policy.scope import KNOWN, may_be_known
 from ..settings import Settings
 from ..store import records
 from ..store.database import Store
+from ..store.logins import redirects_to_login
 from ..store.search import Search, numbers
 from ..store.skips import Skip
+from ..store.urls import Url
 from .admission import Admission
 from .blocklist import Blocklist
 from .robots import sitemaps_of, stored_rules
@@ -40,6 +42,7 @@ class Revision:
             yield from self._offer_links_again()
         if settings.sitemaps:
             yield from self._offer_sitemaps()
+        if settings.sitemaps and not settings.handle:
             yield from self._read_feeds()
         if settings.known:
             yield from self._skip_known()
@@ -59,9 +62,17 @@ class Revision:
         for failed in store.records.batches(records.FAILED, _BATCH, store.meta.retried_up_to):
             with store.transaction():
                 for url, _ in failed:
-                    self._admission.requeue(url)
-                    store.queue.mark_retried(self._admission.place(url))
+                    self._retry(url)
             yield
+        if self._admission.scope.signed_in:
+            sent_away = list(redirects_to_login(store, store.meta.retried_up_to))
+            with store.transaction():
+                for url_id in sent_away:
+                    self._retry(store.urls.get(url_id))
+
+    def _retry(self, url: Url) -> None:
+        self._admission.requeue(url)
+        self._store.queue.mark_retried(self._admission.place(url))
 
     def try_seeds_again(self) -> Iterator[None]:
         """After a crawl that got nothing, what turned it away may have been put right."""
@@ -107,11 +118,9 @@ class Revision:
                         if verdict != (skip.reason, skip.detail):
                             restated.append(skip._replace(reason=verdict.reason, detail=verdict.detail))
                     elif skip.id is None:
-                        freed.append(
-                            Found(
-                                Links.of([(skip.url, skip.fingerprint, skip.kind)]), skip.parent, skip.depth
-                            )
-                        )
+                        links = Links.of([(skip.url, skip.fingerprint, skip.kind)])
+                        requests = {skip.fingerprint: skip.request} if skip.request else {}
+                        freed.append(Found(links, skip.parent, skip.depth, requests=requests))
                     else:
                         admission.requeue(store.urls.get(skip.id)._replace(kind=int(verdict)))
                 store.skips.restate(restated)

@@ -4,7 +4,7 @@ The order in which routes are found must not change the result. So a URL is fetc
 route asks of it, and under --depth it takes the depth of the shortest such route.
 """
 
-from ..model import Found, Kind, Links, Refusal, unpack
+from ..model import EXEMPT_KINDS, Found, Kind, Links, Refusal, unpack
 from ..policy import formats, urls
 from ..policy.decide import target_kind
 from ..settings import Settings
@@ -15,7 +15,7 @@ from .admission import Admission, found_on
 
 # How much each kind asks for: an answer, a body, its links, or its links whatever the rules say.
 _DEMAND: dict[int, int] = {Kind.INVALID: -1, Kind.CHECK: 0, Kind.ASSET: 1, Kind.SEED: 3}
-_DEMAND |= dict.fromkeys([Kind.PAGE, Kind.NOFOLLOW, Kind.SITEMAP], 2)
+_DEMAND |= dict.fromkeys([Kind.PAGE, Kind.NOFOLLOW, Kind.SITEMAP, Kind.REQUEST], 2)
 
 
 def may_be_a_feed(record: Record) -> bool:
@@ -27,7 +27,8 @@ def stored_links(store: Store, url: Url, record: Record) -> Found:
     """What a record links to, to be judged again. `doubts.py` fills in the URLs that are left empty."""
     if record.redirect is None:
         return found_on(url.id, url.depth, store.records.links(url.id))
-    skip = store.skips.get(fingerprint := urls.fingerprint(record.redirect))
+    (fingerprint,) = unpack(store.records.links(url.id).fingerprints) or [urls.fingerprint(record.redirect)]
+    skip = store.skips.get(fingerprint)
     kind = Kind.INVALID if skip and skip.kind == Kind.INVALID else target_kind(url.kind)
     return found_on(url.id, url.depth, Links.of([("", fingerprint, kind)]), chain=b"")
 
@@ -54,6 +55,8 @@ class Routes:
         better = url._replace(
             kind=url.kind if keeps_kind else int(verdict), parent=found.parent, depth=found.depth
         )
+        if not keeps_kind and (request := found.requests.get(url.fingerprint)):
+            better = better._replace(request=request)
         if place := admission.find(url):
             admission.dequeue(place)
         if (record := store.records.get(url.id)) is None or self._is_too_little(record, better):
@@ -83,6 +86,8 @@ class Routes:
             return False
         if url.kind == Kind.ASSET:
             return record.kind == Kind.CHECK and settings.warc
+        if settings.handle:  # A handler takes any type, and must not get a page twice.
+            return record.kind in EXEMPT_KINDS
         is_page = record.content_type is None or formats.is_html(record.content_type)
         if record.kind == Kind.CHECK or (record.kind == Kind.ASSET and is_page):
             return True

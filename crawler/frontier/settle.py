@@ -4,8 +4,18 @@ from functools import partial
 
 from ..messages import Warnings
 from ..model import Entry, Error, Facts, Format, Kind, Link, Links, Outcome, Request, Response, pack, unpack
-from ..policy import robots, urls
-from ..policy.decide import Decision, QueueAgain, Record, Redirect, Retry, Skip, decide, is_unanswered
+from ..policy import formats, robots, urls
+from ..policy.decide import (
+    Decision,
+    QueueAgain,
+    Record,
+    Redirect,
+    Retry,
+    Skip,
+    decide,
+    is_unanswered,
+    may_be_sent_again,
+)
 from ..settings import Settings
 from ..store.database import Store
 from .admission import Admission, found_on
@@ -38,6 +48,8 @@ class Settler:
         )
         self._batch, self._robots, self._blocklist = batch, robots, blocklist
         self._scheduler, self._outage = dispatcher.scheduler, dispatcher.outage
+        self.handler_failures = 0
+        """In a row."""
         self._bad_sitemaps = Warnings("sitemaps that could not be read whole")
 
     def settle(self, host: Host, entry: Entry, outcome: Outcome, started: float, now: float) -> None:
@@ -48,14 +60,15 @@ class Settler:
         owner = self._hosts.get(entry.owner) if isinstance(entry, Prerequisite) else host
         decision = decide(entry, outcome, owner, now, self._settings)
         if isinstance(decision, Retry) and not decision.is_failure:
-            entry.resent = True
+            entry.resent = entry.resent or response.stale
             self.retry(host, entry)
             return
+        entry.is_repeatable = may_be_sent_again(entry.request, response)
         if response.status is not None:
             host.responded(entry, response, started, now)
             for excused in self._outage.answered(host, entry.request.url, started, now) or ():
                 self._excuse(*excused)
-        elif not response.private and self._outage.excuses(host, entry, now):
+        elif not response.private and entry.is_repeatable and self._outage.excuses(host, entry, now):
             return
         if not isinstance(entry, Prerequisite):
             self._settle_url(host, entry, outcome, decision, now)
@@ -78,14 +91,16 @@ class Settler:
             host.answered()
         elif isinstance(decision, Retry | Record):
             host.failed(entry)
+            if not entry.is_repeatable and (host.aside or entry.is_probe):
+                self._went_down(host, outcome.response, now)
         entry.is_done = not isinstance(decision, Retry | QueueAgain)
         match decision:
-            case Record(final) if final.response.status is None:
+            case Record(final) if final.response.status is None and entry.is_repeatable:
                 self._outage.failed_for_good(host, entry, final, now)
             case Record(final):
                 self._record(host, entry, final)
-            case Redirect(target):
-                self._redirect(host, entry, outcome, target)
+            case Redirect(target, request):
+                self._redirect(host, entry, outcome, target, request)
             case Retry(at):
                 self._retry_at(at, host, entry)
             case Skip(refusal):
@@ -112,9 +127,16 @@ class Settler:
             outcome, kind = outcome._replace(facts=Facts()), Kind.CHECK
         self._batch.record(host, entry, outcome, kind)
         if outcome.facts.links.kinds:
-            self._batch.offer(host, found_on(entry.id, request.depth, outcome.facts.links))
+            found = found_on(entry.id, request.depth, outcome.facts.links)
+            self._batch.offer(host, found._replace(requests=dict(outcome.facts.requests)))
+        if formats.is_handled(request, outcome.response.status, self._settings):
+            self.handler_failures = (
+                self.handler_failures + 1 if outcome.response.error == Error.HANDLER else 0
+            )
 
-    def _redirect(self, host: Host, entry: Entry, outcome: Outcome, target: Link) -> None:
+    def _redirect(
+        self, host: Host, entry: Entry, outcome: Outcome, target: Link, request: str | None
+    ) -> None:
         links, chain = Links.of([target]), entry.chain + pack([entry.id])
         self._batch.record(host, entry, outcome._replace(facts=Facts(links)), redirect=target[0])
         for hop in unpack(chain):
@@ -122,12 +144,14 @@ class Settler:
                 self._batch.requeue(hop, target[0], chain)
                 host.queue.found_links()
                 return
-        self._batch.offer(host, found_on(entry.id, entry.request.depth, links, chain))
+        found = found_on(entry.id, entry.request.depth, links, chain)
+        self._batch.offer(host, found._replace(requests={target[1]: request}) if request else found)
 
     def _went_down(self, host: Host, response: Response, now: float) -> None:
         self._outage.confirm(lambda failure: failure.host is host)
-        for url_id in host.went_down(response, now):
-            self._batch.requeue(url_id)
+        for entry in host.went_down(response, now):
+            if entry.is_repeatable:
+                self._batch.requeue(entry.id)
 
     def _excuse(self, host: Host, entry: Entry) -> None:
         self._hosts.get(host.id).excuse()

@@ -13,7 +13,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, nullcontext
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
@@ -23,6 +23,7 @@ from ..messages import Warnings
 from ..model import Found, Kind, Links, UsageError
 from ..policy import scope, urls
 from ..policy.addresses import is_loopback
+from ..policy.requests import link, restored
 from ..store.database import Store
 from ..store.folder import StateFolder
 from . import lists
@@ -38,6 +39,8 @@ class Seed(NamedTuple):
     url: str
     trusted: bool
     authorization: str | None = None
+    request: str | None = None
+    """The stored form of a request that is more than a plain GET."""
 
 
 class Source(NamedTuple):
@@ -50,6 +53,8 @@ class Source(NamedTuple):
     path: str = ""
     urls: Sequence[str] = ()
     column: str | None = None
+    requests: Sequence[str | None] = ()
+    """For each of `urls`, if any is more than a plain GET."""
     pipe: BinaryIO | None = None
     """A copy of what was piped in, which lasts for this run."""
 
@@ -57,7 +62,8 @@ class Source(NamedTuple):
         self, folder: StateFolder | None = None, warn: Callable[[str], None] = lambda _: None
     ) -> Iterator[Seed]:
         if self.kind == "urls":
-            return (_seed(url, is_named=True) for url in self.urls)
+            pairs = zip_longest(self.urls, self.requests)
+            return (_seed(url, is_named=True)._replace(request=request) for url, request in pairs)
         if self.kind == "file":
             listed = lists.read_urls(self.pipe or self.path, self.name, warn, self.column)
             return (_seed(url, is_named=False) for url in listed)
@@ -74,15 +80,16 @@ class Source(NamedTuple):
 PREVIOUS_CRAWL = Source("crawl", "the previous crawl", "previous")
 
 
-def from_urls(texts: Sequence[str], verb: str = "crawl") -> Source:
+def from_urls(texts: Sequence[str], verb: str = "crawl", requests: Sequence[str | None] = ()) -> Source:
     spelled = []
     for text in texts:
         try:
             spelled.append(lists.to_url(text.strip()))
         except ValueError as error:
             raise UsageError(f"cannot {verb} {lists.shown(text)}: {error}") from None
-    stamp = hashlib.sha256("\n".join(map(urls.without_credentials, spelled)).encode()).hexdigest()
-    return Source("urls", "the command line", stamp, urls=spelled)
+    identity = "\n".join([*map(urls.without_credentials, spelled), *filter(None, requests)])
+    stamp = hashlib.sha256(identity.encode()).hexdigest()
+    return Source("urls", "the command line", stamp, urls=spelled, requests=requests)
 
 
 def from_file(name: str, column: str | None, cleanup: ExitStack) -> Source:
@@ -124,9 +131,9 @@ def _seed(url: str, is_named: bool) -> Seed:
 
 def _seeds_of(folder: StateFolder) -> Iterator[Seed]:
     with folder.reading() as store:
-        for url in store.urls.seeds():
+        for url, request in store.urls.seeds():
             site = store.sites.get(urls.origin(url).site)
-            yield Seed(url, bool(site and site.trusted))
+            yield Seed(url, bool(site and site.trusted), request=request)
 
 
 def passwords_in(seeds: Iterable[Seed]) -> Passwords:
@@ -176,4 +183,9 @@ def _add(seeds: list[Seed], store: Store, admission: Admission) -> None:
         store.sites.add((origin.site, trusted, not origin.secure) for origin, trusted in sites)
         roots = [seed.url for seed in seeds] if kind == "prefix" else [f"{it.url}/" for it, _ in sites]
         store.sites.add_roots({scope.root(kind, url) for url in roots})
-        admission.offer([Found(Links.of([urls.link(seed.url, Kind.SEED) for seed in seeds]))])
+        links = [
+            link(restored(it.url, Kind.SEED, 0, it.request)) if it.request else urls.link(it.url, Kind.SEED)
+            for it in seeds
+        ]
+        requests = {it[1]: seed.request for it, seed in zip(links, seeds, strict=True) if seed.request}
+        admission.offer([Found(Links.of(links), requests=requests)])

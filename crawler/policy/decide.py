@@ -2,9 +2,9 @@
 
 from typing import NamedTuple, Protocol
 
-from ..model import Entry, Error, Kind, Link, Outcome, Reason, Refusal, Response, unpack
+from ..model import Entry, Error, Kind, Link, Outcome, Reason, Refusal, Request, Response, unpack
 from ..settings import Settings
-from . import headers, politeness, urls
+from . import headers, politeness, requests, urls
 
 MAX_HOPS = 20
 _MAX_ROUNDS = 3  # Times that redirects may lead back to one URL: enough for any cookie gate.
@@ -17,11 +17,13 @@ class Record(NamedTuple):
 class Retry(NamedTuple):
     at: float
     is_failure: bool = True
-    """False if the server may never have seen the request. Such a try is free, once."""
+    """False if a kept connection had closed, or a login had expired. Such a try is free."""
 
 
 class Redirect(NamedTuple):
     target: Link
+    request: str | None = None
+    """The stored form of the next request."""
 
 
 class Skip(NamedTuple):
@@ -47,6 +49,12 @@ def decide(entry: Entry, outcome: Outcome, host: Host, now: float, settings: Set
     response = outcome.response
     if response.private:
         return Skip(private(response.address))
+    if response.logged_out:
+        return Retry(now, is_failure=False)
+    if response.status in entry.request.accept and response.error in (None, Error.HANDLER):
+        return Record(outcome)
+    if not may_be_sent_again(entry.request, response):
+        return _final(entry, outcome)
     if response.stale and not entry.resent and not host.aside:
         return Retry(now, is_failure=False)
     if is_unanswered(entry, response) and (host.aside or entry.is_probe):
@@ -57,14 +65,18 @@ def decide(entry: Entry, outcome: Outcome, host: Host, now: float, settings: Set
     if entry.failures < settings.retries and politeness.may_pass(response):
         jitter = hash(entry.request.url) % 100 / 100
         return Retry(now + settings.tuning.first_retry * politeness.retry_wait(entry.failures + 1, jitter))
-    if (location := headers.location(response)) is not None:
-        return _redirect(entry, outcome, location)
-    return Record(outcome)
+    return _final(entry, outcome)
+
+
+def may_be_sent_again(request: Request, response: Response) -> bool:
+    """A POST that the server may have seen could take effect twice."""
+    return response.unsent or requests.is_repeatable(request)
 
 
 def is_unanswered(entry: Entry, response: Response) -> bool:
     """A 401 to the user's credentials counts as no answer: the login has expired, and the page is unseen."""
-    return response.status is None or (response.status == 401 and entry.has_credentials)
+    is_denied = response.status == 401 and entry.has_credentials and 401 not in entry.request.accept
+    return response.status is None or is_denied
 
 
 def private(address: str | None) -> Refusal:
@@ -73,19 +85,24 @@ def private(address: str | None) -> Refusal:
 
 def target_kind(kind: int) -> Kind:
     """The kind of link that a redirect's target is."""
-    return Kind(kind) if kind in (Kind.ASSET, Kind.SITEMAP) else Kind.PAGE
+    return Kind(kind) if kind in (Kind.ASSET, Kind.SITEMAP, Kind.REQUEST) else Kind.PAGE
 
 
-def _redirect(entry: Entry, outcome: Outcome, location: str) -> Record | Redirect:
+def _final(entry: Entry, outcome: Outcome) -> Record | Redirect:
+    if (location := headers.location(outcome.response)) is None:
+        return Record(outcome)
     try:
         url = urls.resolve(entry.request.url, location)
     except ValueError:
         url = None
-    target = urls.link(url, target_kind(entry.request.kind)) if url else urls.invalid_link(location)
+    if url is None:
+        return Redirect(urls.invalid_link(location))
+    request = entry.request._replace(kind=target_kind(entry.request.kind))
+    request = requests.redirected(request, outcome.response.status or 0, url)
     hops = unpack(entry.chain)
     if len(hops) < MAX_HOPS and (not entry.id or hops.count(entry.id) < _MAX_ROUNDS):
-        return Redirect(target)
-    detail = f"after {len(hops)} redirects, it still redirects to {target[0][:200]}"
+        return Redirect(requests.link(request), requests.stored(request))
+    detail = f"after {len(hops)} redirects, it still redirects to {url[:200]}"
     return Record(
         outcome._replace(response=outcome.response._replace(error=Error.REDIRECT_LOOP, detail=detail))
     )

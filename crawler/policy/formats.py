@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from ..model import Format, Kind, Request, Response
+from ..model import PAGE_KINDS, Format, Kind, Request, Response
 from ..settings import Settings
 from . import codings, robots
 
@@ -15,7 +15,7 @@ _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _TEXT_TYPES = ("text/plain", "text/markdown")
 _HEADERS_READ: dict[int, tuple[str, ...]] = {
     Kind.ASSET: ("x-robots-tag",),
-    **dict.fromkeys((Kind.PAGE, Kind.SEED, Kind.SITEMAP), ("x-robots-tag", "link", "refresh")),
+    **dict.fromkeys((*PAGE_KINDS, Kind.SITEMAP), ("x-robots-tag", "link", "refresh")),
 }
 _MEDIA_TYPE = re.compile(r"[a-z0-9.+-]{1,40}/[a-z0-9.+_-]{1,100}")
 _MAY_HIDE_A_SITEMAP = re.compile(r"(?<!xhtml\+)(?<!svg\+)(?<!open)xml|gzip|rss|atom|octet-stream|text/plain")
@@ -41,12 +41,26 @@ def may_hide_a_sitemap(media: str | None) -> bool:
     return bool(media and _MAY_HIDE_A_SITEMAP.search(media))
 
 
+def is_handled(request: Request, status: int | None, settings: Settings) -> bool:
+    """Whether a handler gets the response."""
+    if settings.handle is None or status is None or request.kind not in PAGE_KINDS:
+        return False
+    return 200 <= status < 300 or status in request.accept
+
+
 def by_headers(request: Request, status: int, media: str | None, settings: Settings) -> Format | None:
     """How to read the body, or None if its first bytes must tell."""
     if request.kind in (Kind.CHECK, Kind.PROBE):
         return Format.UNREAD
     if request.kind == Kind.ROBOTS:
         return Format.BYTES if 200 <= status < 300 else Format.UNREAD
+    if request.kind == Kind.LOGIN:
+        return Format.BYTES
+    if is_handled(request, status, settings):
+        body_format = Format.HTML if is_html(media) else _by_type(media, settings)
+        return (
+            body_format if 200 <= status < 300 and body_format in (Format.HTML, Format.TEXT) else Format.BYTES
+        )
     if not 200 <= status < 300:
         return _unparsed(settings)
     if request.kind == Kind.ASSET:  # Many sites answer for a missing image with a page, full of more assets.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from ..model import Kind, Reason, Refusal
+from ..model import PAGE_KINDS, Kind, Reason, Refusal
 from ..settings import Settings
 from . import traps, urls
 
@@ -82,7 +82,7 @@ class Scope:
             return refusal
         if kind == Kind.NOFOLLOW and self._obeys_nofollow:
             return _NOFOLLOW
-        if wanted == Kind.PAGE and self._settings.depth is not None and depth > self._settings.depth:
+        if wanted in PAGE_KINDS and self._settings.depth is not None and depth > self._settings.depth:
             return self._too_deep
         return wanted
 
@@ -107,6 +107,8 @@ class Scope:
         settings = self._settings
         if settings.base_url and not (settings.check_external or settings.warc or self.contains(url)):
             return self._outside  # The rest of a built folder's site is on the live host.
+        if kind == Kind.REQUEST:
+            return Kind.REQUEST
         if kind == Kind.SITEMAP:
             return Kind.SITEMAP  # A site may keep its sitemaps elsewhere. What they list is still judged.
         if kind != Kind.ASSET:
@@ -123,7 +125,8 @@ class Scope:
             if pattern.search(url):
                 return Refusal(Reason.EXCLUDED, f"it matches --exclude {pattern.pattern}")
         if not (self._include and self.is_included(url)):
-            if detail := traps.trap(url):
+            may_be_a_trap = kind != Kind.REQUEST or len(url) > urls.MAX_LENGTH
+            if may_be_a_trap and (detail := traps.trap(url)):
                 return Refusal(Reason.TRAP, detail)
             if self.signed_in and (detail := traps.harm(url)):
                 return Refusal(Reason.UNSAFE, detail)

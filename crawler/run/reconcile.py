@@ -101,7 +101,7 @@ class Reconciler:
         store, kind = self._store, self._settings.scope
         if store.meta.scope != kind:
             with store.transaction():
-                store.sites.add_roots((scope.root(kind, url) for url in store.urls.seeds()), replace=True)
+                store.sites.add_roots((scope.root(kind, url) for url, _ in store.urls.seeds()), replace=True)
                 store.meta.scope = kind
         had, total = store.urls.last_id(), 0
         for batch in seeds.load(

@@ -148,6 +148,11 @@ class Settings:
     content_selector: str | None = _keep(None, "The part of a page that is content.", readers.text, "CSS")
     extract: tuple[str, ...] = _keep(
         (), "Keep the text, or an attribute, of what matches.", readers.extraction, "NAME=CSS[@ATTR]")
+    each: str | None = _keep(
+        None, "Make an item of each match, from the --extract fields inside it.", readers.text, "CSS")
+    script: str | None = _keep(
+        None, "A Python file whose handle() gets each response, and yields items and requests. Never stored.",
+        readers.path, "FILE", life=_RUN, of_worker=True)
     warc: bool = _keep(False, "Archive requests and responses in the state folder.", judges=True)
     links: bool = _keep(True, "Do not keep which page links to which.")
 
@@ -170,6 +175,10 @@ class Settings:
     verbose: bool = _show(False, "Print a line for each page.", short="-v", life=_COMMAND)
     # fmt: on
 
+    # A script's functions, from --script or from `scrape`.
+    handle: Callable[..., Any] | None = None
+    login: Callable[..., Any] | None = None
+
     tuning: Tuning = field(default=Tuning(), repr=False)
 
     @property
@@ -179,12 +188,16 @@ class Settings:
     @property
     def has_credentials(self) -> bool:
         telling = any(not name.lower().startswith(_HARMLESS_HEADERS) for name, _ in self.headers)
-        return telling or self.cookies is not None
+        return telling or self.cookies is not None or self.login is not None
 
     @property
     def login_header(self) -> str | None:
         """The name of a header that must not go to just any seed."""
         return next((name for name, _ in self.headers if name.lower() in ("authorization", "cookie")), None)
+
+    @property
+    def makes_items(self) -> bool:
+        return self.handle is not None or self.each is not None
 
     @property
     def checks_links(self) -> bool:

@@ -15,6 +15,7 @@ from ..model import StateError
 from . import migrations
 from .files import connect, connect_to_read, damaged, format_version, naming_faults
 from .hosts import Hosts
+from .items import Items
 from .known import Known
 from .meta import Meta
 from .queue import Queue
@@ -35,7 +36,7 @@ class Store:
         self.has_failed = False
         self.meta, self.urls, self.hosts, self.queue = Meta(db), Urls(db), Hosts(db), Queue(db)
         self.records, self.skips, self.doubts, self.sites = Records(db), Skips(db), Doubts(db), Sites(db)
-        self.known = Known(db)
+        self.known, self.items = Known(db), Items(db)
 
     @classmethod
     @contextmanager

@@ -54,6 +54,7 @@ class Meta:
     settings = Key[dict[str, Any]]({})
     used_secrets = Key(False)
     used_proxy_password = Key(False)
+    used_script = Key(False)
     runs = Key[list[RunNote]]([])
     links_dropped = Key(False)
     """Some run had --no-links."""
@@ -79,6 +80,8 @@ class Meta:
     seconds = Key(0.0)
     delivered = Key(0)
     """The sequence number of the last record that `crawl` has yielded."""
+    items_delivered = Key(0)
+    """The same, of the items that `scrape` has yielded."""
     warc = Key([1, 0])
     """The number of the open WARC file, and its committed length."""
 

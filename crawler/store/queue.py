@@ -5,11 +5,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from ..model import EXEMPT_KINDS, Entry, Kind, Request
+from ..model import EXEMPT_KINDS, Entry, Kind
+from ..policy import requests
 from .urls import Url
 
 FIRST = -(1 << 62)
 """The priority of the URLs that no page limit holds back."""
+
+_CHOSEN = 1 << 31  # One step of a chosen priority outweighs any depth.
 
 Place = tuple[int, int, int, int]
 """A host, a level, a priority and a URL's id."""
@@ -17,14 +20,15 @@ Place = tuple[int, int, int, int]
 _AT = "(host, level, priority, id) = (?, ?, ?, ?)"
 
 
-def order_of(kind: int, parent: int | None, depth: int) -> tuple[int, int]:
+def order_of(kind: int, parent: int | None, depth: int, request: str | None) -> tuple[int, int]:
     """A URL's level under --depth, and its priority. Without --depth, every level is 0. Lower goes first."""
     if kind in EXEMPT_KINDS:
         return 0, FIRST
     if kind == Kind.SITEMAP and parent is not None:
         # An index's next sitemap waits for the pages of the last one, so that a page limit can end both.
         return depth + 1, 2 * depth + 3
-    return depth, 2 * depth
+    chosen = requests.restored("", kind, depth, request).priority if request else 0
+    return depth, 2 * depth - chosen * _CHOSEN
 
 
 class Queue:
@@ -68,7 +72,7 @@ class Queue:
         place: Place | None = self._db.execute(
             "SELECT host, level, priority, id FROM queue "
             "WHERE host = ? AND level IN (0, ?) AND priority = ? AND id = ?",
-            (host, *order_of(url.kind, url.parent, url.depth), url.id),
+            (host, *order_of(url.kind, url.parent, url.depth, url.request), url.id),
         ).fetchone()
         return place
 
@@ -79,12 +83,12 @@ class Queue:
     def entries(self, host: int, limit: int, from_end: bool = False) -> list[Entry]:
         order = "DESC" if from_end else "ASC"
         rows = self._db.execute(
-            "SELECT url, kind, depth, id, parent, level, priority, coalesce(chain, x''), deferred "
+            "SELECT url, kind, depth, request, id, parent, level, priority, coalesce(chain, x''), deferred "
             f"FROM queue JOIN urls USING (id) WHERE host = ? "
             f"ORDER BY level {order}, priority {order}, queue.id {order} LIMIT ?",
             (host, limit),
         )
-        return [Entry(Request(*row[:3]), *row[3:]) for row in rows]
+        return [Entry(requests.restored(*row[:4]), *row[4:]) for row in rows]
 
     def batches(self, size: int) -> Iterator[list[tuple[Place, Url]]]:
         """The whole queue. It may be changed between batches."""

@@ -38,6 +38,7 @@ class Record(NamedTuple):
     elapsed_ms: float
     worker: str | None
     robots_tag: str | None
+    has_password_field: bool
 
     @property
     def is_success(self) -> bool:
@@ -81,6 +82,8 @@ ANSWERED = "status IS NOT NULL"
 FAILED = "(error IS NOT NULL OR status = 429 OR status >= 500)"
 DENIED = "status IN (401, 403, 407)"
 CHECKED = f"records.kind = {Kind.CHECK}"
+REDIRECTS = "redirect IS NOT NULL"
+WITH_PASSWORD_FIELD = "has_password_field"
 MOVED_SEEDS = "records.depth = 0 AND redirect IS NOT NULL"
 LINKED_PAGES = f"records.kind = {Kind.PAGE} AND records.depth > 0 AND status BETWEEN 200 AND 299"
 
@@ -94,7 +97,8 @@ class Records:
         self._db = db
 
     def last_sequence(self) -> int:
-        row = self._db.execute("SELECT seq FROM sqlite_sequence WHERE name = 'records'").fetchone()
+        # Reading format 1 makes a temporary table of this name too.
+        row = self._db.execute("SELECT seq FROM main.sqlite_sequence WHERE name = 'records'").fetchone()
         return row[0] if row else 0
 
     def add(self, settled: Sequence[Settled], keep_links: bool) -> None:
@@ -111,6 +115,8 @@ class Records:
                 as_json = (None if part is None else json.dumps(part) for part in parts)
                 extras.append((sequence, *as_json, facts.content))
         self._db.executemany(_INSERT, records)
+        items = ((it.entry.id, item) for it in settled for item in it.outcome.facts.items)
+        self._db.executemany("INSERT INTO items (id, item) VALUES (?, ?)", items)
         self._db.executemany("INSERT OR IGNORE INTO bodies VALUES (?, ?)", bodies)
         self._db.executemany("INSERT INTO links VALUES (?, ?, ?)", links)
         self._db.executemany("INSERT INTO extras VALUES (?, ?, ?, ?, ?)", extras)
@@ -189,7 +195,7 @@ def _columns(settled: Settled) -> tuple[Any, ...]:
     """Those of `Record` that are not facts, in its order."""
     host, entry, kind, (response, facts, worker), redirect = settled
     return (
-        *(entry.id, host, kind, entry.request.depth, response.status),
+        *(entry.id, host, Kind.PAGE if kind == Kind.REQUEST else kind, entry.request.depth, response.status),
         Error.TOO_COMPLEX if facts.failure else response.error,
         facts.failure or response.detail,
         redirect,

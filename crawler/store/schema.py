@@ -38,6 +38,7 @@ _TALLY_RECORD = f"""
     WHERE id = {{row}}.host;
 """
 _TALLY_SKIP = f"INSERT INTO tallies VALUES ('skip', {{row}}.reason, {{sign}}1, 0) {_ADD_TO_TALLY};"
+_TALLY_ITEM = f"INSERT INTO tallies VALUES ('item', 'item', {{sign}}1, 0) {_ADD_TO_TALLY};"
 _NEW, _OLD = {"row": "new", "sign": "+"}, {"row": "old", "sign": "-"}
 
 SCHEMA = f"""
@@ -47,9 +48,10 @@ PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 
 -- Every admitted URL, in order, with no index. Each is in exactly one of queue, records and skips.
+-- `request` is null for a plain GET.
 CREATE TABLE urls (
     id INTEGER PRIMARY KEY, fingerprint INTEGER NOT NULL, url TEXT NOT NULL,
-    kind INTEGER NOT NULL, parent INTEGER, depth INTEGER NOT NULL
+    kind INTEGER NOT NULL, parent INTEGER, depth INTEGER NOT NULL, request TEXT
 );
 -- The fingerprints of urls again, packed, for the scans that stand in for an index.
 CREATE TABLE fingerprints (chunk INTEGER PRIMARY KEY, packed BLOB NOT NULL);
@@ -78,11 +80,15 @@ CREATE TABLE records (
     content_type TEXT, bytes INTEGER NOT NULL, truncated INTEGER NOT NULL,
     title TEXT, description TEXT, canonical TEXT, language TEXT, noindex INTEGER NOT NULL,
     digest INTEGER, not_modified INTEGER NOT NULL, etag TEXT, last_modified TEXT,
-    fetched_at REAL NOT NULL, elapsed_ms REAL NOT NULL, worker TEXT, robots_tag TEXT
+    fetched_at REAL NOT NULL, elapsed_ms REAL NOT NULL, worker TEXT, robots_tag TEXT,
+    has_password_field INTEGER NOT NULL DEFAULT 0
 );
 -- The bulky parts of a record, apart so that scans of records stay quick.
 CREATE TABLE links (sequence INTEGER PRIMARY KEY, fingerprints BLOB NOT NULL, kinds BLOB NOT NULL);
 CREATE TABLE extras (sequence INTEGER PRIMARY KEY, anchors TEXT, fragments TEXT, fields TEXT, content TEXT);
+-- What each page has yielded. `id` is the page's URL.
+CREATE TABLE items (sequence INTEGER PRIMARY KEY AUTOINCREMENT, id INTEGER NOT NULL, item TEXT NOT NULL);
+CREATE INDEX items_by_url ON items (id);
 -- The first URL that had each body.
 CREATE TABLE bodies (digest INTEGER PRIMARY KEY, id INTEGER NOT NULL);
 
@@ -90,12 +96,12 @@ CREATE TABLE bodies (digest INTEGER PRIMARY KEY, id INTEGER NOT NULL);
 CREATE TABLE skips (
     sequence INTEGER PRIMARY KEY, fingerprint INTEGER NOT NULL UNIQUE, url TEXT NOT NULL,
     kind INTEGER NOT NULL, parent INTEGER, depth INTEGER NOT NULL,
-    reason TEXT NOT NULL, detail TEXT NOT NULL, id INTEGER
+    reason TEXT NOT NULL, detail TEXT NOT NULL, id INTEGER, request TEXT
 );
 CREATE INDEX skips_by_robots ON skips (url) WHERE reason = 'robots';
 CREATE TABLE doubts (
     sequence INTEGER PRIMARY KEY, parent INTEGER, depth INTEGER NOT NULL, chain BLOB NOT NULL,
-    fingerprints BLOB NOT NULL, kinds BLOB NOT NULL, urls TEXT NOT NULL
+    fingerprints BLOB NOT NULL, kinds BLOB NOT NULL, urls TEXT NOT NULL, requests TEXT
 );
 
 -- What the seeds open: their sites, and the areas that are in scope.
@@ -113,11 +119,14 @@ CREATE TRIGGER unrecorded AFTER DELETE ON records BEGIN
     {_TALLY_RECORD.format(**_OLD)}
     DELETE FROM links WHERE sequence = old.sequence;
     DELETE FROM extras WHERE sequence = old.sequence;
+    DELETE FROM items WHERE id = old.id;
     DELETE FROM bodies WHERE digest = old.digest AND id = old.id;
 END;
 CREATE TRIGGER rerecorded AFTER UPDATE ON records BEGIN
     {_TALLY_RECORD.format(**_OLD)} {_TALLY_RECORD.format(**_NEW)}
 END;
+CREATE TRIGGER yielded AFTER INSERT ON items BEGIN {_TALLY_ITEM.format(**_NEW)} END;
+CREATE TRIGGER unyielded AFTER DELETE ON items BEGIN {_TALLY_ITEM.format(**_OLD)} END;
 CREATE TRIGGER skipped AFTER INSERT ON skips BEGIN {_TALLY_SKIP.format(**_NEW)} END;
 CREATE TRIGGER unskipped AFTER DELETE ON skips BEGIN {_TALLY_SKIP.format(**_OLD)} END;
 CREATE TRIGGER reskipped AFTER UPDATE OF reason ON skips BEGIN

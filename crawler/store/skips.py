@@ -1,10 +1,11 @@
 """URLs that are not in the queue: those that were refused, and those in doubt."""
 
+import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ..model import Found, Kind, Links, Refusal
+from ..model import Found, Kind, Links, Refusal, unpack
 from .urls import Url, position
 
 
@@ -18,15 +19,17 @@ class Skip(NamedTuple):
     detail: str
     id: int | None = None
     """Its row among the admitted URLs, if it was refused after it had been queued."""
+    request: str | None = None
 
     @classmethod
     def of(cls, url: Url, refusal: Refusal) -> "Skip":
-        return cls(*url[1:], *refusal, id=url.id)
+        return cls(*url[1:-1], *refusal, id=url.id, request=url.request)
 
 
 _COLUMNS = ", ".join(Skip._fields)
 # Of several routes to one URL, keep the one that is likeliest to be allowed when settings change.
-_ROUTE = f"(@.id IS NULL, @.kind = {Kind.ASSET}, @.kind = {Kind.NOFOLLOW}, @.depth)"
+_ROUTE = f"(@.id IS NULL, @.kind != {Kind.REQUEST}, @.kind = {Kind.ASSET}, @.kind = {Kind.NOFOLLOW}, @.depth)"
+_DOUBT = "urls, fingerprints, kinds, parent, depth, chain, requests"
 
 
 class Skips:
@@ -35,7 +38,7 @@ class Skips:
 
     def add(self, skips: Iterable[Skip]) -> None:
         self._db.executemany(
-            f"INSERT INTO skips ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?) "
+            f"INSERT INTO skips ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) "
             "ON CONFLICT (fingerprint) DO UPDATE "
             f"SET ({_COLUMNS}) = ({', '.join(f'excluded.{name}' for name in Skip._fields)}) "
             f"WHERE {_ROUTE.replace('@', 'excluded')} < {_ROUTE.replace('@', 'skips')}",
@@ -89,10 +92,15 @@ class Doubts:
         self._db = db
 
     def add(self, doubts: Sequence[Found]) -> None:
-        self._db.executemany(
-            "INSERT INTO doubts (urls, fingerprints, kinds, parent, depth, chain) VALUES (?, ?, ?, ?, ?, ?)",
-            [(*found.links, found.parent, found.depth, found.chain) for found in doubts],
-        )
+        rows = []
+        for links, parent, depth, chain, requests in doubts:
+            own = (
+                [(it, requests[it]) for it in unpack(links.fingerprints) if it in requests]
+                if requests
+                else []
+            )
+            rows.append((*links, parent, depth, chain, json.dumps(own) if own else None))
+        self._db.executemany(f"INSERT INTO doubts ({_DOUBT}) VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
     def count(self) -> int:
         return int(self._db.execute("SELECT total(length(kinds)) FROM doubts").fetchone()[0])
@@ -112,9 +120,10 @@ class Doubts:
         return next(map(self.get, rows), None)
 
     def get(self, sequence: int) -> Found:
-        query = "SELECT urls, fingerprints, kinds, parent, depth, chain FROM doubts WHERE sequence = ?"
-        row = self._db.execute(query, (sequence,)).fetchone()
-        return Found(Links(*row[:3]), *row[3:])
+        *row, requests = self._db.execute(
+            f"SELECT {_DOUBT} FROM doubts WHERE sequence = ?", (sequence,)
+        ).fetchone()
+        return Found(Links(*row[:3]), row[3], row[4], row[5], dict(json.loads(requests)) if requests else {})
 
     def remove(self, up_to: int) -> None:
         self._db.execute("DELETE FROM doubts WHERE sequence <= ?", (up_to,))

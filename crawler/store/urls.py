@@ -17,6 +17,8 @@ class Url(NamedTuple):
     kind: int
     parent: int | None
     depth: int
+    request: str | None = None
+    """The stored form of a request that is more than a plain GET."""
 
 
 def position(packed: bytes, fingerprint: int) -> int | None:
@@ -34,9 +36,9 @@ class Urls:
     def last_id(self) -> int:
         return int(self._db.execute("SELECT coalesce(max(id), 0) FROM urls").fetchone()[0])
 
-    def append(self, rows: Sequence[tuple[int, int, str, int, int | None, int]]) -> None:
+    def append(self, rows: Sequence[tuple[int, int, str, int, int | None, int, str | None]]) -> None:
         """Add rows in the shape of `Url`, whose ids follow on from `last_id`."""
-        self._db.executemany("INSERT INTO urls VALUES (?, ?, ?, ?, ?, ?)", rows)
+        self._db.executemany("INSERT INTO urls VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
         first = (rows[0][0] - 1) // CHUNK
         begun = self._db.execute("SELECT packed FROM fingerprints WHERE chunk = ?", (first,)).fetchone()
         packed = (begun[0] if begun else b"") + pack([row[1] for row in rows])
@@ -67,8 +69,17 @@ class Urls:
 
     def update(self, url: Url) -> None:
         self._db.execute(
-            "UPDATE urls SET url = ?, kind = ?, parent = ?, depth = ? WHERE id = ?", (*url[2:], url.id)
+            "UPDATE urls SET url = ?, kind = ?, parent = ?, depth = ?, request = ? WHERE id = ?",
+            (*url[2:], url.id),
         )
 
-    def seeds(self) -> Iterator[str]:
-        return (url for (url,) in self._db.execute("SELECT url FROM urls WHERE kind = ?", (int(Kind.SEED),)))
+    def seeds(self) -> Iterator[tuple[str, str | None]]:
+        """Each one's URL and stored request."""
+        return self._db.execute("SELECT url, request FROM urls WHERE kind = ?", (int(Kind.SEED),))
+
+    def requested_as(self, url: str) -> int | None:
+        """The fingerprint of the first request for this very URL that was more than a plain GET."""
+        query = "SELECT fingerprint FROM {} WHERE request IS NOT NULL AND url = :url"
+        both = f"{query.format('urls')} UNION ALL {query.format('skips')}"
+        row = self._db.execute(both, {"url": url}).fetchone()
+        return row[0] if row else None

@@ -11,7 +11,7 @@ import mmh3
 from yarl import URL
 
 from ...model import Claim, Error, Format, Kind, Response, UsageError, Wire
-from ...policy import codings, urls
+from ...policy import codings, requests, urls
 from ...policy.addresses import is_plainly_private
 from ...settings import Settings
 from . import failures
@@ -94,7 +94,8 @@ class HttpFetcher:
             return response
         if current.refused and not current.opened:
             return Response(private=True, address=current.refused)
-        return response._replace(stale=current.reused and response.error == Error.CONNECT)
+        is_stale = current.reused and response.error == Error.CONNECT
+        return response._replace(stale=is_stale, unsent=not current.is_connected)
 
     def release(self, claim: Claim) -> None:
         self._memory.release(claim.ticket)
@@ -104,7 +105,7 @@ class HttpFetcher:
         if not self._has_warned_of_proxy:
             self._has_warned_of_proxy = True
             log.warning("%s, so the requests that need it fail", fault)
-        return Response(time.time(), error=Error.CONNECT, detail=str(fault))
+        return Response(time.time(), error=Error.CONNECT, detail=str(fault), unsent=True)
 
     async def _address(self, host: str) -> str | None:
         try:
@@ -152,14 +153,15 @@ class HttpFetcher:
 
     async def _send(self, claim: Claim, address: str, proxy: str | None) -> aiohttp.ClientResponse:
         headers = self.credentials.headers(claim)
-        if claim.request.headers:
-            headers.update(claim.request.headers)
+        for name, value in claim.request.headers.items():
+            headers[name] = f"{headers[name]}; {value}" if name == "cookie" and name in headers else value
         is_secure = address.startswith("https:")
         needs_tls = is_secure or (proxy is not None and proxy.lower().startswith("https:"))
         reply = await self._session.request(
-            "GET",
+            claim.request.method,
             URL(address, encoded=True),
             headers=headers,
+            data=claim.request.body or None,
             allow_redirects=False,
             proxy=proxy,
             ssl=self._trust.context if needs_tls else True,
@@ -171,8 +173,9 @@ class HttpFetcher:
 
     def _wire(self, claim: Claim, reply: aiohttp.ClientResponse, download: Download) -> Wire:
         left_out = {"host", *self.credentials.secret_in_requests}
+        left_out.update(name for name in claim.request.headers if not requests.is_harmless(name))
         request = [
-            f"GET {urls.target(claim.request.url)} HTTP/1.1",
+            f"{claim.request.method} {urls.target(claim.request.url)} HTTP/1.1",
             f"Host: {urls.origin(claim.request.url).url.partition('//')[2]}",
         ]
         request += [f"{k}: {v}" for k, v in reply.request_info.headers.items() if k.lower() not in left_out]
@@ -181,7 +184,11 @@ class HttpFetcher:
         major, minor = reply.version or (1, 1)
         head = [f"HTTP/{major}.{minor} {reply.status} {_ascii(reply.reason) or ''}".encode()]
         head += [name + b": " + value for name, value in reply.raw_headers if name.lower() not in dropped]
-        return Wire("\r\n".join([*request, "", ""]).encode(), b"\r\n".join([*head, b"", b""]), download.raw)
+        return Wire(
+            "\r\n".join([*request, "", ""]).encode() + claim.request.body,
+            b"\r\n".join([*head, b"", b""]),
+            download.raw,
+        )
 
 
 def _ascii(value: str | None) -> str | None:

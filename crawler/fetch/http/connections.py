@@ -35,6 +35,7 @@ class Attempt:
     refused: str | None = None
     """An address that the guard turned down."""
     opened: bool = False
+    is_connected: bool = False
 
 
 attempt: ContextVar[Attempt] = ContextVar("attempt")
@@ -118,7 +119,7 @@ class Connector(TCPConnector):
     async def connect(self, req: ClientRequest, *args: Any, **kwargs: Any) -> Connection:
         connection = await super().connect(req, *args, **kwargs)
         current = attempt.get()
-        current.reused = not current.opened
+        current.reused, current.is_connected = not current.opened, True
         handler = cast(Handler, connection.protocol)
         handler.awaits_head = True
         if req.proxy and not req.is_ssl():

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from multidict import CIMultiDict
 
-from ...model import Claim
+from ...model import Claim, Kind
 from ...policy import urls
 from ...settings import Settings
 from ..cookies.file import read_cookies
@@ -56,6 +56,7 @@ class Credentials:
             # A host that may have secrets may also have been sent a cookie that another's password earned.
             is_secret = (claim.secrets and self._is_signed_in) or self._password(url)
             rank = Rank.SECRET if is_secret else Rank.PUBLIC
+            rank = Rank.LOGIN if claim.request.kind == Kind.LOGIN else rank
             self.cookies.receive(url, headers["set-cookie"].split("\n"), rank)
         for name in self.secret_in_responses:
             headers.pop(name, None)
