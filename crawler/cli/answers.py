@@ -67,7 +67,10 @@ def report(state: str | None, output: str | None = None) -> None:
 @click.argument("what", type=click.Choice(["pages", "links", "broken", "skipped", "files"]), default="pages")
 @state_option
 @click.option(
-    "--format", "form", type=click.Choice(["jsonl", "csv"]), help="[default: by -o's name, or jsonl]"
+    "--format",
+    "form",
+    type=click.Choice(["jsonl", "csv", "parquet"]),
+    help="[default: by -o's name, or jsonl]",
 )
 @click.option(
     "-o", "--output", type=click.Path(), help="A file; for `files`, a folder. [default: standard output]"
@@ -86,9 +89,9 @@ def export(what: str, state: str | None, form: str | None, output: str | None) -
         elif output in (None, "-"):
             export.write(export.table(what, store), form or "jsonl", sys.stdout)
         else:
-            table, form = export.table(what, store), form or export.FORMATS.get(Path(output).suffix.lower())
+            table, form = export.table(what, store), form or export.format_of(output, "jsonl")
             with export.replacing(output) as out:
-                rows = export.write(table, form or "jsonl", out)
+                rows = export.write(table, form, out)
             terminal.say(f"Wrote {messages.count(rows, 'row')} to {output}")
 
 

@@ -1,12 +1,15 @@
-"""Rows out of a store, as JSON Lines or CSV, in constant memory."""
+"""Rows out of a store, as JSON Lines, CSV or Parquet, in constant memory."""
 
 import csv
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import datetime
+from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO, get_type_hints
 
 from ..model import Page, UsageError
 from ..store import queries
@@ -16,7 +19,12 @@ from . import links
 
 Row = dict[str, Any]
 
-FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".csv": "csv"}
+FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".csv": "csv", ".parquet": "parquet"}
+_OTHER_FORMATS = re.compile(
+    r"\.(tsv|xlsx?|ods|xml|html?|md|pdf|ya?ml|toml|sql|db|sqlite3?|duckdb|arrow|feather|orc|avro|pq|pkl"
+    r"|warc|wacz|zip|tar|gz|bz2|xz|zst)"
+)
+_TIMES = ("fetched_at", "published")
 PAGE_COLUMNS = list(Page.__dataclass_fields__)
 _WHERE_THEY_APPLY = ("content", "fields", "worker")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -35,8 +43,13 @@ def page_row(page: Page) -> Row:
 
 
 class Table(NamedTuple):
-    columns: Sequence[str]
+    columns: Mapping[str, Any]
+    """Each one's Python type. A `datetime` is ISO 8601 text in the rows. `Any` is found from the values."""
     rows: Iterable[Row]
+
+    @classmethod
+    def of(cls, row_type: type[NamedTuple], rows: Iterable[NamedTuple]) -> "Table":
+        return cls(get_type_hints(row_type), (row._asdict() for row in rows))
 
 
 class Skipped(NamedTuple):
@@ -50,14 +63,15 @@ class Skipped(NamedTuple):
 def table(what: str, store: Store) -> Table:
     if what == "pages":
         names = dict.fromkeys(it.partition("=")[0].strip() for it in store.meta.settings.get("extract", []))
-        columns = [*PAGE_COLUMNS, *(f"fields.{name}" for name in names)]
+        columns = {name: datetime if name in _TIMES else hint for name, hint in get_type_hints(Page).items()}
+        columns |= {f"fields.{name}": list[str] for name in names}
         return Table(columns, (page_row(page) for _, page in store.records.pages()))
     if what == "skipped":
-        return Table(Skipped._fields, (Skipped(*row)._asdict() for row in queries.skipped(store)))
+        return Table.of(Skipped, map(Skipped._make, queries.skipped(store)))
     links.require_graph(store)
     if what == "links":
-        return Table(links.Link._fields, (link._asdict() for link in links.all_links(store)))
-    return Table(links.BrokenLink._fields, (link._asdict() for link in links.LinkCheck(store).broken()))
+        return Table.of(links.Link, links.all_links(store))
+    return Table.of(links.BrokenLink, links.LinkCheck(store).broken())
 
 
 def json_line(row: Row) -> str:
@@ -67,6 +81,13 @@ def json_line(row: Row) -> str:
 
 def write(table: Table, form: str, out: TextIO) -> int:
     """Gives the number of rows."""
+    if form == "parquet":
+        _require_pyarrow()
+        if out.isatty():
+            raise UsageError("Parquet is not text: write it to a file, with -o FILE.parquet")
+        from . import parquet
+
+        return parquet.write(table.columns, (row | _fields(row, table) for row in table.rows), out.buffer)
     count, sheet = 0, csv.writer(out)
     if form == "csv":
         sheet.writerow(map(_cell, table.columns))
@@ -74,11 +95,18 @@ def write(table: Table, form: str, out: TextIO) -> int:
         count += 1
         if form == "csv":
             # A spreadsheet wants a column for each field, with a line for each match.
-            row.update({f"fields.{name}": "\n".join(found) for name, found in row.get("fields", {}).items()})
+            row.update({name: "\n".join(found) for name, found in _fields(row, table).items()})
             sheet.writerow([_cell(row.get(name)) for name in table.columns])
         else:
             out.write(json_line(row))
     return count
+
+
+def _fields(row: Row, table: Table) -> dict[str, list[str]]:
+    """The matches of each --extract, under the name of its own column."""
+    found = row.get("fields")
+    named = {f"fields.{name}": it for name, it in found.items()} if isinstance(found, dict) else {}
+    return {name: it for name, it in named.items() if name in table.columns}
 
 
 def _cell(value: Any) -> Any:
@@ -95,10 +123,21 @@ def _cell(value: Any) -> Any:
     )
 
 
-def format_of(path: str) -> str:
-    if (suffix := Path(path).suffix.lower()) not in FORMATS:
-        raise UsageError(f"cannot tell the format of -o {path}: end its name in .jsonl or .csv")
-    return FORMATS[suffix]
+def format_of(path: str, default: str | None = None) -> str:
+    """The default is for a name that claims no format at all."""
+    suffix = Path(path).suffix.lower()
+    if (form := FORMATS.get(suffix, default)) is None or _OTHER_FORMATS.fullmatch(suffix):
+        raise UsageError(f"cannot tell the format of -o {path}: end its name in .jsonl, .csv or .parquet")
+    if form == "parquet":
+        _require_pyarrow()
+    return form
+
+
+def _require_pyarrow() -> None:
+    try:
+        import_module("pyarrow")
+    except ImportError:
+        raise UsageError("Parquet needs pyarrow: pip install 'bloom-crawler[parquet]'") from None
 
 
 def check_writable(path: str) -> None:
