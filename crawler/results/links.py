@@ -1,17 +1,13 @@
-"""Links, and which of them are broken."""
+"""The links between pages, as rows."""
 
-import heapq
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
-from ..model import Error, Kind, UsageError
-from ..policy import urls
-from ..store import audit
+from ..audit.broken import BrokenLink as BrokenLink
+from ..audit.broken import LinkCheck as LinkCheck
+from ..model import Kind, UsageError
 from ..store.database import Store
-from ..store.graph import Ending, Graph
-
-_BOT_REFUSALS = (401, 403, 429, 999)  # Many sites answer any crawler so, whether or not the page exists.
+from ..store.graph import Graph
 
 
 class Link(NamedTuple):
@@ -19,26 +15,6 @@ class Link(NamedTuple):
     url: str
     nofollow: bool
     asset: bool
-
-
-class BrokenLink(NamedTuple):
-    source: str | None
-    """None for a seed."""
-    url: str
-    status: int | None
-    error: str | None
-    kind: str
-    final_url: str
-    """Where its redirects ended."""
-
-    @property
-    def problem(self) -> str:
-        problem = "no such anchor" if self.kind == "anchor" else self.error or str(self.status)
-        return (
-            problem
-            if self.kind == "anchor" or self.final_url == self.url
-            else f"{problem} at {self.final_url}"
-        )
 
 
 def require_graph(store: Store) -> None:
@@ -56,50 +32,3 @@ def all_links(store: Store) -> Iterator[Link]:
         for fingerprint, kind in kinds.items():
             if url := graph.url(fingerprint):
                 yield Link(source, url, kind == Kind.NOFOLLOW, kind == Kind.ASSET)
-
-
-class LinkCheck:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self.graph = Graph(store)
-
-    def broken(self) -> Iterator[BrokenLink]:
-        """A row for each page and each broken link that it holds, in crawl order."""
-        for ending in self.graph.failed_seeds():
-            if not self._is_unverified(ending):
-                yield _broken(None, ending)
-        for _, link in heapq.merge(self._dead(), self._missing_anchors(), key=lambda pair: pair[0]):
-            yield link
-
-    def most_linked(self, limit: int, sources: int) -> audit.Ranking:
-        """The broken URLs that most pages link to, each with the first few of those pages."""
-        links = ((it.url, it.problem, it.source or "the seeds") for it in self.broken())
-        return audit.most_linked(self._store, links, limit, sources)
-
-    def unverified(self) -> int:
-        """How many URLs could not be checked, because their site refuses crawlers."""
-        return sum(self._is_unverified(it) and it.url == it.final_url for _, it in self.graph.failures())
-
-    def _is_unverified(self, ending: Ending) -> bool:
-        if ending.status not in _BOT_REFUSALS:
-            return ending.error == Error.ROBOTS_UNREACHABLE
-        is_elsewhere = self._store.sites.get(urls.origin(ending.final_url).site) is None
-        return ending.kind == Kind.CHECK or (ending.kind == Kind.ASSET and is_elsewhere)
-
-    def _dead(self) -> Iterator[tuple[int, BrokenLink]]:
-        dead = (
-            fingerprint for fingerprint, ending in self.graph.failures() if not self._is_unverified(ending)
-        )
-        failure = lru_cache(10_000)(self.graph.failure)  # A miss costs one lookup by key, at any size.
-        for sequence, source, fingerprints in self.graph.pages_linking_to(dead):
-            for fingerprint in fingerprints:
-                yield sequence, _broken(source, failure(fingerprint))
-
-    def _missing_anchors(self) -> Iterator[tuple[int, BrokenLink]]:
-        for sequence, source, it in self.graph.missing_anchors():
-            yield sequence, BrokenLink(source, it.url, it.status, None, "anchor", it.final_url)
-
-
-def _broken(source: str | None, ending: Ending) -> BrokenLink:
-    kind = "http" if ending.error in (None, Error.REDIRECT_LOOP) else "network"
-    return BrokenLink(source, ending.url, ending.status, ending.error, kind, ending.final_url)

@@ -1,0 +1,61 @@
+"""The audit: what is wrong with a crawled site, by rule. It only reads the store."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..store.database import Store
+from . import gaps, indexing, links, pages
+from .rule import SEVERITIES, Finding, Rule
+from .site import Site
+
+__all__ = ["RULES", "SEVERITIES", "Audit", "Finding", "PageFacts", "Rule"]
+
+RULES: dict[str, Rule] = {
+    rule.id: rule
+    for rule in sorted(
+        (*links.RULES, *pages.RULES, *indexing.RULES), key=lambda rule: SEVERITIES.index(rule.severity)
+    )
+}
+"""By id, worst first."""
+
+
+class PageFacts(NamedTuple):
+    h1: str | None
+    words: int | None
+    """None without --audit, as is `h1`."""
+    indexable: bool
+    inlinks: int | None
+    """None with --no-links, as is `click_depth`."""
+    click_depth: int | None
+    """None if no links lead to the page from a seed."""
+
+
+class Audit:
+    def __init__(self, store: Store) -> None:
+        self._site = Site(store)
+        self._skipped = store.meta.settings.get("skip_rule", ())
+
+    def findings(self) -> Iterator[Finding]:
+        """Worst first, and those of one rule together."""
+        for rule in RULES.values():
+            for fault in () if rule.id in self._skipped else rule.find(self._site):
+                yield Finding(rule.id, rule.severity, *fault)
+
+    def unchecked(self) -> list[str]:
+        """A sentence on each thing that was not checked."""
+        return list(gaps.unchecked(self._site))
+
+    def page_facts(self, url_id: int) -> PageFacts | None:
+        """None unless the URL is an HTML page that was read."""
+        site = self._site
+        if not (page := site.survey.page(url_id)):
+            return None
+        markup = page.markup
+        reach = (
+            (site.reach.inlinks(url_id), site.reach.click_depth(url_id)) if site.has_links else (None, None)
+        )
+        return PageFacts(markup.get("h1"), markup.get("words"), not site.why_not_indexable(page), *reach)
+
+    def link_texts(self, url_id: int) -> dict[int, str]:
+        """By each link's fingerprint. Only an audit or a link check keeps them."""
+        return self._site.graph.texts(url_id)

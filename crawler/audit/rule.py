@@ -1,0 +1,44 @@
+"""What a rule is, and what it finds."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from .site import Site
+
+SEVERITIES = ERROR, WARNING, NOTICE = "error", "warning", "notice"
+"""Worst first."""
+
+
+class Fault(NamedTuple):
+    url: str
+    """The page at fault, or the target of a link or an image."""
+    detail: str
+    source: str | None = None
+    """The page that holds the link or the image."""
+
+
+class Finding(NamedTuple):
+    rule: str
+    severity: str
+    url: str
+    detail: str
+    source: str | None
+
+
+Finder = Callable[[Site], Iterable[Fault]]
+
+
+@dataclass(frozen=True)
+class Rule:
+    id: str
+    severity: str
+    title: str
+    why: str
+    mend: str
+    find: Finder = field(repr=False)
+
+
+def rule(severity: str, title: str, *, why: str, mend: str) -> Callable[[Finder], Rule]:
+    """Make a rule of a function. Its id is the function's name, with hyphens."""
+    return lambda find: Rule(find.__name__.replace("_", "-"), severity, title, why, mend, find)
