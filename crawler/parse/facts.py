@@ -1,22 +1,17 @@
 """From a job to its facts, whatever the body's format."""
 
-import re
-from codecs import BOM_UTF8
 from collections.abc import Iterable
 
-from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
-from w3lib import encoding as w3
+from selectolax.lexbor import LexborHTMLParser
 
 from ..model import Facts, Format, Kind, Link, Links
 from ..policy import headers, robots
-from . import assets, content, fields, header_links, links, sitemaps
+from . import assets, content, decoding, fields, header_links, links, sitemaps
 from .head import Head, read_head
 from .jobs import Job, Options
 from .resolving import Resolver, Resolvers
 
 MAX_SRCDOC_DEPTH = 3
-# XML lets any element close itself. Parsed as HTML, one of these would swallow the rest of the page.
-_SELF_CLOSED = re.compile(r"<(script|style|title|textarea|iframe|noframes|noembed|select)(\s[^<>]*?)?/>")
 
 
 class Parser:
@@ -38,13 +33,12 @@ class Parser:
         content_type = headers.content_type(job.headers)
         if job.format == Format.SITEMAP:
             body, cut = sitemaps.unzip(job.body)
-            xml_declaration = body[: body.find(b"?>", 0, 1024) + 2]
-            _, text = _decode(content_type, body, w3.html_body_declared_encoding(xml_declaration))
+            _, text = decoding.other_text(content_type, body)
             return sitemaps.read(text, self._resolvers.at(job.url), cut)
         if job.format == Format.TEXT:
-            return Facts(content=_decode(content_type, job.body)[1])
+            return Facts(content=decoding.other_text(content_type, job.body)[1])
         if job.format == Format.CSS:
-            encoding, text = _decode(content_type, job.body)
+            encoding, text = decoding.other_text(content_type, job.body)
             found = self._resolvers.at(job.url, encoding).links(assets.in_css(text), Kind.ASSET)
             return Facts(Links.of(found.values()))
         return Facts()
@@ -52,14 +46,8 @@ class Parser:
     def _page(self, job: Job) -> tuple[Facts, list[str]]:
         """The facts, and the values of the robots meta tags."""
         options, content_type = self._options, headers.content_type(job.headers)
-        # w3lib 2.6.0 panics on a body that ends in "<meta".
-        body = job.body + b"\n" if job.body[-5:].lower() == b"<meta" else job.body
-        encoding, text = w3.html_to_unicode(content_type, body)
-        if "xhtml" in content_type:
-            tree = _tree(_SELF_CLOSED.sub(r"<\1\2></\1>", text))
-        else:  # Lexbor reads UTF-8, so a body that is valid UTF-8 need not be encoded again.
-            is_utf8 = encoding == "utf-8" and "\ufffd" not in text
-            tree = _tree(body.removeprefix(BOM_UTF8) if is_utf8 else text)
+        encoding, text = decoding.html_text(content_type, job.body)
+        tree = decoding.html_tree(content_type, job.body, encoding, text)
         head = read_head(tree, job.url, options.token)
         resolver, hrefs = self._resolvers.at(head.base or job.url, encoding), self._hrefs(tree, head)
         # Without a <base>, a bare fragment stays on the page, and is no link to it.
@@ -73,6 +61,8 @@ class Parser:
             anchors=links.anchors([tree, *head.shadow_roots]) if options.anchors else None,
             fragments=hrefs.fragments(resolver) if options.anchors else None,
             fields=fields.fields(tree, options.extract, resolver) if options.extract else None,
+            items=fields.items(tree, job.url, options, resolver) if options.each else (),
+            has_password_field=b"assword" in job.body and _has_password_field(tree),
             # This comes last, since it prunes the tree.
             content=content.render(tree, text, options, resolver) if options.content else None,
         )
@@ -80,11 +70,12 @@ class Parser:
 
     def _hrefs(self, tree: LexborHTMLParser, head: Head) -> links.Hrefs:
         hrefs = links.Hrefs()
-        hrefs.add_elements(tree.tags("a"))
-        for shadow_root in head.shadow_roots:
-            hrefs.add_elements(shadow_root.css("a"))
-        hrefs.followed += head.hrefs.followed
-        hrefs.unfollowed += head.hrefs.unfollowed
+        if not self._options.has_script:  # A handler chooses its own links.
+            hrefs.add_elements(tree.tags("a"))
+            for shadow_root in head.shadow_roots:
+                hrefs.add_elements(shadow_root.css("a"))
+            hrefs.followed += head.hrefs.followed
+            hrefs.unfollowed += head.hrefs.unfollowed
         if self._options.assets:
             hrefs.assets = assets.in_page([tree, *head.shadow_roots], self._options)
         return hrefs
@@ -92,7 +83,7 @@ class Parser:
     def _in_srcdocs(self, outer: Head, outer_resolver: Resolver, depth: int = 1) -> Iterable[Link]:
         """An inline frame has the base of the page around it, unless it names its own."""
         for markup in outer.srcdocs if depth <= MAX_SRCDOC_DEPTH else ():
-            tree = _tree(markup)
+            tree = decoding.tree(markup)
             head = read_head(tree, outer_resolver.base, self._options.token)
             resolver = self._resolvers.at(head.base or outer_resolver.base)
             yield from self._hrefs(tree, head).resolve(resolver)
@@ -110,15 +101,8 @@ class Parser:
         )
 
 
-def _tree(markup: str | bytes) -> LexborHTMLParser:
-    return LexborHTMLParser(markup, options=LexborDocumentOptions.WO_EVENTS)
-
-
-def _decode(content_type: str, body: bytes, declared: str | None = None) -> tuple[str, str]:
-    """The encoding and the text of a body that is not HTML, where a meta tag is just text."""
-    marked, mark = w3.read_bom(body)
-    encoding = marked or w3.http_content_type_encoding(content_type) or declared or "utf-8"
-    return encoding, w3.to_unicode(body.removeprefix(mark or b""), encoding)
+def _has_password_field(tree: LexborHTMLParser) -> bool:
+    return any((node.attrs.get("type") or "").lower() == "password" for node in tree.tags("input"))
 
 
 def _merged(found: Iterable[Link]) -> Links:

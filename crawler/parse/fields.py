@@ -1,5 +1,6 @@
 """The fields that the user picks out of a page with CSS selectors."""
 
+import json
 import re
 from collections.abc import Sequence
 
@@ -14,13 +15,14 @@ _BLOCKS = (
     "br, hr, p, div, li, dt, dd, td, th, h1, h2, h3, h4, h5, h6, pre, blockquote, figcaption, caption, "
     "section, article, header, footer, address, summary, option"
 )
+_ITSELF = ":scope"
 _URL_ATTRIBUTES = ("href", "src")
 
 
 def split_selector(text: str) -> tuple[str, str | None]:
-    """The selector and the attribute of CSS[@ATTRIBUTE]."""
-    match = re.fullmatch(r"(.+)@([\w:.-]+)", text.strip())
-    return (match[1], match[2].lower()) if match else (text, None)
+    """The selector and the attribute of CSS[@ATTRIBUTE]. With no selector, it is the node in hand."""
+    match = re.fullmatch(r"(.*)@([\w:.-]+)", text.strip()) if "@" in text else None
+    return (match[1] or _ITSELF, match[2].lower()) if match else (text, None)
 
 
 def _parts(extraction: str) -> tuple[str, str, str | None]:
@@ -31,7 +33,9 @@ def _parts(extraction: str) -> tuple[str, str, str | None]:
 
 def check_selectors(options: Options) -> None:
     selectors = [("--extract", _parts(extraction)[1]) for extraction in options.extract]
-    for flag, selector in [*selectors, ("--content-selector", options.content_selector or "*")]:
+    selectors = [it for it in selectors if it[1].strip() != _ITSELF or not options.each]
+    selectors += [("--content-selector", options.content_selector or "*"), ("--each", options.each or "*")]
+    for flag, selector in selectors:
         try:
             LexborHTMLParser("").css(selector)
         except SelectolaxError:
@@ -41,9 +45,30 @@ def check_selectors(options: Options) -> None:
 def fields(tree: LexborHTMLParser, extractions: Sequence[str], resolver: Resolver) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for name, selector, attribute in map(_parts, extractions):
-        values = (value_of(node, attribute, resolver) for node in dict.fromkeys(tree.css(selector)))
+        nodes = [] if selector.strip() == _ITSELF else dict.fromkeys(tree.css(selector))
+        values = (value_of(node, attribute, resolver) for node in nodes)
         found.setdefault(name, []).extend(value for value in values if value is not None)
     return found
+
+
+def items(tree: LexborHTMLParser, url: str, options: Options, resolver: Resolver) -> list[str]:
+    """For --each: an item for each match, as JSON."""
+    found, parts = [], list(map(_parts, options.extract))
+    for node in dict.fromkeys(tree.css(options.each or "")):
+        own: dict[str, str | None] = {}
+        for name, selector, attribute in parts:
+            values = (value_of(it, attribute, resolver) for it in inside(node, selector))
+            if own.get(name) is None:
+                own[name] = next((value for value in values if value is not None), None)
+        found.append(json.dumps({"url": url, **own}, ensure_ascii=False))
+    return found
+
+
+def inside(node: LexborNode, selector: str) -> list[LexborNode]:
+    """The node's descendants that match. selectolax would also give the node itself, and repeats."""
+    if selector.strip() == _ITSELF:
+        return [node]
+    return [it for it in dict.fromkeys(node.css(selector)) if it.mem_id != node.mem_id]
 
 
 def value_of(node: LexborNode, attribute: str | None, resolver: Resolver) -> str | None:

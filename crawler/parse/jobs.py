@@ -24,6 +24,8 @@ class Options(NamedTuple):
     content: str | None = None
     content_selector: str | None = None
     extract: tuple[str, ...] = ()
+    each: str | None = None
+    has_script: bool = False
 
 
 class Job(NamedTuple):

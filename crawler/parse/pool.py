@@ -44,12 +44,14 @@ def options_of(settings: Settings) -> jobs.Options:
         content=settings.content or ("text" if settings.content_selector else None),
         content_selector=settings.content_selector,
         extract=settings.extract,
+        each=settings.each,
+        has_script=settings.handle is not None,
     )
 
 
 def check_options(settings: Settings) -> None:
     """Raises UsageError for a selector that the parsers would not understand."""
-    if settings.extract or settings.content_selector:
+    if settings.extract or settings.content_selector or settings.each:
         from .fields import check_selectors  # Otherwise only the parsers load selectolax.
 
         check_selectors(options_of(settings))

@@ -1,0 +1,198 @@
+"""Logging in with the user's `login` function, at the start and whenever the session has expired.
+
+Invariants:
+- While `login` runs, no other request of this process is under way to the hosts that it concerns.
+- Its requests keep the host's delay, and nothing that they send or get is stored or shown.
+"""
+
+import asyncio
+import itertools
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from .. import model
+from ..fetch.protocol import Fetcher
+from ..messages import Warnings
+from ..model import PAGE_KINDS, Claim, Kind, StateError
+from ..parse.pool import ParserPool
+from ..policy import headers, politeness, requests, urls
+from ..policy.addresses import is_loopback
+from ..policy.decide import MAX_HOPS
+from ..settings import Settings
+from .request import Request, to_send
+from .response import Response
+from .scraper import has_tree
+from .script import place_of
+
+Access = Callable[[urls.Origin], tuple[bool, bool]]
+"""Whether an origin may be at a non-public address, and whether it gets the user's secrets."""
+
+_MAX_USELESS_LOGINS = 10
+
+
+class Session:
+    """What `login` gets. It follows redirects, and the cookies that it is given are the crawl's."""
+
+    def __init__(self, send: Callable[[model.Request], Awaitable[Response]]) -> None:
+        self._send = send
+
+    async def get(
+        self, url: str, *, params: Mapping[str, Any] | None = None, headers: Mapping[str, str] | None = None
+    ) -> Response:
+        return await self._send(to_send(Request(url, params=params, headers=headers)))
+
+    async def post(
+        self,
+        url: str,
+        *,
+        form: Mapping[str, Any] | None = None,
+        json: Any = None,
+        params: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Response:
+        request = Request(url, method="POST", form=form, json=json, params=params, headers=headers)
+        return await self._send(to_send(request))
+
+
+Login = Callable[[Session], Awaitable[object]]
+
+
+class _NoAnswerError(ConnectionError):
+    """Its message is ours, and so holds no secret."""
+
+
+class LoginFetcher:
+    """A fetcher that stays logged in."""
+
+    def __init__(
+        self, login: Login, settings: Settings, fetcher: Fetcher, parsers: ParserPool, access: Access
+    ) -> None:
+        self._login, self._settings, self._fetcher, self._parsers, self._access = (
+            login,
+            settings,
+            fetcher,
+            parsers,
+            access,
+        )
+        self._tickets = itertools.count(-1, -1)
+        self._pages: set[str] = set()
+        self._hosts: dict[str, None] = {}
+        self._last: tuple[str, int] | None = None
+        self._delay, self._under_way = 0.0, 0
+        self._is_open, self._is_quiet = asyncio.Event(), asyncio.Event()
+        self._useless_logins: int | None = 0
+        """None once a login has proved to work."""
+        self._refusals = Warnings("URLs that are refused after a fresh login")
+
+    async def start(self) -> None:
+        await self._log_in()
+        self._is_open.set()
+
+    async def fetch(self, claim: Claim, on_sent: Callable[[], None]) -> model.Response:
+        if not claim.secrets and urls.origin(claim.request.url).host not in self._hosts:
+            return await self._fetcher.fetch(claim, on_sent)
+        while not self._is_open.is_set():
+            await self._is_open.wait()
+        self._under_way += 1
+        self._is_quiet.clear()
+        try:
+            response = await self._fetcher.fetch(claim, on_sent)
+        finally:
+            self._under_way -= 1
+            if not self._under_way:
+                self._is_quiet.set()
+        if not self._is_refusal(claim.request, response):
+            return response
+        return await self._renew(claim) if self._is_open.is_set() else response._replace(logged_out=True)
+
+    def release(self, claim: Claim) -> None:
+        self._fetcher.release(claim)
+
+    async def _renew(self, claim: Claim) -> model.Response:
+        """Log in, and send the request again before any other. A refusal is then about its URL."""
+        self._is_open.clear()
+        await self._is_quiet.wait()
+        self._fetcher.release(claim)
+        self._delay = claim.delay
+        await self._log_in()
+        response = await self._fetcher.fetch(claim, lambda: None)
+        if self._is_refusal(claim.request, response):
+            self._refusals.warn(f"{claim.request.url} is refused straight after a fresh login")
+            if self._useless_logins is not None:
+                self._useless_logins += 1
+                if self._useless_logins >= _MAX_USELESS_LOGINS:
+                    raise StateError("login does not work: the site has refused every page after it")
+        await asyncio.sleep(claim.delay)
+        self._is_open.set()
+        return response
+
+    def _is_refusal(self, request: model.Request, response: model.Response) -> bool:
+        if request.kind not in PAGE_KINDS or response.status is None or response.status in request.accept:
+            return False
+        if 200 <= response.status < 300 and _page(request.url) not in self._pages:
+            self._useless_logins = None
+        return response.status == 401 or _page(_target(request, response) or "") in self._pages
+
+    async def _log_in(self) -> None:
+        self._last = None
+        try:
+            await self._login(Session(self._send))
+        except StateError:
+            raise
+        except (Exception, SystemExit) as failure:  # noqa: BLE001 - It is the user's code.
+            place = place_of(failure, getattr(getattr(self._login, "__code__", None), "co_filename", "login"))
+            if isinstance(failure, _NoAnswerError):
+                raise StateError(f"login failed at {place}: {failure}") from None
+            cause = f"{type(failure).__name__} (its message may hold a secret, and is not shown)"
+            raise StateError(f"login failed at {place}: it raised {cause}") from None
+        self._check_last_answer()
+
+    def _check_last_answer(self) -> None:
+        if self._last and self._last[1] >= 400:
+            raise StateError(f"login failed: {self._last[0]} answered {self._last[1]}")
+
+    async def _send(self, request: model.Request) -> Response:
+        request = request._replace(kind=Kind.LOGIN)
+        for _ in range(MAX_HOPS):
+            response = await self._exchange(request)
+            if (target := _target(request, response)) is None:
+                return Response(request, response, await has_tree(self._parsers, request, response))
+            request = requests.redirected(request, response.status or 0, target)
+        raise _NoAnswerError(f"{urls.origin(request.url).url} redirects without end")
+
+    async def _exchange(self, request: model.Request) -> model.Response:
+        origin, settings = urls.origin(request.url), self._settings
+        own_delay = (
+            politeness.DEFAULT_DELAY * (not is_loopback(origin.host))
+            if settings.delay is None
+            else settings.delay
+        )
+        if self._last is None:  # Each later one has been waited for already.
+            await asyncio.sleep(max(self._delay, own_delay))
+        self._hosts[origin.host] = None
+        trusted, secrets = self._access(origin)
+        # The script names its first host as a user names a seed. Any other may be the site's choice.
+        trusted = trusted or (settings.private == "seeds" and origin.host == next(iter(self._hosts)))
+        claim = Claim(next(self._tickets), request, trusted, secrets)
+        response = await self._fetcher.fetch(claim, lambda: None)
+        self._fetcher.release(claim)
+        await asyncio.sleep(max(self._delay, own_delay))
+        if response.status is None or response.error:
+            cause = "it is not at a public address (see --private)" if response.private else response.detail
+            raise _NoAnswerError(f"{origin.url} did not answer: {cause}")
+        self._pages.add(_page(request.url))
+        self._last = origin.url, response.status
+        return response
+
+
+def _page(url: str) -> str:
+    """Without the query, in which a site notes where the user was going."""
+    return urls.key(url).partition("?")[0].partition("//")[2]
+
+
+def _target(request: model.Request, response: model.Response) -> str | None:
+    if (location := headers.location(response)) is not None:
+        with suppress(ValueError):
+            return urls.resolve(request.url, location)
+    return None

@@ -1,0 +1,43 @@
+"""The thread in which plain handlers run, one at a time, so that a slow one holds up no request."""
+
+import asyncio
+import queue
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class HandlerThread:
+    """Unlike an executor's, it does not keep the process from ending while a handler is stuck."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._calls: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        threading.Thread(target=self._work, name="crawler-handlers", daemon=True).start()
+
+    def run(self, function: Callable[[], T]) -> asyncio.Future[T]:
+        """`function` must not raise."""
+        result: asyncio.Future[T] = self._loop.create_future()
+
+        def finish(value: T) -> None:
+            if not result.cancelled():
+                result.set_result(value)
+
+        def call() -> None:
+            if not result.cancelled():
+                value = function()
+                with suppress(RuntimeError):  # The loop has closed meanwhile.
+                    self._loop.call_soon_threadsafe(finish, value)
+
+        self._calls.put(call)
+        return result
+
+    def close(self) -> None:
+        self._calls.put(None)
+
+    def _work(self) -> None:
+        for call in iter(self._calls.get, None):
+            call()
