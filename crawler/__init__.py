@@ -10,18 +10,40 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api import crawl
-    from .model import Page, StateError, UsageError
+    from .api import crawl, scrape
+    from .model import HandlerError, Page, StateError, UsageError
+    from .scraping.login import Session
+    from .scraping.request import Request
+    from .scraping.response import Response
 
 __version__ = "1.0.0"
-__all__ = ["Page", "StateError", "UsageError", "__version__", "crawl"]
+__all__ = [
+    "HandlerError",
+    "Page",
+    "Request",
+    "Response",
+    "Session",
+    "StateError",
+    "UsageError",
+    "__version__",
+    "crawl",
+    "scrape",
+]
+_MODULES = {
+    "crawl": ".api",
+    "scrape": ".api",
+    "Request": ".scraping.request",
+    "Response": ".scraping.response",
+    "Session": ".scraping.login",
+}
 
+if not TYPE_CHECKING:  # A type checker would take this to mean that any name exists.
 
-def __getattr__(name: str) -> Any:
-    # On first use, so that `crawler --version`, the parsers and `crawler.bloom` never load aiohttp.
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(".api" if name == "crawl" else ".model", __name__), name)
+    def __getattr__(name: str) -> Any:
+        # On first use, so that `crawler --version`, the parsers and `crawler.bloom` never load aiohttp.
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_MODULES.get(name, ".model"), __name__), name)
 
 
 def __dir__() -> list[str]:

@@ -1,4 +1,4 @@
-"""The crawl's loop: claim, fetch, parse, settle. Start reading here.
+"""The crawl's loop: claim, fetch, parse, handle, settle. Start reading here.
 
 The frontier decides what may be requested and when, and what each outcome means. A page keeps its
 slot from its claim until it is settled, so --concurrency bounds the bodies in memory.
@@ -6,6 +6,7 @@ slot from its claim until it is settled, so --concurrency bounds the bodies in m
 
 import asyncio
 from functools import partial
+from typing import TYPE_CHECKING
 
 from .fetch.protocol import Fetcher
 from .frontier.protocol import Frontier
@@ -13,18 +14,25 @@ from .model import Claim, Outcome
 from .parse.pool import ParserPool
 from .policy import formats
 
+if TYPE_CHECKING:
+    from .scraping.scraper import Scraper
 
-async def crawl(frontier: Frontier, fetcher: Fetcher, parsers: ParserPool, concurrency: int) -> None:
+
+async def crawl(
+    frontier: Frontier, fetcher: Fetcher, parsers: ParserPool, scraper: "Scraper | None", concurrency: int
+) -> None:
     """Work until the frontier has nothing more to give, then finish the pages in flight."""
     slots = asyncio.Semaphore(concurrency)
 
     async def visit(claim: Claim) -> None:
-        response = await fetcher.fetch(claim, partial(frontier.sent, claim))
+        outcome = Outcome(response := await fetcher.fetch(claim, partial(frontier.sent, claim)))
         if formats.needs_parser(claim.request, response):
             frontier.received(claim)
-            frontier.settle(claim, Outcome(response, await parsers.parse(claim.request, response)))
-        else:
-            frontier.settle(claim, Outcome(response))
+            outcome = Outcome(response, await parsers.parse(claim.request, response))
+        if scraper:
+            frontier.received(claim)
+            outcome = await scraper.handle(claim.request, outcome)
+        frontier.settle(claim, outcome)
         fetcher.release(claim)
         slots.release()
 

@@ -16,6 +16,10 @@ class StateError(Exception):
     """The state folder cannot be used: it is damaged, full, too new or busy."""
 
 
+class HandlerError(Exception):
+    """A handler has failed on some pages. All the others are saved."""
+
+
 class Kind(IntEnum):
     """What a URL is wanted for. The numbers are stored."""
 

@@ -9,7 +9,6 @@ from itertools import pairwise
 import pytest
 from redis_servers import Cluster, Server
 
-from crawler import engine
 from crawler.cluster import server as redis_server
 from crawler.cluster.bus import Bus
 from crawler.cluster.remote import LeaseLostError, RemoteFrontier
@@ -30,7 +29,7 @@ def server(request, tmp_path_factory):
 
 
 @pytest.fixture
-def drive(server, crawl, monkeypatch):
+def drive(server, crawl):
     """Crawls with `answer` in place of the network. With Redis, two workers take every claim."""
 
     async def work(frontier, answer, log):
@@ -64,15 +63,14 @@ def drive(server, crawl, monkeypatch):
 
         async def turn(frontier, *_):
             if server:
-                frontier._own.slots = 0
                 workers.extend(asyncio.create_task(join(name, answer, log)) for name in "ab")
             await work(frontier, answer, log)
 
-        monkeypatch.setattr(engine, "crawl", turn)
         given = {"state": str(crawl.state), "redis": server and server.url, **settings}
+        given["concurrency"] = 0 if server else 100
         given["tuning"] = Tuning(first_retry=0.03)
         async with asyncio.timeout(40), open_run(seeds or [SEED], given) as opened:
-            await opened.crawl()
+            await opened.crawl(turn)
         await asyncio.gather(*workers)
         assert not (server and server.keys())
         return [(url, at) for url, at in log if not url.endswith("robots.txt")]

@@ -51,6 +51,7 @@ class Leadership:
             "run": os.urandom(6).hex(),
             "settings": {name: value for name, value in meta.settings.items() if name not in _OWN},
             "used_secrets": meta.used_secrets,
+            "used_script": meta.used_script,
             "spans_sites": len(store.sites.first(2)) > 1,
         }
         lead = Lead(local, self._bus, offer, settings.concurrency, settings.timeout)

@@ -6,7 +6,7 @@ import os
 import socket
 import time
 from collections.abc import Mapping
-from contextlib import aclosing
+from contextlib import AsyncExitStack, aclosing
 from typing import Any
 
 from .. import __version__, engine
@@ -14,6 +14,8 @@ from ..fetch.http.client import HttpFetcher
 from ..fetch.http.connections import within_file_limit
 from ..model import StateError, UsageError
 from ..parse.pool import ParserPool
+from ..scraping import script_functions
+from ..scraping.start import start_script
 from ..settings import Settings, read_settings
 from .bus import BEAT, LEASE_MARGIN, Bus
 from .leadership import connect
@@ -29,7 +31,7 @@ _GONE_AFTER = 5.0  # A live lead puts a lost job back sooner than this.
 
 class Worker:
     def __init__(self, given: Mapping[str, Any]) -> None:
-        self._given = given
+        self._given = {**given, **script_functions(given)}
         self._name = f"{socket.gethostname()}:{os.getpid()}"
         self._frontier: RemoteFrontier | None = None
         self._is_stopping = False
@@ -75,7 +77,9 @@ class Worker:
 
     async def _serve(self, bus: Bus, epoch: str, offer: dict[str, Any]) -> None:
         settings = self._settings_for(offer)
-        async with HttpFetcher(settings) as fetcher, ParserPool(settings) as parsers:
+        async with HttpFetcher(settings) as http, ParserPool(settings) as parsers, AsyncExitStack() as stack:
+            # Only the lead knows the seeds, so a login's first host stands in for them.
+            fetcher, scraper = await start_script(settings, http, parsers, None, stack)
             if self._is_stopping:
                 return
             log.info("Joined as %s.", self._name)
@@ -84,7 +88,7 @@ class Worker:
             lease = settings.timeout + LEASE_MARGIN - 2 * BEAT
             frontier = self._frontier = RemoteFrontier(bus, epoch, lease, introduction)
             try:
-                await engine.crawl(frontier, fetcher, parsers, settings.concurrency)
+                await engine.crawl(frontier, fetcher, parsers, scraper, settings.concurrency)
             finally:
                 await frontier.leave()
 
@@ -94,9 +98,13 @@ class Worker:
                 f"the lead runs bloom-crawler {offer['version']} and this is {__version__}: they must match"
             )
         settings = Settings(**read_settings(offer["settings"]) | dict(self._given))
-        if offer["used_secrets"] and not (settings.header or settings.cookies):
+        if offer["used_secrets"] and not (settings.header or settings.cookies or settings.login):
             raise UsageError(
                 "this crawl uses secrets, which are never shared: give this worker its own -H or --cookies"
+            )
+        if offer["used_script"] != (settings.handle is not None):
+            raise UsageError(
+                "a script is never shared: give --script to the lead and to each worker, or to none"
             )
         if settings.login_header and offer["spans_sites"] and not settings.secrets_for:
             raise UsageError(

@@ -72,6 +72,7 @@ class LocalFrontier:
         self._batch = batch = Batch(store, settings, admission, archive)
         robots = RobotsCache(store, settings, batch)
         self._checks = Checks(store, settings, blocklist, robots, batch.fruitless)
+        self.access = self._checks.access
         self._dispatcher = Dispatcher(settings, self._hosts, self._checks, batch)
         self._scheduler, self._outage = self._dispatcher.scheduler, self._dispatcher.outage
         self._settler = Settler(store, settings, admission, batch, self._dispatcher, robots, blocklist)
@@ -200,9 +201,7 @@ class LocalFrontier:
         request, old = entry.request, None
         if self._previous and entry.id and not entry.needs_body and (old := self._previous.outcome(request)):
             request = request._replace(headers=conditions(old))
-        claim = Claim(
-            next(self._tickets), request, *self._checks.access(urls.origin(request.url)), host.pace.delay
-        )
+        claim = Claim(next(self._tickets), request, *self.access(urls.origin(request.url)), host.pace.delay)
         entry.has_credentials = claim.secrets and self._admission.scope.signed_in
         self._flights[claim.ticket] = _Flight(host, entry, now, old)
         return claim

@@ -14,13 +14,13 @@ class Reader:
     def __init__(self) -> None:
         self.is_behind = False
         self.on_catching_up: Callable[[], None] = lambda: None
-        self._committed = asyncio.Event()
-        self._last: Callable[[], int] = lambda: 0
-        self._read_to = 0
+        self._positions: dict[asyncio.Event, tuple[Callable[[], int], int]] = {}
+        """By the event that wakes each stream: how to get its last sequence number, and how far it is."""
 
     def notify(self) -> None:
         """There has been a commit."""
-        self._committed.set()
+        for committed in self._positions:
+            committed.set()
         self._compare()
 
     async def follow(
@@ -31,11 +31,12 @@ class Reader:
         crawling: asyncio.Task[None],
     ) -> AsyncGenerator[list[tuple[int, T]], None]:
         """Batches, to the crawl's end. `rows` reads after a sequence number, and `last` gives the highest."""
-        crawling.add_done_callback(lambda _: self._committed.set())
+        committed = asyncio.Event()
+        crawling.add_done_callback(lambda _: committed.set())
         while True:
             batch = list(rows(after, _BATCH))
             # Rows that were replaced leave gaps in the numbers, which nobody has to read.
-            self._last, self._read_to = last, batch[0][0] - 1 if batch else last()
+            self._positions[committed] = last, batch[0][0] - 1 if batch else last()
             self._compare()
             if batch:
                 yield batch
@@ -43,10 +44,11 @@ class Reader:
             elif crawling.done():
                 return
             else:
-                self._committed.clear()
-                await self._committed.wait()
+                committed.clear()
+                await committed.wait()
 
     def _compare(self) -> None:
-        was_behind, self.is_behind = self.is_behind, self._last() - self._read_to > _MAX_UNREAD
+        was_behind = self.is_behind
+        self.is_behind = any(last() - read_to > _MAX_UNREAD for last, read_to in self._positions.values())
         if was_behind and not self.is_behind:
             self.on_catching_up()

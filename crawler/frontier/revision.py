@@ -59,7 +59,10 @@ class Revision:
         if not store.queue.has_retried():
             with store.transaction():
                 store.meta.retried_up_to = store.records.last_sequence()
-        for failed in store.records.batches(records.FAILED, _BATCH, store.meta.retried_up_to):
+        condition = (
+            f"({records.FAILED} OR status = 401)" if self._admission.scope.signed_in else records.FAILED
+        )
+        for failed in store.records.batches(condition, _BATCH, store.meta.retried_up_to):
             with store.transaction():
                 for url, _ in failed:
                     self._retry(url)

@@ -11,6 +11,7 @@ from urllib.parse import quote
 from ..inputs import lists, seeds
 from ..inputs.config import read_config
 from ..model import UsageError
+from ..scraping import script_functions
 from ..store.folder import CRAWLS, StateFolder
 
 _FOLDER_BASE = "http://localhost/"
@@ -28,15 +29,21 @@ class Arguments(NamedTuple):
         return (seed for source in self.sources for seed in source.read())
 
 
-def read_arguments(targets: Sequence[str], given: Mapping[str, Any], cleanup: ExitStack) -> Arguments:
+Target = str | tuple[str, str | None]
+"""A URL or a folder; or a URL with the stored form of its request."""
+
+
+def read_arguments(named: Sequence[Target], given: Mapping[str, Any], cleanup: ExitStack) -> Arguments:
     """With no seeds at all, the run resumes."""
-    given = dict(given)
+    given, targets = dict(given), [it for it in named if isinstance(it, str)]
+    requests = [it for it in named if not isinstance(it, str)]
     if config := given.get("config"):
         listed, configured = read_config(config)
-        if targets or given.get("seeds"):
+        if named or given.get("seeds"):
             listed, configured["seeds"] = [], ()
         targets, given = [*listed, *targets], configured | given
     _take_user_agent(given)
+    given |= script_functions(given)
     if any(_is_folder(target, given) for target in targets):
         return _for_folder(targets, given)
     if given.get("base_url"):
@@ -48,6 +55,8 @@ def read_arguments(targets: Sequence[str], given: Mapping[str, Any], cleanup: Ex
             )
         raise UsageError(f"{target} is a file: for a list of URLs use --seeds {target}")
     sources = [seeds.from_urls(targets)] if targets else []
+    if requests:
+        sources.append(seeds.from_urls([it[0] for it in requests], requests=[it[1] for it in requests]))
     sources += [seeds.from_file(name, given.get("column"), cleanup) for name in given.get("seeds", ())]
     if not sources:
         if config and not _has_crawl(given.get("state")):

@@ -40,6 +40,7 @@ def read_past(arguments: Arguments) -> Past:
             )
             if not is_replaced:
                 _check_same_crawl(arguments, store)
+                _check_script_given_again(given, store)
                 past = past._replace(
                     built_site=None if sources else store.meta.built_site,
                     sites=store.sites.first(2),
@@ -100,15 +101,23 @@ def _check_same_crawl(arguments: Arguments, store: Store) -> None:
         )
 
 
+def _check_script_given_again(given: Mapping[str, Any], store: Store) -> None:
+    """A script is never stored, so that a state folder cannot make anyone run code."""
+    if store.meta.used_script and not given.get("handle") and not given.get("restart"):
+        raise UsageError(
+            "this crawl's script is never stored: give --script again (or --restart, to drop it)"
+        )
+
+
 def _secrets_given_again(arguments: Arguments, store: Store) -> seeds.Passwords:
     """Secrets are never stored, and a crawl that went on without them would record the wrong pages."""
     given = arguments.given
     passwords = seeds.passwords_in(arguments.seeds()) if store.meta.used_secrets else {}
     if given.get("forget_settings"):
         return passwords
-    if store.meta.used_secrets and not (passwords or given.get("header") or given.get("cookies")):
+    if store.meta.used_secrets and not (passwords or any(map(given.get, ("header", "cookies", "login")))):
         raise UsageError(
-            "this crawl used secrets, which are never stored: give its -H, --cookies or passwords again "
+            "this crawl used secrets, which are never stored: give its -H, --cookies, passwords or login again "
             "(or --forget-settings, to go on without)"
         )
     if store.meta.used_proxy_password and "proxy" not in given:

@@ -1,31 +1,38 @@
 """A run that has been opened, for the CLI and the library alike: reconcile the store, crawl, and save."""
 
 import asyncio
+import logging
 import time
-from collections.abc import AsyncGenerator
-from contextlib import ExitStack, nullcontext
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack, nullcontext
 from typing import TYPE_CHECKING
 
-from .. import engine
+from .. import engine, messages
 from ..archive.warc import Archive
 from ..fetch.http.client import HttpFetcher
+from ..fetch.protocol import Fetcher
 from ..frontier.admission import Admission
 from ..frontier.blocklist import Blocklist
 from ..frontier.checkpoint import LocalSeen
-from ..frontier.local import LocalFrontier
+from ..frontier.local import MAX_HANDLER_FAILURES, LocalFrontier
+from ..frontier.protocol import Frontier
 from ..frontier.reader import Reader
 from ..frontier.refresh import Previous, kept_by
 from ..inputs.seeds import Passwords
-from ..model import Page, Progress
+from ..model import Error, HandlerError, Page, Progress
 from ..parse.pool import ParserPool
 from ..settings import Settings
 from ..store.database import Store
+from ..store.logins import redirects_to_login
 from ..store.meta import RunNote
 from .arguments import Arguments
 from .reconcile import Reconciler
 
 if TYPE_CHECKING:
     from ..cluster.leadership import Leadership
+    from ..scraping.scraper import Scraper
+
+log = logging.getLogger(__name__)
 
 
 class Run:
@@ -50,12 +57,13 @@ class Run:
         self._blocklist = Blocklist(self.folder.blocklist, cleanup)
         self._reconciler = Reconciler(arguments, settings, store, self._admission, self._blocklist, passwords)
         self._frontier: LocalFrontier | None = None
+        self._scraper: Scraper | None = None
         self._reader = Reader()
         self._is_stopping = self.is_out_of_time = False
         self.had_work = True
 
-    async def crawl(self) -> None:
-        """Cancelling this drops the pages in flight, and saves all the rest."""
+    async def crawl(self, loop: Callable[..., Awaitable[None]] = engine.crawl) -> None:
+        """Cancelling this drops the pages in flight, and saves all the rest. Tests pass their own loop."""
         with ExitStack() as closing:
             if self.settings.max_time:
                 timer = asyncio.get_running_loop().call_later(self.settings.max_time, self._run_out_of_time)
@@ -65,7 +73,8 @@ class Run:
             self.had_work = not self.store.is_finished()
             if self.had_work and not self._is_stopping:
                 self._fetcher.credentials.use_passwords(passwords)
-                await self._crawl()
+                await self._crawl(loop)
+                self._warn_of_logouts()
 
     def stop(self) -> None:
         """Finish the pages in flight, and take no more."""
@@ -81,6 +90,20 @@ class Run:
             self.store.records.pages, self.store.records.last_sequence, after, crawling
         )
 
+    def items(self, after: int, crawling: asyncio.Task[None]) -> AsyncGenerator[list[tuple[int, str]], None]:
+        """The same for items, as JSON."""
+        return self._reader.follow(self.store.items.after, self.store.items.last_sequence, after, crawling)
+
+    def check_handlers(self) -> None:
+        """Raises HandlerError if a handler has failed on any page of the crawl, in this run or before."""
+        if failed := self.store.counts("error").get(Error.HANDLER):
+            is_stopped = self._frontier and self._frontier.has_failing_handler
+            raise HandlerError(
+                f"a handler failed on {messages.count(failed, 'page')}"
+                + (f", and {MAX_HANDLER_FAILURES} in a row stopped the run" if is_stopped else "")
+                + ". Mend it, and run again with --retry-failed"
+            ) from (self._scraper.first_exception if self._scraper else None)
+
     def progress(self) -> Progress | str:
         """Until the crawl begins, what is being done for it."""
         return self._frontier.progress() if self._frontier else self._reconciler.activity
@@ -89,16 +112,24 @@ class Run:
     def is_cut_off(self) -> bool:
         return self._frontier is not None and self._frontier.is_cut_off
 
-    async def _crawl(self) -> None:
+    async def _crawl(self, loop: Callable[..., Awaitable[None]]) -> None:
         self._frontier = local = self._open_frontier()
-        shared = (
+        shared: AbstractAsyncContextManager[Frontier] = (
             self._leadership.lead(local, self.store, self.settings)
             if self._leadership
             else nullcontext(local)
         )
         try:
-            async with ParserPool(self.settings) as parsers, shared as frontier:
-                await engine.crawl(frontier, self._fetcher, parsers, self.settings.concurrency)
+            async with ParserPool(self.settings) as parsers, AsyncExitStack() as stack:
+                fetcher: Fetcher = self._fetcher
+                if self.settings.handle or self.settings.login:
+                    from ..scraping.start import start_script
+
+                    fetcher, self._scraper = await start_script(
+                        self.settings, fetcher, parsers, local.access, stack
+                    )
+                frontier = await stack.enter_async_context(shared)
+                await loop(frontier, fetcher, parsers, self._scraper, self.settings.concurrency)
         except ExceptionGroup as failures:
             raise engine.first_cause(failures) from None
         finally:
@@ -125,6 +156,14 @@ class Run:
         return LocalFrontier(
             store, settings, self._admission, self._blocklist, archive, previous, self._reader
         )
+
+    def _warn_of_logouts(self) -> None:
+        if self._admission.scope.signed_in and (count := sum(1 for _ in redirects_to_login(self.store))):
+            log.warning(
+                "%s redirected to a page with a password field, so the login may have expired: "
+                "run again with fresh credentials and --retry-failed",
+                messages.count(count, "URL"),
+            )
 
     def _run_out_of_time(self) -> None:
         self.is_out_of_time = True

@@ -21,7 +21,7 @@ from ..results import export
 from ..settings import Settings, stored
 from ..store.database import Store
 from ..store.folder import BusyError, StateFolder
-from .arguments import Arguments, read_arguments
+from .arguments import Arguments, Target, read_arguments
 from .past import Past, read_past
 from .run import Run
 
@@ -34,7 +34,7 @@ _LOCK_WAIT = 1.5
 
 
 @asynccontextmanager
-async def open_run(targets: Sequence[str], given: Mapping[str, Any]) -> AsyncIterator[Run]:
+async def open_run(targets: Sequence[Target], given: Mapping[str, Any]) -> AsyncIterator[Run]:
     """Raises UsageError or StateError, having changed nothing."""
     async with AsyncExitStack() as stack:
         arguments = read_arguments(targets, given, stack.enter_context(ExitStack()))
@@ -163,5 +163,6 @@ def _start_over(
 
 def _store_settings(store: Store, settings: Settings, to_store: dict[str, Any], past: Past) -> None:
     store.meta.settings = to_store
-    store.meta.used_secrets = bool(settings.header or settings.cookies or past.passwords)
+    store.meta.used_secrets = bool(settings.header or settings.cookies or settings.login or past.passwords)
+    store.meta.used_script = settings.handle is not None
     store.meta.used_proxy_password = "@" in (settings.proxy or "")

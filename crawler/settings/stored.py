@@ -35,6 +35,12 @@ def merge(
 def _check_together(settings: Settings) -> None:
     if settings.checks_links and not settings.links:
         raise UsageError("a link check needs the link graph, which --no-links drops: give --links")
+    if settings.each and settings.handle:
+        raise UsageError(
+            "--each cannot be used with a script, whose handlers make the items (--each none drops it)"
+        )
+    if settings.each and not settings.extract:
+        raise UsageError("--each needs the fields of an item: --extract NAME=CSS")
     if settings.redis:
         refused = {"--warc": settings.warc, "--no-verify": not settings.verify, "a FOLDER": settings.base_url}
         for name in filter(refused.get, refused):

@@ -16,7 +16,7 @@ from ..fetch.protocol import Fetcher
 from ..messages import Warnings
 from ..model import PAGE_KINDS, Claim, Kind, StateError
 from ..parse.pool import ParserPool
-from ..policy import headers, politeness, requests, urls
+from ..policy import access, headers, politeness, requests, urls
 from ..policy.addresses import is_loopback
 from ..policy.decide import MAX_HOPS
 from ..settings import Settings
@@ -66,7 +66,7 @@ class LoginFetcher:
     """A fetcher that stays logged in."""
 
     def __init__(
-        self, login: Login, settings: Settings, fetcher: Fetcher, parsers: ParserPool, access: Access
+        self, login: Login, settings: Settings, fetcher: Fetcher, parsers: ParserPool, access: Access | None
     ) -> None:
         self._login, self._settings, self._fetcher, self._parsers, self._access = (
             login,
@@ -77,7 +77,8 @@ class LoginFetcher:
         )
         self._tickets = itertools.count(-1, -1)
         self._pages: set[str] = set()
-        self._hosts: dict[str, None] = {}
+        self._hosts: set[str] = set()
+        self._first: urls.Origin | None = None
         self._last: tuple[str, int] | None = None
         self._delay, self._under_way = 0.0, 0
         self._is_open, self._is_quiet = asyncio.Event(), asyncio.Event()
@@ -170,10 +171,15 @@ class LoginFetcher:
         )
         if self._last is None:  # Each later one has been waited for already.
             await asyncio.sleep(max(self._delay, own_delay))
-        self._hosts[origin.host] = None
-        trusted, secrets = self._access(origin)
+        self._hosts.add(origin.host)
+        self._first = self._first or origin
         # The script names its first host as a user names a seed. Any other may be the site's choice.
-        trusted = trusted or (settings.private == "seeds" and origin.host == next(iter(self._hosts)))
+        is_first = origin.host == self._first.host
+        trusted = access.is_trusted(origin, is_first, settings)
+        secrets = access.gets_secrets(origin, is_first, not self._first.secure, settings)
+        if self._access:
+            is_seed_trusted, secrets = self._access(origin)
+            trusted = trusted or is_seed_trusted
         claim = Claim(next(self._tickets), request, trusted, secrets)
         response = await self._fetcher.fetch(claim, lambda: None)
         self._fetcher.release(claim)

@@ -74,7 +74,7 @@ class Handlers:
             return ""
         if getattr(self._module, handler.__name__, None) is not handler:
             raise UsageError(f"{handler.__name__} must be defined or imported in the first handler's module")
-        return handler.__name__
+        return str(handler.__name__)
 
     def label(self, name: str) -> str:
         return name or str(getattr(self._first, "__name__", "the handler"))

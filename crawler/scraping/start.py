@@ -10,7 +10,7 @@ from .scraper import Scraper
 
 
 async def start_script(
-    settings: Settings, fetcher: Fetcher, parsers: ParserPool, access: Access, stack: AsyncExitStack
+    settings: Settings, fetcher: Fetcher, parsers: ParserPool, access: Access | None, stack: AsyncExitStack
 ) -> tuple[Fetcher, Scraper | None]:
     """Log in, if there is a `login`. Raises StateError if that fails."""
     if settings.login:

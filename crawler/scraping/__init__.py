@@ -1,0 +1,17 @@
+"""What a user's handler sees and yields, and running it. Handlers run between parsing and settling."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..model import UsageError
+
+
+def script_functions(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The `handle` and the `login` of a --script, as settings. A crawl without one loads no more of this."""
+    if not given.get("script"):
+        return {}
+    if given.get("handle"):
+        raise UsageError("give either a handler or a script, not both")
+    from .script import load_script
+
+    return load_script(given["script"])
