@@ -5,7 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum, auto
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from .archive.packing import Capture
 
 
 class UsageError(ValueError):
@@ -79,11 +82,13 @@ class Format(IntEnum):
     """How a body is read."""
 
     UNREAD = 0
-    BYTES = 1
+    BYTES = 1  # Kept in memory, and not parsed.
     HTML = 2
     SITEMAP = 3
     CSS = 4
     TEXT = 5
+    ARCHIVED = 10  # Only archived, and never whole in memory.
+    SCRIPT = 11
 
 
 class Refusal(NamedTuple):
@@ -205,14 +210,6 @@ class Claim(NamedTuple):
     """The time that its host is owed between requests."""
 
 
-class Wire(NamedTuple):
-    """An exchange as it was sent and received, less the user's secrets, for an archive."""
-
-    request: bytes
-    head: bytes
-    body: bytes
-
-
 class Response(NamedTuple):
     """What came of a request. With `private`, none was made."""
 
@@ -234,7 +231,8 @@ class Response(NamedTuple):
     """A kept connection turned out to be closed, so the server may never have seen the request."""
     private: bool = False
     address: str | None = None
-    wire: Wire | None = None
+    capture: "Capture | None" = None
+    """Its records, for the archive."""
     unsent: bool = False
     """It failed before any of the request had gone out."""
     logged_out: bool = False

@@ -1,111 +1,166 @@
-"""The archive: WARC 1.1 files, one gzip member a record.
+"""The archive of one crawl: WARC files that grow with its commits.
 
-The store holds the file and the length that its last commit covers. What lies beyond belongs to
-pages that will be fetched again, and is cut off when the archive is opened.
+Invariants:
+- A capture is on disk before the commit that covers it, and `recovery.py` undoes what no commit covers.
+- Only the open file grows. The store holds its number and its committed length.
+- A revisit names a record that was committed before it, or with it.
 """
 
-import base64
-import gzip
-import hashlib
+import itertools
 import logging
 import os
-import time
-import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
 
-from ..model import Error, Response, StateError
-from ..settings import USER_AGENT
+from ..settings import Settings
 from ..store.database import Store
-from ..store.folder import StateFolder
-from ..store.records import rfc3339
+from ..store.folder import StateFolder, new_warc_name, sync_folder, warc_number
+from . import packing, records
+from .packing import Capture, Packer, StoppedError
+from .records import Original
+from .recovery import Journal
+from .revisits import Revisits
+from .spool import Draft, naming_faults
 
 log = logging.getLogger(__name__)
 
-_COMPRESSION = 4
+_RECENT = 4096
+
+
+@dataclass
+class _Append:
+    """What one commit adds to one file."""
+
+    path: Path
+    start: int
+    end: int
+    parts: list[bytes | Draft] = field(default_factory=list)
+    offsets: list[tuple[str, int]] = field(default_factory=list)
+    """Of the payloads that a revisit may name."""
 
 
 class Archive:
-    def __init__(self, folder: StateFolder, store: Store, file_bytes: int) -> None:
-        self._folder, self._store, self._file_bytes = folder, store, file_bytes
-        self._number, self._length = store.meta.warc
-        with self._naming_faults():
-            self._cut_back()
+    """The folder must have been through `recover`."""
 
-    def write(self, exchanges: Sequence[tuple[str, Response]]) -> None:
-        """Append and sync. Call this inside the transaction that commits the same pages."""
-        if not exchanges:
+    def __init__(self, folder: StateFolder, store: Store, settings: Settings) -> None:
+        self._folder, self._store, self._file_bytes = folder, store, settings.tuning.warc_bytes
+        number, self._length = store.meta.warc
+        self._path = next((it for it in folder.warc_files() if warc_number(it) == number), None)
+        # A crawl that has no file yet holds the number that its first one is to have.
+        self._numbers = itertools.count(max(number - (not self._length), store.meta.last_warc) + 1)
+        with naming_faults(folder.warcs):
+            self._revisits = Revisits(folder) if settings.warc and settings.revisits else None
+        self.packer = Packer(folder, self._numbers, settings.tuning.own_warc_bytes, self._revisits)
+        self._appends: list[_Append] = []
+        self._recent: dict[str, tuple[Original, Path, int]] = {}
+        """By its digest, a payload's record, and the file and the offset at which it ends."""
+
+    async def prepare(self, is_stopping: Callable[[], bool]) -> None:
+        """Read the earlier captures that --revisits has not seen."""
+
+        def check() -> None:
+            self.packer.check()
+            if is_stopping():
+                raise StoppedError
+
+        if self._revisits:
+            with suppress(StoppedError), naming_faults(self._folder.warcs):
+                await self.packer.in_thread(self._revisits.catch_up, check)
+
+    def close(self) -> None:
+        self.packer.close()
+        if self._revisits:
+            self._revisits.close()
+
+    def write(self, captures: Sequence[Capture]) -> None:
+        """Call this inside the transaction that commits the same pages, and `committed` after it."""
+        if not captures:
             return
-        if self._length >= self._file_bytes:
-            self._number, self._length = self._number + 1, 0
-        with self._naming_faults():
-            self._folder.warcs.mkdir(exist_ok=True)
-            with (self._folder.warcs / self._name).open("ab") as file:
-                if not self._length:
-                    file.write(_info(self._name))
-                for url, response in exchanges:
-                    file.writelines(_exchange(url, response))
+        meta = self._store.meta
+        with naming_faults(self._folder.warcs):
+            self._appends = appends = self._plan(captures)
+            journal = Journal(
+                meta.id, meta.warc_appends, {it.path.name: (it.start, it.end) for it in appends}
+            )
+            journal.write(self._folder)
+            try:
+                self._carry_out(appends)
+            except OSError:
+                journal.undo(self._folder)
+                raise
+        meta.warc_appends += 1
+        meta.last_warc = max(meta.last_warc, *(warc_number(it.path) for it in appends))
+        meta.warc = [warc_number(self._path) if self._path else 0, self._length]
+
+    def committed(self) -> None:
+        appends, self._appends = self._appends, []
+        if appends:
+            with naming_faults(self._folder.warcs):
+                self._folder.journal.unlink()
+                if self._revisits:
+                    for append in appends:
+                        self._revisits.add(append.path, append.end, append.offsets)
+
+    def _plan(self, captures: Sequence[Capture]) -> list[_Append]:
+        appends: list[_Append] = []
+        shared = None
+        for packed in captures:
+            capture = self._as_revisit(packed, appends) or packed
+            if capture.own_file:
+                name, offset = capture.own_file
+                appends.append(append := _Append(self._folder.warcs / name, 0, 0))
+            else:
+                if shared is None:
+                    appends.append(shared := self._open_file())
+                append, offset = shared, shared.end
+                self._length = offset + capture.size
+            append.parts.append(capture.records)
+            append.end += capture.size
+            if capture.digest and capture.original:
+                append.offsets.append((capture.digest, offset))
+                self._recent[capture.digest] = capture.original, append.path, append.end
+                if len(self._recent) > _RECENT:
+                    del self._recent[next(iter(self._recent))]
+        return appends
+
+    def _as_revisit(self, capture: Capture, appends: list[_Append]) -> Capture | None:
+        """Its payload may have been archived since it was packed, or be in this commit twice."""
+        if capture.digest is None or capture.digest not in self._recent:
+            return None
+        original, path, end = self._recent[capture.digest]
+        is_there = any(it.path == path for it in appends) or (path.exists() and path.stat().st_size >= end)
+        return packing.revisit(capture.exchange, capture.digest, original) if is_there else None
+
+    def _open_file(self) -> _Append:
+        path, length = self._path, self._length
+        if path and path.exists() and path.stat().st_size == length:
+            if length < self._file_bytes:
+                return _Append(path, length, length)
+        elif length:
+            what = path or f"a WARC file in {self._folder.warcs}"
+            log.warning("%s is missing or shorter than it was; the archive goes on in a new file", what)
+        self._path = self._folder.warcs / new_warc_name(next(self._numbers))
+        info = records.info(self._path.name)
+        return _Append(self._path, 0, len(info), [info])
+
+    def _carry_out(self, appends: list[_Append]) -> None:
+        self._folder.warcs.mkdir(exist_ok=True)
+        for append in appends:
+            if not append.start and isinstance(draft := append.parts[0], Draft):
+                draft.path.replace(append.path)
+                continue
+            with append.path.open("ab") as file:
+                for part in append.parts:
+                    if isinstance(part, bytes):
+                        file.write(part)
+                    else:
+                        with part.path.open("rb") as source:
+                            shutil.copyfileobj(source, file)
+                        part.discard()
                 file.flush()
                 os.fsync(file.fileno())
-                self._length = file.tell()
-        self._store.meta.warc = [self._number, self._length]
-
-    @property
-    def _name(self) -> str:
-        return f"crawl-{self._number:05}.warc.gz"
-
-    def _cut_back(self) -> None:
-        for path in self._folder.warc_files():
-            if path.name > self._name or (path.name == self._name and not self._length):
-                path.unlink()
-        current = self._folder.warcs / self._name
-        if self._length and current.exists() and current.stat().st_size >= self._length:
-            os.truncate(current, self._length)
-        elif self._length:
-            log.warning("%s is missing or shorter than it was; the archive goes on in a new file", current)
-            self._number, self._length = self._number + 1, 0
-
-    @contextmanager
-    def _naming_faults(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise StateError(f"cannot write {self._folder.warcs / self._name}: {error.strerror}") from None
-
-
-def _info(name: str) -> bytes:
-    about = f"software: {USER_AGENT}\r\nformat: WARC File Format 1.1\r\n".encode()
-    fields = {
-        "WARC-Date": rfc3339(time.time()),
-        "WARC-Filename": name,
-        "Content-Type": "application/warc-fields",
-    }
-    return _record("warcinfo", _new_id(), fields, about)
-
-
-def _exchange(url: str, response: Response) -> Iterator[bytes]:
-    """The response and its request. HTTP heads go in as they are: a library would write them anew."""
-    wire, response_id = response.wire, _new_id()
-    assert wire is not None
-    shared = {"WARC-Date": rfc3339(response.started_at), "WARC-Target-URI": url}
-    fields = {"WARC-Payload-Digest": _digest(wire.body), "Content-Type": "application/http; msgtype=response"}
-    if response.truncated:
-        fields["WARC-Truncated"] = "time" if response.error == Error.TIMEOUT else "unspecified"
-    yield _record("response", response_id, shared | fields, wire.head + wire.body)
-    fields = {"WARC-Concurrent-To": response_id, "Content-Type": "application/http; msgtype=request"}
-    yield _record("request", _new_id(), shared | fields, wire.request)
-
-
-def _record(kind: str, record_id: str, fields: dict[str, str], block: bytes) -> bytes:
-    fields = {"WARC-Type": kind, "WARC-Record-ID": record_id, **fields}
-    fields |= {"WARC-Block-Digest": _digest(block), "Content-Length": str(len(block))}
-    head = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
-    return gzip.compress(b"WARC/1.1\r\n%b\r\n%b\r\n\r\n" % (head.encode(), block), _COMPRESSION)
-
-
-def _new_id() -> str:
-    return f"<{uuid.uuid4().urn}>"
-
-
-def _digest(data: bytes) -> str:
-    return "sha1:" + base64.b32encode(hashlib.sha1(data, usedforsecurity=False).digest()).decode()
+        if not all(append.start for append in appends):
+            sync_folder(self._folder.warcs)

@@ -97,7 +97,7 @@ class Worker:
             raise UsageError(
                 f"the lead runs bloom-crawler {offer['version']} and this is {__version__}: they must match"
             )
-        settings = Settings(**read_settings(offer["settings"]) | dict(self._given))
+        settings = Settings.of(read_settings(offer["settings"]) | dict(self._given))
         if offer["used_secrets"] and not (settings.header or settings.cookies or settings.login):
             raise UsageError(
                 "this crawl uses secrets, which are never shared: give this worker its own -H or --cookies"

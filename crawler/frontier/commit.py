@@ -8,6 +8,7 @@ Invariants:
 
 import time
 
+from ..archive.packing import Capture
 from ..archive.warc import Archive
 from ..messages import Warnings
 from ..model import Entry, Found, Kind, Outcome, Reason, Refusal, Response
@@ -37,7 +38,7 @@ class Batch:
     def _clear(self) -> None:
         self._done: list[tuple[Host, Entry]] = []
         self._records: list[Settled] = []
-        self._exchanges: list[tuple[str, Response]] = []
+        self._captures: list[Capture] = []
         self._skips: list[tuple[Entry, Refusal]] = []
         self._found: list[Found] = []
         self._requeued: dict[int, tuple[str | None, bytes]] = {}
@@ -47,7 +48,8 @@ class Batch:
 
     @property
     def is_empty(self) -> bool:
-        return not (self._done or self._found or self._requeued or self._deferred or self.robots)
+        waiting = self._done, self._found, self._requeued, self._deferred, self._captures, self.robots
+        return not any(waiting)
 
     @property
     def is_full(self) -> bool:
@@ -62,9 +64,7 @@ class Batch:
         response, facts = outcome.response._replace(body=b""), outcome.facts
         if redirect or kind is not None:
             host.queue.refund(entry)
-        if response.wire and entry.request.kind != Kind.CHECK:
-            self._exchanges.append((entry.request.url, response))
-            self._bytes += len(response.wire.body)
+        self.archive(response)
         outcome = Outcome(response, facts, outcome.worker)
         self._records.append(
             Settled(host.id, entry, entry.request.kind if kind is None else kind, outcome, redirect)
@@ -72,6 +72,11 @@ class Batch:
         self._done.append((host, entry))
         self._bytes += len(facts.links.urls) + len(facts.content or "") + sum(map(len, facts.items))
         self._bytes += sum(len(request) for _, request in facts.requests)
+
+    def archive(self, response: Response) -> None:
+        if capture := response.capture:
+            self._captures.append(capture)
+            self._bytes += capture.size
 
     def skip(self, host: Host, entry: Entry, refusal: Refusal) -> None:
         host.queue.refund(entry)
@@ -104,7 +109,7 @@ class Batch:
             store.records.add(self._records, self._settings.links)
             self.fruitless.commit(self._records)
             if self._archive:
-                self._archive.write(self._exchanges)
+                self._archive.write(self._captures)
             store.queue.remove([_place(host, entry) for host, entry in self._done])
             store.queue.mark_deferred(self._deferred)
             store.skips.add(Skip.of(store.urls.get(entry.id), why) for entry, why in self._skips)
@@ -116,6 +121,8 @@ class Batch:
             admission.offer(self._found)
             admission.hosts.save()
             store.meta.active_at, store.meta.seconds = time.time(), seconds
+        if self._archive:
+            self._archive.committed()
         for host, entry in self._done:
             host.queue.committed(entry)
         self._clear()

@@ -62,6 +62,8 @@ class Revision:
         condition = (
             f"({records.FAILED} OR status = 401)" if self._admission.scope.signed_in else records.FAILED
         )
+        if self._settings.warc:
+            condition = f"({condition} OR {records.CUT})"
         for failed in store.records.batches(condition, _BATCH, store.meta.retried_up_to):
             with store.transaction():
                 for url, _ in failed:

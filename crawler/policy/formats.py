@@ -88,7 +88,7 @@ def by_first_bytes(request: Request, media: str | None, start: bytes, settings: 
 
 def needs_parser(request: Request, response: Response) -> bool:
     """Whether the body, or failing that the headers, may hold any facts."""
-    if response.format not in (Format.UNREAD, Format.BYTES):
+    if response.format not in (Format.UNREAD, Format.BYTES, Format.ARCHIVED):
         return True
     names = _HEADERS_READ.get(request.kind, ())
     return 200 <= (response.status or 0) < 300 and any(name in response.headers for name in names)
@@ -125,4 +125,4 @@ def _by_type(media: str | None, settings: Settings) -> Format:
 
 
 def _unparsed(settings: Settings) -> Format:
-    return Format.BYTES if settings.warc else Format.UNREAD
+    return Format.ARCHIVED if settings.warc else Format.UNREAD

@@ -113,7 +113,10 @@ class Run:
         return self._frontier is not None and self._frontier.is_cut_off
 
     async def _crawl(self, loop: Callable[..., Awaitable[None]]) -> None:
-        self._frontier = local = self._open_frontier()
+        archive = await self._open_archive() if self.settings.warc else None
+        self._frontier = local = self._open_frontier(archive)
+        if self._is_stopping:
+            local.stop()
         shared: AbstractAsyncContextManager[Frontier] = (
             self._leadership.lead(local, self.store, self.settings)
             if self._leadership
@@ -136,13 +139,16 @@ class Run:
             if not self.store.has_failed:
                 local.close()
 
-    def _open_frontier(self) -> LocalFrontier:
+    async def _open_archive(self) -> Archive:
+        archive = Archive(self.folder, self.store, self.settings)
+        self._cleanup.callback(archive.close)
+        self._reconciler.activity = "reading the earlier captures"
+        await archive.prepare(lambda: self._is_stopping)
+        self._fetcher.packer = archive.packer
+        return archive
+
+    def _open_frontier(self, archive: Archive | None) -> LocalFrontier:
         folder, store, settings = self.folder, self.store, self.settings
-        archive = (
-            Archive(folder, store, settings.tuning.warc_bytes)
-            if settings.warc or folder.warc_files()
-            else None
-        )
         previous = None
         # An archive needs every body, so with --warc no request is conditional.
         if store.meta.is_refresh and folder.previous.exists() and not settings.warc:

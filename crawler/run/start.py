@@ -5,12 +5,12 @@ import logging
 import os
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..archive.warc import Archive
+from ..archive.recovery import recover
 from ..fetch.http.client import HttpFetcher
 from ..fetch.http.connections import within_file_limit
 from ..inputs import known
@@ -55,6 +55,7 @@ async def open_run(targets: Sequence[Target], given: Mapping[str, Any]) -> Async
         store = stack.enter_context(Store.writing(folder.store))
         with store.transaction():
             _store_settings(store, settings, to_store, past)
+        recover(folder, store)
         yield Run(
             arguments, settings, store, past.passwords, fetcher, leadership, stack.enter_context(ExitStack())
         )
@@ -141,9 +142,11 @@ def _start_over(
     to_store: dict[str, Any],
 ) -> None:
     folder = arguments.folder
-    if folder.warc_files():
-        with suppress(StateError), folder.reading() as old:
-            Archive(folder, old, settings.tuning.warc_bytes)  # That cuts off what a kill has left torn.
+    try:
+        with folder.reading() as old:
+            recover(folder, old)
+    except StateError:
+        recover(folder, None)
     with folder.starting_afresh(past.is_worth_keeping) as store:
         meta = store.meta
         meta.id, meta.created_at, meta.active_at = os.urandom(8).hex(), time.time(), past.active_at

@@ -12,6 +12,9 @@ from . import readers
 from .tuning import Tuning
 
 USER_AGENT = f"bloom-crawler/{__version__}"
+DEFAULT_BODY_BYTES = 10_000_000
+_LIFTED_BODY_BYTES = 100_000_000  # About the largest page that fits in a parser's memory.
+_MAX_BODY_BYTES = 10**9
 _HARMLESS_HEADERS = ("accept", "referer", "user-agent", "from", "cache-control", "dnt", "sec-")
 
 
@@ -104,7 +107,9 @@ class Settings:
         None, "Take no more than this from one host.", readers.whole(1), "N", judges=True)
     max_time: float | None = _limit(
         None, "Stop this run after a time such as 90, 10m or 2h.", readers.positive_seconds, "T", life=_RUN)
-    max_bytes: int = _limit(10_000_000, "Cut a body at this size, after decompression.", readers.size, "N")
+    max_bytes: int = _limit(
+        DEFAULT_BODY_BYTES, "Cut a body at this size, after decompression. An archive is cut only if you "
+        "give this.", readers.size_or_none, "N")
 
     concurrency: int = _pace(
         100, "Pages in flight at once.", readers.whole(1, 100_000), "N", "-c", of_worker=True)
@@ -154,6 +159,7 @@ class Settings:
         None, "A Python file whose handle() gets each response, and yields items and requests. Never stored.",
         readers.path, "FILE", life=_RUN, of_worker=True)
     warc: bool = _keep(False, "Archive requests and responses in the state folder.", judges=True)
+    revisits: bool = _keep(False, "With --warc, refer to a body that is archived already, with no copy.")
     links: bool = _keep(True, "Do not keep which page links to which.")
 
     capacity: int = _seen(100_000, "The size of the first layer.", readers.whole(1, 10**10), "N")
@@ -179,7 +185,20 @@ class Settings:
     handle: Callable[..., Any] | None = None
     login: Callable[..., Any] | None = None
 
+    archive_limit: int | None = None
+    """The --max-bytes that the user gave, if any. `max_bytes` is what a body may take in memory."""
+
     tuning: Tuning = field(default=Tuning(), repr=False)
+
+    @classmethod
+    def of(cls, chosen: Mapping[str, Any]) -> "Settings":
+        """From what `read_settings` gives."""
+        limits: dict[str, Any] = {}
+        if (given := chosen.get("max_bytes")) == "none":
+            limits = {"max_bytes": _LIFTED_BODY_BYTES}
+        elif given:
+            limits = {"max_bytes": min(given, _MAX_BODY_BYTES), "archive_limit": given}
+        return cls(**{**chosen, **limits})
 
     @property
     def headers(self) -> list[tuple[str, str]]:
@@ -242,6 +261,8 @@ def _read(name: str, value: Any) -> Any:
             value = [f"{key}{_PAIRED[name]}{item}" for key, item in value.items()]
         items = value if isinstance(value, list | tuple) else [] if value is None else [value]
         return tuple(read(item) for item in items if item != "")  # An empty value clears a stored list.
+    if name == "max_bytes" and value is None:
+        return "none"
     if value is None or (default is None and value == "none" and FLAGS[name].life is Life.STORED):
         return default
     return read(value)

@@ -20,7 +20,7 @@ from urllib.parse import urlsplit
 Reader = Callable[[Any], Any]
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
-_BYTES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
+_BYTES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12, "ki": 2**10, "mi": 2**20, "gi": 2**30}
 _AMOUNT = r"(\d+\.?\d*|\.\d+) *"
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 _URL_WITH_PASSWORD = re.compile(r"(?:https?|ftps?|rediss?|socks\w*):/.*@", re.IGNORECASE)
@@ -84,12 +84,16 @@ def positive_seconds(value: Any) -> float:
 def size(value: Any) -> int:
     number = _number(value)
     if isinstance(value, str) and (
-        match := re.fullmatch(_AMOUNT + "((?:[kmg]i?)?)b?", value.strip().lower())
+        match := re.fullmatch(_AMOUNT + "((?:[kmg]i?|t)?)b?", value.strip().lower())
     ):
         number = float(match[1]) * _BYTES[match[2]]
-    if not 1 <= number <= 10**9:
-        raise ValueError(f"must be a size up to 1GB, such as 500000 or 10MB, not {_shown(value)}")
+    if not 1 <= number <= 10**15:
+        raise ValueError(f"must be a size such as 500000 or 10MB, not {_shown(value)}")
     return int(number)
+
+
+def size_or_none(value: Any) -> int | str:
+    return "none" if value == "none" else size(value)
 
 
 def switch(value: Any) -> bool:

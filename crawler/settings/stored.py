@@ -19,17 +19,20 @@ def merge(
     """The settings of this run, and the part of them to store. A crawl of a folder has a `base_url`."""
     inherited = {name: value for name, value in read_settings(stored).items() if name not in given}
     chosen = {**inherited, **given}
-    settings = Settings(**chosen)
+    settings = Settings.of(chosen)
     if inherited:
         log.info("Stored settings: %s (--forget-settings drops them)", shlex.join(as_flags(inherited)))
     if base_url:
         settings = replace(settings, base_url=base_url, scope=chosen.get("scope", "prefix"))
     _check_together(settings)
+    if given.get("revisits") and not settings.warc:
+        raise UsageError("--revisits is about archives: give --warc too")
     if settings.proxy:
         parts = urlsplit(settings.proxy)
         chosen["proxy"] = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
     kept = (name for name in chosen if name in FLAGS and FLAGS[name].life is Life.STORED)
-    return settings, {name: chosen[name] for name in kept if chosen[name] != DEFAULTS[name]}
+    # Given by name, even the default --max-bytes cuts an archive.
+    return settings, {it: chosen[it] for it in kept if chosen[it] != DEFAULTS[it] or it == "max_bytes"}
 
 
 def _check_together(settings: Settings) -> None:

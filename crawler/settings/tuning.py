@@ -27,6 +27,11 @@ class Tuning:
     seeds: int = 20_000
     warc_bytes: int = 1_000_000_000
     """The size of file that the standard recommends, in its annex C."""
+    own_warc_bytes: int = 16 << 20
+    """A larger body gets a WARC file of its own."""
+
+    stream_bytes: int = 1_000_000_000
+    """Where an archived body that declares no length is cut."""
 
     fruitless_requests: int = 1000
     """How many sitemaps, or imported style sheets, a host may serve that lead to no new page."""

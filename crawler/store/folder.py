@@ -2,11 +2,15 @@
 
 A new store is written whole as `next.db`. Once that file exists the change is decided, and whoever
 holds the lock next completes it, so a kill at any point leaves the old crawl or the new one.
+WARC files are only ever renamed: from warc/ to previous/warc/, and from there to history/.
 """
 
+import hashlib
 import os
+import re
 import sqlite3
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -16,6 +20,8 @@ from .database import Store
 from .files import naming_faults
 
 CRAWLS = Path("crawls")
+_WARC_NAME = re.compile(r"crawl-(?:(?P<time>\d{14})-)?(?P<number>\d+)(?(time)-[0-9a-f]{8})\.warc\.gz")
+"""Format 1 has only the number."""
 
 
 class BusyError(StateError):
@@ -30,6 +36,8 @@ class StateFolder:
         self.blocklist = path / "blocked.db"
         self.warcs = path / "warc"
         self.history = path / "history"
+        self.journal = path / "warc.journal"
+        self.revisits = path / "revisits.db"
         self.report = path / "report.html"
         self._next = path / "next.db"
         self._lock = path / "crawl.lock"
@@ -55,11 +63,25 @@ class StateFolder:
 
     def owns(self, path: Path) -> bool:
         """Whether writing this file would harm the crawl."""
-        own = [self.blocklist, self._next, self._lock, *self._files(), *self.warc_files()]
-        return self.exists() and (path in own or (path.parent == self.history and path.exists()))
+        own = [self.blocklist, self._next, self._lock, self.journal, self.revisits, *self._files()]
+        return (self.exists() and path in own) or path in self.all_warc_files()
 
     def warc_files(self) -> list[Path]:
-        return sorted(self.warcs.glob("crawl-[0-9]*.warc.gz"))
+        """This crawl's, in order."""
+        return sorted((it for it in self.warcs.glob("*") if _WARC_NAME.fullmatch(it.name)), key=warc_number)
+
+    def all_warc_files(self) -> list[Path]:
+        """Those of every crawl that the folder has held, the oldest first."""
+        older = sorted(self.history.glob("crawl-*.warc.gz"))
+        return [*older, *self.previous.warc_files(), *self.warc_files()]
+
+    def move_to_history(self, path: Path, name: str | None = None) -> None:
+        self.history.mkdir(exist_ok=True)
+        target = self.history / (name or lasting_name(path))
+        while target.exists():  # A file was copied back from history/, and may have grown since.
+            target = self.history / new_warc_name(warc_number(target))
+        path.replace(target)
+        sync_folder(self.history)
 
     @contextmanager
     def reading(self) -> Iterator[Store]:
@@ -83,7 +105,8 @@ class StateFolder:
                     raise
                 raise BusyError(f"another crawl is running in {self.path}") from None
             with self._naming_os_faults():
-                for leftover in self.path.glob(f"{self.checkpoint.name}.*.partial"):
+                drafts = self.warcs.glob("*.partial")
+                for leftover in [*self.path.glob(f"{self.checkpoint.name}.*.partial"), *drafts]:
                     leftover.unlink()
                 self._complete_change()
             yield
@@ -134,13 +157,9 @@ class StateFolder:
         return [path for path in (self.store, *logs, self.checkpoint) if path.exists()]
 
     def _drop(self, crawl: "StateFolder") -> None:
-        """Delete this crawl or the previous one. Its WARC files move to history/, under unique names."""
-        if warcs := crawl.warc_files():
-            self.history.mkdir(exist_ok=True)
-            written = time.strftime("%Y%m%d%H%M%S", time.gmtime(warcs[0].stat().st_mtime))
-            prefix = f"crawl-{written}-{os.urandom(4).hex()}-"
-            for path in warcs:
-                path.replace(self.history / path.name.replace("crawl-", prefix))
+        """Delete this crawl or the previous one. Its WARC files move to history/."""
+        for path in crawl.warc_files():
+            self.move_to_history(path)
         for path in crawl._files():
             path.unlink()
         with suppress(OSError):
@@ -160,3 +179,36 @@ class StateFolder:
             raise UsageError(f"--state {self.path} is not a folder") from None
         except OSError as error:
             raise StateError(f"cannot use {error.filename or self.path}: {error.strerror}") from None
+
+
+def new_warc_name(number: int) -> str:
+    return f"crawl-{time.strftime('%Y%m%d%H%M%S', time.gmtime())}-{number:05}-{os.urandom(4).hex()}.warc.gz"
+
+
+def warc_number(path: Path) -> int:
+    match = _WARC_NAME.fullmatch(path.name)
+    assert match is not None
+    return int(match["number"])
+
+
+def lasting_name(path: Path) -> str:
+    """A WARC file's name outside its crawl. One of format 1 takes it from its first record."""
+    if not (match := _WARC_NAME.fullmatch(path.name)) or match["time"]:
+        return path.name
+    with path.open("rb") as file:
+        start = file.read(4096)
+    with suppress(zlib.error):
+        start = zlib.decompressobj(31).decompress(start, 4096)
+    date = re.search(rb"WARC-Date: (\d{4})-(\d\d)-(\d\d)T(\d\d):(\d\d):(\d\d)", start)
+    written = b"".join(date.groups()).decode() if date else "0" * 14
+    return f"crawl-{written}-{match['number']}-{hashlib.sha256(start).hexdigest()[:8]}.warc.gz"
+
+
+def sync_folder(path: Path) -> None:
+    """Make its new names outlive a power cut, where the system has a way to."""
+    with suppress(OSError):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -84,6 +84,10 @@ class Meta:
     """The same, of the items that `scrape` has yielded."""
     warc = Key([1, 0])
     """The number of the open WARC file, and its committed length."""
+    last_warc = Key(0)
+    """The highest number of a committed WARC file, if that is above the open one's."""
+    warc_appends = Key(0)
+    """How many commits have added to the archive."""
 
     # The seen filter.
     layers = Key[list[Any]]([])

@@ -80,6 +80,7 @@ _PAGES = (
 
 ANSWERED = "status IS NOT NULL"
 FAILED = "(error IS NOT NULL OR status = 429 OR status >= 500)"
+CUT = "truncated"
 DENIED = "status IN (401, 403, 407)"
 CHECKED = f"records.kind = {Kind.CHECK}"
 REDIRECTS = "redirect IS NOT NULL"

@@ -2,7 +2,9 @@
 
 import asyncio
 import io
+from typing import NamedTuple
 
+import mmh3
 from aiohttp import ClientConnectionError, ClientError, ClientResponse
 from aiohttp.http import HttpProcessingError
 
@@ -29,6 +31,14 @@ class SitemapMemory:
     def release(self, ticket: int) -> None:
         self.received.release(ticket)
         self.decoded.release(ticket)
+
+
+class Body(NamedTuple):
+    data: bytes = b""
+    """Decoded."""
+    size: int = 0
+    digest: int | None = None
+    truncated: bool = False
 
 
 class Download:
@@ -67,19 +77,16 @@ class Download:
         if body_format is Format.UNREAD:
             return
         self._limit = formats.size_limit(request.kind, body_format, settings)
-        if self._limit <= self._memory.allowance:
-            await self._read_past(self._limit)
-        else:
-            await self._read_on_budget(deadline)
+        await self._read(deadline)
 
     @property
     def raw(self) -> bytes:
         return self._received.getvalue()
 
-    async def body(self) -> tuple[bytes, bool]:
-        """The decoded body, and whether it is truncated. A large sitemap may have to wait for memory."""
+    async def body(self) -> Body:
+        """A large sitemap may have to wait for memory."""
         if self.format is Format.UNREAD:
-            return b"", False
+            return Body()
         limit, allowance = self._limit, self._memory.allowance
         if self._codings and limit > allowance and self._decodes_past(allowance):
             await self._memory.decoded.wait(self._claim.ticket)
@@ -87,7 +94,14 @@ class Download:
             self._memory.decoded.charge(self._claim.ticket, len(body))
         else:
             body, whole = codings.decode(self.raw, self._codings, limit)
-        return body, self._broken or not (whole and self._ended)
+        digest = mmh3.mmh3_x64_128_stupledigest(body)[0] if body else None
+        return Body(body, len(body), digest, self._broken or not (whole and self._ended))
+
+    async def _read(self, deadline: asyncio.Timeout) -> None:
+        if self._limit <= self._memory.allowance:
+            await self._read_past(self._limit)
+        else:
+            await self._read_on_budget(deadline)
 
     def _decodes_past(self, size: int) -> bool:
         # A trial of stacked codings could be cut short between two of them, and so look small.

@@ -7,15 +7,16 @@ from collections.abc import Callable
 from typing import Self
 
 import aiohttp
-import mmh3
 from yarl import URL
 
-from ...model import Claim, Error, Format, Kind, Response, UsageError, Wire
+from ...archive.packing import Packer
+from ...model import Claim, Error, Format, Kind, Response, UsageError
 from ...policy import codings, requests, urls
 from ...policy.addresses import is_plainly_private
 from ...settings import Settings
 from . import failures
-from .bodies import SITEMAP_BUDGET, Download, SitemapMemory
+from .bodies import SITEMAP_BUDGET, Body, Download, SitemapMemory
+from .captures import ArchivedDownload
 from .connections import Attempt, Connector, Request, attempt
 from .credentials import Credentials
 from .proxies import Proxies
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 
 MAX_HEADER_BYTES = 128 * 1024
 MAX_HEADERS = 1000
+_NOT_ARCHIVED = (Kind.CHECK, Kind.ROBOTS, Kind.PROBE, Kind.LOGIN)
 _ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 
 
@@ -42,6 +44,8 @@ class HttpFetcher:
         self._stand_in = stand_in
         self.credentials = Credentials(settings)
         self.proxies = Proxies(settings.proxy)
+        self.packer: Packer | None = None
+        """If it is set, responses come with their records for the archive."""
         self._has_warned_of_proxy = False
         self._trust = Trust(settings)
         self._memory = SitemapMemory(settings, sitemap_budget)
@@ -117,11 +121,11 @@ class HttpFetcher:
     async def _exchange(self, claim: Claim, address: str, proxy: str | None) -> Response:
         started_at, started = time.time(), time.monotonic()
         reply = download = error = detail = None
-        body, truncated = b"", False
+        body = Body()
         try:
             async with asyncio.timeout(self._settings.timeout) as deadline:
                 reply = await self._send(claim, address, proxy)
-                download = Download(reply, claim, self._settings, self._memory)
+                download = self._download(reply, claim)
                 self.credentials.receive(claim, download.headers)
                 await download.run(deadline)
         except failures.FAILURES as failure:
@@ -133,23 +137,30 @@ class HttpFetcher:
         if reply is None or download is None:
             return Response(started_at, elapsed, error=error, detail=detail)
         try:
-            body, truncated = await download.body()
+            body = await download.body()
         except codings.CodingError as failure:
             error, detail = failures.name(failure, self._settings.timeout)
-        return Response(
+        response = Response(
             started_at,
             elapsed - download.waited,
             reply.status,
             error,
             detail,
             headers=download.headers,
-            format=download.format if body or not error else Format.UNREAD,
-            body=body,
-            size=len(body),
-            digest=mmh3.mmh3_x64_128_stupledigest(body)[0] if body and reply.status < 300 else None,
-            truncated=truncated,
-            wire=self._wire(claim, reply, download) if self._settings.warc else None,
+            format=download.format if body.size or not error else Format.UNREAD,
+            body=body.data,
+            size=body.size,
+            digest=body.digest if reply.status < 300 else None,
+            truncated=body.truncated,
         )
+        if isinstance(download, ArchivedDownload):
+            return await download.captured(response, self._as_sent(claim, reply), self._head(reply))
+        return response
+
+    def _download(self, reply: aiohttp.ClientResponse, claim: Claim) -> Download:
+        if self.packer and claim.request.kind not in _NOT_ARCHIVED:
+            return ArchivedDownload(reply, claim, self._settings, self._memory, self.packer)
+        return Download(reply, claim, self._settings, self._memory)
 
     async def _send(self, claim: Claim, address: str, proxy: str | None) -> aiohttp.ClientResponse:
         headers = self.credentials.headers(claim)
@@ -171,7 +182,8 @@ class HttpFetcher:
             raise aiohttp.ClientHttpProxyError(reply.request_info, (), status=reply.status)
         return reply
 
-    def _wire(self, claim: Claim, reply: aiohttp.ClientResponse, download: Download) -> Wire:
+    def _as_sent(self, claim: Claim, reply: aiohttp.ClientResponse) -> bytes:
+        """The request, less the user's secrets."""
         left_out = {"host", *self.credentials.secret_in_requests}
         left_out.update(name for name in claim.request.headers if not requests.is_harmless(name))
         request = [
@@ -179,16 +191,15 @@ class HttpFetcher:
             f"Host: {urls.origin(claim.request.url).url.partition('//')[2]}",
         ]
         request += [f"{k}: {v}" for k, v in reply.request_info.headers.items() if k.lower() not in left_out]
+        return "\r\n".join([*request, "", ""]).encode() + claim.request.body
+
+    def _head(self, reply: aiohttp.ClientResponse) -> bytes:
         # The body has been de-chunked.
         dropped = {b"transfer-encoding", *map(str.encode, self.credentials.secret_in_responses)}
         major, minor = reply.version or (1, 1)
         head = [f"HTTP/{major}.{minor} {reply.status} {_ascii(reply.reason) or ''}".encode()]
         head += [name + b": " + value for name, value in reply.raw_headers if name.lower() not in dropped]
-        return Wire(
-            "\r\n".join([*request, "", ""]).encode() + claim.request.body,
-            b"\r\n".join([*head, b"", b""]),
-            download.raw,
-        )
+        return b"\r\n".join([*head, b"", b""])
 
 
 def _ascii(value: str | None) -> str | None:
