@@ -67,7 +67,7 @@ def drive(server, crawl):
             await work(frontier, answer, log)
 
         given = {"state": str(crawl.state), "redis": server and server.url, **settings}
-        given["concurrency"] = 0 if server else 100
+        given |= {"concurrency": 0 if server else 100, "forget_settings": True}  # The lead takes no claim.
         given["tuning"] = Tuning(first_retry=0.03)
         async with asyncio.timeout(40), open_run(seeds or [SEED], given) as opened:
             await opened.crawl(turn)

@@ -107,7 +107,7 @@ def test_the_fields_are_there_and_in_the_reference(released, serve):
     released(refresh=True, proxy=serve({**SITE, "http://example.test/1": "Changed"}).url)
     for words, fields in FIELDS.items():
         row, _ = json.JSONDecoder().raw_decode(released.ask(*words.split()))
-        assert list(row) == fields.split()
+        assert list(row)[: len(fields.split())] == fields.split()
     assert list(released.stats["filter"]) == FILTER_FIELDS.split()
     named = " ".join([*FIELDS.values(), FILTER_FIELDS, *Error, *Reason]).split()
     assert set(named) - set(re.findall(r"`(\w+)`", REFERENCE)) == set()

@@ -64,7 +64,9 @@ def report(state: str | None, output: str | None = None) -> None:
 
 
 @click.command()
-@click.argument("what", type=click.Choice(["pages", "links", "broken", "skipped", "files"]), default="pages")
+@click.argument(
+    "what", type=click.Choice(["pages", "items", "links", "broken", "skipped", "files"]), default="pages"
+)
 @state_option
 @click.option(
     "--format",
@@ -76,7 +78,7 @@ def report(state: str | None, output: str | None = None) -> None:
     "-o", "--output", type=click.Path(), help="A file; for `files`, a folder. [default: standard output]"
 )
 def export(what: str, state: str | None, form: str | None, output: str | None) -> None:
-    """Write out pages, links, broken links, skipped URLs or content files."""
+    """Write out pages, items, links, broken links, skipped URLs or content files."""
     from ..results import export, files
 
     with crawl_at(state).reading() as store:

@@ -1,8 +1,9 @@
 """A crawl from the command line: signals, progress, streamed records and the closing summary."""
 
 import asyncio
+import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -25,48 +26,62 @@ async def _crawl(targets: Sequence[str], given: Mapping[str, Any]) -> int:
         settings = run.settings
         if settings.quiet:
             terminal.be_quiet()
+        if settings.handle:
+            sys.setswitchinterval(
+                0.0005
+            )  # A busy handler's thread would hold up each call into SQLite for 5 ms.
         start = summary.Start.of(run)
         crawling = asyncio.create_task(run.crawl())
         signals = loop.Signals(run.stop, crawling)
         helpers = [] if settings.quiet else [asyncio.create_task(show_progress(run))]
-        stream = (
-            asyncio.create_task(_stream(run, crawling))
-            if settings.output == "-" or settings.verbose
-            else None
-        )
+        streams = [asyncio.create_task(_list_records(run, crawling))] if settings.verbose else []
+        streams += [asyncio.create_task(_stream(run, crawling))] if settings.output == "-" else []
         await asyncio.wait([crawling])
         for helper in helpers:
             helper.cancel()
         await asyncio.gather(*helpers, return_exceptions=True)
-        if stream:
-            await stream
+        await asyncio.gather(*streams)
         if not crawling.cancelled():
             crawling.result()
         if settings.output not in (None, "-"):
             # The file may be a pipe. The verdict on the crawl stands, whether or not it is read to the end.
             with suppress(BrokenPipeError), export.replacing(settings.output) as out:
-                export.write(export.table("pages", run.store), export.format_of(settings.output), out)
+                export.write(
+                    export.table("items" if settings.makes_items else "pages", run.store),
+                    export.format_of(settings.output),
+                    out,
+                )
         return summary.conclude(run, start, signals.received)
 
 
-async def _stream(run: Run, crawling: asyncio.Task[None]) -> None:
-    """Print this run's records as they are committed."""
+async def _list_records(run: Run, crawling: asyncio.Task[None]) -> None:
     async for batch in run.records(run.store.records.last_sequence(), crawling):
-        if run.settings.verbose:
-            for _, page in batch:
-                moved = f" -> {page.redirect}" if page.redirect else ""
-                terminal.say(f"{page.error or page.status} {page.url}{moved} ({page.elapsed_ms:,.0f} ms)")
-        if run.settings.output == "-":
-            lines = "".join(export.json_line(export.page_row(page)) for _, page in batch)
-            try:
-                # In a thread, so that a slow reader does not time out the requests in flight.
-                await asyncio.to_thread(_write, lines)
-            except OSError as error:
-                terminal.close_output()
-                run.stop()
-                if isinstance(error, BrokenPipeError):
-                    return
-                raise
+        for _, page in batch:
+            moved = f" -> {page.redirect}" if page.redirect else ""
+            terminal.say(f"{page.error or page.status} {page.url}{moved} ({page.elapsed_ms:,.0f} ms)")
+
+
+async def _stream(run: Run, crawling: asyncio.Task[None]) -> None:
+    """Print this run's items, or else its records, as they are committed."""
+    async for rows in _rows(run, crawling):
+        try:
+            # In a thread, so that a slow reader does not time out the requests in flight.
+            await asyncio.to_thread(_write, "".join(map(export.json_line, rows)))
+        except OSError as error:
+            terminal.close_output()
+            run.stop()
+            if isinstance(error, BrokenPipeError):
+                return
+            raise
+
+
+async def _rows(run: Run, crawling: asyncio.Task[None]) -> AsyncIterator[list[export.Row]]:
+    if run.settings.makes_items:
+        async for items in run.items(run.store.items.last_sequence(), crawling):
+            yield [json.loads(item) for _, item in items]
+    else:
+        async for pages in run.records(run.store.records.last_sequence(), crawling):
+            yield [export.page_row(page) for _, page in pages]
 
 
 def _write(lines: str) -> None:

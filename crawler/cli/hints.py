@@ -35,7 +35,19 @@ def _refusal(statuses: set[int]) -> str | None:
 
 
 def _about_pages(store: Store, settings: Settings, statuses: set[int]) -> Iterator[str]:
-    if statuses == {200} and settings.links and settings.depth != 0 and queries.has_no_links(store):
+    if settings.makes_items and not store.items.count():
+        yield (
+            f"--each {settings.each} matched nothing on any page"
+            if settings.each
+            else "no handler has yielded an item"
+        )
+    elif (
+        statuses == {200}
+        and not settings.makes_items
+        and settings.links
+        and settings.depth != 0
+        and queries.has_no_links(store)
+    ):
         if store.counts("mark").get("truncated"):
             yield "no link was found before the body was cut: see --max-bytes and --timeout"
         else:
@@ -46,5 +58,6 @@ def _about_pages(store: Store, settings: Settings, statuses: set[int]) -> Iterat
     if settings.content_selector and not queries.has_content(store, least=1):
         yield f"--content-selector {settings.content_selector} matched no text on any page"
     for extraction in settings.extract:
-        if not queries.has_field(store, extraction.partition("=")[0].strip()):
+        name = extraction.partition("=")[0].strip()
+        if not (store.items.has_field(name) if settings.each else queries.has_field(store, name)):
             yield f"--extract {extraction} matched nothing on any page"

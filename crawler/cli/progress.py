@@ -34,6 +34,11 @@ class _Meter:
         rate = (progress.pages - pages_then) / (now - then) if now > then else 0.0
         figures = [
             messages.count(progress.pages, "page"),
+            *(
+                [messages.count(self._run.store.items.count(), "item")]
+                if self._run.settings.makes_items
+                else []
+            ),
             f"{progress.queued:,} queued",
             f"{messages.rate(rate)} pages/s",
             messages.count(progress.errors, "error"),

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from .. import messages
+from ..model import HandlerError
 from ..results.stats import gather
 from ..run.run import Run
 from ..store import queries
@@ -41,6 +42,10 @@ def conclude(run: Run, start: Start, signal_number: int | None) -> int:
     if run.is_cut_off:
         minutes = run.settings.tuning.max_outage / 60
         terminal.say(f"warning: no host has answered for {minutes:.0f} minutes: check the network")
+    try:
+        run.check_handlers()
+    except HandlerError as error:
+        return terminal.fail(str(error), 5)
     verdict = judge_links(run.folder, run.settings) if run.settings.fail_on_broken else 0
     return verdict or (4 if figures["set_aside"] or run.is_cut_off else 0)
 
@@ -48,6 +53,8 @@ def conclude(run: Run, start: Start, signal_number: int | None) -> int:
 def _summary(run: Run, start: Start, figures: Mapping[str, Any], signal_number: int | None) -> Iterator[str]:
     is_finished = run.store.is_finished()
     total = f"{messages.count(figures['pages'], 'page')}, {messages.size(figures['bytes'])}"
+    if run.settings.makes_items:
+        total = f"{messages.count(figures['items'], 'item')} from {total}"
     if not run.had_work:
         yield f"This crawl is already finished: {total}."
         yield "--refresh looks for changes, and --restart starts over."
@@ -69,7 +76,10 @@ def _summary(run: Run, start: Start, figures: Mapping[str, Any], signal_number: 
     exported = f" and {run.settings.output}" if run.settings.output not in (None, "-") else ""
     yield f"Results are in {run.folder.path}{exported}. Next:"
     steps = ["report", "diff" if run.store.meta.is_refresh else "stats", "export -o pages.jsonl"]
-    for step in steps if is_finished else ["resume", *steps]:
+    if run.settings.makes_items:
+        steps = ["export items -o items.csv", *steps[:2]]
+    resume = f"resume --script {shlex.quote(run.settings.script)}" if run.settings.script else "resume"
+    for step in steps if is_finished else [resume, *steps]:
         yield f"  crawler {step} --state {shlex.quote(str(run.folder.path))}"
 
 

@@ -27,6 +27,7 @@ def print_stats(folder: StateFolder, figures: Mapping[str, Any]) -> None:
     console = _Console(highlight=False, markup=False, emoji=False)
     totals = [
         messages.count(figures["pages"], "page"),
+        *([messages.count(figures["items"], "item")] if figures["items"] else []),
         messages.count(figures["redirects"], "redirect"),
         f"{figures['queued']:,} queued",
         messages.count(figures["hosts"], "host"),

@@ -32,6 +32,19 @@ def close_output() -> int:
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         say(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+        if record.exc_info and (error := record.exc_info[1]):
+            _show_frames(error)
+
+
+def _show_frames(error: BaseException) -> None:
+    """Where the user's code has failed, without the frames of ours around it."""
+    import traceback
+
+    ours = str(Path(__file__).parents[1]) + os.sep
+    frames = [it for it in traceback.extract_tb(error.__traceback__) if not it.filename.startswith(ours)]
+    *_, cause = traceback.format_exception_only(type(error), error)
+    for line in "".join([*traceback.format_list(frames), f"  {cause[:2000]}"]).splitlines():
+        say(line)
 
 
 def set_up() -> None:

@@ -4,9 +4,11 @@ import csv
 import json
 import os
 import re
+from collections import UserDict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO, get_type_hints
@@ -27,6 +29,7 @@ _OTHER_FORMATS = re.compile(
 _TIMES = ("fetched_at", "published")
 PAGE_COLUMNS = list(Page.__dataclass_fields__)
 _WHERE_THEY_APPLY = ("content", "fields", "worker")
+_MAX_COLUMNS = 16_384  # As many as a spreadsheet has.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 # JSON may leave these as they are, but terminals obey some, and line readers split at others.
 _ESCAPED = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029)}
@@ -60,12 +63,36 @@ class Skipped(NamedTuple):
     depth: int
 
 
+class _ItemColumns(UserDict[str, Any]):
+    """Every key of any item, in the order first met. JSON Lines needs none, and saves the pass."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    @cached_property
+    def data(self) -> dict[str, Any]:  # type: ignore[override]
+        columns: dict[str, Any] = {}
+        for _, item in self._store.items.after():
+            columns |= dict.fromkeys(json.loads(item), Any)
+            if len(columns) > _MAX_COLUMNS:
+                raise UsageError(
+                    f"the items have over {_MAX_COLUMNS:,} different keys: export them as JSON Lines"
+                )
+        return columns
+
+
 def table(what: str, store: Store) -> Table:
     if what == "pages":
         names = dict.fromkeys(it.partition("=")[0].strip() for it in store.meta.settings.get("extract", []))
         columns = {name: datetime if name in _TIMES else hint for name, hint in get_type_hints(Page).items()}
         columns |= {f"fields.{name}": list[str] for name in names}
         return Table(columns, (page_row(page) for _, page in store.records.pages()))
+    if what == "items":
+        if not (store.meta.used_script or store.meta.settings.get("each") or store.items.count()):
+            raise UsageError(
+                "this crawl makes no items: crawl with --script FILE, or --each CSS and --extract"
+            )
+        return Table(_ItemColumns(store), (json.loads(item) for _, item in store.items.after()))
     if what == "skipped":
         return Table.of(Skipped, map(Skipped._make, queries.skipped(store)))
     links.require_graph(store)

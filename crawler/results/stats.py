@@ -58,6 +58,7 @@ def gather(folder: StateFolder, store: Store) -> dict[str, Any]:
         "bytes_per_second": round(size / seconds) if seconds else 0,
         "filter": _filter(store),
         "settings": store.meta.settings,
+        "items": store.items.count(),
     }
 
 

@@ -4,6 +4,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
+from .. import messages
 from ..bloom import FilterFileError, ScalableBloomFilter
 from ..frontier import seen
 from ..frontier.checkpoint import read_checkpoint
@@ -49,10 +50,14 @@ class Explainer:
         self._folder, self._store = folder, store
 
     def why(self, url: str) -> Answer:
-        return self._look_up(url) or self._unknown(url)
+        answer = self._look_up(url)
+        if answer is None and self._store.meta.used_script:  # A POST, or a request with a key.
+            fingerprint = self._store.urls.requested_as(url)
+            answer = None if fingerprint is None else self._look_up(url, fingerprint)
+        return answer or self._unknown(url)
 
-    def _look_up(self, url: str) -> Answer | None:
-        store, fingerprint = self._store, urls.fingerprint(url)
+    def _look_up(self, url: str, fingerprint: int | None = None) -> Answer | None:
+        store, fingerprint = self._store, urls.fingerprint(url) if fingerprint is None else fingerprint
         if skip := store.skips.get(fingerprint):
             return self._skipped(url, skip)
         # The filter has no false negatives: if it lacks the URL, only rows newer than it need a search.
@@ -90,8 +95,12 @@ class Explainer:
         detail += f", redirecting to {page.redirect}" if page.redirect else ""
         detail += f", requested as {page.url}" if page.url != url else ""
         detail += ", only to check the link" if admitted.kind == Kind.CHECK else ""
+        if items := len(self._store.items.of(admitted.id)):
+            detail += f", with {messages.count(items, 'item')}"
         hint = None
-        if page.error == Error.TIMEOUT:
+        if page.error == Error.HANDLER:
+            hint = "mend the handler, and run again with --retry-failed"
+        elif page.error == Error.TIMEOUT:
             hint = "--retry-failed would try again, perhaps with a longer --timeout"
         elif page.error or page.status == 429 or (page.status or 0) >= 500:
             hint = "--retry-failed would try again"
@@ -114,8 +123,11 @@ class Explainer:
         return Answer(url, "queued", None, detail, self._path(admitted.parent), hint, depth=admitted.depth)
 
     def _unknown(self, url: str) -> Answer:
-        detail = "no page that was crawled links to it" + ("" if self._store.is_finished() else ", so far")
-        hint = "give it as a seed, or try --sitemaps; links that JavaScript makes are not seen"
+        detail, hint = "no handler has asked for it", "yield it from a handler, or give it as a seed"
+        if not self._store.meta.used_script:
+            detail = "no page that was crawled links to it"
+            hint = "give it as a seed, or try --sitemaps; links that JavaScript makes are not seen"
+        detail += "" if self._store.is_finished() else ", so far"
         if twin := next(filter(None, map(self._look_up, _twins(url))), None):
             hint = f"the crawl does know {twin.url} ({twin.state})"
         return Answer(url, "unknown", None, detail, [], hint)

@@ -102,11 +102,9 @@ def _check_same_crawl(arguments: Arguments, store: Store) -> None:
 
 
 def _check_script_given_again(given: Mapping[str, Any], store: Store) -> None:
-    """A script is never stored, so that a state folder cannot make anyone run code."""
+    """A script is never stored, so that no state folder can run code."""
     if store.meta.used_script and not given.get("handle") and not given.get("restart"):
-        raise UsageError(
-            "this crawl's script is never stored: give --script again (or --restart, to drop it)"
-        )
+        raise UsageError("this crawl had a script, which is never stored: give --script again, or --restart")
 
 
 def _secrets_given_again(arguments: Arguments, store: Store) -> seeds.Passwords:
@@ -117,7 +115,7 @@ def _secrets_given_again(arguments: Arguments, store: Store) -> seeds.Passwords:
         return passwords
     if store.meta.used_secrets and not (passwords or any(map(given.get, ("header", "cookies", "login")))):
         raise UsageError(
-            "this crawl used secrets, which are never stored: give its -H, --cookies, passwords or login again "
+            "this crawl used secrets, which are never stored: give -H, --cookies, passwords or login again "
             "(or --forget-settings, to go on without)"
         )
     if store.meta.used_proxy_password and "proxy" not in given:

@@ -21,3 +21,7 @@ class Items:
     def of(self, url_id: int) -> list[str]:
         rows = self._db.execute("SELECT item FROM items WHERE id = ? ORDER BY sequence", (url_id,))
         return [item for (item,) in rows]
+
+    def has_field(self, name: str) -> bool:
+        query = "SELECT 1 FROM items, json_each(item) WHERE key = ? AND type != 'null'"
+        return self._db.execute(query, (name,)).fetchone() is not None
