@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum, auto
 from types import MappingProxyType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 if TYPE_CHECKING:
     from .archive.packing import Capture
@@ -41,6 +41,7 @@ class Kind(IntEnum):
     # A script's own requests.
     REQUEST = 10  # A page that a handler asks for by name, in or out of scope. It is recorded as a PAGE.
     LOGIN = 11  # It leaves no record.
+    MADE_UP = 12  # An audit's request for a page that cannot exist. It leaves no record.
 
 
 PAGE_KINDS = (Kind.PAGE, Kind.SEED, Kind.REQUEST)
@@ -239,6 +240,27 @@ class Response(NamedTuple):
     """The login had expired, and has been renewed since."""
 
 
+class Markup(TypedDict, total=False):
+    """What a link check or an audit keeps of a page. A key that does not apply is left out."""
+
+    refresh: str
+    """The URL to which a stub sends its reader at once."""
+    unlinked: int
+    """The fingerprint of the canonical URL, if it is among the links only in order to be checked."""
+    may_make_anchors: bool
+    # Only with --audit.
+    h1: str
+    words: int
+    text_hash: int
+    has_scripts: bool
+    links_without_text: list[str]
+    images_without_alt: list[str]
+    insecure: list[str]
+    structured_data_errors: list[str]
+    translations: list[tuple[str, str]]
+    """Each hreflang, and its URL."""
+
+
 class Facts(NamedTuple):
     """What parsing a body gave."""
 
@@ -264,6 +286,9 @@ class Facts(NamedTuple):
     """Each as JSON."""
     requests: list[tuple[int, str]] | tuple[()] = ()
     """The fingerprint and the stored form of each link that is more than a plain GET."""
+    markup: dict[str, Any] | None = None
+    texts: dict[str, str] | None = None
+    """The text of links, by fingerprint. Where a link to a fragment has another, by FINGERPRINT#FRAGMENT."""
 
     def obeying(self, directives: set[str]) -> "Facts":
         """nofollow is about links to pages. It leaves assets and the parts of a sitemap index alone."""

@@ -51,7 +51,7 @@ _reach = _topic("What to crawl")
 _limit = _topic("Limits")
 _pace = _topic("Speed and politeness")
 _entry = _topic("Getting in")
-_check = _topic("Link checks")
+_check = _topic("Audits and link checks")
 _keep = _topic("What to keep")
 _seen = _topic("The Bloom filter")
 _many = _topic("Many machines")
@@ -142,11 +142,22 @@ class Settings:
         None, "Also trust these certificates (PEM).", readers.stored_path, "FILE", of_worker=True)
     insecure: bool = _entry(False, "Accept any TLS certificate.")
 
+    audit: bool = _check(
+        False, "Find what is wrong with the site, and write the report. Turns on --sitemaps, --assets and "
+        "--check-anchors.", judges=True)
+    skip_rule: tuple[str, ...] = _check((), "Leave out the findings of this rule.", readers.text, "ID")
     check_external: bool = _check(False, "Request each link that leaves the scope.", judges=True)
     assets: bool = _check(False, "Request images, scripts and style sheets too.", judges=True)
     check_anchors: bool = _check(False, "Check that each #fragment has a target.", judges=True)
     fail_on_broken: bool = _check(
         False, "List broken links and exit 3; exit 4 if the check is incomplete.", life=_COMMAND, judges=True)
+    accept: tuple[int, ...] = _check(
+        (), "Take this status as fine.", readers.whole(100, 999), "STATUS")
+    recheck_after: float | None = _check(
+        None, "Reuse another site's good answer from the previous crawl, for a time such as 24h.",
+        readers.positive_seconds, "T")
+    junit: str | None = _check(
+        None, "Write the link check's result as JUnit XML.", readers.path, "FILE", life=_COMMAND, judges=True)
 
     content: str | None = _keep(
         None, "Keep each page's content.", readers.choice("text", "markdown", "html"), "text|markdown|html")
@@ -221,7 +232,8 @@ class Settings:
     @property
     def checks_links(self) -> bool:
         checks_assets = self.assets and not self.warc
-        return self.check_external or self.check_anchors or self.fail_on_broken or checks_assets
+        gives_verdict = self.audit or self.fail_on_broken or self.junit is not None
+        return self.check_external or self.check_anchors or gives_verdict or checks_assets
 
     @property
     def resolved(self) -> dict[str, str]:

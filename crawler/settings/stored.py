@@ -17,6 +17,8 @@ def merge(
     given: Mapping[str, Any], stored: Mapping[str, Any], base_url: str | None
 ) -> tuple[Settings, dict[str, Any]]:
     """The settings of this run, and the part of them to store. A crawl of a folder has a `base_url`."""
+    if given.get("audit"):
+        given = {"sitemaps": True, "assets": True, "check_anchors": True, **given}
     inherited = {name: value for name, value in read_settings(stored).items() if name not in given}
     chosen = {**inherited, **given}
     settings = Settings.of(chosen)

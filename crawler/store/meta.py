@@ -71,6 +71,8 @@ class Meta:
     loaded_seeds = Key[list[str]]([])
     known = Key[dict[str, str] | None]({})
     """The stamp of each --known list, or None while they are being read."""
+    has_every_file = Key(False)
+    """The HTML files of a folder that no link leads to have been offered."""
     last_lift = Key(0)
     retried_up_to = Key(0)
     """The sequence number of the last record that the latest --retry-failed covers."""

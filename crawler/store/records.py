@@ -104,11 +104,15 @@ class Records:
 
     def add(self, settled: Sequence[Settled], keep_links: bool) -> None:
         records, bodies, links, extras = [], [], [], []
+        markup: list[tuple[int, str, str]] = []
         for sequence, it in enumerate(settled, self.last_sequence() + 1):
             response, facts, _ = it.outcome
             records.append((sequence, *_columns(it), *_facts_of(facts)))
-            if response.digest is not None and response.size and not (response.truncated or facts.cut):
+            is_whole = response.size and not (response.truncated or facts.cut)
+            if response.digest is not None and is_whole and it.kind != Kind.CHECK:
                 bodies.append((response.digest, it.entry.id))
+            if facts.markup is not None:
+                markup.append((sequence, json.dumps(facts.markup), json.dumps(facts.texts or {})))
             if keep_links and facts.links.kinds:
                 links.append((sequence, facts.links.fingerprints, facts.links.kinds))
             parts = facts.anchors, facts.fragments, facts.fields
@@ -120,6 +124,7 @@ class Records:
         self._db.executemany("INSERT INTO items (id, item) VALUES (?, ?)", items)
         self._db.executemany("INSERT OR IGNORE INTO bodies VALUES (?, ?)", bodies)
         self._db.executemany("INSERT INTO links VALUES (?, ?, ?)", links)
+        self._db.executemany("INSERT INTO markup VALUES (?, ?, ?)", markup)
         self._db.executemany("INSERT INTO extras VALUES (?, ?, ?, ?, ?)", extras)
 
     def remove(self, url_id: int) -> None:
@@ -156,6 +161,9 @@ class Records:
         ).fetchone()
         fields, anchors, fragments = (text and json.loads(text) for text in as_json)
         facts = Facts(self.links(record.id), **{name: getattr(record, name) for name in _FACTS})
+        query = "SELECT markup, texts FROM markup WHERE sequence = ?"
+        if row := self._db.execute(query, (sequence,)).fetchone():
+            facts = facts._replace(markup=json.loads(row[0]), texts=json.loads(row[1]))
         return sequence, facts._replace(content=content, fields=fields, anchors=anchors, fragments=fragments)
 
     def links(self, url_id: int) -> Links:

@@ -89,6 +89,7 @@ CREATE TABLE extras (sequence INTEGER PRIMARY KEY, anchors TEXT, fragments TEXT,
 -- What each page has yielded. `id` is the page's URL.
 CREATE TABLE items (sequence INTEGER PRIMARY KEY AUTOINCREMENT, id INTEGER NOT NULL, item TEXT NOT NULL);
 CREATE INDEX items_by_url ON items (id);
+CREATE TABLE markup (sequence INTEGER PRIMARY KEY, markup TEXT NOT NULL, texts TEXT NOT NULL);
 -- The first URL that had each body.
 CREATE TABLE bodies (digest INTEGER PRIMARY KEY, id INTEGER NOT NULL);
 
@@ -108,6 +109,8 @@ CREATE TABLE doubts (
 CREATE TABLE sites (site TEXT PRIMARY KEY, trusted INTEGER NOT NULL, plain INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE roots (root TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE robots (origin TEXT PRIMARY KEY, fetched_at REAL NOT NULL, body BLOB NOT NULL);
+-- Each site's answer to a request for a page that cannot exist.
+CREATE TABLE made_up (site TEXT PRIMARY KEY, answer TEXT NOT NULL) WITHOUT ROWID;
 
 CREATE TABLE tallies (
     topic TEXT NOT NULL, label NOT NULL, count INTEGER NOT NULL, bytes INTEGER NOT NULL,
@@ -119,6 +122,7 @@ CREATE TRIGGER unrecorded AFTER DELETE ON records BEGIN
     {_TALLY_RECORD.format(**_OLD)}
     DELETE FROM links WHERE sequence = old.sequence;
     DELETE FROM extras WHERE sequence = old.sequence;
+    DELETE FROM markup WHERE sequence = old.sequence;
     DELETE FROM items WHERE id = old.id;
     DELETE FROM bodies WHERE digest = old.digest AND id = old.id;
 END;

@@ -83,3 +83,9 @@ class Urls:
         both = f"{query.format('urls')} UNION ALL {query.format('skips')}"
         row = self._db.execute(both, {"url": url}).fetchone()
         return row[0] if row else None
+
+    def of_pages(self) -> Iterator[str]:
+        """The URLs that were met as pages, whether they were admitted or skipped."""
+        others = f"WHERE kind NOT IN ({Kind.ASSET}, {Kind.INVALID})"
+        rows = self._db.execute(f"SELECT url FROM urls {others} UNION ALL SELECT url FROM skips {others}")
+        return (url for (url,) in rows)

@@ -1,0 +1,23 @@
+"""Each site's answer to a request for a page that cannot exist."""
+
+import json
+from typing import NamedTuple
+
+from ..model import Markup
+from .database import Store
+
+
+class Answer(NamedTuple):
+    status: int | None
+    redirect: str | None
+    title: str | None
+    markup: Markup
+
+
+def save(store: Store, site: str, answer: Answer) -> None:
+    store.db.execute("INSERT OR REPLACE INTO made_up VALUES (?, ?)", (site, json.dumps(answer)))
+
+
+def answer(store: Store, site: str) -> Answer | None:
+    row = store.db.execute("SELECT answer FROM made_up WHERE site = ?", (site,)).fetchone()
+    return Answer(*json.loads(row[0])) if row else None
