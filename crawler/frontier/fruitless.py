@@ -1,4 +1,4 @@
-"""A bound on the requests that no page limit counts: sitemaps, and what style sheets import.
+"""A bound on the requests that no page limit counts: sitemaps, and what assets import.
 
 Each is charged to the host that served the first sitemap or style sheet on its route, so that a site cannot
 escape the bound by naming other hosts. A new page from one of its sitemaps clears a host's count of those.
@@ -31,7 +31,7 @@ class FruitlessRequests:
         counter = _IMPORTS if kind == Kind.ASSET else _SITEMAPS
         # A feed may list nothing but other feeds, each of which is requested as a page.
         is_listed = kind == Kind.PAGE and settings.sitemaps and self._is_linked_feed(entry.parent)
-        if not (kind == Kind.SITEMAP or (kind == Kind.ASSET and settings.warc) or is_listed):
+        if not (kind in (Kind.SITEMAP, Kind.ASSET) or is_listed):
             return None
         root, nesting = self._route(host, entry.parent)
         # What a page's own style sheet names is as finite as the page's other assets.
@@ -43,14 +43,16 @@ class FruitlessRequests:
     def commit(self, settled: Sequence[Settled]) -> None:
         """Call this in the transaction that has added these records."""
         parents = set()
-        for host, entry, kind, (response, _, _), _ in settled:
+        for host, entry, kind, (response, facts, _), _ in settled:
             is_success = 200 <= (response.status or 0) < 300
             if kind == Kind.PAGE and is_success:
                 parents.add(entry.parent)
             elif kind == Kind.SITEMAP and entry.request.kind == Kind.PAGE:
                 root, nesting = self._route(host, entry.parent)
                 self._add(root, _SITEMAPS, min(nesting, 1))
-            elif kind == Kind.ASSET and self._settings.warc and is_success and response.format != Format.CSS:
+            elif (
+                kind == Kind.ASSET and is_success and response.format != Format.CSS and not facts.links.kinds
+            ):
                 root, nesting = self._route(host, entry.parent)  # An image or a font leads no further.
                 self._add(root, _IMPORTS, -min(nesting, 1))
         for sitemap in self._store.records.sitemaps_among(filter(None, parents)):

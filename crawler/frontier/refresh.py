@@ -29,6 +29,7 @@ def kept_by(settings: Settings) -> dict[str, Any]:
     return {
         "links": settings.links,
         "assets": settings.assets,
+        "styles": settings.assets,  # Format 1 took url() only for an archive.
         "anchors": settings.check_anchors,
         "sitemaps": settings.sitemaps,
         "content": (settings.content or settings.content_selector)
@@ -127,8 +128,6 @@ class Previous:
 
     def _links(self, stored: Links, request: Request) -> Links | None:
         """The links with their URLs again, unless the old crawl never learned one of them."""
-        if request.kind == Kind.ASSET:  # Format 1 has links for an asset that answered with HTML.
-            return Links()
         links: list[Link] = []
         for fingerprint, kind in zip(unpack(stored.fingerprints), stored.kinds, strict=True):
             if (url := self._graph.url(fingerprint)) is None:

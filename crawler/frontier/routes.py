@@ -85,7 +85,7 @@ class Routes:
         if not record.is_success or url.kind == Kind.CHECK:
             return False
         if url.kind == Kind.ASSET:
-            return record.kind == Kind.CHECK and settings.warc
+            return record.kind == Kind.CHECK and (settings.warc or record.content_type == "text/css")
         if settings.handle:  # A handler takes any type, and must not get a page twice.
             return record.kind in EXEMPT_KINDS
         is_page = record.content_type is None or formats.is_html(record.content_type)

@@ -1,19 +1,31 @@
 """What a page needs in order to be shown."""
 
+import json
 import re
 from collections.abc import Iterable
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from .jobs import Options
+from .links import Attributes
 
 _SOURCES = "img, script, source, video, audio, track, embed, input[type=image i]"
 RELATIONS = {"stylesheet", "icon", "apple-touch-icon", "preload", "modulepreload", "manifest"}
+# Where scripts that load an image late keep its URL until then.
+_LAZY = ("data-src", "data-lazy-src", "data-original", "data-poster")
+_LAZY_SETS = ("data-srcset", "data-lazy-srcset")
 # In a srcset, a URL may hold commas but not end in one. Its descriptors run up to the next comma.
 _CANDIDATE = re.compile(r"[\s,]*(\S*[^\s,])(?:,|[^,]*)")
 _IN_CSS = re.compile(
     r"""/\*.*?(?:\*/|\Z)|(?:\burl\(\s*|@import\s*(?=["']))(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"')]+))""",
     re.IGNORECASE | re.DOTALL,
+)
+# A module names another by a URL or a path. Any other name needs an import map.
+_MODULE = re.compile(r"\.{0,2}/|https?://")
+_IN_SCRIPT = re.compile(
+    r"""^[ \t]*(?://[^\n]*|/\*.*?(?:\*/|\Z))"""  # A comment that starts its line is passed over.
+    r"""|(?<![\w$.])(?:from|import\s*+\(?)\s*+(["'`])([^"'`\s]++)\1(?!\s*\+)""",
+    re.DOTALL | re.MULTILINE,
 )
 
 
@@ -27,14 +39,40 @@ def _in_tree(tree: LexborHTMLParser | LexborNode, options: Options) -> list[str]
         attributes = node.attributes
         hrefs += [attributes.get("src"), attributes.get("poster")]
         hrefs += _CANDIDATE.findall(attributes.get("srcset") or "")
+        if node.tag != "script":
+            hrefs += _lazy(attributes)
+        elif options.modules:
+            hrefs += _in_inline_script(node)
     for node in tree.css("link, object, image, use"):
         attributes = node.attributes
         if node.tag != "link" or RELATIONS.intersection((attributes.get("rel") or "").lower().split()):
             hrefs.append(attributes.get("href") or attributes.get("xlink:href") or attributes.get("data"))
+            hrefs += _CANDIDATE.findall(attributes.get("imagesrcset") or "")
     if options.styles:
         for node in tree.css("style, [style]"):
             hrefs += in_css(node.text() if node.tag == "style" else node.attributes["style"] or "")
     return [href for href in hrefs if href and href.strip()[:1] not in ("", "#")]
+
+
+def _lazy(attributes: Attributes) -> list[str]:
+    hrefs = [href for name in _LAZY if (href := attributes.get(name))]
+    hrefs += [href for name in _LAZY_SETS for href in _CANDIDATE.findall(attributes.get(name) or "")]
+    return [href for href in hrefs if "{" not in href]  # A template, such as "cat_{width}.jpg".
+
+
+def _in_inline_script(node: LexborNode) -> list[str]:
+    if (node.attributes.get("type") or "").lower() != "importmap":
+        return in_script(node.text())
+    try:
+        targets = json.loads(node.text())["imports"].values()
+    except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
+        return []
+    return [it for it in targets if isinstance(it, str) and not it.endswith("/")]
+
+
+def in_script(script: str) -> list[str]:
+    """The modules that it imports by a fixed name. Only a browser could tell the others."""
+    return [name for _, name in _IN_SCRIPT.findall(script) if _MODULE.match(name) and "${" not in name]
 
 
 def in_css(css: str) -> list[str]:

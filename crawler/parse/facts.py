@@ -37,9 +37,10 @@ class Parser:
             return sitemaps.read(text, self._resolvers.at(job.url), cut)
         if job.format == Format.TEXT:
             return Facts(content=decoding.other_text(content_type, job.body)[1])
-        if job.format == Format.CSS:
+        if job.format in (Format.CSS, Format.SCRIPT):
             encoding, text = decoding.other_text(content_type, job.body)
-            found = self._resolvers.at(job.url, encoding).links(assets.in_css(text), Kind.ASSET)
+            hrefs = assets.in_css(text) if job.format == Format.CSS else assets.in_script(text)
+            found = self._resolvers.at(job.url, encoding).links(hrefs, Kind.ASSET)
             return Facts(Links.of(found.values()))
         return Facts()
 

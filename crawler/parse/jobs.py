@@ -20,6 +20,7 @@ class Options(NamedTuple):
     token: str = "*"
     assets: bool = False
     styles: bool = False
+    modules: bool = False
     anchors: bool = False
     content: str | None = None
     content_selector: str | None = None

@@ -39,7 +39,8 @@ def options_of(settings: Settings) -> jobs.Options:
     return jobs.Options(
         token=product_token(settings.user_agent),
         assets=settings.assets,
-        styles=settings.assets and settings.warc,
+        styles=settings.assets,
+        modules=settings.assets and settings.warc,
         anchors=settings.check_anchors,
         content=settings.content or ("text" if settings.content_selector else None),
         content_selector=settings.content_selector,

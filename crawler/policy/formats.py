@@ -13,6 +13,7 @@ SNIFFED_BYTES = 4096
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _TEXT_TYPES = ("text/plain", "text/markdown")
+_SCRIPT_TYPES = ("text/javascript", "application/javascript", "application/x-javascript")
 _HEADERS_READ: dict[int, tuple[str, ...]] = {
     Kind.ASSET: ("x-robots-tag",),
     **dict.fromkeys((*PAGE_KINDS, Kind.SITEMAP), ("x-robots-tag", "link", "refresh")),
@@ -64,7 +65,8 @@ def by_headers(request: Request, status: int, media: str | None, settings: Setti
     if not 200 <= status < 300:
         return _unparsed(settings)
     if request.kind == Kind.ASSET:  # Many sites answer for a missing image with a page, full of more assets.
-        return _by_type(media, settings) if media == "text/css" else _unparsed(settings)
+        has_imports = media == "text/css" or media in _SCRIPT_TYPES
+        return _by_type(media, settings) if has_imports else _unparsed(settings)
     if request.kind == Kind.SITEMAP:
         return None if is_html(media) else Format.SITEMAP  # It may have been redirected to a page.
     if media is None:
@@ -119,8 +121,10 @@ def _starts_a_sitemap(start: bytes, media: str | None) -> bool:
 
 
 def _by_type(media: str | None, settings: Settings) -> Format:
-    if media == "text/css" and settings.warc and settings.assets:
+    if media == "text/css" and settings.assets:
         return Format.CSS
+    if media in _SCRIPT_TYPES and settings.assets and settings.warc:
+        return Format.SCRIPT
     return Format.TEXT if media in _TEXT_TYPES and settings.content else _unparsed(settings)
 
 
