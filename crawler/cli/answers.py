@@ -65,7 +65,9 @@ def report(state: str | None, output: str | None = None) -> None:
 
 @click.command()
 @click.argument(
-    "what", type=click.Choice(["pages", "items", "links", "broken", "skipped", "files"]), default="pages"
+    "what",
+    type=click.Choice(["pages", "items", "links", "broken", "skipped", "files", "wacz"]),
+    default="pages",
 )
 @state_option
 @click.option(
@@ -78,9 +80,14 @@ def report(state: str | None, output: str | None = None) -> None:
     "-o", "--output", type=click.Path(), help="A file; for `files`, a folder. [default: standard output]"
 )
 def export(what: str, state: str | None, form: str | None, output: str | None) -> None:
-    """Write out pages, items, links, broken links, skipped URLs or content files."""
+    """Write out pages, items, links, broken links, skipped URLs, content files or the archive."""
     from ..results import export, files
 
+    if what == "wacz":
+        from .archives import export_wacz
+
+        export_wacz(crawl_at(state), output)
+        return
     with crawl_at(state).reading() as store:
         if what == "files":
             if output in (None, "-"):

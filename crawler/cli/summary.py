@@ -11,6 +11,7 @@ from ..results.stats import gather
 from ..run.run import Run
 from ..store import queries
 from . import terminal
+from .archives import cut_bodies
 from .hints import hints
 from .verdict import judge_links
 
@@ -36,6 +37,8 @@ def conclude(run: Run, start: Start, signal_number: int | None) -> int:
         return terminal.fail(f"no page answered. {cause}", 1)
     for hint in hints(run.store, run.settings) if run.had_work else ():
         terminal.say(f"warning: {hint}")
+    for line in cut_bodies(run.folder, run.store, run.settings) if run.settings.warc else ():
+        terminal.say(line)
     for host in figures["set_aside"]:
         queued = messages.count(host["queued"], "URL")
         terminal.say(f"warning: {host['host']} still has {queued} queued: {host['cause']}")
@@ -78,6 +81,8 @@ def _summary(run: Run, start: Start, figures: Mapping[str, Any], signal_number: 
     steps = ["report", "diff" if run.store.meta.is_refresh else "stats", "export -o pages.jsonl"]
     if run.settings.makes_items:
         steps = ["export items -o items.csv", *steps[:2]]
+    if run.settings.warc:
+        steps.append("export wacz -o archive.wacz")
     resume = f"resume --script {shlex.quote(run.settings.script)}" if run.settings.script else "resume"
     for step in steps if is_finished else [resume, *steps]:
         yield f"  crawler {step} --state {shlex.quote(str(run.folder.path))}"

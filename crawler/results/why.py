@@ -104,6 +104,8 @@ class Explainer:
             hint = "--retry-failed would try again, perhaps with a longer --timeout"
         elif page.error or page.status == 429 or (page.status or 0) >= 500:
             hint = "--retry-failed would try again"
+        elif page.truncated and page.error_detail:
+            hint = f"{page.error_detail}; --retry-failed would fetch it again"
         elif page.truncated:
             hint = "its body was cut short, so links may be missing: see --max-bytes"
         path = self._path(admitted.parent)

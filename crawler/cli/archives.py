@@ -1,0 +1,55 @@
+"""What the command line says of archives: what was cut, and `export wacz`."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from .. import messages
+from ..model import Error, UsageError
+from ..policy import cuts
+from ..settings import Settings
+from ..store import records
+from ..store.database import Store
+from ..store.folder import StateFolder
+from . import terminal
+
+_LISTED = 10
+_BATCH = 1000
+
+
+def cut_bodies(folder: StateFolder, store: Store, settings: Settings) -> Iterator[str]:
+    """The lines that name the truncated records, and the command that fetches them again."""
+    if not (total := store.counts("mark").get("truncated", 0)):
+        return
+    yield f"warning: {messages.count(total, 'download')} {'was' if total == 1 else 'were'} cut short:"
+    listed, flags = 0, {}
+    for batch in store.records.batches(records.CUT, _BATCH):
+        for url, record in batch:
+            if (listed := listed + 1) <= _LISTED:
+                yield f"  {url.url}  ({record.error_detail or 'only part of it could be read'})"
+            if (detail := record.error_detail or "").startswith(cuts.AT_SIZE):
+                flags["--max-bytes"] = f"{10 * settings.tuning.stream_bytes / 1e9:g}GB"
+            elif detail.startswith(cuts.AT_TIME) or record.error == Error.TIMEOUT:
+                flags["--timeout"] = f"{10 * settings.timeout:g}"
+            elif detail.startswith(cuts.AT_MAX_BYTES) or not detail:
+                flags.setdefault("--max-bytes", "none")
+    if total > _LISTED:
+        yield f"  and {total - _LISTED:,} more, which `crawler export` marks as truncated"
+    script = ["--script", settings.script] if settings.script else []
+    words = ["crawler", "resume", "--state", str(folder.path), *script, "--retry-failed"]
+    command = shlex.join([*words, *(word for flag in flags.items() for word in flag)])
+    yield f"To fetch {'it' if total == 1 else 'them'} again: {command}"
+
+
+def export_wacz(folder: StateFolder, output: str | None) -> None:
+    from ..archive import wacz
+    from ..results.export import replacing
+
+    if output is None or not output.lower().endswith(".wacz"):
+        raise UsageError("export wacz needs a file to write, whose name ends in .wacz: -o site.wacz")
+    with replacing(output) as out:
+        files, captures, pages = wacz.write(folder, out.buffer, Path(output).resolve().parent)
+    terminal.say(
+        f"Wrote {messages.count(captures, 'capture')} from {messages.count(files, 'WARC file')} to {output}, "
+        f"with {messages.count(pages, 'page')} in its list"
+    )
