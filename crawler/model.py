@@ -41,6 +41,7 @@ class Kind(IntEnum):
     # A script's own requests.
     REQUEST = 10  # A page that a handler asks for by name, in or out of scope. It is recorded as a PAGE.
     LOGIN = 11  # It leaves no record.
+    RESOURCE = 20  # What the browser asks for while it renders a page. It leaves no record.
     MADE_UP = 12  # An audit's request for a page that cannot exist. It leaves no record.
 
 
@@ -60,6 +61,7 @@ class Error(StrEnum):
     ROBOTS_UNREACHABLE = auto()
     TOO_COMPLEX = auto()
     HANDLER = auto()
+    RESOURCE = auto()
 
 
 class Reason(StrEnum):
@@ -90,6 +92,7 @@ class Format(IntEnum):
     TEXT = 5
     ARCHIVED = 10  # Only archived, and never whole in memory.
     SCRIPT = 11
+    WORDS = 20  # HTML, of which only the words that a reader sees are wanted.
 
 
 class Refusal(NamedTuple):
@@ -289,6 +292,11 @@ class Facts(NamedTuple):
     markup: dict[str, Any] | None = None
     texts: dict[str, str] | None = None
     """The text of links, by fingerprint. Where a link to a fragment has another, by FINGERPRINT#FRAGMENT."""
+    scripts: int = 0
+    """The same for pages that load the same scripts, and 0 for none. Only when rendering, or for a shell."""
+    is_shell: bool = False
+    """It has scripts and hardly any text."""
+    rendered: bool = False
 
     def obeying(self, directives: set[str]) -> "Facts":
         """nofollow is about links to pages. It leaves assets and the parts of a sitemap index alone."""
@@ -330,6 +338,7 @@ class Page:
     content: str | None = None
     fields: dict[str, list[str]] | None = field(default=None, hash=False)
     worker: str | None = None
+    rendered: bool = False
 
 
 class Progress(NamedTuple):
@@ -345,3 +354,4 @@ class Progress(NamedTuple):
     """Hosts, each with the length of its queue."""
     workers: dict[str, int]
     """In a shared crawl, each worker with the number of its records."""
+    rendered: int = 0

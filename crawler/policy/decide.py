@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
-from ..model import Entry, Error, Kind, Link, Outcome, Reason, Refusal, Request, Response, unpack
+from ..model import PAGE_KINDS, Entry, Error, Kind, Link, Outcome, Reason, Refusal, Request, Response, unpack
 from ..settings import Settings
 from . import headers, politeness, requests, urls
 
@@ -54,7 +54,7 @@ def decide(entry: Entry, outcome: Outcome, host: Host, now: float, settings: Set
     if response.status in entry.request.accept and response.error in (None, Error.HANDLER):
         return Record(outcome)
     if not may_be_sent_again(entry.request, response):
-        return _final(entry, outcome)
+        return _final(entry, outcome, settings)
     if response.stale and not entry.resent and not host.aside:
         return Retry(now, is_failure=False)
     if is_unanswered(entry, response) and (host.aside or entry.is_probe):
@@ -65,7 +65,7 @@ def decide(entry: Entry, outcome: Outcome, host: Host, now: float, settings: Set
     if entry.failures < settings.retries and politeness.may_pass(response):
         jitter = hash(entry.request.url) % 100 / 100
         return Retry(now + settings.tuning.first_retry * politeness.retry_wait(entry.failures + 1, jitter))
-    return _final(entry, outcome)
+    return _final(entry, outcome, settings)
 
 
 def may_be_sent_again(request: Request, response: Response) -> bool:
@@ -88,7 +88,7 @@ def target_kind(kind: int) -> Kind:
     return Kind(kind) if kind in (Kind.ASSET, Kind.SITEMAP, Kind.REQUEST) else Kind.PAGE
 
 
-def _final(entry: Entry, outcome: Outcome) -> Record | Redirect:
+def _final(entry: Entry, outcome: Outcome, settings: Settings) -> Record | Redirect:
     if (location := headers.location(outcome.response)) is None:
         return Record(outcome)
     try:
@@ -97,6 +97,8 @@ def _final(entry: Entry, outcome: Outcome) -> Record | Redirect:
         url = None
     if url is None:
         return Redirect(urls.invalid_link(location))
+    if entry.request.kind in PAGE_KINDS and requests.keeps_route(entry.request, settings.renders):
+        url += urls.route(location if "#" in location else entry.request.url)  # RFC 9110, section 10.2.2.
     request = entry.request._replace(kind=target_kind(entry.request.kind))
     request = requests.redirected(request, outcome.response.status or 0, url)
     hops = unpack(entry.chain)

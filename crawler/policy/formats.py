@@ -55,7 +55,7 @@ def by_headers(request: Request, status: int, media: str | None, settings: Setti
         return Format.UNREAD
     if request.kind == Kind.ROBOTS:
         return Format.BYTES if 200 <= status < 300 else Format.UNREAD
-    if request.kind == Kind.LOGIN:
+    if request.kind in (Kind.LOGIN, Kind.RESOURCE):
         return Format.BYTES
     if is_handled(request, status, settings):
         body_format = Format.HTML if is_html(media) else _by_type(media, settings)

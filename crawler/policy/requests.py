@@ -39,6 +39,11 @@ def link(request: Request) -> Link:
     return url, fingerprint, kind
 
 
+def keeps_route(request: Request, renders: bool) -> bool:
+    """Whether a route is part of its URL. `renders` says whether rendering is on for the whole crawl."""
+    return renders or request.wait_for is not None if request.render is None else request.render
+
+
 def is_repeatable(request: Request) -> bool:
     return request.method in _IDEMPOTENT
 

@@ -1,7 +1,8 @@
 """URLs: the spelling that is requested, and the key under which it counts as seen.
 
 Apart from `resolve`, every function takes a URL that `resolve` gave: absolute, http or https, ASCII,
-with no fragment and no credentials. That is why plain string operations are enough for them.
+with no fragment and no credentials. That is why plain string operations are enough for them. When pages
+are rendered, a URL may also end in a `route`.
 """
 
 import ipaddress
@@ -46,6 +47,21 @@ def resolve(base: str, href: str, encoding: str = "utf-8") -> str | None:
     return without_credentials(url) if "@" in url else url
 
 
+def route(href: str) -> str:
+    """The fragment, with its mark, if a script would take it for the address of another page. Or else ""."""
+    fragment = href.partition("#")[2]
+    if not fragment.startswith(("/", "!")):
+        return ""
+    fragment = fragment.partition("#")[0].partition(":~:")[0].encode(errors="replace").decode()
+    spelled = join_url("about:blank", f"#{fragment}").removeprefix("about:blank")
+    return "" if spelled in ("#/", "#!", "#!/") else spelled
+
+
+def document(url: str) -> str:
+    """What is requested from the server: the URL without its route."""
+    return url.partition("#")[0]
+
+
 def _encode_query(href: str, encoding: str) -> str:
     """Browsers send a path as UTF-8, but a query in the page's own encoding."""
 
@@ -76,11 +92,12 @@ def key(url: str) -> str:
         url = _ESCAPE.sub(_upper if _STRAY_PERCENT.search(url) else _plainest, url)
     if "?" not in url and ";" not in url:
         return url
+    url, mark, fragment = url.partition("#")
     path, _, query = url.partition("?")
     if ";" in path:
         path = _PATH_SESSION.sub("", path)
     query = "&".join(part for part in query.split("&") if not _IGNORED_PARAMETER.match(part))
-    return f"{path}?{query}" if query else path
+    return (f"{path}?{query}" if query else path) + mark + fragment
 
 
 def _upper(escape: re.Match[str]) -> str:
@@ -147,7 +164,7 @@ def with_parents(host: str) -> list[str]:
 
 
 def target(url: str) -> str:
-    """The path and the query."""
+    """The path, the query and any route."""
     return url[url.find("/", 8) :]
 
 

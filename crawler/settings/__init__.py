@@ -52,6 +52,7 @@ _limit = _topic("Limits")
 _pace = _topic("Speed and politeness")
 _entry = _topic("Getting in")
 _check = _topic("Audits and link checks")
+_script = _topic("Sites that need JavaScript")
 _keep = _topic("What to keep")
 _seen = _topic("The Bloom filter")
 _many = _topic("Many machines")
@@ -159,6 +160,18 @@ class Settings:
     junit: str | None = _check(
         None, "Write the link check's result as JUnit XML.", readers.path, "FILE", life=_COMMAND, judges=True)
 
+    render: str = _script(
+        "never", "Run pages' scripts in a browser; auto does so only where that changes the page.",
+        readers.choice("never", "auto", "always"), "never|auto|always")
+    browser: str | None = _script(
+        None, "Chromium, Chrome or Edge. Never stored. [default: the one that is installed]", readers.path,
+        "PATH", life=_RUN, of_worker=True)
+    tabs: int = _script(4, "Pages that are rendered at once.", readers.whole(1, 256), "N", of_worker=True)
+    wait_for: str | None = _script(
+        None, "Wait until a rendered page has a match for this.", readers.text, "CSS")
+    scroll: int = _script(
+        5, "Times to scroll to the end of a rendered page, while it grows.", readers.whole(0, 10_000), "N")
+
     content: str | None = _keep(
         None, "Keep each page's content.", readers.choice("text", "markdown", "html"), "text|markdown|html")
     content_selector: str | None = _keep(None, "The part of a page that is content.", readers.text, "CSS")
@@ -224,6 +237,11 @@ class Settings:
     def login_header(self) -> str | None:
         """The name of a header that must not go to just any seed."""
         return next((name for name, _ in self.headers if name.lower() in ("authorization", "cookie")), None)
+
+    @property
+    def renders(self) -> bool:
+        """A handler's request may ask for rendering even if this is false."""
+        return self.render != "never"
 
     @property
     def makes_items(self) -> bool:

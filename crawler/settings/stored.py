@@ -29,6 +29,8 @@ def merge(
     _check_together(settings)
     if given.get("revisits") and not settings.warc:
         raise UsageError("--revisits is about archives: give --warc too")
+    if given.get("wait_for") and not (settings.renders or settings.handle):
+        raise UsageError("--wait-for is about rendered pages: give --render auto or --render always too")
     if settings.proxy:
         parts = urlsplit(settings.proxy)
         chosen["proxy"] = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()

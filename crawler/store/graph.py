@@ -199,7 +199,8 @@ class Graph:
         endings = temp_table(db, f"(fingerprint INTEGER PRIMARY KEY, {', '.join(Ending._fields)})")
         db.execute(
             f"INSERT OR IGNORE INTO {endings} SELECT fingerprint, url, status, error, records.kind, url "
-            "FROM records JOIN urls USING (id) WHERE status >= 400 OR error != 'too_complex' "
+            "FROM records JOIN urls USING (id) WHERE status >= 400 "
+            "OR error NOT IN ('too_complex', 'resource') "
             "OR (status IN (301, 302, 303, 307, 308) AND redirect IS NULL) "
             f"UNION ALL SELECT fingerprint, url, NULL, reason, kind, url FROM skips "
             f"WHERE kind = {Kind.INVALID}"

@@ -39,6 +39,8 @@ class Record(NamedTuple):
     worker: str | None
     robots_tag: str | None
     has_password_field: bool
+    is_shell: bool
+    rendered: bool
 
     @property
     def is_success(self) -> bool:
@@ -221,7 +223,7 @@ def _columns(settled: Settled) -> tuple[Any, ...]:
 
 def _page(row: tuple[Any, ...]) -> Page:
     values = dict(zip(_PAGE_FIELDS, row[1:], strict=True))
-    for name in ("truncated", "noindex", "not_modified"):
+    for name in ("truncated", "noindex", "not_modified", "rendered"):
         values[name] = bool(values[name])
     values["fetched_at"] = rfc3339(values["fetched_at"])
     values["fields"] = values["fields"] and json.loads(values["fields"])

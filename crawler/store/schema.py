@@ -39,6 +39,10 @@ _TALLY_RECORD = f"""
 """
 _TALLY_SKIP = f"INSERT INTO tallies VALUES ('skip', {{row}}.reason, {{sign}}1, 0) {_ADD_TO_TALLY};"
 _TALLY_ITEM = f"INSERT INTO tallies VALUES ('item', 'item', {{sign}}1, 0) {_ADD_TO_TALLY};"
+_TALLY_SCRIPTS = (
+    f"INSERT INTO tallies VALUES ('scripts', iif({{row}}.rendered, 'rendered', 'shell'), {{sign}}1, 0) "
+    f"{_ADD_TO_TALLY};"
+)
 _NEW, _OLD = {"row": "new", "sign": "+"}, {"row": "old", "sign": "-"}
 
 SCHEMA = f"""
@@ -81,7 +85,8 @@ CREATE TABLE records (
     title TEXT, description TEXT, canonical TEXT, language TEXT, noindex INTEGER NOT NULL,
     digest INTEGER, not_modified INTEGER NOT NULL, etag TEXT, last_modified TEXT,
     fetched_at REAL NOT NULL, elapsed_ms REAL NOT NULL, worker TEXT, robots_tag TEXT,
-    has_password_field INTEGER NOT NULL DEFAULT 0
+    has_password_field INTEGER NOT NULL DEFAULT 0,
+    is_shell INTEGER NOT NULL DEFAULT 0, rendered INTEGER NOT NULL DEFAULT 0
 );
 -- The bulky parts of a record, apart so that scans of records stay quick.
 CREATE TABLE links (sequence INTEGER PRIMARY KEY, fingerprints BLOB NOT NULL, kinds BLOB NOT NULL);
@@ -128,6 +133,12 @@ CREATE TRIGGER unrecorded AFTER DELETE ON records BEGIN
 END;
 CREATE TRIGGER rerecorded AFTER UPDATE ON records BEGIN
     {_TALLY_RECORD.format(**_OLD)} {_TALLY_RECORD.format(**_NEW)}
+END;
+CREATE TRIGGER scripted AFTER INSERT ON records WHEN new.rendered OR new.is_shell BEGIN
+    {_TALLY_SCRIPTS.format(**_NEW)}
+END;
+CREATE TRIGGER unscripted AFTER DELETE ON records WHEN old.rendered OR old.is_shell BEGIN
+    {_TALLY_SCRIPTS.format(**_OLD)}
 END;
 CREATE TRIGGER yielded AFTER INSERT ON items BEGIN {_TALLY_ITEM.format(**_NEW)} END;
 CREATE TRIGGER unyielded AFTER DELETE ON items BEGIN {_TALLY_ITEM.format(**_OLD)} END;

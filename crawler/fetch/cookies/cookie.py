@@ -24,6 +24,7 @@ class Cookie(NamedTuple):
     path: str = "/"
     secure: bool = False
     expires: float = math.inf
+    http_only: bool = False
 
     @property
     def key(self) -> Key:
@@ -68,6 +69,7 @@ def parse(header: str, url: str, now: float) -> Cookie | None:
         path=path if path.startswith("/") else path_of(url).rpartition("/")[0] or "/",
         secure="secure" in attributes,
         expires=_expiry(listed, now),
+        http_only="httponly" in attributes,
     )
     is_allowed = cookie.domain in domains_of(origin.host) and (_is_secure(origin) or not cookie.secure)
     return cookie if is_allowed and _honours_prefix(cookie) else None

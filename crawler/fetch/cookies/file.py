@@ -39,7 +39,7 @@ def read_cookies(path: str) -> list[Cookie]:
     for number, raw in enumerate(lines, 1):
         line = raw.decode("latin-1").lstrip(" \t")
         if match := _TABBED.fullmatch(line) or _SPACED.fullmatch(line.rstrip(" \t")):
-            cookies.append(_cookie(*match.groups("")))
+            cookies.append(_cookie(*match.groups(""))._replace(http_only=line.startswith("#")))
         elif line and not line.startswith("#"):
             raise UsageError(f"{path}:{number}: not a cookie in Netscape's format (seven columns, UTF-8)")
     if valid := [cookie for cookie in cookies if cookie.expires > time.time() and cookie.pair]:

@@ -134,6 +134,10 @@ class Jar:
             entry.used = tick
         return "; ".join([*typed, *(entry.cookie.pair for entry in entries)])
 
+    def for_scripts(self, url: str, secrets: bool) -> list[Cookie]:
+        """Those that the scripts of a page may read."""
+        return [entry.cookie for entry in self._fitting(url, secrets) if not entry.cookie.http_only]
+
     def _fitting(self, url: str, secrets: bool) -> list[_Entry]:
         origin, path, now = urls.origin(url), path_of(url), time.time()
         found: dict[Key, _Entry] = {}

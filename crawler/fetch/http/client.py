@@ -76,6 +76,8 @@ class HttpFetcher:
         await self._resolver.close()
 
     async def fetch(self, claim: Claim, on_sent: Callable[[], None]) -> Response:
+        if "#" in claim.request.url:
+            claim = claim._replace(request=claim.request._replace(url=urls.document(claim.request.url)))
         origin = urls.origin(claim.request.url)
         local = self._stand_in(claim.request.url) if self._stand_in else None
         try:
