@@ -297,6 +297,10 @@ class Facts(NamedTuple):
     is_shell: bool = False
     """It has scripts and hardly any text."""
     rendered: bool = False
+    signature: str | None = None
+    """What the page says, to tell whether it is new. A page that has none counts as new."""
+    sketch: str | None = None
+    """For finding near-duplicates."""
 
     def obeying(self, directives: set[str]) -> "Facts":
         """nofollow is about links to pages. It leaves assets and the parts of a sitemap index alone."""
@@ -339,6 +343,7 @@ class Page:
     fields: dict[str, list[str]] | None = field(default=None, hash=False)
     worker: str | None = None
     rendered: bool = False
+    near_duplicate_of: str | None = None
 
 
 class Progress(NamedTuple):

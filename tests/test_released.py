@@ -82,7 +82,7 @@ def test_the_public_names():
     assert bloom.__all__ == ["BloomFilter", "CountingBloomFilter", "FilterFileError", "ScalableBloomFilter"]
     assert all(hasattr(module, name) for module in (crawler, bloom) for name in module.__all__)
     fields = [field.name for field in dataclasses.fields(crawler.Page)]
-    assert fields == [*FIELDS["export pages"].split(), "worker", "rendered"]
+    assert fields == [*FIELDS["export pages"].split(), "worker", "rendered", "near_duplicate_of"]
 
 
 def test_errors_and_skip_reasons():

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from selectolax.lexbor import LexborHTMLParser
 
-from ..model import Facts, Format, Kind, Link, Links
+from ..model import PAGE_KINDS, Facts, Format, Kind, Link, Links
 from ..policy import headers, robots
-from . import assets, content, decoding, fields, header_links, links, sitemaps
+from . import assets, content, decoding, fields, header_links, links, signatures, sitemaps
 from .head import Head, read_head
 from .jobs import Job, Options
 from .resolving import Resolver, Resolvers
@@ -17,7 +17,8 @@ MAX_SRCDOC_DEPTH = 3
 class Parser:
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._resolvers = Resolvers()
+        self._resolvers = Resolvers(strip_params=options.strip_params)
+        self._signer = signatures.Signer()
 
     def parse(self, job: Job) -> Facts:
         facts, meta_robots = self._page(job) if job.format == Format.HTML else (self._other(job), [])
@@ -64,9 +65,15 @@ class Parser:
             fields=fields.fields(tree, options.extract, resolver) if options.extract else None,
             items=fields.items(tree, job.url, options, resolver) if options.each else (),
             has_password_field=b"assword" in job.body and _has_password_field(tree),
-            # This comes last, since it prunes the tree.
-            content=content.render(tree, text, options, resolver) if options.content else None,
+            sketch=signatures.sketch(tree) if options.sketches and job.kind in PAGE_KINDS else None,
         )
+        if options.signatures and job.kind in PAGE_KINDS:
+            tags = [*headers.values(job.headers, "x-robots-tag"), *head.robots]
+            noindex = bool(tags) and "noindex" in robots.directives(tags, options.token)
+            if signature := self._signer.sign(tree, job.url, facts, noindex, resolver):
+                facts = facts._replace(signature=signature)
+        if options.content:  # This comes last, since it prunes the tree.
+            facts = facts._replace(content=content.render(tree, text, options, resolver))
         return facts, head.robots
 
     def _hrefs(self, tree: LexborHTMLParser, head: Head) -> links.Hrefs:

@@ -27,6 +27,9 @@ class Options(NamedTuple):
     extract: tuple[str, ...] = ()
     each: str | None = None
     has_script: bool = False
+    signatures: bool = False
+    sketches: bool = False
+    strip_params: tuple[str, ...] = ()
 
 
 class Job(NamedTuple):

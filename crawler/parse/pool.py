@@ -47,6 +47,9 @@ def options_of(settings: Settings) -> jobs.Options:
         extract=settings.extract,
         each=settings.each,
         has_script=settings.handle is not None,
+        signatures=settings.closes_traps,
+        sketches=settings.finds_near_duplicates,
+        strip_params=settings.strip_param,
     )
 
 

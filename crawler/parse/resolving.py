@@ -2,10 +2,10 @@
 
 import random
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ..model import Kind, Link
-from ..policy import urls
+from ..policy import parameters, urls
 
 CACHE_BYTES = 32 << 20
 _ENTRY_BYTES = 200  # What a link or a cache costs to keep, apart from its text.
@@ -29,7 +29,8 @@ class _Cache(dict[str, Link]):
 class Resolvers:
     """The caches: one for each origin, of rooted hrefs, and one for each folder, of the rest."""
 
-    def __init__(self, max_bytes: int = CACHE_BYTES) -> None:
+    def __init__(self, max_bytes: int = CACHE_BYTES, strip_params: Sequence[str] = ()) -> None:
+        self.strip = parameters.stripper(strip_params)
         self._caches: dict[str, _Cache] = {}
         self._max_bytes = max_bytes
         self._nbytes = 0
@@ -94,7 +95,11 @@ class Resolver:
         """The absolute form of an href, fragment and all, if it leads to the web."""
         href, mark, fragment = href.strip(_BLANK).partition("#")
         link = self.link(href)
-        return link[0] + mark + fragment if link and link[2] != Kind.INVALID else None
+        if not link or link[2] == Kind.INVALID:
+            return None
+        # --strip-param is about what is fetched, and leaves the URLs in a page's content as they are.
+        url = urls.resolve(self.base, href, self._encoding) if self._shared.strip and "?" in href else None
+        return (url or link[0]) + mark + fragment
 
     def _resolve(self, href: str) -> Link | None:
         try:
@@ -103,7 +108,7 @@ class Resolver:
             return urls.invalid_link(href)
         if url is None:
             return None
-        link = urls.link(url, Kind.PAGE)
+        link = urls.link(self._shared.strip(url) if self._shared.strip else url, Kind.PAGE)
         # An href is not cached if its URL depends on the page's encoding, or on the base's last segment.
         if href.isascii() or "?" not in href:
             if href.startswith(_ROOTED):

@@ -42,6 +42,8 @@ def page_row(page: Page) -> Row:
     for name in _WHERE_THEY_APPLY:
         if row[name] is None:
             del row[name]
+    if page.content is None and page.near_duplicate_of is None:
+        del row["near_duplicate_of"]
     return row
 
 

@@ -89,6 +89,11 @@ class Settings:
         (), "Follow only URLs that match this regular expression.", readers.pattern, "RE", judges=True)
     exclude: tuple[str, ...] = _reach(
         (), "Skip URLs that match this regular expression.", readers.pattern, "RE", judges=True)
+    follow_traps: bool = _reach(False, "Keep following URL patterns that look endless.", judges=True)
+    strip_param: tuple[str, ...] = _reach(
+        (), "Take this parameter off links; * stands for any text.", readers.text, "NAME", judges=True)
+    prefer: tuple[str, ...] = _reach(
+        (), "Fetch URLs that match this regular expression first.", readers.pattern, "RE", judges=True)
     follow: Callable[[str], object] | None = _reach(
         None, "Whether to follow a link.", readers.function, life=Life.LIBRARY)
     known: tuple[str, ...] = _reach(
@@ -246,6 +251,15 @@ class Settings:
     @property
     def makes_items(self) -> bool:
         return self.handle is not None or self.each is not None
+
+    @property
+    def closes_traps(self) -> bool:
+        """A folder has an end, and a script chooses its own requests."""
+        return not (self.follow_traps or self.base_url or self.handle)
+
+    @property
+    def finds_near_duplicates(self) -> bool:
+        return bool(self.content or self.content_selector or self.audit)
 
     @property
     def checks_links(self) -> bool:

@@ -20,6 +20,7 @@ from .known import Known
 from .meta import Meta
 from .queue import Queue
 from .records import Records
+from .sampling import Sampling
 from .schema import FORMAT_VERSION, SCHEMA
 from .sites import Sites
 from .skips import Doubts, Skips
@@ -37,6 +38,7 @@ class Store:
         self.meta, self.urls, self.hosts, self.queue = Meta(db), Urls(db), Hosts(db), Queue(db)
         self.records, self.skips, self.doubts, self.sites = Records(db), Skips(db), Doubts(db), Sites(db)
         self.known, self.items = Known(db), Items(db)
+        self.sampling = Sampling(db)
 
     @classmethod
     @contextmanager

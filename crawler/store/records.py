@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from ..model import Entry, Error, Facts, Kind, Links, Outcome, Page
 from ..policy import formats, headers
+from . import likeness
 from .urls import Url
 
 
@@ -71,6 +72,7 @@ _JOINED = {
     "parent": "(SELECT url FROM urls AS parents WHERE parents.id = urls.parent)",
     "duplicate_of": "(SELECT url FROM bodies JOIN urls AS firsts USING (id) "
     "WHERE bodies.digest = records.digest AND bodies.id != records.id)",
+    "near_duplicate_of": likeness.NEAR_DUPLICATE_OF,
     "content": "extras.content",
     "fields": "extras.fields",
 }
@@ -128,6 +130,7 @@ class Records:
         self._db.executemany("INSERT INTO links VALUES (?, ?, ?)", links)
         self._db.executemany("INSERT INTO markup VALUES (?, ?, ?)", markup)
         self._db.executemany("INSERT INTO extras VALUES (?, ?, ?, ?, ?)", extras)
+        likeness.add(self._db, [(it.entry.id, it.outcome.facts) for it in settled])
 
     def remove(self, url_id: int) -> None:
         self._db.execute("DELETE FROM records WHERE id = ?", (url_id,))
@@ -166,6 +169,7 @@ class Records:
         query = "SELECT markup, texts FROM markup WHERE sequence = ?"
         if row := self._db.execute(query, (sequence,)).fetchone():
             facts = facts._replace(markup=json.loads(row[0]), texts=json.loads(row[1]))
+        facts = likeness.restored(self._db, record.id, facts)
         return sequence, facts._replace(content=content, fields=fields, anchors=anchors, fragments=fragments)
 
     def links(self, url_id: int) -> Links:

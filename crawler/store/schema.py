@@ -117,6 +117,36 @@ CREATE TABLE robots (origin TEXT PRIMARY KEY, fetched_at REAL NOT NULL, body BLO
 -- Each site's answer to a request for a page that cannot exist.
 CREATE TABLE made_up (site TEXT PRIMARY KEY, answer TEXT NOT NULL) WITHOUT ROWID;
 
+-- Near-duplicates. `original` is the earlier page that this one is nearly the same as.
+CREATE TABLE sketches (id INTEGER PRIMARY KEY, original INTEGER, sketch BLOB NOT NULL);
+CREATE TABLE bands (band INTEGER PRIMARY KEY, id INTEGER NOT NULL);
+
+-- Endless sites. `hashes` has what each site has said, with the URL that said it first.
+CREATE TABLE signatures (id INTEGER PRIMARY KEY, signature TEXT NOT NULL);
+CREATE TABLE hashes (hash INTEGER PRIMARY KEY, id INTEGER NOT NULL);
+CREATE TABLE not_new (id INTEGER PRIMARY KEY);
+CREATE TABLE patterns (
+    id INTEGER PRIMARY KEY, host INTEGER NOT NULL, name TEXT NOT NULL UNIQUE,
+    patience INTEGER NOT NULL, is_derived INTEGER NOT NULL,
+    misses INTEGER NOT NULL DEFAULT 0, finds INTEGER NOT NULL DEFAULT 0, streak INTEGER NOT NULL DEFAULT 0,
+    is_due INTEGER NOT NULL DEFAULT 0, skipped INTEGER NOT NULL DEFAULT 0, evidence TEXT
+);
+CREATE INDEX patterns_due ON patterns (host) WHERE is_due;
+CREATE INDEX patterns_derived ON patterns (host) WHERE is_derived AND finds = 0;
+CREATE INDEX patterns_closed ON patterns (skipped) WHERE skipped;
+CREATE TABLE samples (id INTEGER PRIMARY KEY, pattern INTEGER NOT NULL);
+-- A link that steps along a series, such as to the next month, is in reach if an origin is near enough.
+CREATE TABLE waiting (
+    pattern INTEGER NOT NULL, fingerprint INTEGER NOT NULL, parent INTEGER, depth INTEGER NOT NULL,
+    series INTEGER NOT NULL, position INTEGER NOT NULL, reach INTEGER NOT NULL, is_in_reach INTEGER NOT NULL,
+    PRIMARY KEY (pattern, fingerprint, series)
+) WITHOUT ROWID;
+CREATE INDEX waiting_in_series ON waiting (series, position) WHERE series != 0;
+CREATE INDEX waiting_in_reach ON waiting (pattern) WHERE is_in_reach;
+CREATE TABLE origins (
+    series INTEGER NOT NULL, position INTEGER NOT NULL, PRIMARY KEY (series, position)
+) WITHOUT ROWID;
+
 CREATE TABLE tallies (
     topic TEXT NOT NULL, label NOT NULL, count INTEGER NOT NULL, bytes INTEGER NOT NULL,
     PRIMARY KEY (topic, label)
@@ -129,6 +159,8 @@ CREATE TRIGGER unrecorded AFTER DELETE ON records BEGIN
     DELETE FROM extras WHERE sequence = old.sequence;
     DELETE FROM markup WHERE sequence = old.sequence;
     DELETE FROM items WHERE id = old.id;
+    DELETE FROM signatures WHERE id = old.id;
+    DELETE FROM sketches WHERE id = old.id;
     DELETE FROM bodies WHERE digest = old.digest AND id = old.id;
 END;
 CREATE TRIGGER rerecorded AFTER UPDATE ON records BEGIN

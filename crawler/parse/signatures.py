@@ -1,0 +1,153 @@
+"""What a page says, reduced to the hashes by which it is compared with the other pages of its site."""
+
+import re
+from collections.abc import Iterable
+from itertools import islice
+from typing import NamedTuple
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from ..model import Facts, Kind
+from ..policy import dates, patterns, sketches, urls
+from ..policy.novelty import Signature, hashed, names_another
+from .resolving import Resolver
+
+PASSAGE_LENGTH = 100
+MAX_HASHES = 5000
+"""Of each sort, for one page."""
+
+_SHELL_LENGTH = 200
+_REMEMBERED_TITLES = 100_000
+_MOST_CHARACTERS = 1_000_000
+_UNSEEN = ["script", "style", "noscript", "template", "svg", "select", "button"]
+_FURNITURE = (
+    "nav, [role=navigation], [role=search], [role=banner], [role=contentinfo], [role=complementary], "
+    ":is(aside, footer):not(article *), body > header"
+)
+_INLINE_TAG = re.compile(
+    r"</?(?:a|abbr|b|bdi|big|cite|code|em|font|i|kbd|mark|q|s|small|span|strong|sub|sup|time|tt|u|var)"
+    r"(?: [^<>]*)?>|<!--[^<>]*-->"
+)
+_TAG = re.compile(r"<[^<>]*>")
+_DIGITS = re.compile(r"\d+")
+_CLOCK = re.compile(r"\d+(?::\d\d)+")
+_TERM = re.compile(r"\w+(?:[.,]\d+)*")
+
+
+class Signer:
+    """Most pages are indexable and have a title of their own. They are new, and are spared the work."""
+
+    def __init__(self) -> None:
+        self._titles: set[int] = set()
+
+    def sign(
+        self, tree: LexborHTMLParser, url: str, facts: Facts, noindex: bool, resolver: Resolver
+    ) -> str | None:
+        target = patterns.decoded_target(url)
+        dated, is_combination = _date_of(target, facts), patterns.is_combination(url)
+        is_plain = not (dated or is_combination or noindex or names_another(url, facts.canonical))
+        if (is_plain and facts.title and self._is_unseen(url, facts.title)) or tree.body is None:
+            return None
+        text, hints = _read(tree, tree.body, resolver), []
+        blocks = [facts.title or "", *text.blocks]
+        if not dated and (text.is_shell or not (any(blocks) or text.pictures or is_combination)):
+            whole = hashed(tree.html or "")
+            return Signature(whole, whole, [whole]).encode()
+        blocks += text.scripts
+        if dated:
+            mask = dates.DateMask(target, dated)
+            split = [mask.split(block) for block in blocks]
+            blocks, hints = [kept for kept, _ in split], [word for _, words in split for word in words]
+        return _signature(target, blocks, text.pictures, hints, is_combination).encode()
+
+    def _is_unseen(self, url: str, title: str) -> bool:
+        if len(self._titles) >= _REMEMBERED_TITLES:
+            self._titles.clear()
+        before = len(self._titles)
+        self._titles.add(hash((urls.origin(url).site, title)))
+        return len(self._titles) > before
+
+
+def sketch(tree: LexborHTMLParser) -> str | None:
+    """For finding near-duplicates, in hexadecimal."""
+    text = " ".join(part.text(separator=" ") for part in _main_parts(tree.body)) if tree.body else ""
+    packed = sketches.sketch(text)
+    return packed.hex() if packed else None
+
+
+def _date_of(target: str, facts: Facts) -> dates.Dated | None:
+    """A year alone may be an id. It is a date if the page links to other URLs that hold it."""
+    if not (found := dates.dates_in(target)):
+        return None
+    if found[0].month:
+        return found[0]
+    year = re.compile(rf"(?<![0-9A-Za-z]){found[0].year}(?![0-9])")
+    pages = (url for url, _, kind in facts.links.each() if kind in (Kind.PAGE, Kind.NOFOLLOW))
+    links = map(patterns.decoded_target, filter(year.search, pages))
+    return found[0] if any(year.search(it) and it != target for it in links) else None
+
+
+class _Text(NamedTuple):
+    blocks: list[str]
+    pictures: list[str]
+    is_shell: bool
+    scripts: list[str]
+    """If the page has nothing else to show, the data in its scripts may be its content."""
+
+
+def _read(tree: LexborHTMLParser, body: LexborNode, resolver: Resolver) -> _Text:
+    blocks, pictures = [], []
+    for part in _main_parts(body):
+        sources = (it.attributes.get("data-src") or it.attributes.get("src") for it in part.css("[src], img"))
+        pictures += [resolver.url(it) or it for it in sources if it]
+        for link in reversed(part.css("a[href]")):
+            link.decompose()
+        markup = _INLINE_TAG.sub("", part.html or "").replace("&nbsp;", " ")
+        blocks += [" ".join(it.split()) for it in _TAG.split(markup) if sketches.WORD.search(it)]
+    if sum(map(len, blocks)) >= _SHELL_LENGTH or not (scripts := tree.css("script")):
+        return _Text(blocks, pictures, False, [])
+    visible = body.clone()
+    visible.strip_tags(_UNSEEN, recursive=True)
+    is_shell = len(" ".join(visible.text().split())) < _SHELL_LENGTH
+    return _Text(blocks, pictures, is_shell, [it.text() for it in scripts] if is_shell or not blocks else [])
+
+
+def _main_parts(body: LexborNode) -> list[LexborNode]:
+    """Copies of what the page marks as its main part, or else of its body, without the furniture."""
+    marked = body.css("main:not(main *, [role=main] *), [role=main]:not(main, main *, [role=main] *)")
+    parts = [node.clone() for node in marked or [body]]
+    for part in parts:
+        part.strip_tags(_UNSEEN, recursive=True)
+        for node in reversed(list(dict.fromkeys(part.css(_FURNITURE)))):
+            if node.mem_id != part.mem_id:
+                node.decompose()
+    return parts
+
+
+def _signature(
+    target: str, blocks: list[str], pictures: list[str], hints: list[str], is_combination: bool
+) -> Signature:
+    # A set, since a listing in another order says the same, and so does a month with one more empty day.
+    distinct = sorted(set(filter(None, blocks)))
+    text, shown = "\n".join(distinct), "\n".join(sorted(set(pictures)))
+    echoes = set(_DIGITS.findall(target))
+    passages = _hashes(_without_echoes(it, echoes) for it in distinct if len(it) >= PASSAGE_LENGTH)
+    terms = []
+    if is_combination:
+        words = dict.fromkeys(_TERM.findall(text[:_MOST_CHARACTERS].lower()))
+        terms = [*_hashes(it for it in words if not it[0].isdigit()), *_hashes(pictures), *passages]
+        hints = [*hints, *(it for it in words if it[0].isdigit() and it not in echoes)]
+    wording = hashed(f"wording {_DIGITS.sub('', text[:_MOST_CHARACTERS])}")
+    return Signature(
+        hashed(f"text {text}\n{shown}"), wording, terms, passages, _hashes(f"? {it}" for it in hints)
+    )
+
+
+def _without_echoes(passage: str, echoes: set[str]) -> str:
+    """A passage is no new one for telling the time, or for quoting a number from the URL."""
+    timeless = _CLOCK.sub("", passage[:_MOST_CHARACTERS])
+    return _DIGITS.sub(lambda digits: "" if digits[0] in echoes else digits[0], timeless)
+
+
+def _hashes(texts: Iterable[str]) -> list[int]:
+    return list(map(hashed, islice(dict.fromkeys(texts), MAX_HASHES)))

@@ -1,0 +1,99 @@
+"""Dates in URLs and in text. They are known by their numbers, so no language's names are needed."""
+
+import re
+from datetime import date, timedelta
+from typing import NamedTuple
+
+YEAR = re.compile(r"(?<![0-9A-Za-z])(?:19|20)[0-9]{2}(?![0-9])")
+
+_COMPACT = re.compile(
+    r"(?<![0-9])((?:19|20)[0-9]{2})(0[1-9]|1[0-2])(?:(0[1-9]|[12][0-9]|3[01])(?:[0-9]{6})?)?(?![0-9])"
+)
+_TIMESTAMP = re.compile(r"(?<![0-9])([1-3][0-9]{7}00)(?:000)?(?![0-9])")
+_QUARTER_HOUR = 900  # Midnight in any time zone is a multiple of this.
+_GAP = r"(?:[-_./]|[?&/][^\W0-9]+[=/])"
+_AFTER = re.compile(rf"{_GAP}([0-9]{{1,2}})(?![0-9])(?:{_GAP}([0-9]{{1,2}})(?![0-9]))?")
+_BEFORE = re.compile(rf"(?<![0-9A-Za-z])(?:([0-9]{{1,2}}){_GAP})?([0-9]{{1,2}}){_GAP}$")
+_LONGEST_GAPS = 60
+
+_TOKEN = re.compile(r"\d+(?:[.,:/-]\d+)*|[^\W\d]+")
+_DIGITS = re.compile(r"\d+")
+_LONGEST_LABEL = 80
+_WORDS_OF_A_DATE = 2  # On each side of a number: "lunes, 5 de enero de 2026".
+
+
+class Dated(NamedTuple):
+    """A date in a URL, and where it stands."""
+
+    start: int
+    end: int
+    year: int
+    month: int = 0
+    day: int = 0
+
+    @property
+    def first_day(self) -> date:
+        return date(self.year, self.month or 1, 1) + timedelta(max(self.day - 1, 0))
+
+
+def dates_in(target: str) -> list[Dated]:
+    """The dates in a URL's decoded path and query. Those that have a month come first."""
+    found = [_around(target, year) for year in YEAR.finditer(target)]
+    found += [Dated(*it.span(), *map(int, it.groups("0"))) for it in _COMPACT.finditer(target)]
+    for match in _TIMESTAMP.finditer(target):
+        if int(match[1]) % _QUARTER_HOUR == 0:
+            day = date(1970, 1, 1) + timedelta(round(int(match[1]) / 86_400))
+            found.append(Dated(*match.span(), day.year, day.month, day.day))
+    return sorted(found, key=lambda it: not it.month)
+
+
+def _around(target: str, year: re.Match[str]) -> Dated:
+    if (after := _AFTER.match(target, year.end())) and 1 <= int(after[1]) <= 12:
+        day = int(after[2]) if after[2] and int(after[2]) <= 31 else 0
+        return Dated(year.start(), after.end(2 if day else 1), int(year[0]), int(after[1]), day)
+    if before := _BEFORE.search(target, max(year.start() - _LONGEST_GAPS, 0), year.start()):
+        first, second = map(int, before.groups("0"))
+        for month, day in (second, first), (first, second):
+            if 1 <= month <= 12 and day <= 31:
+                return Dated(before.start(), year.end(), int(year[0]), month, day)
+    return Dated(*year.span(), int(year[0]))
+
+
+class DateMask:
+    """Takes out of a page's text the dates that follow from its URL."""
+
+    def __init__(self, target: str, dated: Dated) -> None:
+        self._years = {dated.year - 1, dated.year, dated.year + 1}
+        own = {int(digits) for digits in _DIGITS.findall(target) if len(digits) < 15}
+        self._parts = own | self._years | {dated.year % 100, dated.month, dated.day}
+        if dated.day:  # The page may show the week around that day.
+            days = [dated.first_day + timedelta(offset) for offset in range(-6, 8)]
+            self._parts |= {part for it in days for part in (it.day, it.month, it.isocalendar().week)}
+        else:
+            self._parts |= set(range(1, 32))
+        self._is_grid = not dated.day
+        self._weeks = {(dated.first_day + timedelta(offset)).isocalendar().week for offset in range(0, 37, 6)}
+        self._parts |= self._weeks if self._is_grid else set()
+
+    def split(self, block: str) -> tuple[str, list[str]]:
+        """The text without its dates, and the words beside them, which may be names of days and months."""
+        if not _DIGITS.search(block):
+            return block, []
+        tokens = _TOKEN.findall(block)
+        dates = [at for at, token in enumerate(tokens) if self._is_date(token)]
+        if len(block) > _LONGEST_LABEL:  # In running text, a small number is a date only near a year.
+            years = {at + step for at in dates if YEAR.search(tokens[at]) for step in range(-4, 5)}
+            dates = [at for at in dates if at in years]
+        near = {at + step for at in dates for step in range(-_WORDS_OF_A_DATE, _WORDS_OF_A_DATE + 1)}
+        names = {at for at in near if 0 <= at < len(tokens) and not tokens[at][0].isdigit()}
+        masked = names.union(dates)
+        kept = [token for at, token in enumerate(tokens) if at not in masked]
+        return " ".join(kept), [tokens[at] for at in names]
+
+    def _is_date(self, token: str) -> bool:
+        if not token[0].isdigit() or len(token) > 20 or ":" in token or "," in token:
+            return False
+        parts = [int(digits) for digits in _DIGITS.findall(token)]
+        # On a month's page every small number may be a day, but 3.25 is still a price.
+        is_figure = self._is_grid and len(parts) == 2 and "." in token and self._years.isdisjoint(parts)
+        return not is_figure and self._parts.issuperset(parts)

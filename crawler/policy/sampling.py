@@ -1,0 +1,122 @@
+"""Which links of a page that is not new could go on for ever, and how long their patterns are sampled."""
+
+from collections.abc import Callable, Collection, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from . import patterns, urls
+from .dates import dates_in
+from .patterns import Series, Step
+
+PATIENCE, DATED_PATIENCE, NESTED_PATIENCE = 25, 60, 100
+"""The samples in a row that must find nothing before a pattern is closed."""
+NESTED = "**"
+"""The end of the name of a pattern of paths that keep nesting."""
+
+_PATIENCE_FOR_A_FIND, _MOST_PATIENCE = 4, 1000
+_LEAST_ROUND, _LARGEST_ROUND = 10, 1000
+
+
+def patience(url: str) -> int:
+    return DATED_PATIENCE if dates_in(patterns.decoded_target(url)) else PATIENCE
+
+
+def misses_left(patience: int, misses: int, finds: int) -> int:
+    """A pattern that has given much is given longer."""
+    return min(patience + _PATIENCE_FOR_A_FIND * finds, _MOST_PATIENCE) - misses
+
+
+def round_size(left: int, streak: int) -> int:
+    """How many samples to take at once. It doubles while none of them misses."""
+    return max(min(left, _LEAST_ROUND), min(streak, _LARGEST_ROUND)) if left > 0 else 0
+
+
+class Suspect(NamedTuple):
+    """A link that could be one of endlessly many."""
+
+    pattern: str
+    patience: int
+    step: Step | None = None
+    variation: str | None = None
+    """If it recombines its page's own parameters: the pattern of all the links that do so in that way."""
+
+
+class Referrer:
+    """A page that is not new. `own` is its URL, and then the one that redirected to it, if any."""
+
+    def __init__(
+        self,
+        own: Sequence[str],
+        links: Sequence[str],
+        pattern: str | None,
+        parent: Callable[[], tuple[str, Collection[int]]],
+    ) -> None:
+        """`pattern` is the one that it is a sample of. `parent` gives that page's URL and links."""
+        self._url, self._links, self._pattern, self._parent = own[0], links, pattern, parent
+        self._positions = {series: at for url in own for series, at in patterns.positions(url).items()}
+        self._bases = _bases(self._url)
+
+    def suspect(self, url: str) -> Suspect | None:
+        """None for a link that is always fetched."""
+        step, tries = self._step(url), patience(url)
+        if step or tries == DATED_PATIENCE or patterns.parameters(url):
+            return Suspect(patterns.pattern(url), tries, step, self._variation(url))
+        if url.count("/") > self._url.count("/") and (patterns.repeats_a_segment(url) or self._recurs):
+            return Suspect(self._nesting, NESTED_PATIENCE)
+        return None
+
+    def reach(self, step: Step) -> int:
+        """A pager links to several pages ahead, and the nearest of them shows what one page is."""
+        return patterns.reach(step.series, min(self._shortest.get(step.series, step.length), step.length))
+
+    def _step(self, url: str) -> Step | None:
+        return patterns.step(self._positions, patterns.positions(url)) if self._positions else None
+
+    @cached_property
+    def _shortest(self) -> dict[Series, int]:
+        steps = sorted(filter(None, map(self._step, filter(None, self._links))), key=lambda it: -it.length)
+        return {step.series: step.length for step in steps}
+
+    def _variation(self, url: str) -> str | None:
+        path, names = url.partition("?")[0], patterns.parameters(url)
+        if self._pattern is None or len(names) < 2 or path != self._url.partition("?")[0]:
+            return None
+        added = [name for name in names if name not in patterns.parameters(self._url)]
+        return f"{patterns.pattern(path)}?{added[0]}&*" if added else self._pattern
+
+    @cached_property
+    def _nesting(self) -> str:
+        if self._pattern and self._pattern.endswith(NESTED):
+            return self._pattern
+        above = patterns.folder(self._parent()[0])
+        root = above if self._url.startswith(above) else self._bases[0]
+        return urls.origin(root).site + urls.target(root) + NESTED
+
+    @cached_property
+    def _recurs(self) -> bool:
+        """Most of what it links to below itself, the page above it links to as well, by the same names."""
+        above, its_links = self._parent()
+        deeper = [url for url in self._links if url.count("/") > self._url.count("/") and "?" not in url]
+        for base, outer in zip(self._bases, _bases(above), strict=True):
+            tails = [url[len(base) :] for url in deeper if url.startswith(base)]
+            again = sum(urls.fingerprint(outer + tail) in its_links for tail in tails)
+            if len(outer) < len(base) and again and 2 * again >= len(tails):
+                return True
+        return False
+
+
+def _bases(url: str) -> tuple[str, str]:
+    """The page as a folder, and the folder that its relative links start from."""
+    return patterns.folder(url), url.partition("?")[0].rpartition("/")[0] + "/"
+
+
+def branch(pattern: str, url: str) -> str:
+    """The URL's first folder below where the nesting starts, such as one version of a manual."""
+    below = (urls.origin(url).site + urls.target(url)).removeprefix(pattern.removesuffix(NESTED))
+    return pattern + below.partition("/")[0]
+
+
+def is_overview(page: str, link: str) -> bool:
+    """A month's page links to one of its days."""
+    above, below = (dates_in(patterns.decoded_target(url)) for url in (page, link))
+    return bool(above and below and above[0].month and not above[0].day and below[0].day)
