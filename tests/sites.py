@@ -33,6 +33,8 @@ class Visit:
     headers: object
     at: float
     port: int
+    method: str = "GET"
+    body: bytes = b""
 
 
 HANG_UP = Raw([])
@@ -133,6 +135,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         site = self.server
         visit = Visit(self.requestline.split(" ")[1], self.headers, time.monotonic(), self.client_address[1])
+        visit.method, visit.body = self.command, self.rfile.read(int(self.headers["Content-Length"] or 0))
         site.visits.append(visit)
         with site.lock:
             site.at_once += 1
@@ -147,6 +150,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.close_connection = isinstance(answer, Raw)
         for piece in answer.pieces if isinstance(answer, Raw) else [_spelled(answer)]:
             self.wfile.write(piece) if isinstance(piece, bytes) else time.sleep(piece)
+
+    do_POST = do_PUT = do_GET
 
     def log_message(self, *ignored):
         pass
