@@ -97,7 +97,11 @@ class Crawl:
     def records(self):
         with self.folder.reading() as store:
             records = [page for _, page in store.records.pages()]
-        assert len({urls.key(page.url) for page in records}) == len(records), "a URL was recorded twice"
+            # A handler's requests may differ in more than their URL. `check_accounts` covers those.
+            is_unique = store.meta.used_script or len({urls.key(page.url) for page in records}) == len(
+                records
+            )
+        assert is_unique, "a URL was recorded twice"
         return records
 
     @property

@@ -47,7 +47,7 @@ class Settler:
             admission.hosts,
         )
         self._batch, self._robots, self._blocklist = batch, robots, blocklist
-        self._scheduler, self._outage = dispatcher.scheduler, dispatcher.outage
+        self._dispatcher, self._scheduler, self._outage = dispatcher, dispatcher.scheduler, dispatcher.outage
         self.handler_failures = 0
         """In a row."""
         self._bad_sitemaps = Warnings("sitemaps that could not be read whole")
@@ -129,6 +129,9 @@ class Settler:
         if outcome.facts.links.kinds:
             found = found_on(entry.id, request.depth, outcome.facts.links)
             self._batch.offer(host, found._replace(requests=dict(outcome.facts.requests)))
+            # These links may belong ahead of the URLs that are queued, so they do not wait for a full batch.
+            if outcome.facts.is_sitemap or any('"priority":' in it for _, it in outcome.facts.requests):
+                self._dispatcher.commit_by = 0.0
         if formats.is_handled(request, outcome.response.status, self._settings):
             self.handler_failures = (
                 self.handler_failures + 1 if outcome.response.error == Error.HANDLER else 0

@@ -43,7 +43,7 @@ def view_as_current(db: sqlite3.Connection) -> None:
     for sql in _missing(db, "table"):
         db.execute(sql.replace("CREATE TABLE", "CREATE TEMP TABLE"))
     for table, columns in _missing_columns(db).items():
-        added = ", ".join(f"{default} AS {name}" for name, _, default in columns)
+        added = ", ".join(f"{default or 'NULL'} AS {name}" for name, _, default in columns)
         db.execute(f"CREATE TEMP VIEW {table} AS SELECT *, {added} FROM main.{table}")
     db.execute(f"CREATE TEMP VIEW queue AS {_QUEUE_OF_FORMAT_1.format('main.queue')}")
 
@@ -58,7 +58,8 @@ def migrate(db: sqlite3.Connection, path: Path) -> None:
         db.execute("ALTER TABLE queue RENAME TO old_queue")
         for table, columns in _missing_columns(db).items():
             for name, declaration, default in columns:
-                db.execute(f"ALTER TABLE {table} ADD COLUMN {name} {declaration} DEFAULT {default}")
+                initial = f"DEFAULT {default}" if default else ""
+                db.execute(f"ALTER TABLE {table} ADD COLUMN {name} {declaration} {initial}")
         for kind in ("table", "index", "trigger"):
             for sql in _missing(db, kind):
                 db.execute(sql)
@@ -100,7 +101,7 @@ def _missing(db: sqlite3.Connection, kind: str) -> list[str]:
         return [sql for name, sql in rows if sql and name not in present]
 
 
-def _missing_columns(db: sqlite3.Connection) -> dict[str, list[tuple[str, str, str]]]:
+def _missing_columns(db: sqlite3.Connection) -> dict[str, list[tuple[str, str, str | None]]]:
     """By table, each one's name, declaration and default."""
     missing = {}
     with _current() as current:
@@ -109,7 +110,7 @@ def _missing_columns(db: sqlite3.Connection) -> dict[str, list[tuple[str, str, s
             added = current.execute(f"PRAGMA table_info({table})").fetchall()[len(present) :]
             if present and added and table != "queue":
                 missing[table] = [
-                    (name, kind + " NOT NULL" * is_required, default or "NULL")
+                    (name, kind + " NOT NULL" * is_required, default)
                     for _, name, kind, is_required, default, _ in added
                 ]
     return missing
