@@ -5,25 +5,34 @@ must hold that answer and every earlier record. `python modelling.py FIRST LAST`
 """
 
 import asyncio
+import json
 import logging
 import random
 import re
 import shutil
 import sys
 import tempfile
+from collections import Counter
 from contextlib import ExitStack, aclosing
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 
 from sites import HANG_UP, Answer, Site, moved, plain
 
 from crawler import api
+from crawler.model import PAGE_KINDS
 from crawler.settings import read_settings
 from crawler.settings.tuning import Tuning
 from crawler.store.folder import StateFolder
 
 CHECK, ASSET, PAGE, SITEMAP = "check", "asset", "page", "sitemap"
 DEMAND = {CHECK: 0, ASSET: 1, PAGE: 2, SITEMAP: 2}
+SCRIPT = """
+def handle(response):
+    yield [{"url": response.url, "row": row} for row in range(2)]
+    yield response.links()
+"""
 
 
 @dataclass
@@ -55,7 +64,7 @@ class Node:
 class Web:
     """Two sites. Paths under /r are forbidden by robots.txt."""
 
-    def __init__(self, chance, servers):
+    def __init__(self, chance, servers, has_script):
         self.origins = [server.url for server in servers]
         pages = [
             f"{self.origins[n % 5 == 4]}/{chance.choice('aaabbcr')}/{n}"
@@ -70,6 +79,7 @@ class Web:
             self.nodes[url] = Node(status=status, links=[chance.choice(pages)] * (status == 302))
         self.nodes |= {self.seeds[0]: Node(), **{url: Node("image") for url in images}}
         maps = [url for origin in self.origins for url in self._add_sitemaps(chance, origin, pages)]
+        maps = [] if has_script else maps  # A sitemap that is also a link goes to the handler, or is read.
         # Another site's redirect leads to a page if it is checked, and not if it is an asset.
         embedded = [it for it in pages if self.nodes[it].status != 302 or not self._leaves_home(it)]
         for url, node in self.nodes.items():
@@ -117,7 +127,7 @@ def expected(web, seeds, settings):
     """The reference crawler. Gives the depth of each URL that must have a record."""
     best, sites = {}, {origin for origin in web.origins for seed in seeds if seed.startswith(origin)}
     sites = set(web.origins) if settings["scope"] == "any" else sites
-    checks_links = settings["check_external"] or settings["assets"]
+    checks_links = settings["check_external"] or settings["assets"] or bool(settings["script"])
 
     def offer(url, role, depth, is_seed=False):
         origin = next(it for it in web.origins if url.startswith(it))
@@ -216,6 +226,11 @@ async def run(state, seeds, settings, stop=None, after=0):
         records = [page for _, page in store.records.pages()]
         assert len({page.url for page in records}) == len(records), "a URL was recorded twice"
         assert stop or store.is_finished()
+        handled = [
+            url.url for url, it in store.records.with_urls() if it.is_success and it.kind in PAGE_KINDS
+        ]
+        items = Counter(tuple(json.loads(item).values()) for _, item in store.items.after())
+        assert items == Counter(product(handled if settings["script"] else [], range(2))), "the items differ"
     return {page.url: page for page in records}
 
 
@@ -225,13 +240,16 @@ def check_sequence(seed, folder):
         servers = [Site({}, f"127.0.0.{n}") for n in (1, 2)]
         for server in servers:
             stack.callback(server.stop)
-        web = Web(chance, servers)
+        script = folder / "script.py" if seed % 4 == 3 else None
+        if script:
+            script.write_text(SCRIPT)
+        web = Web(chance, servers, script)
         seeds, links = web.seeds[:1], chance.random() < 0.85
         settings = {
             "depth": chance.choice([None, 1, 2, 3]), "exclude": chance.choice([[], ["/b/"]]),
             "scope": "host",
             "sitemaps": chance.random() < 0.2, "ignore_robots": False, "check_external": False,
-            "links": links,
+            "links": links, "script": script,
             "assets": links and chance.random() < 0.4, "private": "allow", "retries": chance.randint(0, 1),
             "parsers": 1, "per_host": chance.choice([1, 2, 8]),
             **chance.choice([{"capacity": 4, "error_rate": 0.5}, {"capacity": 1000}]),

@@ -4,8 +4,8 @@ The order in which routes are found must not change the result. So a URL is fetc
 route asks of it, and under --depth it takes the depth of the shortest such route.
 """
 
-from ..model import EXEMPT_KINDS, Found, Kind, Links, Refusal, unpack
-from ..policy import formats, urls
+from ..model import Found, Kind, Links, Refusal, unpack
+from ..policy import formats, requests, urls
 from ..policy.decide import target_kind
 from ..settings import Settings
 from ..store.database import Store
@@ -86,12 +86,17 @@ class Routes:
             return False
         if url.kind == Kind.ASSET:
             return record.kind == Kind.CHECK and (settings.warc or record.content_type == "text/css")
-        if settings.handle:  # A handler takes any type, and must not get a page twice.
-            return record.kind in EXEMPT_KINDS
-        is_page = record.content_type is None or formats.is_html(record.content_type)
+        if not requests.is_repeatable(requests.restored(url.url, url.kind, url.depth, url.request)):
+            return False
+        # A handler takes any type as a page.
+        is_page = bool(settings.handle) or record.content_type is None or formats.is_html(record.content_type)
         if record.kind == Kind.CHECK or (record.kind == Kind.ASSET and is_page):
             return True
-        if may_be_a_feed(record) and (url.depth == 0 or (settings.sitemaps and record.kind == Kind.ASSET)):
+        if (
+            not is_page
+            and may_be_a_feed(record)
+            and (url.depth == 0 or (settings.sitemaps and record.kind == Kind.ASSET))
+        ):
             return record.depth > 0
         has_links = is_page or record.kind == Kind.SITEMAP
         is_nearer = settings.depth is not None and url.depth < record.depth

@@ -1,6 +1,6 @@
 import click
 
-from . import broad, filters, kills, model, scale, shared, speed
+from . import broad, filters, kills, migration, model, scale, scraping, shared, speed
 
 commands = [
     speed.speed,
@@ -11,6 +11,8 @@ commands = [
     scale.answers,
     kills.kills,
     model.model,
+    migration.migration,
+    scraping.scraping,
     filters.filters,
     shared.shared,
 ]

@@ -10,20 +10,28 @@ from pathlib import Path
 
 import click
 
-from .measuring import CRAWLER, check, measure, print_table, scratch
+from .measuring import CRAWLER, check, measure, print_table, scratch, stats
 from .servers import made_up, tree
 
 _CONCURRENCY = 8
 _UNCOMMITTED = 250
 _FLAGS = ["--capacity", "500", "--error-rate", "0.2", "-c", str(_CONCURRENCY), "--per-host", "8", "--warc"]
+_SCRIPT = """
+def handle(response):
+    yield [{"title": response.get("title"), "row": row, **response.meta} for row in range(3)]
+    for link in response.css("a"):
+        yield response.follow(link, meta={"href": link.attributes["href"]})
+"""
 
 
 def _result(state: Path) -> list[list[object]]:
-    """The pages, with repeats if there are any, and the links."""
-    results = []
-    for what, fields in ("pages", ("url", "status", "title", "bytes")), ("links", ("source", "url")):
+    """The pages, the links and the items, with repeats if there are any."""
+    results, tables = [], {"pages": ["url", "status", "title", "bytes"], "links": ["source", "url"]}
+    for what, fields in (
+        tables | ({"items": ["title", "row", "href"]} if stats(state)["items"] else {})
+    ).items():
         lines = subprocess.check_output([*CRAWLER, "export", what, "--state", state]).splitlines()
-        results += sorted([row[name] for name in fields] for row in map(json.loads, lines))
+        results += sorted([row.get(name, "") for name in fields] for row in map(json.loads, lines))
     return results
 
 
@@ -39,11 +47,15 @@ def _parsers_in(folder: Path) -> int:
 @click.option("--kills", "wanted", default=200)
 @click.option("--pages", default=10_000)
 @click.option("--seed", default=1)
-def kills(wanted: int, pages: int, seed: int) -> None:
+@click.option("--script", is_flag=True, help="Scrape, and compare the items too.")
+def kills(wanted: int, pages: int, seed: int, script: bool) -> None:
     """Kill crawls at random instants, start-up and restarts included."""
     chance, totals = random.Random(seed), Counter[str]()
     with scratch() as folder, made_up(tree(pages, 3, 3), folder) as server:
         command = [*CRAWLER, f"{server.url}/0", *_FLAGS, "-q", "--state", "state"]
+        if script:
+            (folder / "script.py").write_text(_SCRIPT)
+            command += ["--script", "script.py"]
         measure(command, cwd=folder)
         expected = _result(folder / "state")
         while totals["kills"] < wanted:

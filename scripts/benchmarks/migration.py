@@ -11,7 +11,9 @@ import click
 from .measuring import CRAWLER, check, measure, print_table, scratch, stats
 
 _RELEASED = Path(__file__).parents[2] / "tests/released/1/state"
-_MIGRATE = "import pathlib, crawler.store.database as d\nwith d.Store.writing(pathlib.Path('state/crawl.db')): pass"
+_MIGRATE = (
+    "import pathlib, crawler.store.database as d\nwith d.Store.writing(pathlib.Path('state/crawl.db')): pass"
+)
 
 
 def _fill_queue(path: Path, count: int) -> None:
@@ -48,7 +50,15 @@ def migration(urls: int) -> None:
         disk = [f"{size / 1e6:,.0f}" for size in (sizes[0], max(sizes), _size(state))]
     print_table(
         ["Queued URLs", "Time", "CPU", "Peak MB", "Disk MB before", "at most", "after"],
-        [[f"{urls:,}", f"{usage.seconds:.1f} s", f"{usage.cpu:.1f} s", f"{usage.main_memory / 1e6:.0f}", *disk]],
+        [
+            [
+                f"{urls:,}",
+                f"{usage.seconds:.1f} s",
+                f"{usage.cpu:.1f} s",
+                f"{usage.main_memory / 1e6:.0f}",
+                *disk,
+            ]
+        ],
     )
 
 

@@ -58,7 +58,10 @@ def _generate_shop(root: Path, pages: int) -> None:
         write(f"s{shelf}.html", f'{cards}<div class="pager">{pager}</div>')
         for it in products:
             tags = "".join(f"<li>{text(1)}</li>" for _ in range(4))
-            write(f"p{it}.html", f'<b class="price">{it}.50</b><img class="photo" src="{it}.jpg"><ul class="tags">{tags}</ul>')
+            write(
+                f"p{it}.html",
+                f'<b class="price">{it}.50</b><img class="photo" src="{it}.jpg"><ul class="tags">{tags}</ul>',
+            )
 
 
 def _compare(pages: int, runs: int) -> Iterator[list[object]]:
@@ -81,7 +84,9 @@ def _compare(pages: int, runs: int) -> Iterator[list[object]]:
                     items = map(json.loads, (output / "items.jsonl").read_text().splitlines())
                     got = sorted(items, key=lambda item: item["name"])
                 expected = expected or got
-                check(got == expected and len(got) == pages // (_CARDS + 1) * _CARDS, f"{name}'s items differ")
+                check(
+                    got == expected and len(got) == pages // (_CARDS + 1) * _CARDS, f"{name}'s items differ"
+                )
     for name, its in usages.items():
         seconds, cpu = median(it.seconds for it in its), median(it.cpu for it in its)
         memory = median(it.tree_memory for it in its)
