@@ -90,6 +90,7 @@ class Format(IntEnum):
     SITEMAP = 3
     CSS = 4
     TEXT = 5
+    PDF = 6
     ARCHIVED = 10  # Only archived, and never whole in memory.
     SCRIPT = 11
     WORDS = 20  # HTML, of which only the words that a reader sees are wanted.
@@ -301,6 +302,13 @@ class Facts(NamedTuple):
     """What the page says, to tell whether it is new. A page that has none counts as new."""
     sketch: str | None = None
     """For finding near-duplicates."""
+    published: str | None = None
+    author: str | None = None
+    structured_data: str | None = None
+    """A JSON array."""
+    content_hash: str | None = None
+    remark: str | None = None
+    """Why a body that arrived well gave no content, or only some."""
 
     def obeying(self, directives: set[str]) -> "Facts":
         """nofollow is about links to pages. It leaves assets and the parts of a sitemap index alone."""
@@ -344,6 +352,10 @@ class Page:
     worker: str | None = None
     rendered: bool = False
     near_duplicate_of: str | None = None
+    published: str | None = None
+    author: str | None = None
+    structured_data: list[dict[str, Any]] | None = field(default=None, hash=False)
+    content_hash: str | None = None
 
 
 class Progress(NamedTuple):

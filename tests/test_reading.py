@@ -93,7 +93,7 @@ def test_a_bug_in_the_parser_is_shown_as_ours_and_the_crawl_goes_on(
     assert pages["/0"].error_detail.startswith(f"a bug in the crawler: parsing raised {error}")
     shown = [message for message in caplog.messages if "Traceback" in message]
     assert len(shown) == 3
-    assert all(part in shown[0] for part in (site.url, "content.py", "the cause"))
+    assert all(part in shown[0] for part in (site.url, "convert.py", "the cause"))
 
 
 def test_a_crash_of_the_parser_shows_its_last_words(serve, crawl, break_library, caplog):

@@ -66,6 +66,7 @@ FIELDS = {
         by_depth by_content_type by_worker hosts top_hosts set_aside response_ms started_at updated_at runs
         seconds pages_per_second bytes_per_second filter settings""",
 }
+CONTENT_FIELDS = ["published", "author", "structured_data", "content_hash"]
 FILTER_FIELDS = """urls layers bytes fill error_rate error_rate_bound false_positives expected_false_positives
     verified estimated_lost by_layer"""
 
@@ -82,7 +83,13 @@ def test_the_public_names():
     assert bloom.__all__ == ["BloomFilter", "CountingBloomFilter", "FilterFileError", "ScalableBloomFilter"]
     assert all(hasattr(module, name) for module in (crawler, bloom) for name in module.__all__)
     fields = [field.name for field in dataclasses.fields(crawler.Page)]
-    assert fields == [*FIELDS["export pages"].split(), "worker", "rendered", "near_duplicate_of"]
+    assert fields == [
+        *FIELDS["export pages"].split(),
+        "worker",
+        "rendered",
+        "near_duplicate_of",
+        *CONTENT_FIELDS,
+    ]
 
 
 def test_errors_and_skip_reasons():

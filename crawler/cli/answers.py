@@ -79,29 +79,33 @@ def report(state: str | None, output: str | None = None) -> None:
 @click.option(
     "-o", "--output", type=click.Path(), help="A file; for `files`, a folder. [default: standard output]"
 )
-def export(what: str, state: str | None, form: str | None, output: str | None) -> None:
+@click.option("--changed", is_flag=True, help="Only the pages whose content is new since the previous crawl.")
+@click.option("--front-matter", is_flag=True, help="Start each of the `files` with its page's metadata.")
+@click.option("--prune", is_flag=True, help="Delete the `files` of pages that `diff` calls removed.")
+def export(
+    what: str,
+    state: str | None,
+    form: str | None,
+    output: str | None,
+    changed: bool,
+    front_matter: bool,
+    prune: bool,
+) -> None:
     """Write out pages, items, links, broken links, skipped URLs, content files or the archive."""
-    from ..results import export, files
+    from . import exporting
 
+    if (front_matter or prune) and what != "files":
+        raise UsageError(f"{'--prune' if prune else '--front-matter'} is only for `export files`")
+    if changed and what not in ("pages", "files"):
+        raise UsageError("--changed is only for `export pages` and `export files`")
     if what == "wacz":
         from .archives import export_wacz
 
         export_wacz(crawl_at(state), output)
-        return
-    with crawl_at(state).reading() as store:
-        if what == "files":
-            if output in (None, "-"):
-                raise UsageError("export files needs a folder to write to: -o DIR")
-            terminal.say(
-                f"Wrote {messages.count(files.write_files(store, Path(output)), 'file')} to {output}"
-            )
-        elif output in (None, "-"):
-            export.write(export.table(what, store), form or "jsonl", sys.stdout)
-        else:
-            table, form = export.table(what, store), form or export.format_of(output, "jsonl")
-            with export.replacing(output) as out:
-                rows = export.write(table, form, out)
-            terminal.say(f"Wrote {messages.count(rows, 'row')} to {output}")
+    elif what == "files":
+        exporting.export_files(crawl_at(state), output, changed, front_matter, prune)
+    else:
+        exporting.export_table(crawl_at(state), what, form, output, changed)
 
 
 @click.command()

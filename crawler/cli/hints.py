@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from .. import messages
 from ..model import Reason
+from ..policy import formats
 from ..settings import Settings
 from ..store import queries
 from ..store.database import Store
@@ -17,6 +18,14 @@ def hints(store: Store, settings: Settings) -> Iterator[str]:
         yield from _about_pages(store, settings, statuses)
     elif 200 in statuses and (outside := store.counts("skip").get(Reason.SCOPE)):
         yield f"no page was read, and {messages.count(outside, 'URL')} lay out of scope: see --scope"
+
+
+def _has_unread_pdfs(store: Store, settings: Settings) -> bool:
+    if not store.counts("type").keys() & formats.PDF_TYPES:
+        return False
+    # Without the extra they are not downloaded. An extra that fails to load leaves word in their records.
+    detail = formats.NEEDS_PDF_EXTRA if settings.reads_pdfs else None
+    return any(store.records.has_unread(media, detail) for media in formats.PDF_TYPES)
 
 
 def _refusal(statuses: set[int]) -> str | None:
@@ -57,6 +66,8 @@ def _about_pages(store: Store, settings: Settings, statuses: set[int]) -> Iterat
             )
     if settings.content_selector and not queries.has_content(store, least=1):
         yield f"--content-selector {settings.content_selector} matched no text on any page"
+    if settings.content in ("text", "markdown") and _has_unread_pdfs(store, settings):
+        yield formats.NEEDS_PDF_EXTRA
     for extraction in settings.extract:
         name = extraction.partition("=")[0].strip()
         if not (store.items.has_field(name) if settings.each else queries.has_field(store, name)):

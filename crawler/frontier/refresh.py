@@ -19,7 +19,13 @@ _FLAGS = {
     "each": "this --each",
     "script": "--script",
 }
-_BULKY = {"content": "content", "fields": "fields", "anchors": "anchors", "fragments": "anchors"}
+_BULKY = {
+    "fields": "fields",
+    **dict.fromkeys(("anchors", "fragments"), "anchors"),
+    **dict.fromkeys(
+        ("content", "content_hash", "published", "author", "structured_data", "remark"), "content"
+    ),
+}
 """Facts, each with the key in `kept_by` that asks for it."""
 _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 
@@ -33,7 +39,9 @@ def kept_by(settings: Settings) -> dict[str, Any]:
         "anchors": settings.check_anchors,
         "sitemaps": settings.sitemaps,
         "content": (settings.content or settings.content_selector)
-        and [settings.content, settings.content_selector],
+        and [settings.content, settings.content_selector, *([] if settings.content_links else ["no links"])],
+        "content_hash": bool(settings.content or settings.content_selector),  # Format 1 has none.
+        "pdfs": settings.reads_pdfs,
         "fields": list(settings.extract),
         "warc": settings.warc,
         "each": settings.each and [settings.each, *settings.extract],

@@ -6,7 +6,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from ..model import PAGE_KINDS, Facts, Format, Kind, Link, Links
 from ..policy import headers, robots
-from . import assets, content, decoding, fields, header_links, links, signatures, sitemaps
+from . import assets, decoding, fields, header_links, links, signatures, sitemaps
 from .head import Head, read_head
 from .jobs import Job, Options
 from .resolving import Resolver, Resolvers
@@ -37,7 +37,13 @@ class Parser:
             _, text = decoding.other_text(content_type, body)
             return sitemaps.read(text, self._resolvers.at(job.url), cut)
         if job.format == Format.TEXT:
-            return Facts(content=decoding.other_text(content_type, job.body)[1])
+            from .content import with_content
+
+            return with_content(Facts(), decoding.other_text(content_type, job.body)[1])
+        if job.format == Format.PDF:
+            from . import pdf
+
+            return pdf.read(job.body, self._options)
         if job.format in (Format.CSS, Format.SCRIPT):
             encoding, text = decoding.other_text(content_type, job.body)
             hrefs = assets.in_css(text) if job.format == Format.CSS else assets.in_script(text)
@@ -57,7 +63,7 @@ class Parser:
         facts = Facts(
             _merged([*found, *self._in_srcdocs(head, resolver)]) if head.srcdocs else Links.of(found),
             title=head.title,
-            description=head.description,
+            description=head.description or head.og_description,
             canonical=head.hrefs.canonical and resolver.url(head.hrefs.canonical),
             language=head.language,
             anchors=links.anchors([tree, *head.shadow_roots]) if options.anchors else None,
@@ -73,7 +79,9 @@ class Parser:
             if signature := self._signer.sign(tree, job.url, facts, noindex, resolver):
                 facts = facts._replace(signature=signature)
         if options.content:  # This comes last, since it prunes the tree.
-            facts = facts._replace(content=content.render(tree, text, options, resolver))
+            from .content import of_page
+
+            facts = of_page(facts, tree, text, options, resolver)
         return facts, head.robots
 
     def _hrefs(self, tree: LexborHTMLParser, head: Head) -> links.Hrefs:

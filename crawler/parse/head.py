@@ -18,6 +18,7 @@ class Head:
     base: str | None = None
     title: str | None = None
     description: str | None = None
+    og_description: str | None = None
     language: str | None = None
     robots: list[str] = field(default_factory=list)
     hrefs: links.Hrefs = field(default_factory=links.Hrefs)
@@ -55,6 +56,8 @@ def _read_meta(head: Head, attributes: Mapping[str, str | None], token: str) -> 
     name, value = (attributes.get("name") or "").strip().lower(), attributes.get("content") or ""
     if name == "description":
         head.description = head.description or _line(value)
+    elif "og:description" in (name, attributes.get("property")):
+        head.og_description = head.og_description or _line(value)
     elif name in ("robots", token):
         head.robots.append(value)
     elif (attributes.get("http-equiv") or "").strip().lower() == "refresh":

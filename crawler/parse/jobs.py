@@ -30,6 +30,8 @@ class Options(NamedTuple):
     signatures: bool = False
     sketches: bool = False
     strip_params: tuple[str, ...] = ()
+    content_links: bool = True
+    max_bytes: int | None = None
 
 
 class Job(NamedTuple):

@@ -43,6 +43,8 @@ def options_of(settings: Settings) -> jobs.Options:
         modules=settings.assets and settings.warc,
         anchors=settings.check_anchors,
         content=settings.content or ("text" if settings.content_selector else None),
+        content_links=settings.content_links,
+        max_bytes=settings.max_bytes,
         content_selector=settings.content_selector,
         extract=settings.extract,
         each=settings.each,

@@ -10,6 +10,8 @@ from . import codings, robots
 MAX_SITEMAP_BYTES = 50 * 1024 * 1024  # The limit of the protocol at sitemaps.org.
 MAX_SITEMAP_URLS = 250_000  # Five times the protocol's limit, which real sites do overrun.
 SNIFFED_BYTES = 4096
+PDF_TYPES = ("application/pdf", "application/x-pdf")
+NEEDS_PDF_EXTRA = "the text of a PDF needs an extra: pip install 'bloom-crawler[pdf]'"
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _TEXT_TYPES = ("text/plain", "text/markdown")
@@ -60,7 +62,9 @@ def by_headers(request: Request, status: int, media: str | None, settings: Setti
     if is_handled(request, status, settings):
         body_format = Format.HTML if is_html(media) else _by_type(media, settings)
         return (
-            body_format if 200 <= status < 300 and body_format in (Format.HTML, Format.TEXT) else Format.BYTES
+            body_format
+            if 200 <= status < 300 and body_format in (Format.HTML, Format.TEXT, Format.PDF)
+            else Format.BYTES
         )
     if not 200 <= status < 300:
         return _unparsed(settings)
@@ -69,7 +73,7 @@ def by_headers(request: Request, status: int, media: str | None, settings: Setti
         return _by_type(media, settings) if has_imports else _unparsed(settings)
     if request.kind == Kind.SITEMAP:
         return None if is_html(media) else Format.SITEMAP  # It may have been redirected to a page.
-    if media is None:
+    if media is None or _may_hide_a_pdf(request, media, settings):
         return None
     if is_html(media):
         return None if request.depth == 0 else Format.HTML
@@ -85,7 +89,7 @@ def by_first_bytes(request: Request, media: str | None, start: bytes, settings: 
         return Format.SITEMAP
     if is_html(media) or (media is None and _MARKUP.match(start)):
         return Format.HTML
-    return _by_type(media, settings)
+    return _by_type(PDF_TYPES[0] if start.startswith(b"%PDF-") else media, settings)
 
 
 def needs_parser(request: Request, response: Response) -> bool:
@@ -100,6 +104,10 @@ def size_limit(kind: int, body_format: Format, settings: Settings) -> int:
     if kind == Kind.ROBOTS:
         return robots.MAX_BYTES
     return max(settings.max_bytes, MAX_SITEMAP_BYTES) if body_format == Format.SITEMAP else settings.max_bytes
+
+
+def _may_hide_a_pdf(request: Request, media: str, settings: Settings) -> bool:
+    return media.endswith("/octet-stream") and ".pdf" in request.url.lower() and settings.reads_pdfs
 
 
 def _may_be_a_sitemap(request: Request, settings: Settings) -> bool:
@@ -125,6 +133,8 @@ def _by_type(media: str | None, settings: Settings) -> Format:
         return Format.CSS
     if media in _SCRIPT_TYPES and settings.assets and settings.warc:
         return Format.SCRIPT
+    if media in PDF_TYPES and settings.reads_pdfs:
+        return Format.PDF
     return Format.TEXT if media in _TEXT_TYPES and settings.content else _unparsed(settings)
 
 

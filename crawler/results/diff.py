@@ -20,7 +20,7 @@ class Change(NamedTuple):
     url: str
     change: str
     changed: list[str]
-    """Which of status, title, redirect and body differ."""
+    """Which of status, title, redirect, body and content differ."""
     old: dict[str, Any] | None
     new: dict[str, Any] | None
 
@@ -31,28 +31,33 @@ class Change(NamedTuple):
             return f"status {new['status']}" if new else "no page links to it any more"
         before, after = ({**it, "status": it.get("error") or it.get("status")} for it in (old, new))
         return "; ".join(
-            name if name == "body" else f"{name}: {before[name]} -> {after[name]}" for name in self.changed
+            name if name not in _SHOWN else f"{name}: {before[name]} -> {after[name]}"
+            for name in self.changed
         )
 
 
 class Comparison:
     def __init__(self, old: Store, new: Store) -> None:
-        self._old, self._new = old, new
+        self.old, self._new = old, new
         self._old_graph, self._new_graph = Graph(old), Graph(new)
         self._old_has_links = not old.meta.links_dropped
 
     def changes(self) -> Iterator[Change]:
         for url, after in self._new.records.with_urls():
-            old_id = self._old_graph.id_of(url.fingerprint)
-            before = None if old_id is None else self._old.records.get(old_id)
+            old_id, before = self.before(url)
             if _is_page(after) and (before is None or _is_page(before)):
-                was_found = old_id is not None or self._old.skips.get(url.fingerprint) is not None
+                was_found = old_id is not None or self.old.skips.get(url.fingerprint) is not None
                 if change := _compare(url.url, before, after, was_found):
                     yield change
         if self.blind_spot is None:
             for url, before in self._old_pages():
                 if _is_page(before) and not self._is_still_found(url):
                     yield Change(url.url, "removed", [], _shown(before), None)
+
+    def before(self, url: Url) -> tuple[int | None, Record | None]:
+        """The URL's id and its record in the old crawl."""
+        old_id = self._old_graph.id_of(url.fingerprint)
+        return old_id, None if old_id is None else self.old.records.get(old_id)
 
     @cached_property
     def blind_spot(self) -> str | None:
@@ -68,7 +73,7 @@ class Comparison:
 
     def _old_pages(self) -> Iterator[tuple[Url, Record]]:
         return (
-            (url, it) for url, it in self._old.records.with_urls() if _is_good(it) and it.kind != Kind.CHECK
+            (url, it) for url, it in self.old.records.with_urls() if _is_good(it) and it.kind != Kind.CHECK
         )
 
     def _is_still_found(self, url: Url) -> bool:
@@ -76,7 +81,7 @@ class Comparison:
 
     def _is_unread_now(self, url: Url, before: Record) -> bool:
         """Whether the new crawl failed to read this page's links, and so may have missed pages that exist."""
-        if self._old_has_links and not self._old.records.has_links(before.id):
+        if self._old_has_links and not self.old.records.has_links(before.id):
             return False
         new_id = self._new_graph.id_of(url.fingerprint)
         after = None if new_id is None else self._new.records.get(new_id)
@@ -87,6 +92,12 @@ class Comparison:
         if after.redirect and not before.redirect:  # To a login or a maintenance page, perhaps.
             return before.depth == 0 or after.status not in (301, 308)
         return not _is_good(after) or after.truncated > before.truncated
+
+
+def are_new(store: Store, comparison: Comparison | None) -> Iterator[bool]:
+    """For each record, in order, whether it has content that the old crawl, if there is one, lacks."""
+    for url, after in store.records.with_urls():
+        yield _is_new(comparison.before(url)[1] if comparison else None, after)
 
 
 def _is_page(record: Record) -> bool:
@@ -112,9 +123,25 @@ def _compare(url: str, before: Record | None, after: Record, was_found: bool) ->
         "title": both_read and before.title != after.title,
         "redirect": both_read and urls.key(before.redirect or "") != urls.key(after.redirect or ""),
         "body": both_read and before.status == after.status and _bodies_differ(before, after),
+        "content": both_read and _have_hashes(before, after) and before.content_hash != after.content_hash,
     }
     changed = [name for name, differs in differences.items() if differs]
     return Change(url, "changed", changed, _shown(before), _shown(after)) if changed else None
+
+
+def _have_hashes(before: Record, after: Record) -> bool:
+    return before.content_hash is not None and after.content_hash is not None
+
+
+def _is_new(before: Record | None, after: Record) -> bool:
+    """Unlike an added page, this may be one that the old crawl found and did not get to."""
+    if not (_is_page(after) and after.is_success and after.error is None):
+        return False
+    if before is None or not (_is_page(before) and before.is_success and before.error is None):
+        return True
+    if _have_hashes(before, after):
+        return before.content_hash != after.content_hash
+    return _bodies_differ(before, after)
 
 
 def _bodies_differ(before: Record, after: Record) -> bool:

@@ -30,6 +30,7 @@ _TIMES = ("fetched_at", "published")
 PAGE_COLUMNS = list(Page.__dataclass_fields__)
 _WHERE_THEY_APPLY = ("content", "fields", "worker")
 _MAX_COLUMNS = 16_384  # As many as a spreadsheet has.
+_WITH_CONTENT = ("published", "author", "structured_data", "content_hash")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 # JSON may leave these as they are, but terminals obey some, and line readers split at others.
 _ESCAPED = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029)}
@@ -44,6 +45,8 @@ def page_row(page: Page) -> Row:
             del row[name]
     if page.content is None and page.near_duplicate_of is None:
         del row["near_duplicate_of"]
+    for name in _WITH_CONTENT if page.content_hash is None else ():
+        del row[name]
     return row
 
 
@@ -86,8 +89,10 @@ class _ItemColumns(UserDict[str, Any]):
 def table(what: str, store: Store) -> Table:
     if what == "pages":
         names = dict.fromkeys(it.partition("=")[0].strip() for it in store.meta.settings.get("extract", []))
-        columns = {name: datetime if name in _TIMES else hint for name, hint in get_type_hints(Page).items()}
-        columns |= {f"fields.{name}": list[str] for name in names}
+        types = {name: datetime if name in _TIMES else hint for name, hint in get_type_hints(Page).items()}
+        # The first release's columns keep their places, and those of --extract were its last.
+        columns = {name: types[name] for name in PAGE_COLUMNS[: PAGE_COLUMNS.index("worker") + 1]}
+        columns |= {f"fields.{name}": list[str] for name in names} | types
         return Table(columns, (page_row(page) for _, page in store.records.pages()))
     if what == "items":
         if not (store.meta.used_script or store.meta.settings.get("each") or store.items.count()):
@@ -103,7 +108,7 @@ def table(what: str, store: Store) -> Table:
     return Table.of(links.BrokenLink, links.LinkCheck(store).broken())
 
 
-def json_line(row: Row) -> str:
+def json_line(row: object) -> str:
     line = _to_json(row)
     return (line if line.isprintable() else line.translate(_ESCAPED)) + "\n"
 

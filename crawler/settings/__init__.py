@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from enum import Enum, auto
+from importlib.util import find_spec
 from typing import Any
 
 from .. import __version__
@@ -179,6 +180,7 @@ class Settings:
 
     content: str | None = _keep(
         None, "Keep each page's content.", readers.choice("text", "markdown", "html"), "text|markdown|html")
+    content_links: bool = _keep(True, "In Markdown, keep the text of links without their URLs.")
     content_selector: str | None = _keep(None, "The part of a page that is content.", readers.text, "CSS")
     extract: tuple[str, ...] = _keep(
         (), "Keep the text, or an attribute, of what matches.", readers.extraction, "NAME=CSS[@ATTR]")
@@ -204,7 +206,7 @@ class Settings:
     metrics_port: int | None = _show(
         None, "Serve Prometheus metrics on this port of 127.0.0.1.", readers.whole(1, 65_535), "N", life=_RUN)
     output: str | None = _show(
-        None, "Export pages at the end (.jsonl or .csv); - streams them to standard output.",
+        None, "Export pages at the end (.jsonl, .csv or .parquet); - streams them to standard output.",
         readers.path, "FILE", "-o", life=_COMMAND)
     quiet: bool = _show(False, "Print only warnings and errors.", short="-q", life=_COMMAND, of_worker=True)
     verbose: bool = _show(False, "Print a line for each page.", short="-v", life=_COMMAND)
@@ -251,6 +253,10 @@ class Settings:
     @property
     def makes_items(self) -> bool:
         return self.handle is not None or self.each is not None
+
+    @property
+    def reads_pdfs(self) -> bool:
+        return self.content in ("text", "markdown") and find_spec("pypdfium2") is not None
 
     @property
     def closes_traps(self) -> bool:

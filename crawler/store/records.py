@@ -42,6 +42,9 @@ class Record(NamedTuple):
     has_password_field: bool
     is_shell: bool
     rendered: bool
+    published: str | None
+    author: str | None
+    content_hash: str | None
 
     @property
     def is_success(self) -> bool:
@@ -75,6 +78,7 @@ _JOINED = {
     "near_duplicate_of": likeness.NEAR_DUPLICATE_OF,
     "content": "extras.content",
     "fields": "extras.fields",
+    "structured_data": "extras.structured_data",
 }
 _PAGE_FIELDS = list(Page.__dataclass_fields__)
 _PAGES = (
@@ -122,14 +126,14 @@ class Records:
             parts = facts.anchors, facts.fragments, facts.fields
             if facts.content is not None or parts != (None, None, None):
                 as_json = (None if part is None else json.dumps(part) for part in parts)
-                extras.append((sequence, *as_json, facts.content))
+                extras.append((sequence, *as_json, facts.content, facts.structured_data))
         self._db.executemany(_INSERT, records)
         items = ((it.entry.id, item) for it in settled for item in it.outcome.facts.items)
         self._db.executemany("INSERT INTO items (id, item) VALUES (?, ?)", items)
         self._db.executemany("INSERT OR IGNORE INTO bodies VALUES (?, ?)", bodies)
         self._db.executemany("INSERT INTO links VALUES (?, ?, ?)", links)
         self._db.executemany("INSERT INTO markup VALUES (?, ?, ?)", markup)
-        self._db.executemany("INSERT INTO extras VALUES (?, ?, ?, ?, ?)", extras)
+        self._db.executemany("INSERT INTO extras VALUES (?, ?, ?, ?, ?, ?)", extras)
         likeness.add(self._db, [(it.entry.id, it.outcome.facts) for it in settled])
 
     def remove(self, url_id: int) -> None:
@@ -159,13 +163,14 @@ class Records:
 
     def facts(self, record: Record) -> tuple[int, Facts]:
         """A record's sequence number and its facts. The links come without their URLs."""
-        sequence, content, *as_json = self._db.execute(
-            "SELECT sequence, content, fields, anchors, fragments FROM records "
+        sequence, content, structured_data, *as_json = self._db.execute(
+            "SELECT sequence, content, structured_data, fields, anchors, fragments FROM records "
             "LEFT JOIN extras USING (sequence) WHERE id = ?",
             (record.id,),
         ).fetchone()
         fields, anchors, fragments = (text and json.loads(text) for text in as_json)
         facts = Facts(self.links(record.id), **{name: getattr(record, name) for name in _FACTS})
+        facts = facts._replace(structured_data=structured_data, remark=record.error_detail)
         query = "SELECT markup, texts FROM markup WHERE sequence = ?"
         if row := self._db.execute(query, (sequence,)).fetchone():
             facts = facts._replace(markup=json.loads(row[0]), texts=json.loads(row[1]))
@@ -187,6 +192,14 @@ class Records:
     def has_links(self, url_id: int) -> bool:
         query = "SELECT 1 FROM records JOIN links USING (sequence) WHERE id = ?"
         return self._db.execute(query, (url_id,)).fetchone() is not None
+
+    def has_unread(self, media: str, detail: str | None) -> bool:
+        """Whether a page of this type, and with this detail, has given no content."""
+        query = (
+            "SELECT 1 FROM records WHERE content_type = ? AND error_detail IS ? AND content_hash IS NULL "
+            f"AND status = 200 AND kind IN ({Kind.PAGE}, {Kind.SEED})"
+        )
+        return self._db.execute(query, (media, detail)).fetchone() is not None
 
     def fetched_fingerprints(self) -> Iterator[int]:
         query = f"SELECT fingerprint FROM records JOIN urls USING (id) WHERE records.kind != {Kind.CHECK}"
@@ -212,7 +225,7 @@ def _columns(settled: Settled) -> tuple[Any, ...]:
     return (
         *(entry.id, host, Kind.PAGE if kind == Kind.REQUEST else kind, entry.request.depth, response.status),
         Error.TOO_COMPLEX if facts.failure else response.error,
-        facts.failure or response.detail,
+        facts.failure or response.detail or facts.remark,
         redirect,
         formats.media_type(headers.content_type(response.headers)),
         *(response.size, response.truncated or facts.cut, response.digest, response.not_modified),
@@ -230,5 +243,6 @@ def _page(row: tuple[Any, ...]) -> Page:
     for name in ("truncated", "noindex", "not_modified", "rendered"):
         values[name] = bool(values[name])
     values["fetched_at"] = rfc3339(values["fetched_at"])
-    values["fields"] = values["fields"] and json.loads(values["fields"])
+    for name in ("fields", "structured_data"):
+        values[name] = values[name] and json.loads(values[name])
     return Page(**values)

@@ -86,11 +86,15 @@ CREATE TABLE records (
     digest INTEGER, not_modified INTEGER NOT NULL, etag TEXT, last_modified TEXT,
     fetched_at REAL NOT NULL, elapsed_ms REAL NOT NULL, worker TEXT, robots_tag TEXT,
     has_password_field INTEGER NOT NULL DEFAULT 0,
-    is_shell INTEGER NOT NULL DEFAULT 0, rendered INTEGER NOT NULL DEFAULT 0
+    is_shell INTEGER NOT NULL DEFAULT 0, rendered INTEGER NOT NULL DEFAULT 0,
+    published TEXT, author TEXT, content_hash TEXT
 );
 -- The bulky parts of a record, apart so that scans of records stay quick.
 CREATE TABLE links (sequence INTEGER PRIMARY KEY, fingerprints BLOB NOT NULL, kinds BLOB NOT NULL);
-CREATE TABLE extras (sequence INTEGER PRIMARY KEY, anchors TEXT, fragments TEXT, fields TEXT, content TEXT);
+CREATE TABLE extras (
+    sequence INTEGER PRIMARY KEY, anchors TEXT, fragments TEXT, fields TEXT, content TEXT,
+    structured_data TEXT
+);
 -- What each page has yielded. `id` is the page's URL.
 CREATE TABLE items (sequence INTEGER PRIMARY KEY AUTOINCREMENT, id INTEGER NOT NULL, item TEXT NOT NULL);
 CREATE INDEX items_by_url ON items (id);

@@ -1,0 +1,68 @@
+"""Exporting a table or files: all of a crawl, or what has changed since its previous one."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import compress
+from pathlib import Path
+
+from ..messages import count, log
+from ..model import UsageError
+from ..results import export
+from ..results.diff import Comparison, are_new
+from ..results.files import Folder
+from ..store.database import Store
+from ..store.folder import StateFolder
+from . import terminal
+
+
+@contextmanager
+def _compared(crawl: StateFolder, store: Store, is_wanted: bool) -> Iterator[Comparison | None]:
+    """None on a first crawl, in which every page is new and none is removed."""
+    if not is_wanted:
+        yield None
+    elif not crawl.previous.exists():
+        terminal.say(f"{crawl.path} has no previous crawl, so every page is new and none is removed.")
+        yield None
+    else:
+        with crawl.previous.reading() as previous:
+            yield Comparison(previous, store)
+    if is_wanted and not store.is_finished():
+        log.warning("the crawl is not finished, so more may have changed: resume it, and export again")
+
+
+def export_table(crawl: StateFolder, what: str, form: str | None, output: str | None, changed: bool) -> None:
+    with crawl.reading() as store, _compared(crawl, store, changed) as comparison:
+        table = export.table(what, store)
+        if changed:
+            table = table._replace(rows=compress(table.rows, are_new(store, comparison)))
+        if output in (None, "-"):
+            export.write(table, form or "jsonl", sys.stdout)
+            return
+        form = form or export.format_of(output, "jsonl")
+        with export.replacing(output) as out:
+            rows = export.write(table, form, out)
+        terminal.say(f"Wrote {count(rows, 'row')} to {output}")
+
+
+def export_files(
+    crawl: StateFolder, output: str | None, changed: bool, front_matter: bool, prune: bool
+) -> None:
+    if output in (None, "-"):
+        raise UsageError("export files needs a folder to write to: -o DIR")
+    with crawl.reading() as store, _compared(crawl, store, changed or prune) as comparison:
+        folder = Folder(store, Path(output))
+        written = folder.write(front_matter, are_new(store, comparison) if changed else None)
+        terminal.say(f"Wrote {count(written, 'file')} to {output}")
+        if comparison and prune:
+            _prune(folder, comparison)
+
+
+def _prune(folder: Folder, comparison: Comparison) -> None:
+    removed = {change.url for change in comparison.changes() if change.change == "removed"}
+    deleted, left = folder.prune(comparison.old, removed)
+    terminal.say(f"Deleted {count(deleted, 'file')} of removed pages")
+    if left:
+        log.warning(f"kept {count(left, 'file')} of removed pages, since they differ from those pages")
+    if comparison.blind_spot:
+        terminal.say(f"The files of pages that are merely absent are kept, since {comparison.blind_spot}.")

@@ -1,0 +1,101 @@
+"""Code blocks, without the line numbers and buttons that are drawn beside them."""
+
+import re
+
+from selectolax.lexbor import LexborNode
+
+from .nodes import ancestors, below, children, is_inside, outermost
+
+_GUTTERS = (
+    ".linenos, .lineno, .linenodiv, .gutter, .rouge-gutter, .hljs-ln-numbers, .blob-num, .line-number, "
+    ".line-numbers, .linenumber, .line-num, .lnt, .ln"
+)
+_BUTTONS = "button, [role=button], clipboard-copy, .copybutton, .copybtn, .copy-button, .copy-btn, .copy"
+_COPY = re.compile(r"cop(?:y|ied)(?: code| to clipboard)?!?", re.IGNORECASE)
+_NUMBERS = re.compile(r"[\d\s.:]*")
+_LANGUAGE = re.compile(r"\b(?:highlight|language|lang)-(?!default\b|none\b)([\w+#]+)")
+_LINES = ("div", "p", "li", "tr", "pre")
+
+
+def tidy_code(root: LexborNode) -> None:
+    for button in below(root, _BUTTONS):
+        if _is_for_code(button):
+            button.decompose(recursive=False)
+    for table in reversed(below(root, "table")):
+        _lift_code(table)
+    for gutter in below(root, _GUTTERS):
+        if _NUMBERS.fullmatch(gutter.text()) and (
+            is_inside(gutter, "pre", "code") or _is_beside_code(gutter)
+        ):
+            gutter.decompose(recursive=False)
+    for block in outermost(root.css("pre")):
+        _name_language(block)
+        if below(block, ", ".join(_LINES)):
+            _set_text(block, _lines(block))
+
+
+def _is_for_code(button: LexborNode) -> bool:
+    is_button = button.tag == "button"
+    if is_inside(button, "pre") and (is_button or button.attrs.get("class") != "copy"):
+        return True
+    if _COPY.fullmatch(button.text().strip()):
+        return True
+    return is_button and _is_beside_code(button)
+
+
+def _is_beside_code(node: LexborNode) -> bool:
+    neighbours = (_neighbour(node, "prev"), _neighbour(node, "next"))
+    return any(it is not None and it.tag == "pre" for it in neighbours)
+
+
+def _neighbour(node: LexborNode, side: str) -> LexborNode | None:
+    neighbour: LexborNode | None = getattr(node, side)
+    return getattr(neighbour, side) if neighbour is not None and neighbour.is_empty_text_node else neighbour
+
+
+def _lift_code(table: LexborNode) -> None:
+    """Replace a table that only sets code beside its line numbers with the code."""
+    if (first := table.css_first("td, th")) is None or not _is_gutter(first):
+        return
+    rows = [list(row.iter()) for row in table.css("tr")]
+    if not all(len(cells) == 2 and _NUMBERS.fullmatch(cells[0].text()) for cells in rows):
+        return
+    if len(rows) > 1 or (block := rows[0][1].css_first("pre")) is None:
+        block = table.parser.create_node("pre")
+        block.insert_child("\n".join(_lines(cells[1]).removesuffix("\n") for cells in rows))
+    table.replace_with(block, move=True)
+
+
+def _is_gutter(cell: LexborNode) -> bool:
+    return cell.tag == "td" and cell.css_first(f"pre, {_GUTTERS}") is not None
+
+
+def _lines(root: LexborNode) -> str:
+    """The text of code whose highlighter has made an element of each line."""
+    pieces: list[str] = []
+    waiting: list[LexborNode | None] = [root]  # None stands for the edge of a line.
+    while waiting:
+        if (node := waiting.pop()) is None:
+            pieces += ["\n"] if pieces and not pieces[-1].endswith("\n") else []
+        elif text := "\n" if node.tag == "br" else node.text_content:
+            follows_a_line = text == "\n" and node.prev is not None and node.prev.tag in _LINES
+            pieces += [] if follows_a_line else [text.replace("\xa0", " ")]
+        else:
+            edge = [None] if node.tag in _LINES else []
+            waiting += [*edge, *reversed(children(node)), *edge]
+    return "".join(pieces)
+
+
+def _set_text(block: LexborNode, text: str) -> None:
+    for child in children(block):
+        child.decompose(recursive=False)
+    block.insert_child(text)
+
+
+def _name_language(block: LexborNode) -> None:
+    """Highlighters name it on the code, on the block, or on one of the divs around that."""
+    wrappers = [it for _, it in zip(range(3), ancestors(block), strict=False) if it.tag == "div"]
+    for node in (*block.css("code")[:1], block, *wrappers):
+        if language := _LANGUAGE.search(node.attrs.get("class") or ""):
+            block.attrs["class"] = f"language-{language[1]}"
+            return

@@ -1,0 +1,112 @@
+"""The main part of a page, by its markup: what is left without navigation, banners, sidebars and footers."""
+
+from collections import Counter
+from collections.abc import Container
+
+from selectolax.lexbor import LexborNode
+
+from .nodes import ancestors, below, is_inside, outermost, prose_size, size
+
+_MAIN = "main, [role=main]"
+_PERMALINKS = "a.headerlink, a.id_link, a.hash-link, a.header-anchor"
+_NAVIGATION = (
+    "nav, [role=navigation], [role=search], [role=banner], [role=contentinfo], .navheader, .navfooter, "
+    ":is(div, ol, ul):is(.breadcrumb, .breadcrumbs), a.skip-link, "
+    "div:is(.cookie-banner, #cookie-banner, .cookie-consent, #cookie-consent, .cookie-notice, #cookie-notice)"
+)
+_FOOTERS = "footer, :is(div, p):is(.footer, #footer, .site-footer, .page-footer)"
+_SIDEBARS = "div:is(.sidebar, #sidebar, .navbar, #navbar, .nav, #nav)"
+_PARAGRAPH = 200
+_LINKS_IN_AN_INDEX = 5
+
+
+def main_part(body: LexborNode, is_manual: bool) -> list[LexborNode]:
+    """This prunes the tree."""
+    for node in body.css(_PERMALINKS):
+        node.decompose(recursive=False)
+    marked = [node for node in outermost(body.css(_MAIN)) if size(node)]
+    furniture = {node.mem_id: node for node in _furniture(body, marked, is_manual)}
+    part = max(marked, key=size, default=body)
+    inside = [it for it in furniture.values() if _is_furniture_of(it, part, furniture)]
+    if spared := _all_there_is(part, inside):
+        del furniture[spared.mem_id]
+    for node in furniture.values():
+        node.decompose(recursive=False)
+    return marked if any(map(size, marked)) and not _is_outweighed(marked, body) else [body]
+
+
+def _furniture(body: LexborNode, marked: list[LexborNode], is_manual: bool) -> list[LexborNode]:
+    footers = _footers(body, is_manual)
+    others = [*below(body, _NAVIGATION), *_surroundings(body, marked, is_manual)]
+    holds_main = {it.mem_id for node in marked for it in (node, *ancestors(node))}
+    prose = prose_size(body)
+    footers = [it for it in footers if not (it.css_first("h1, article") and prose_size(it) > prose // 2)]
+    prose -= sum(map(prose_size, outermost(footers)))
+    others = [it for it in others if not _holds_the_content(it, prose, bool(marked))]
+    return [node for node in (*footers, *others) if node.mem_id not in holds_main]
+
+
+def _holds_the_content(node: LexborNode, prose: int, has_main: bool) -> bool:
+    """An unclosed element holds all that follows it, and some sites put the article in an aside."""
+    own = prose_size(node)
+    if own < _PARAGRAPH or own <= prose // 2:
+        return False
+    return node.css_first("h1, article") is not None or (not has_main and own > prose * 0.8)
+
+
+def _is_furniture_of(node: LexborNode, part: LexborNode, furniture: Container[int]) -> bool:
+    """Whether it is in the part, and not within other furniture there."""
+    above = (it.mem_id for it in ancestors(node))
+    return next((it for it in above if it == part.mem_id or it in furniture), None) == part.mem_id
+
+
+def _all_there_is(part: LexborNode, furniture: list[LexborNode]) -> LexborNode | None:
+    """The largest piece, if without furniture the part would be left with a title at most, as an index is."""
+    if not furniture:
+        return None
+    left, largest = size(part) - sum(map(size, furniture)), max(furniture, key=size)
+    titles = sum(map(size, part.css("h1"))) - sum(size(it) for node in furniture for it in node.css("h1"))
+    is_index = len(largest.css("a")) >= _LINKS_IN_AN_INDEX and largest.tag != "footer"
+    return largest if left == 0 or (left == titles and is_index) else None
+
+
+def _footers(body: LexborNode, is_manual: bool) -> list[LexborNode]:
+    """The page's own, and not that of a quotation, or of each entry in a listing or a thread."""
+    owners = ("blockquote", "figure", "li") + (() if is_manual else ("article", "section"))
+    footers = [node for node in below(body, _FOOTERS) if not is_inside(node, *owners) and not node.css("pre")]
+    places = [_place(node) for node in footers]
+    parents = Counter(place for place, _ in set(places))
+    return [node for node, (place, _) in zip(footers, places, strict=True) if parents[place] == 1]
+
+
+def _place(node: LexborNode) -> tuple[object, int]:
+    """What the footers of like entries have in common, and which entry this one belongs to."""
+    path = tuple(it.tag for it in ancestors(node))
+    return (node.tag, node.attrs.get("class"), path), node.parent.mem_id if node.parent else 0
+
+
+def _surroundings(body: LexborNode, marked: list[LexborNode], is_manual: bool) -> list[LexborNode]:
+    """Headers and sidebars outside the content. In a manual, a "sidebar" is a box in the text."""
+    content = {node.mem_id for node in (*marked, *body.css("article, section, li"))}
+    return [
+        node
+        for node in below(body, "header, aside" if is_manual else f"header, aside, {_SIDEBARS}")
+        if not any(it.mem_id in content for it in ancestors(node)) and not _is_content(node)
+    ]
+
+
+def _is_content(node: LexborNode) -> bool:
+    """A header deep in the page that holds the title, or a box with code."""
+    is_deep = node.parent is not None and node.parent.tag != "body"
+    return bool(node.css_first("h1") and is_deep if node.tag == "header" else node.css_first("pre"))
+
+
+def _is_outweighed(marked: list[LexborNode], body: LexborNode) -> bool:
+    """Whether the content lies elsewhere, as when `main` holds only an advert."""
+    inside = sum(map(size, marked))
+    outside = prose_size(body) - sum(map(prose_size, marked))
+    if outside < _PARAGRAPH:
+        return False
+    if any(node.css_first("h1") for node in marked):
+        return inside < _PARAGRAPH and outside > 10 * inside
+    return outside > inside * (1 if body.css_first("h1") else 3)

@@ -1,0 +1,73 @@
+"""Measuring and moving the nodes of a tree."""
+
+from collections.abc import Iterable, Iterator
+
+from selectolax.lexbor import LexborNode
+
+HEADINGS = "h1, h2, h3, h4, h5, h6"
+FLOW = frozenset([*HEADINGS.split(", "), "p", "pre", "blockquote", "ul", "ol", "dl", "table"])
+"""The blocks that running text is made of."""
+BOXES = {
+    *("body", "main", "article", "section", "aside", "header", "footer", "nav", "div", "form", "center"),
+    *("details", "summary", "address", "figure", "figcaption", "caption", "li", "dt", "dd", "td", "th"),
+}
+
+
+def size(node: LexborNode) -> int:
+    """The number of characters in its text."""
+    return len(node.text(strip=True))
+
+
+def prose_size(node: LexborNode) -> int:
+    """The number of characters that are outside links."""
+    return size(node) - sum(map(size, node.css("a[href]")))
+
+
+def ancestors(node: LexborNode) -> Iterator[LexborNode]:
+    """The nearest comes first."""
+    parent = node.parent
+    while parent is not None:
+        yield parent
+        parent = parent.parent
+
+
+def is_inside(node: LexborNode, *tags: str) -> bool:
+    return any(ancestor.tag in tags for ancestor in ancestors(node))
+
+
+def outermost(nodes: Iterable[LexborNode]) -> list[LexborNode]:
+    """Those that are inside none of the others. They must come in the document's order."""
+    kept: dict[int, LexborNode] = {}
+    for node in nodes:
+        if not any(ancestor.mem_id in kept for ancestor in ancestors(node)):
+            kept[node.mem_id] = node
+    return list(kept.values())
+
+
+def below(node: LexborNode, selector: str) -> list[LexborNode]:
+    """Each match once, and never the node itself, which `css` would include."""
+    return list({it.mem_id: it for it in node.css(selector) if it.mem_id != node.mem_id}.values())
+
+
+def names(node: LexborNode) -> str:
+    """What its author calls it."""
+    return f"{node.attrs.get('class') or ''} {node.id or ''}".lower()
+
+
+def shape(node: LexborNode) -> tuple[str | None, str]:
+    """What the entries of one list have in common. Later classes tend to tell them apart."""
+    first_class = (node.attrs.get("class") or "").strip().partition(" ")[0]
+    return node.tag, first_class.rstrip("0123456789")
+
+
+def children(node: LexborNode) -> list[LexborNode]:
+    return list(node.iter(include_text=True))
+
+
+def rename(node: LexborNode, tag: str) -> LexborNode:
+    """Put an element with this tag, and the same children, in the node's place."""
+    renamed = node.parser.create_node(tag)
+    for child in children(node):
+        renamed.insert_child(child, move=True)
+    node.replace_with(renamed, move=True)
+    return renamed

@@ -1,0 +1,74 @@
+"""Rewriting the markup whose meaning the converter would lose."""
+
+import re
+
+from selectolax.lexbor import LexborNode
+
+from .nodes import HEADINGS, below, rename, size
+
+_SCRIPTS = {
+    "sup": ("^", dict(zip("0123456789+-\u2212=()ni", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ⁿⁱ", strict=True))),
+    "sub": ("_", dict(zip("0123456789+-\u2212=()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎", strict=True))),
+}
+# An ordinal's ending, a footnote in brackets, or a mark such as ® or †, reads the same on the line.
+_READS_ON_THE_LINE = re.compile(r"st|nd|rd|th|er|ème|\[.*\]|\W*", re.DOTALL)
+_LAZY_SOURCES = ("data-src", "data-lazy-src", "data-original", "data-lazy")
+_SOURCE_SETS = ("data-srcset", "data-lazy-srcset", "srcset")
+_CANDIDATE = re.compile(r"[\s,]*(\S*[^\s,])(?:,|\s*(\d{0,9}\.?\d{0,9})[^,]*)")
+_LONG_CELL = 400
+
+
+def mark_scripts(root: LexborNode) -> None:
+    """Without a mark, 2 to the 31st would read as 231."""
+    for node in reversed(root.css("sup, sub")):
+        mark, forms = _SCRIPTS[node.tag or ""]
+        if _READS_ON_THE_LINE.fullmatch(text := node.text().strip()):
+            continue
+        if forms.keys() >= set(text):
+            for part in [it for it in node.traverse(include_text=True) if it.is_text_node]:
+                part.replace_with("".join(forms.get(it, it) for it in part.text_content or ""))
+            continue
+        follows = node.next.text()[:1] if node.next else ""
+        needs_brackets = not text.isalnum() or follows.isalnum()
+        node.insert_before(mark + "(" * needs_brackets)
+        node.insert_after(")" * needs_brackets)
+
+
+def unfold_layout_tables(root: LexborNode) -> None:
+    """A table that only places things on the page would squeeze them all into one line of Markdown."""
+    layouts = [table for table in below(root, "table") if _is_layout(table)]
+    for table in layouts:
+        for part in [*(it for row in _rows(table) for it in (*row.iter(), row)), *table.iter(), table]:
+            rename(part, "div")
+
+
+def _rows(table: LexborNode) -> list[LexborNode]:
+    return [row for group in table.iter() for row in group.iter() if row.tag == "tr"]
+
+
+def _is_layout(table: LexborNode) -> bool:
+    if table.attrs.get("role") in ("presentation", "none") or table.css_first("h1"):
+        return True
+    cells = [cell for row in _rows(table) for cell in row.iter()]
+    if any(it.tag in ("th", "thead", "caption") for it in (*cells, *table.iter())):
+        return False
+    if len(cells) == 1 or below(table, f"table, pre, {HEADINGS}"):
+        return True
+    longest = max(cells, key=size, default=table)
+    return size(longest) > max(_LONG_CELL, size(table) // 2) and len(longest.css("p, br, li, div")) > 1
+
+
+def image_source(image: LexborNode) -> str:
+    """A lazy image's `src` is a placeholder. Of a `srcset`, this takes the largest."""
+    attributes = image.attributes
+    lazy = [attributes.get(name) for name in _LAZY_SOURCES] + [_largest(attributes.get(_SOURCE_SETS[0]))]
+    is_picture = image.parent is not None and image.parent.tag == "picture"
+    holders = [image, *(image.parent.css("source") if image.parent and is_picture else ())]
+    sets = [_largest(holder.attrs.get(name)) for holder in holders for name in _SOURCE_SETS]
+    sources = (it.strip() for it in (*lazy, attributes.get("src"), *sets) if it)
+    return next((it for it in sources if it and not it.startswith(("data:", "about:"))), "")
+
+
+def _largest(source_set: str | None) -> str | None:
+    candidates = _CANDIDATE.findall(source_set or "")
+    return max(candidates, key=lambda it: float(it[1].strip(".") or 1))[0] if candidates else None
