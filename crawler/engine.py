@@ -1,4 +1,4 @@
-"""The crawl's loop: claim, fetch, parse, handle, settle. Start reading here.
+"""The crawl's loop: claim, fetch, parse, render, handle, settle. Start reading here.
 
 The frontier decides what may be requested and when, and what each outcome means. A page keeps its
 slot from its claim until it is settled, so --concurrency bounds the bodies in memory.
@@ -15,11 +15,17 @@ from .parse.pool import ParserPool
 from .policy import formats
 
 if TYPE_CHECKING:
+    from .fetch.browser.renderer import Renderer
     from .scraping.scraper import Scraper
 
 
 async def crawl(
-    frontier: Frontier, fetcher: Fetcher, parsers: ParserPool, scraper: "Scraper | None", concurrency: int
+    frontier: Frontier,
+    fetcher: Fetcher,
+    parsers: ParserPool,
+    renderer: "Renderer | None",
+    scraper: "Scraper | None",
+    concurrency: int,
 ) -> None:
     """Work until the frontier has nothing more to give, then finish the pages in flight."""
     slots = asyncio.Semaphore(concurrency)
@@ -29,19 +35,22 @@ async def crawl(
         if formats.needs_parser(claim.request, response):
             frontier.received(claim)
             outcome = Outcome(response, await parsers.parse(claim.request, response))
-        if scraper:
+        page = await renderer.render(claim, outcome) if renderer else outcome
+        if page and scraper:
             frontier.received(claim)
-            outcome = await scraper.handle(claim.request, outcome)
-        frontier.settle(claim, outcome)
+            page = await scraper.handle(claim.request, page)
+        if page:  # Otherwise the run stopped before it was rendered, and it stays in the queue.
+            frontier.settle(claim, page)
         fetcher.release(claim)
         slots.release()
 
     async with asyncio.TaskGroup() as background:
-        keeping = background.create_task(frontier.keep())
+        keeping = [background.create_task(part.keep()) for part in (frontier, renderer) if part]
         async with asyncio.TaskGroup() as visits:
             while await slots.acquire() and (claim := await frontier.claim()):
                 visits.create_task(visit(claim))
-        keeping.cancel()
+        for task in keeping:
+            task.cancel()
 
 
 def first_cause(failure: BaseException) -> BaseException:

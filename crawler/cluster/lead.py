@@ -16,6 +16,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from ..frontier.local import LocalFrontier
@@ -27,6 +28,7 @@ from . import messages
 from .bus import BEAT, LEASE_MARGIN, Bus, Letter, posted_at
 from .messages import LEAD
 from .server import FAULTS
+from .turns import GivenTurns
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +50,7 @@ class _Member:
     letters_out: int = 0
     silences: int = 0
     failed_at: float = 0.0
+    turns: GivenTurns | None = None
 
     def has_room(self, now: float) -> bool:
         if self.silences >= _SILENCES:
@@ -75,6 +78,7 @@ class Lead:
         self, local: LocalFrontier, bus: Bus, offer: Mapping[str, Any], slots: int, timeout: float
     ) -> None:
         self._local, self._bus, self._offer = local, bus, json.dumps(offer)
+        self._renders = "render" in offer["settings"]
         self._lease = timeout + LEASE_MARGIN
         self._own = _Member(LEAD, slots)
         self._own_claims: asyncio.Queue[Claim | None] = asyncio.Queue()
@@ -107,6 +111,7 @@ class Lead:
     async def keep(self) -> None:
         """Deal, read and write, until cancelled."""
         async with asyncio.TaskGroup() as tasks:
+            self._tasks = tasks
             for part in (self._local.keep(), self._deal(), self._read(), self._write()):
                 tasks.create_task(part)
 
@@ -139,11 +144,17 @@ class Lead:
             if member is self._own:
                 self._own_claims.put_nowait(claim)
             else:
-                member.outbox.append(["claim", *messages.encode_claim(claim)])
-                self._posted.set()
-        while any(member.claims for member in self._members.values() if self._is_heard(member)):
-            await self._change()
+                self._say(member, "claim", *messages.encode_claim(claim))
+        # A worker may hold many pages that wait for its browser. Those stay in the queue.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._lease if self._renders else None):
+                while any(member.claims for member in self._members.values() if self._is_heard(member)):
+                    await self._change()
         self._own_claims.put_nowait(None)
+
+    def _say(self, member: _Member, *item: object) -> None:
+        member.outbox.append(list(item))
+        self._posted.set()
 
     async def _change(self) -> None:
         self._freed.clear()
@@ -231,6 +242,9 @@ class Lead:
                 member.slots = 0
             elif word == "leave":
                 self._dismiss(letter.session, "has left")
+            elif word == "turn":
+                member.turns = member.turns or GivenTurns(self._local, partial(self._say, member))
+                member.turns.hear(self._tasks, *details)
             elif word != "join" and (claim := member.claims.get(details[0])):
                 if word == "settle":
                     self._settle(member, claim, messages.decode(details[1], member.name))
@@ -249,6 +263,8 @@ class Lead:
             member.slots = 0
             for claim in member.claims.values():
                 self._local.take_back(claim)
+            if member.turns:
+                member.turns.take_back()
             self._freed.set()
 
     async def _write(self) -> None:

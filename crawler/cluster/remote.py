@@ -11,6 +11,7 @@ from . import messages
 from .bus import BEAT, Bus, Letter
 from .messages import LEAD
 from .server import FAULTS
+from .turns import AskedTurns
 
 
 class LeaseLostError(Exception):
@@ -24,6 +25,7 @@ class RemoteFrontier:
         self.session = os.urandom(6).hex()
         self.is_over = False
         """The lead has said that the crawl has ended."""
+        self.turns = AskedTurns(self._say)
         self._bus, self._epoch, self._lease = bus, epoch, lease
         self._claims: asyncio.Queue[Claim | None] = asyncio.Queue()
         self._outbox: list[list[Any]] = [["join", *introduction]]
@@ -49,7 +51,7 @@ class RemoteFrontier:
         self._say("settle", claim.ticket, messages.encode(claim.request.kind, outcome))
 
     def stop(self) -> None:
-        self._is_stopping = True
+        self._is_stopping = self.turns.is_stopping = True
         self._say("stop")
         self._claims.put_nowait(None)
 
@@ -97,8 +99,11 @@ class RemoteFrontier:
             raise LeaseLostError
         if letter.number > self._letters_in:
             self._letters_in, self._heard_at = letter.number, time.monotonic()
-            for _, *claim in letter.items:
-                self._claims.put_nowait(messages.decode_claim(*claim))
+            for word, *details in letter.items:
+                if word == "turn":
+                    self.turns.hear(*details)
+                else:
+                    self._claims.put_nowait(messages.decode_claim(*details))
 
     async def _write(self) -> None:
         while True:

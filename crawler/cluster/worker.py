@@ -80,15 +80,21 @@ class Worker:
         async with HttpFetcher(settings) as http, ParserPool(settings) as parsers, AsyncExitStack() as stack:
             # Only the lead knows the seeds, so a login's first host stands in for them.
             fetcher, scraper = await start_script(settings, http, parsers, None, stack)
-            if self._is_stopping:
-                return
-            log.info("Joined as %s.", self._name)
             introduction = [self._name, settings.concurrency, self._frontier and self._frontier.session]
             # A beat shorter than the lead's, so that we let go before it takes back.
             lease = settings.timeout + LEASE_MARGIN - 2 * BEAT
-            frontier = self._frontier = RemoteFrontier(bus, epoch, lease, introduction)
+            frontier, renderer = RemoteFrontier(bus, epoch, lease, introduction), None
+            if settings.renders or settings.handle:
+                from ..fetch.browser.renderer import Renderer
+
+                renderer = Renderer(settings, frontier.turns, fetcher, http.credentials, parsers.parse)
+                await renderer.open(stack)
+            if self._is_stopping:
+                return
+            log.info("Joined as %s.", self._name)
+            self._frontier = frontier
             try:
-                await engine.crawl(frontier, fetcher, parsers, scraper, settings.concurrency)
+                await engine.crawl(frontier, fetcher, parsers, renderer, scraper, settings.concurrency)
             finally:
                 await frontier.leave()
 

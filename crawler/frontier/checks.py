@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from ..model import Entry, Kind, Reason, Refusal, Request, Response
+from ..model import Entry, Error, Kind, Reason, Refusal, Request, Response
 from ..policy import access, urls
 from ..policy.decide import private
 from ..settings import Settings
@@ -54,6 +54,25 @@ class Checks:
         entry.allowed = True
         return self._fruitless.charge(host.id, entry) or True
 
+    def check_resource(self, host: Host, url: str, now: float) -> bool | Refusal:
+        """The same for what a page asks for while it is rendered. It cannot wait for a later run."""
+        if blocked := self._blocklist.covering(host.name):
+            return Refusal(Reason.BLOCKED, f"{blocked} is on the blocklist")
+        if host.is_too_slow:
+            return Refusal(Reason.ROBOTS, f"its host's Crawl-delay is {host.pace.crawl_delay:,.0f} s")
+        if (wait := host.pace.paused_until - now) > self._settings.tuning.max_wait:
+            return Refusal(Error.RESOURCE, f"its host's Retry-After asks for another {wait:,.0f} s")
+        if self._settings.ignore_robots:
+            return True
+        if self._robots.get(urls.origin(url).url, now) is None and (host.awaits_robots or host.aside):
+            return not host.awaits_robots and Refusal(Error.RESOURCE, f"its host is set aside: {host.aside}")
+        verdict = self._ask_robots(host, url, now)
+        return (
+            Refusal(Error.RESOURCE, f"{verdict.error}: {verdict.detail}")
+            if isinstance(verdict, Response)
+            else verdict
+        )
+
     def _ask_follow(self, entry: Entry) -> bool | Refusal:
         """Here and not on sight, so that the user's code never runs inside a transaction."""
         follow, request = self._settings.follow, entry.request
@@ -80,7 +99,7 @@ class Checks:
             return True
         if isinstance(rules, Response):
             return private(rules.address) if rules.private else rules
-        if line := rules.forbids(urls.target(url)):
+        if line := rules.forbids(urls.target(urls.document(url))):
             return Refusal(Reason.ROBOTS, f"robots.txt says '{line[:200]}'")
         if host.is_too_slow:
             delay = f"{host.pace.crawl_delay:.0f}"

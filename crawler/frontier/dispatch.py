@@ -115,7 +115,7 @@ class Dispatcher:
             if self.outage.pauses(host) and host.id not in self._on_trial:
                 self._paused[host.id] = None
                 return None
-            if queue.prerequisites and self._is_worth_waiting_for(host, now):
+            if queue.prerequisites and self.is_worth_waiting_for(host, now):
                 return queue.prerequisites[0]
             if (entry := self._next_entry(host)) is None:
                 return None
@@ -140,7 +140,7 @@ class Dispatcher:
             self._on_trial.discard(host.id)
             self.outage.failed_for_good(host, entry, Outcome(verdict), now)
 
-    def _is_worth_waiting_for(self, host: Host, now: float) -> bool:
+    def is_worth_waiting_for(self, host: Host, now: float) -> bool:
         """Nobody waits for a robots.txt that may not be asked for until after the longest wait."""
         if host.pace.due - now <= max(self._settings.tuning.max_wait, host.pace.own_delay):
             return True
@@ -151,7 +151,7 @@ class Dispatcher:
         return False
 
     def _next_entry(self, host: Host) -> Entry | None:
-        if host.awaits_robots:
+        if host.awaits_robots or host.queue.resources:
             return None
         if not host.queue.retries:
             host.probe_if_failing()

@@ -84,7 +84,10 @@ class Host:
 
     @property
     def is_idle(self) -> bool:
-        return not (self._requests or self.awaits_robots or self.queue.taken or self.queue.prerequisites)
+        queue = self.queue
+        return not (
+            self._requests or self.awaits_robots or queue.taken or queue.prerequisites or queue.resources
+        )
 
     @property
     def is_too_slow(self) -> bool:

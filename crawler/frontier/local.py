@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..archive.warc import Archive
-from ..model import Claim, Entry, Kind, Outcome, Progress
+from ..model import Claim, Entry, Kind, Outcome, Progress, Refusal
 from ..policy import urls
 from ..settings import Settings
 from ..store.database import Store
@@ -31,6 +31,7 @@ from .doubts import Verifier
 from .host import Host
 from .reader import Reader
 from .refresh import Previous, conditions
+from .resources import ResourceTurns
 from .revision import Revision
 from .robots import RobotsCache
 from .settle import Settler
@@ -83,15 +84,17 @@ class LocalFrontier:
         self._flights: dict[int, _Flight] = {}
         self._tickets = itertools.count(1)
         self._changed = asyncio.Event()
+        self._resources = ResourceTurns(
+            self._hosts, self._checks, self._dispatcher, admission.scope, self._changed
+        )
         reader.on_catching_up = self._changed.set
         self._committed_at = time.monotonic()
         self._zero = self._committed_at - store.meta.seconds
         self._is_stopping = self._blocks_changed = False
 
     async def claim(self) -> Claim | None:
-        while not (
-            self._is_stopping or self._checks.failure or self._outage.is_too_long(now := time.monotonic())
-        ):
+        while not self.is_stopping:
+            now = time.monotonic()
             self._changed.clear()
             if self._batch.is_full or now >= self._early_commit():
                 self._commit()
@@ -110,6 +113,12 @@ class LocalFrontier:
             elif not (self._dispatcher.needs_break or await self._wait() or await self._advance()):
                 break
         return None
+
+    async def turn(self, url: str) -> Claim | Refusal:
+        return await self._resources.turn(url, self.take_back)
+
+    async def prerequisite(self) -> Claim:
+        return await self._resources.prerequisite(self._launch)
 
     def sent(self, claim: Claim) -> None:
         if self._flights[claim.ticket].host.sent(time.monotonic()):
@@ -142,7 +151,7 @@ class LocalFrontier:
         """End a claim that will not be settled. Its request is given out again."""
         self.received(claim)
         flight = self._flights.pop(claim.ticket)
-        if claim.request.kind != Kind.LOOKUP:
+        if claim.request.kind not in (Kind.LOOKUP, Kind.RESOURCE):
             flight.host.retry(flight.entry)
 
     def tries_left(self, claim: Claim) -> int:
@@ -173,6 +182,10 @@ class LocalFrontier:
             raise self._checks.failure
 
     @property
+    def is_stopping(self) -> bool:
+        return self._is_stopping or self._checks.failure is not None or self.is_cut_off
+
+    @property
     def has_failing_handler(self) -> bool:
         return self._settler.handler_failures >= MAX_HANDLER_FAILURES
 
@@ -194,6 +207,7 @@ class LocalFrontier:
             in_flight=len(self._flights),
             filter_bytes=self._admission.seen.filter.nbytes,
             workers=store.counts("worker"),
+            rendered=store.counts("scripts").get("rendered", 0),
             busiest=store.hosts.busiest(self._hosts.active, 3),
         )
 

@@ -3,11 +3,12 @@
 Invariant: pages recorded plus pages under way never exceed --max-pages.
 """
 
+import asyncio
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..model import EXEMPT_KINDS, PAGE_KINDS, Entry
+from ..model import EXEMPT_KINDS, PAGE_KINDS, Claim, Entry, Refusal
 from ..settings import Settings
 from ..store.queue import Queue
 
@@ -21,6 +22,13 @@ class Prerequisite(Entry):
     owner: int
     """The host that waits for it. After a redirect, the request goes to another."""
     origin: str = ""
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Resource(Entry):
+    """What a page that is being rendered asks for. It leaves no record."""
+
+    turn: asyncio.Future[Claim | Refusal]
 
 
 class Limits:
@@ -52,6 +60,7 @@ class HostQueue:
         self._has_tail = True
         self._is_full = False
         self.prerequisites: list[Prerequisite] = []
+        self.resources: deque[Resource] = deque()
         self.retries: list[Entry] = []
         """Taken before, and due for another try."""
         self.taken: set[int] = set()
@@ -70,6 +79,8 @@ class HostQueue:
     def take(self, entry: Entry) -> None:
         if isinstance(entry, Prerequisite):
             del self.prerequisites[0]
+        elif isinstance(entry, Resource):
+            self.resources.popleft()
         elif self.retries and self.retries[0] is entry:
             del self.retries[0]
         else:

@@ -18,6 +18,7 @@ _FLAGS = {
     "warc": "--warc",
     "each": "this --each",
     "script": "--script",
+    "render": "--render",
 }
 _BULKY = {
     "fields": "fields",
@@ -46,6 +47,7 @@ def kept_by(settings: Settings) -> dict[str, Any]:
         "warc": settings.warc,
         "each": settings.each and [settings.each, *settings.extract],
         "script": settings.handle is not None,
+        "render": settings.renders,
         "token": robots.product_token(settings.user_agent),
     }
 
@@ -66,6 +68,7 @@ class Previous:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._graph = store, Graph(store)
         self._token = robots.product_token(settings.user_agent)
+        self._renders_all = settings.render == "always"
         self._needed = kept_by(settings) | {"links": True}  # Stored or not, they must be followed.
         self._runs = [
             (
@@ -85,6 +88,9 @@ class Previous:
         url_id = self._graph.id_of(urls.fingerprint(request.url))
         record = None if url_id is None else self._store.records.get(url_id)
         if record is None or record.status != 200 or record.error or record.truncated:
+            return None
+        # An unchanged document says nothing about the scripts and the data that make its page.
+        if record.rendered or (self._renders_all and request.kind in PAGE_KINDS):
             return None
         if not (record.etag or record.last_modified) or not self._was_read_alike(record, request):
             return None

@@ -49,7 +49,7 @@ class Scheduler:
             del self._due[host]
             if host.pace.due > now or host.is_busy:
                 self.schedule(host)
-            elif host.address and self._requests[host.address] >= self._per_address:
+            elif not self.has_room_for(host):
                 self._crowded_out.setdefault(host.address, OrderedDict())[host.id] = None
             else:
                 return host
@@ -59,6 +59,12 @@ class Scheduler:
         while self._turns and self._due.get(self._turns[0][2]) != self._turns[0][0]:
             heapq.heappop(self._turns)
         return min((heap[0][0] for heap in (self._turns, self._timers) if heap), default=None)
+
+    def next_timer(self) -> float | None:
+        return self._timers[0][0] if self._timers else None
+
+    def has_room_for(self, host: Host) -> bool:
+        return not host.is_busy and (not host.address or self._requests[host.address] < self._per_address)
 
     def begin(self, host: Host, now: float) -> None:
         self._requests[host.address] += 1

@@ -1,9 +1,24 @@
 """Carrying out what `decide` makes of each outcome."""
 
+import logging
 from functools import partial
 
 from ..messages import Warnings
-from ..model import Entry, Error, Facts, Format, Kind, Link, Links, Outcome, Request, Response, pack, unpack
+from ..model import (
+    PAGE_KINDS,
+    Entry,
+    Error,
+    Facts,
+    Format,
+    Kind,
+    Link,
+    Links,
+    Outcome,
+    Request,
+    Response,
+    pack,
+    unpack,
+)
 from ..policy import formats, robots, urls
 from ..policy.decide import (
     Decision,
@@ -25,6 +40,8 @@ from .dispatch import Dispatcher
 from .host import FAILING_URLS, Host
 from .queues import Prerequisite
 from .robots import RobotsCache, sitemaps_of, stored_rules
+
+log = logging.getLogger(__name__)
 
 _PROBES_AT_ONCE = 50
 
@@ -50,12 +67,18 @@ class Settler:
         self._dispatcher, self._scheduler, self._outage = dispatcher, dispatcher.scheduler, dispatcher.outage
         self.handler_failures = 0
         """In a row."""
+        self._warns_of_shells = not settings.renders
         self._bad_sitemaps = Warnings("sitemaps that could not be read whole")
 
     def settle(self, host: Host, entry: Entry, outcome: Outcome, started: float, now: float) -> None:
         response = outcome.response
         if entry.request.kind == Kind.LOOKUP:
             host.locate(response.address or host.name)
+            return
+        if entry.request.kind == Kind.RESOURCE:  # The browser's side decides whether to try again.
+            if response.status is not None:
+                host.responded(entry, response, started, now)
+            self._batch.archive(response)
             return
         owner = self._hosts.get(entry.owner) if isinstance(entry, Prerequisite) else host
         decision = decide(entry, outcome, owner, now, self._settings)
@@ -125,6 +148,9 @@ class Settler:
             request.url
         ):  # Another site's page, which is not ours to read.
             outcome, kind = outcome._replace(facts=Facts()), Kind.CHECK
+        if outcome.facts.is_shell and self._warns_of_shells and _may_be_rendered(request, outcome.facts):
+            self._warns_of_shells = False
+            log.warning("%s has scripts and hardly any text: --render auto would run them", request.url)
         self._batch.record(host, entry, outcome, kind)
         if outcome.facts.links.kinds:
             found = found_on(entry.id, request.depth, outcome.facts.links)
@@ -222,6 +248,10 @@ class Settler:
         )
         if host.aside or (is_worth_keeping and not host.has_answered and self._scope.covers(origin)):
             self._went_down(host, failure, now)
+
+
+def _may_be_rendered(request: Request, facts: Facts) -> bool:
+    return request.kind in PAGE_KINDS and request.render is None and not facts.rendered
 
 
 def _is_cut_short(response: Response) -> bool:

@@ -131,8 +131,16 @@ class Run:
                     fetcher, self._scraper = await start_script(
                         self.settings, fetcher, parsers, local.access, stack
                     )
+                renderer = None
+                if self.settings.renders or self.settings.handle:
+                    from ..fetch.browser.renderer import Renderer
+
+                    renderer = Renderer(
+                        self.settings, local, fetcher, self._fetcher.credentials, parsers.parse
+                    )
+                    await renderer.open(stack)
                 frontier = await stack.enter_async_context(shared)
-                await loop(frontier, fetcher, parsers, self._scraper, self.settings.concurrency)
+                await loop(frontier, fetcher, parsers, renderer, self._scraper, self.settings.concurrency)
         except ExceptionGroup as failures:
             raise engine.first_cause(failures) from None
         finally:

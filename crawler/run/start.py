@@ -76,6 +76,11 @@ async def _lock(folder: StateFolder, stack: AsyncExitStack) -> None:
 def _check(arguments: Arguments, settings: Settings, past: Past) -> None:
     _check_who_gets_secrets(arguments, settings, past.sites)
     check_options(settings)
+    if settings.renders or settings.browser:
+        from ..fetch.browser import program
+
+        program.find(settings.browser)
+        program.remove_abandoned_profiles()
     own_folder = arguments.folder.path.resolve()
     known.check([it for it in arguments.given.get("known", ()) if Path(it).resolve() != own_folder])
     for path in (it for it in settings.block if not Path(it).is_file()):

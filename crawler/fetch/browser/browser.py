@@ -1,0 +1,123 @@
+"""The browser's life cycle, and its tabs. It starts when the first page needs it, and again if it dies.
+
+Invariants:
+- At most --tabs tabs exist. Each serves one origin, whose storage and compiled scripts it keeps.
+- Every request of the browser's is handed to the tab that made it, or refused.
+"""
+
+import asyncio
+from contextlib import suppress
+
+from ...messages import plain
+from ...model import Claim, Response, UsageError
+from ...policy import urls
+from ...settings import Settings
+from ..http.credentials import Credentials
+from . import program
+from .cdp import BrowserGoneError, CommandError, Connection, Message
+from .resources import Resources
+from .tab import PageError, Snapshot, Tab
+from .traffic import refuse
+
+OLDEST_VERSION = 125  # The first with Element.getHTML.
+_START_TIMEOUT = 60.0
+
+
+class Browser:
+    def __init__(self, settings: Settings, resources: Resources, credentials: Credentials) -> None:
+        self._settings, self._resources, self._credentials = settings, resources, credentials
+        self._room = asyncio.Semaphore(settings.tabs)
+        self._starting, self._alone = asyncio.Lock(), asyncio.Lock()
+        self._connection: Connection | None = None
+        self._profile: program.Profile | None = None
+        self._idle: list[Tab] = []
+        self._busy: set[Tab] = set()
+
+    async def render(self, page: Claim, response: Response) -> Snapshot:
+        """Raises PageError, or UsageError if the browser cannot be started."""
+        async with self._room:
+            with suppress(BrowserGoneError):
+                return await self._render(page, response)
+            # One at a time, so that a page that kills the browser does not take the same others with it.
+            async with self._alone:
+                for _ in range(2):
+                    with suppress(BrowserGoneError):
+                        return await self._render(page, response)
+        raise PageError("the browser died each time that it was rendered")
+
+    async def start(self) -> Connection:
+        async with self._starting:
+            if self._connection is None or not self._connection.is_open:
+                await self.close()
+                self._connection = await self._launch()
+            return self._connection
+
+    async def close(self) -> None:
+        self._idle.clear()
+        connection, profile, self._connection, self._profile = self._connection, self._profile, None, None
+        try:
+            if connection:
+                await connection.close()
+        finally:
+            if profile:
+                profile.remove()
+
+    async def _render(self, page: Claim, response: Response) -> Snapshot:
+        tab = self._tab_for(urls.origin(page.request.url).url, await self.start())
+        self._busy.add(tab)
+        try:
+            if not tab.is_usable:
+                await self._open(tab)
+            return await tab.render(page, response)
+        finally:
+            self._busy.remove(tab)
+            # A tab's process grows with each page, and gives that back only when it ends.
+            if tab.is_usable and tab.pages < self._settings.tuning.pages_per_tab:
+                self._idle.append(tab)
+            else:
+                tab.close()
+
+    def _tab_for(self, origin: str, connection: Connection) -> Tab:
+        for tab in reversed(self._idle):
+            if tab.origin == origin and tab.is_usable:
+                self._idle.remove(tab)
+                return tab
+        if len(self._idle) + len(self._busy) >= self._settings.tabs:
+            self._idle.pop(0).close()
+        return Tab(connection, origin, self._settings, self._resources, self._credentials)
+
+    async def _open(self, tab: Tab) -> None:
+        try:
+            async with asyncio.timeout(_START_TIMEOUT):
+                await tab.open()
+        except (TimeoutError, CommandError):  # No page has run in the tab, so the browser itself is at fault.
+            tab.connection.kill()
+            raise BrowserGoneError from None
+
+    async def _launch(self) -> Connection:
+        settings, path = self._settings, program.find(self._settings.browser)
+        self._profile = program.Profile()
+        command = program.command(path, self._profile.path, settings.user_agent, settings.warc)
+        self._connection = connection = await Connection.start(command)
+        connection.listeners[None] = lambda event, details: self._on_event(connection, event, details)
+        try:
+            async with asyncio.timeout(_START_TIMEOUT):
+                product = (await connection.call("Browser.getVersion"))["product"]
+                # On a tab's own session, this would miss the requests of workers and popups.
+                await connection.call("Fetch.enable")
+        except (TimeoutError, CommandError, BrowserGoneError):
+            await self.close()
+            said = plain(" ".join(connection.stderr.decode(errors="replace").split())[-500:])
+            cause = f" ({said})" if said else ""
+            raise UsageError(f"{path} did not start as a browser{cause}: {program.HOW_TO_INSTALL}") from None
+        if (major := product.partition("/")[2].partition(".")[0]).isdigit() and int(major) < OLDEST_VERSION:
+            await self.close()
+            raise UsageError(f"{path} is {product}, older than {OLDEST_VERSION}: {program.HOW_TO_INSTALL}")
+        return connection
+
+    def _on_event(self, connection: Connection, event: str, details: Message) -> None:
+        if event == "Fetch.requestPaused":
+            if tab := next((it for it in self._busy if details.get("frameId") in it.frames), None):
+                tab.on_request(details)
+            else:
+                refuse(connection, details)

@@ -1,0 +1,187 @@
+// Runs in each document before the page's own scripts. It notes the work that they leave pending, keeps the
+// document from being replaced, and gives tab.py the three functions at the end.
+(() => {
+  const SHORT_TIMER = 1000; // A longer timer is waited for only while the page is blank.
+  const BLANK_TEXT = 30; // Enough for "Loading, please wait...".
+  const MAX_STOPS = 20; // Places that one round of scrolling stops at.
+  const MAX_NAVIGATIONS = 100;
+
+  // The page may replace any of these.
+  const { setTimeout, clearTimeout, requestAnimationFrame, MutationObserver, Promise } = window;
+  const postTask = scheduler.postTask.bind(scheduler);
+  const now = performance.now.bind(performance);
+
+  const timers = new Set();
+  const shadowRoots = new Set();
+  const observed = new Set();
+  const scrollers = new Set();
+  const navigations = new Set();
+  let changes = 0;
+  let wantsFrame = false;
+  let hasSlowWork = false;
+
+  const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+  const idle = () => postTask(() => {}, { priority: "background" });
+  // A document whose loading was stopped may never get another frame.
+  const frame = () => Promise.race([new Promise((resolve) => requestAnimationFrame(resolve)), sleep(1000)]);
+
+  const mutations = new MutationObserver(() => changes++);
+  const watch = (root) =>
+    mutations.observe(root, { subtree: true, childList: true, characterData: true, attributeFilter: ["href"] });
+  watch(document);
+
+  function after(owner, name, note) {
+    owner[name] = new Proxy(owner[name], {
+      apply(original, self, args) {
+        const result = Reflect.apply(original, self, args);
+        note(result, args, self);
+        return result;
+      },
+    });
+  }
+
+  // Pending work.
+
+  function expect(id, delay) {
+    if (delay > SHORT_TIMER) return;
+    timers.add(id);
+    setTimeout(() => timers.delete(id), delay); // Timers of one delay fire in order.
+  }
+  after(window, "setTimeout", (id, [, delay]) => {
+    hasSlowWork ||= delay > SHORT_TIMER;
+    expect(id, delay);
+  });
+  after(window, "setInterval", (id, [, delay]) => {
+    hasSlowWork = true;
+    expect(id, delay);
+  });
+  for (const name of ["clearTimeout", "clearInterval"]) after(window, name, (_, [id]) => timers.delete(id));
+  for (const name of ["requestAnimationFrame", "requestIdleCallback"]) after(window, name, () => (wantsFrame = true));
+  after(IDBFactory.prototype, "open", () => {
+    hasSlowWork = true;
+    expect({}, 100);
+  });
+  window.Worker = new Proxy(Worker, {
+    construct(...args) {
+      hasSlowWork = true;
+      expect({}, 300);
+      return Reflect.construct(...args);
+    },
+  });
+  after(Element.prototype, "attachShadow", (root) => {
+    shadowRoots.add(root);
+    watch(root);
+  });
+  after(IntersectionObserver.prototype, "observe", (_, [element]) => {
+    observed.add(element);
+    wantsFrame = true;
+  });
+  after(EventTarget.prototype, "addEventListener", (_, [type], target) => {
+    if (type === "scroll" || type === "scrollend") scrollers.add(target ?? window);
+  });
+
+  // Ways out of the document. Cancelling a navigation here, and not at its request, lets parsing go on.
+
+  function leadsTo(url) {
+    if (url && navigations.size < MAX_NAVIGATIONS) navigations.add(url);
+  }
+  if (window === top) {
+    navigation.addEventListener("navigate", (event) => {
+      if (event.destination.sameDocument) return;
+      if (event.downloadRequest === null) leadsTo(event.destination.url);
+      event.preventDefault();
+    });
+  }
+  window.open = (url) => {
+    if (url && URL.canParse(url, document.baseURI)) leadsTo(new URL(url, document.baseURI).href);
+    return null;
+  };
+  addEventListener("submit", (event) => event.preventDefault(), true);
+  HTMLFormElement.prototype.submit = History.prototype.back = History.prototype.go = window.close = () => {};
+  // A service worker would outlive the page, and answer the next one's requests.
+  if (window.ServiceWorkerContainer) ServiceWorkerContainer.prototype.register = () => new Promise(() => {});
+
+  // What tab.py calls.
+
+  function isBlank() {
+    if (!document.body) return true;
+    if (document.querySelector("a[href]") || shadowRoots.size) return false;
+    return document.body.innerText.trim().length < BLANK_TEXT;
+  }
+
+  function allShadowRoots() {
+    const roots = new Set([document, ...shadowRoots]);
+    for (const root of roots) {
+      for (const element of root.querySelectorAll("*")) if (element.shadowRoot) roots.add(element.shadowRoot);
+    }
+    return [...roots].slice(1);
+  }
+
+  const has = (selector) => [document, ...shadowRoots].some((root) => root.querySelector(selector));
+
+  // Resolves once the document has loaded and has stopped changing. A clock or a carousel never stops, so
+  // timers and changes are waited for no longer than `patience`.
+  async function settle(patience, selector) {
+    while (document.readyState !== "complete") {
+      await Promise.race([sleep(100), new Promise((resolve) => addEventListener("load", resolve, { once: true }))]);
+    }
+    while (selector && !has(selector)) await sleep(50);
+    const deadline = now() + patience;
+    for (let calm = 0; calm < 2; ) {
+      const before = changes;
+      if (wantsFrame) {
+        wantsFrame = false;
+        await frame();
+      }
+      await idle();
+      const isWaiting = timers.size || (hasSlowWork && isBlank());
+      const isBusy = now() < deadline && (isWaiting || changes !== before);
+      calm = isBusy ? 0 : calm + 1;
+      if (isBusy && isWaiting) await sleep(20);
+    }
+  }
+
+  // One round: to each element that waits to be seen, and then to the end. False if nothing would notice.
+  let scrolledAt = -1;
+  async function scroll(loadsImages) {
+    if (scrolledAt === changes) return false;
+    scrolledAt = changes;
+    if (loadsImages) for (const image of document.querySelectorAll("[loading=lazy]")) image.loading = "eager";
+    if (window.onscroll || document.onscroll) scrollers.add(window);
+    let stops = 0;
+    for (const element of [...observed]) {
+      const { top, bottom } = element.getBoundingClientRect();
+      if ((top >= innerHeight || bottom < 0) && ++stops <= MAX_STOPS) {
+        element.scrollIntoView({ behavior: "instant", block: "center" });
+        await frame();
+        await idle();
+      }
+      if (stops <= MAX_STOPS) observed.delete(element);
+      if (stops) scrollers.add(window);
+    }
+    let hasMoved = stops > 0;
+    for (const target of scrollers) {
+      const box = target instanceof Element ? target : document.scrollingElement;
+      const before = box?.scrollTop;
+      box?.scrollTo({ top: box.scrollHeight, behavior: "instant" });
+      hasMoved ||= box?.scrollTop !== before;
+    }
+    wantsFrame ||= hasMoved;
+    return hasMoved || loadsImages;
+  }
+
+  function snapshot(limit, selector) {
+    const root = document.documentElement;
+    let html = "";
+    if (root) {
+      const doctype = document.doctype ? new XMLSerializer().serializeToString(document.doctype) : "";
+      const shell = document.implementation.createHTMLDocument("").importNode(root, false).outerHTML;
+      const end = shell.lastIndexOf("</");
+      html = doctype + shell.slice(0, end) + root.getHTML({ shadowRoots: allShadowRoots() }) + shell.slice(end);
+    }
+    const isMatched = !selector || has(selector);
+    return [html.slice(0, limit + 1).toWellFormed(), location.href, [...navigations], isMatched, isBlank()];
+  }
+
+  Object.defineProperty(window, "__crawler", { value: Object.freeze({ settle, scroll, snapshot }) });
+})();

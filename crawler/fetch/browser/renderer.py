@@ -1,0 +1,175 @@
+"""What the engine calls: it decides whether a page is rendered, and gives the outcome of its rendered DOM.
+
+    renderer ─► browser (cdp, program) ─► tab (page.js, cookies) ─► traffic (exchange) ─► resources ─► fetcher
+
+Invariants:
+- A page's document is fetched once, by the engine. The archive has it as it came.
+- A page that could not be rendered has an error, or stays in the queue. It is never recorded as if whole.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, suppress
+
+import mmh3
+
+from ...messages import Warnings, plain
+from ...model import PAGE_KINDS, Claim, Error, Facts, Format, Outcome, Request, Response
+from ...policy import requests, urls
+from ...settings import Settings
+from ..http.credentials import Credentials
+from ..protocol import Fetcher
+from . import exchange, program, sampling
+from .browser import Browser
+from .resources import Resources, Turns
+from .tab import PageError, Snapshot
+
+Parse = Callable[[Request, Response], Awaitable[Facts]]
+
+_STOP_CHECK = 0.2
+
+
+class Renderer:
+    def __init__(
+        self, settings: Settings, turns: Turns, fetcher: Fetcher, credentials: Credentials, parse: Parse
+    ) -> None:
+        self._settings, self._turns, self._parse = settings, turns, parse
+        self._resources = Resources(settings, turns, fetcher)
+        self._browser = Browser(settings, self._resources, credentials)
+        self._patterns = sampling.Patterns()
+        self._deadlines: set[asyncio.Timeout] = set()
+        self._stop_at: float | None = None
+        self._empty = Warnings("pages that came out empty or incomplete")
+        self._unmatched = Warnings("pages on which the awaited selector matched nothing")
+
+    async def open(self, stack: AsyncExitStack) -> None:
+        """Raises UsageError if rendering is on and there is no browser. Under auto it starts when needed."""
+        if self._settings.renders:
+            program.find(self._settings.browser)
+        program.remove_abandoned_profiles()
+        stack.push_async_callback(self._browser.close)
+        if self._settings.render == "always":
+            await self._browser.start()
+
+    async def keep(self) -> None:
+        """Serve the pages' requests until cancelled, and at a stop set a time by which they must be done."""
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._resources.fetch_prerequisites())
+            while not self._turns.is_stopping:
+                await asyncio.sleep(_STOP_CHECK)
+            self._stop_at = asyncio.get_running_loop().time() + self._settings.tuning.rendering_after_stop
+            for deadline in self._deadlines:
+                deadline.reschedule(self._stop_at)
+
+    async def render(self, claim: Claim, fetched: Outcome) -> Outcome | None:
+        """The page as it is to be recorded. None if the run stopped first: the page then stays queued."""
+        if not self._is_candidate(claim.request, fetched):
+            return fetched
+        if not requests.is_repeatable(claim.request):  # It must not be sent again, so the stop waits for it.
+            return await self._choose(claim, fetched)
+        with suppress(TimeoutError):
+            async with asyncio.timeout_at(self._stop_at) as deadline:
+                self._deadlines.add(deadline)
+                try:
+                    return await self._choose(claim, fetched)
+                finally:
+                    self._deadlines.remove(deadline)
+        return None
+
+    def _is_candidate(self, request: Request, fetched: Outcome) -> bool:
+        response, facts, _ = fetched
+        if (
+            response.format != Format.HTML
+            or response.error
+            or facts.failure
+            or request.kind not in PAGE_KINDS
+        ):
+            return False
+        return self._is_demanded(request) or (
+            self._settings.render == "auto" and request.render is None and bool(facts.scripts)
+        )
+
+    def _is_demanded(self, request: Request) -> bool:
+        if request.render is not None:
+            return request.render
+        mode = self._settings.render
+        return mode == "always" or request.wait_for is not None or "#" in request.url
+
+    async def _choose(self, claim: Claim, fetched: Outcome) -> Outcome:
+        if not (self._is_demanded(claim.request) or fetched.facts.is_shell):
+            pattern = self._patterns.of(claim.request.url, fetched.facts)
+            async with pattern.sampling:
+                if not pattern.is_rendered:
+                    pattern.pages_until_sample -= 1
+                    return (
+                        fetched
+                        if pattern.pages_until_sample > 0
+                        else await self._sample(claim, fetched, pattern)
+                    )
+        return await self._render(claim, fetched)
+
+    async def _sample(self, claim: Claim, fetched: Outcome, pattern: sampling.Pattern) -> Outcome:
+        """A sample that gains nothing is recorded as it came, like the other pages of its pattern."""
+        rendered, request, settings = await self._render(claim, fetched), claim.request, self._settings
+        if rendered.facts.failure or rendered.response.error:
+            self._patterns.judge(pattern, None)
+            return rendered
+        goes_further = settings.scope == "any" or settings.check_external
+        has_gained = sampling.gains_facts(request.url, fetched.facts, rendered.facts, goes_further)
+        if not has_gained:
+            texts = [it.response._replace(format=Format.WORDS) for it in (fetched, rendered)]
+            before, after = await asyncio.gather(*(self._parse(request, it) for it in texts))
+            # A handler may be after any word, such as a price.
+            least = 1 if settings.handle else sampling.MIN_TEXT_GAINED
+            has_gained = sampling.text_gained(before.content or "", after.content or "") >= least
+        self._patterns.judge(pattern, has_gained)
+        return rendered if has_gained else fetched
+
+    async def _render(self, claim: Claim, fetched: Outcome) -> Outcome:
+        request, (response, facts, _) = claim.request, fetched
+        try:
+            snapshot = await self._browser.render(claim, response)
+        except PageError as error:  # The links of its document are still followed.
+            return Outcome(response._replace(digest=None), facts._replace(failure=plain(error)))
+        body, limit = snapshot.html.encode(errors="replace"), self._settings.max_bytes
+        response = exchange.as_utf8(response, body[:limit])
+        response = response._replace(digest=mmh3.mmh3_x64_128_stupledigest(response.body)[0])
+        facts = await self._parse(*_as_seen(request, response, snapshot))
+        facts = facts._replace(rendered=True, cut=facts.cut or len(body) > limit)
+        return Outcome(self._checked(request, response, facts, snapshot), facts)
+
+    def _checked(self, request: Request, response: Response, facts: Facts, snapshot: Snapshot) -> Response:
+        """Say what a page lacks. One that is empty for want of what could yet be fetched gets an error."""
+        url, is_empty = request.url, facts.is_shell or snapshot.is_blank
+        if not snapshot.is_matched:
+            self._unmatched.warn(
+                f"{url}: nothing matched {request.wait_for or self._settings.wait_for} in time"
+            )
+        domain = urls.domain(urls.origin(url).host)
+        for missing in sorted(snapshot.missing, key=lambda it: not it.may_pass):
+            lack = plain(f"{missing.url[:200]} was not loaded: {missing.cause}")
+            is_own = urls.domain(urls.origin(missing.url).host) == domain
+            if missing.may_pass and is_empty and (is_own or snapshot.is_blank):
+                return response._replace(error=Error.RESOURCE, detail=lack, digest=None)
+            if missing.may_pass and is_own:
+                self._empty.warn(f"{url} may be incomplete, since {lack}")
+                return response
+        if is_empty and snapshot.missing:
+            lacks = "; ".join(f"{it.url[:200]} ({it.cause})" for it in snapshot.missing[:3])
+            self._empty.warn(plain(f"{url} came out empty or nearly so. It did not get {lacks}"))
+        return response
+
+
+def _as_seen(request: Request, response: Response, snapshot: Snapshot) -> tuple[Request, Response]:
+    """For the parser. Relative links start from where the page now is, and its navigations are links."""
+    targets = []
+    for href in (snapshot.url, *snapshot.navigations):
+        with suppress(ValueError):
+            url = urls.resolve(request.url, href)
+            if url and urls.fingerprint(url := url + urls.route(href)) != urls.fingerprint(request.url):
+                targets.append(url)
+            if url and href is snapshot.url:
+                request = request._replace(url=url)
+    links = [*filter(None, [response.headers.get("link")]), *(f"<{url}>; rel=next" for url in targets)]
+    headers = {**response.headers, "link": "\n".join(links)} if targets else response.headers
+    return request, response._replace(headers=headers)
