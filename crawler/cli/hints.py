@@ -59,11 +59,10 @@ def _about_pages(store: Store, settings: Settings, statuses: set[int]) -> Iterat
     ):
         if store.counts("mark").get("truncated"):
             yield "no link was found before the body was cut: see --max-bytes and --timeout"
-        else:
-            yield (
-                "no page has a link. If the site makes its links with JavaScript, which this crawler does "
-                "not run, try --sitemaps"
-            )
+        elif settings.renders:
+            yield "no page has a link: try --sitemaps, or --render always with --wait-for if links come late"
+        elif not store.counts("scripts"):  # An empty shell has had its own warning.
+            yield "no page has a link: try --sitemaps, or --render auto if JavaScript makes them"
     if settings.content_selector and not queries.has_content(store, least=1):
         yield f"--content-selector {settings.content_selector} matched no text on any page"
     if settings.content in ("text", "markdown") and _has_unread_pdfs(store, settings):

@@ -39,6 +39,7 @@ class _Meter:
                 if self._run.settings.makes_items
                 else []
             ),
+            *([f"{progress.rendered:,} rendered"] if progress.rendered else []),
             f"{progress.queued:,} queued",
             f"{messages.rate(rate)} pages/s",
             messages.count(progress.errors, "error"),

@@ -69,7 +69,7 @@ def _summary(run: Run, start: Start, figures: Mapping[str, Any], signal_number: 
     for label, counts in ("Statuses", "by_status"), ("Errors", "by_error"), ("Skipped", "skipped"):
         if figures[counts]:
             yield f"  {label:9} " + ", ".join(f"{name}: {count:,}" for name, count in figures[counts].items())
-    for label, name in ("Truncated", "truncated"), ("Unchanged", "not_modified"):
+    for label, name in ("Truncated", "truncated"), ("Unchanged", "not_modified"), ("Rendered", "rendered"):
         if figures[name]:
             yield f"  {label:9} {figures[name]:,}"
     if figures["by_worker"]:
@@ -84,6 +84,7 @@ def _summary(run: Run, start: Start, figures: Mapping[str, Any], signal_number: 
     if run.settings.warc:
         steps.append("export wacz -o archive.wacz")
     resume = f"resume --script {shlex.quote(run.settings.script)}" if run.settings.script else "resume"
+    resume += f" --browser {shlex.quote(run.settings.browser)}" if run.settings.browser else ""
     for step in steps if is_finished else [resume, *steps]:
         yield f"  crawler {step} --state {shlex.quote(str(run.folder.path))}"
 

@@ -28,6 +28,7 @@ def print_stats(folder: StateFolder, figures: Mapping[str, Any]) -> None:
     totals = [
         messages.count(figures["pages"], "page"),
         *([messages.count(figures["items"], "item")] if figures["items"] else []),
+        *([f"{figures['rendered']:,} rendered"] if figures["rendered"] else []),
         messages.count(figures["redirects"], "redirect"),
         f"{figures['queued']:,} queued",
         messages.count(figures["hosts"], "host"),

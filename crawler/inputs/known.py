@@ -9,6 +9,7 @@ from .. import messages
 from ..messages import Warnings
 from ..model import UsageError, pack
 from ..policy import urls
+from ..settings import Settings
 from ..store.database import Store
 from ..store.folder import StateFolder
 from . import lists
@@ -25,8 +26,9 @@ def check(paths: Sequence[str]) -> None:
             raise UsageError(f"cannot read --known {path}: {cause}")
 
 
-def load(paths: Sequence[str], column: str | None, folder: StateFolder, store: Store) -> Iterator[int]:
+def load(settings: Settings, folder: StateFolder, store: Store) -> Iterator[int]:
     """Bring the store in line with the lists. Yields the number of URLs read so far."""
+    paths, column = settings.known, settings.column
     loaded: dict[str, str] | None = store.meta.known
     # A crawl that knows its own folder means the crawl that was there before.
     sources = {
@@ -43,7 +45,7 @@ def load(paths: Sequence[str], column: str | None, folder: StateFolder, store: S
     total, bad_lines = 0, Warnings("bad lines", shown=20)
     for path in filter(_stamp, sources.values()):
         for packed in (
-            _from_list(path, column, bad_lines) if path.is_file() else _from_crawl(StateFolder(path))
+            _from_list(path, settings, bad_lines) if path.is_file() else _from_crawl(StateFolder(path))
         ):
             with store.transaction():
                 store.known.add(packed)
@@ -68,9 +70,11 @@ def _stamp(path: Path, column: str | None = None) -> str | None:
         return f"{store.meta.id}:{store.records.last_sequence()}"
 
 
-def _from_list(path: Path, column: str | None, bad_lines: Warnings) -> Iterator[bytes]:
-    listed = map(urls.without_credentials, lists.read_urls(str(path), str(path), bad_lines.warn, column))
-    return _packed(map(urls.fingerprint, listed))
+def _from_list(path: Path, settings: Settings, bad_lines: Warnings) -> Iterator[bytes]:
+    listed = map(
+        urls.without_credentials, lists.read_urls(str(path), str(path), bad_lines.warn, settings.column)
+    )
+    return _packed(map(urls.fingerprint, listed if settings.renders else map(urls.document, listed)))
 
 
 def _from_crawl(folder: StateFolder) -> Iterator[bytes]:

@@ -45,7 +45,7 @@ _CLOSES_QUOTE = re.compile(r'(?:[^"]|"")*+"(?:[\t;,|]|$)')
 
 
 def to_url(text: str) -> str:
-    """The URL that a person means by some text, credentials and all. ValueError says why there is none."""
+    """The URL that a person means by some text, with its credentials and route. Raises ValueError if none."""
     if not _SCHEME.match(text):
         if not _WITHOUT_SCHEME.fullmatch(text):
             raise ValueError("it is not an http or https URL" if "://" in text else "it is not a URL")
@@ -55,7 +55,7 @@ def to_url(text: str) -> str:
     if "\ufffd" in text:
         raise ValueError("it has bytes that are not UTF-8: save the file as UTF-8")
     try:
-        url = join_url("about:blank", text).partition("#")[0]
+        url = urls.document(join_url("about:blank", text)) + urls.route(text)
     except ValueError:
         raise ValueError("it is not a valid URL") from None
     if len(url) > urls.MAX_LENGTH:

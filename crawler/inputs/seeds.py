@@ -23,7 +23,8 @@ from ..messages import Warnings
 from ..model import Found, Kind, Links, UsageError
 from ..policy import scope, urls
 from ..policy.addresses import is_loopback
-from ..policy.requests import link, restored
+from ..policy.requests import keeps_route, link, restored
+from ..settings import Settings
 from ..store.database import Store
 from ..store.folder import StateFolder
 from . import lists
@@ -150,7 +151,7 @@ def pending(store: Store) -> list[Source]:
 
 
 def load(
-    given: Sequence[Source], folder: StateFolder, store: Store, admission: Admission, batch_size: int
+    given: Sequence[Source], folder: StateFolder, store: Store, admission: Admission, settings: Settings
 ) -> Iterator[list[Seed]]:
     """Load what is new among these, and what an earlier run left. Yields each batch once it is stored."""
     meta, bad_lines = store.meta, Warnings("bad lines", shown=20)
@@ -167,13 +168,19 @@ def load(
             if store.tallies("record") or store.tallies("skip"):
                 meta.judged_by = None  # New seeds may widen the scope.
         seeds = source.read(folder, bad_lines.warn)
-        while batch := list(islice(seeds, batch_size)):
+        while batch := list(islice(seeds, settings.tuning.seeds)):
+            batch = [_as_requested(it, settings) if "#" in it.url else it for it in batch]
             _add(batch, store, admission)
             yield batch
         unread.remove(source)
         with store.transaction():
             meta.pending_seeds = [it.as_json() for it in unread]
             meta.loaded_seeds = [*meta.loaded_seeds[-99:], source.stamp]
+
+
+def _as_requested(seed: Seed, settings: Settings) -> Seed:
+    keeps = keeps_route(restored(seed.url, Kind.SEED, 0, seed.request), settings.renders)
+    return seed if keeps else seed._replace(url=urls.document(seed.url))
 
 
 def _add(seeds: list[Seed], store: Store, admission: Admission) -> None:

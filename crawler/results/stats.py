@@ -59,6 +59,7 @@ def gather(folder: StateFolder, store: Store) -> dict[str, Any]:
         "filter": _filter(store),
         "settings": store.meta.settings,
         "items": store.items.count(),
+        "rendered": store.counts("scripts").get("rendered", 0),
     }
 
 

@@ -51,10 +51,16 @@ class Explainer:
 
     def why(self, url: str) -> Answer:
         answer = self._look_up(url)
+        if answer is None and "#" in url and not self._is_rendered:
+            return self.why(urls.document(url))
         if answer is None and self._store.meta.used_script:  # A POST, or a request with a key.
             fingerprint = self._store.urls.requested_as(url)
             answer = None if fingerprint is None else self._look_up(url, fingerprint)
         return answer or self._unknown(url)
+
+    @property
+    def _is_rendered(self) -> bool:
+        return "render" in self._store.meta.settings
 
     def _look_up(self, url: str, fingerprint: int | None = None) -> Answer | None:
         store, fingerprint = self._store, urls.fingerprint(url) if fingerprint is None else fingerprint
@@ -95,6 +101,7 @@ class Explainer:
         detail += f", redirecting to {page.redirect}" if page.redirect else ""
         detail += f", requested as {page.url}" if page.url != url else ""
         detail += ", only to check the link" if admitted.kind == Kind.CHECK else ""
+        detail += ", rendered" if page.rendered else ""
         if items := len(self._store.items.of(admitted.id)):
             detail += f", with {messages.count(items, 'item')}"
         hint = None
@@ -108,6 +115,8 @@ class Explainer:
             hint = f"{page.error_detail}; --retry-failed would fetch it again"
         elif page.truncated:
             hint = "its body was cut short, so links may be missing: see --max-bytes"
+        elif not page.rendered and (record := self._store.records.get(admitted.id)) and record.is_shell:
+            hint = "it has scripts and hardly any text: --refresh --render auto would run them"
         path = self._path(admitted.parent)
         return Answer(
             url, "fetched", page.error, f"{detail}, at {page.fetched_at}", path, hint, page.status, page.depth
@@ -128,7 +137,8 @@ class Explainer:
         detail, hint = "no handler has asked for it", "yield it from a handler, or give it as a seed"
         if not self._store.meta.used_script:
             detail = "no page that was crawled links to it"
-            hint = "give it as a seed, or try --sitemaps; links that JavaScript makes are not seen"
+            hint = "give it as a seed, or try --sitemaps"
+            hint += "" if self._is_rendered else "; --render auto finds the links that JavaScript makes"
         detail += "" if self._store.is_finished() else ", so far"
         if twin := next(filter(None, map(self._look_up, _twins(url))), None):
             hint = f"the crawl does know {twin.url} ({twin.state})"

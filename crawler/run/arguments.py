@@ -65,7 +65,9 @@ def read_arguments(named: Sequence[Target], given: Mapping[str, Any], cleanup: E
     first, *_ = [seeds.first_seed(source) for source in sources]
     stems = [Path(name).stem for name in given.get("seeds", ()) if isfile(name)]  # noqa: PTH113
     return Arguments(
-        given, _folder(given, stems[0] if stems else first.url.partition("//")[2].partition("?")[0]), sources
+        given,
+        _folder(given, stems[0] if stems else re.split("[?#]", first.url.partition("//")[2])[0]),
+        sources,
     )
 
 
@@ -99,7 +101,7 @@ def _for_folder(targets: Sequence[str], given: dict[str, Any]) -> Arguments:
         raise UsageError("a FOLDER is crawled alone, without other seeds")
     site = Path(targets[0]).resolve()
     source = seeds.from_urls([given.get("base_url") or _FOLDER_BASE]).without_secrets()
-    base = source.urls[0].partition("?")[0].removesuffix("/") + "/"
+    base = re.split("[?#]", source.urls[0])[0].removesuffix("/") + "/"
     pages = [base]
     if not any(site.glob("index.htm*")):
         pages = [base + quote(bytes(page.relative_to(site))) for page in sorted(site.rglob("*.htm*"))]

@@ -93,7 +93,7 @@ class Reconciler:
                 if added := hosts.add(blocklists.read_hosts(path, settings.column)):
                     log.info("Blocked %s from %s.", messages.count(added, "more host"), path)
         self._blocklist.update()
-        for total in known.load(settings.known, settings.column, self._folder, self._store):
+        for total in known.load(settings, self._folder, self._store):
             self.activity = f"reading known URLs: {total:,}"
             yield None
 
@@ -104,9 +104,7 @@ class Reconciler:
                 store.sites.add_roots((scope.root(kind, url) for url, _ in store.urls.seeds()), replace=True)
                 store.meta.scope = kind
         had, total = store.urls.last_id(), 0
-        for batch in seeds.load(
-            self._sources, self._folder, store, self._admission, self._settings.tuning.seeds
-        ):
+        for batch in seeds.load(self._sources, self._folder, store, self._admission, self._settings):
             self._passwords |= seeds.passwords_in(batch)
             total += len(batch)
             self.activity = f"reading seeds: {total:,}"

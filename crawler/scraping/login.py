@@ -77,6 +77,8 @@ class LoginFetcher:
         )
         self._tickets = itertools.count(-1, -1)
         self._pages: set[str] = set()
+        self._closed_resources: set[str] = set()
+        """What rendered pages are refused even after a fresh login."""
         self._hosts: set[str] = set()
         self._first: urls.Origin | None = None
         self._last: tuple[str, int] | None = None
@@ -118,7 +120,9 @@ class LoginFetcher:
         self._delay = claim.delay
         await self._log_in()
         response = await self._fetcher.fetch(claim, lambda: None)
-        if self._is_refusal(claim.request, response):
+        if claim.request.kind == Kind.RESOURCE and response.status == 401:
+            self._closed_resources.add(_page(claim.request.url))
+        elif self._is_refusal(claim.request, response):
             self._refusals.warn(f"{claim.request.url} is refused straight after a fresh login")
             if self._useless_logins is not None:
                 self._useless_logins += 1
@@ -129,6 +133,12 @@ class LoginFetcher:
         return response
 
     def _is_refusal(self, request: model.Request, response: model.Response) -> bool:
+        if request.kind == Kind.RESOURCE:  # An app's documents are often public, and only its data is not.
+            is_new = (
+                len(closed := self._closed_resources) < _MAX_USELESS_LOGINS
+                and _page(request.url) not in closed
+            )
+            return response.status == 401 and is_new
         if request.kind not in PAGE_KINDS or response.status is None or response.status in request.accept:
             return False
         if 200 <= response.status < 300 and _page(request.url) not in self._pages:
