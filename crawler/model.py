@@ -290,7 +290,7 @@ class Facts(NamedTuple):
     """Each as JSON."""
     requests: list[tuple[int, str]] | tuple[()] = ()
     """The fingerprint and the stored form of each link that is more than a plain GET."""
-    markup: dict[str, Any] | None = None
+    markup: Markup | None = None
     texts: dict[str, str] | None = None
     """The text of links, by fingerprint. Where a link to a fragment has another, by FINGERPRINT#FRAGMENT."""
     scripts: int = 0

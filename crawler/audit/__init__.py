@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..settings import Settings, read_settings
 from ..store.database import Store
 from . import gaps, indexing, links, pages
 from .rule import SEVERITIES, Finding, Rule
@@ -33,17 +34,22 @@ class PageFacts(NamedTuple):
 class Audit:
     def __init__(self, store: Store) -> None:
         self._site = Site(store)
-        self._skipped = store.meta.settings.get("skip_rule", ())
+        self._settings = Settings(**read_settings(store.meta.settings))
 
     def findings(self) -> Iterator[Finding]:
         """Worst first, and those of one rule together."""
         for rule in RULES.values():
-            for fault in () if rule.id in self._skipped else rule.find(self._site):
+            for fault in () if rule.id in self._settings.skip_rule else rule.find(self._site):
                 yield Finding(rule.id, rule.severity, *fault)
 
     def unchecked(self) -> list[str]:
         """A sentence on each thing that was not checked."""
-        return list(gaps.unchecked(self._site))
+        site, settings = self._site, self._settings
+        return [
+            *gaps.incomplete(site.store, settings),
+            *gaps.left_out(site, settings),
+            *gaps.of_audit(site, settings),
+        ]
 
     def page_facts(self, url_id: int) -> PageFacts | None:
         """None unless the URL is an HTML page that was read."""
@@ -58,4 +64,4 @@ class Audit:
 
     def link_texts(self, url_id: int) -> dict[int, str]:
         """By each link's fingerprint. Only an audit or a link check keeps them."""
-        return self._site.graph.texts(url_id)
+        return {int(key): text for key, text in self._site.graph.texts(url_id).items() if "#" not in key}

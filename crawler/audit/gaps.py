@@ -1,39 +1,131 @@
 """What a crawl did not check, each with the way to check it."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from .. import messages
+from ..frontier.refresh import added_late
 from ..model import Reason
+from ..policy import folders, urls
+from ..settings import Settings
 from ..store import queries
+from ..store.database import Store
+from ..store.survey import skipped_sitemaps
 from .site import Site
 
-_BY_FLAG = {
-    "check_external": "Links to other sites were not checked: --check-external checks them.",
-    "assets": "Images, scripts and style sheets were not checked: --assets checks them.",
-    "check_anchors": "Anchors were not checked: --check-anchors checks them.",
-    "sitemaps": "Sitemaps were not read, so orphans were not looked for: --sitemaps reads them.",
-    "audit": "Headings, link text, alt text, hreflang, structured data and soft 404s were not checked: "
-    "--audit checks them.",
-}
-_BY_REASON = {
-    Reason.DEPTH: "past --depth went unchecked: --depth none lifts the limit",
+_CUTTING = {
     Reason.LIMIT: "past --max-pages-per-host went unchecked: --max-pages-per-host none lifts the limit",
-    Reason.KNOWN: "in a --known list went unchecked: --known '' drops the list",
-    Reason.ROBOTS: "that robots.txt disallows went unchecked: on your own site, --ignore-robots checks them",
+    Reason.KNOWN: "that --known left out went unchecked, with their links: --known '' drops the list",
+}
+_BY_RULE = {
+    Reason.SCOPE: "out of scope went unchecked: --check-external checks other sites",
+    Reason.DEPTH: "past --depth went unchecked: --depth none lifts the limit",
+    Reason.EXCLUDED: "that --exclude or --include leaves out went unchecked",
+    Reason.ROBOTS: "that robots.txt disallows went unchecked: on your own site, --ignore-robots lifts that",
+    Reason.NOFOLLOW: "marked nofollow went unchecked: a link check or --audit follows such links",
+    Reason.TRAP: "that look like traps went unchecked: an --include that matches lets them in",
+    Reason.UNSAFE: "that may log out or delete went unchecked: an --include that matches lets them in",
+    Reason.PRIVATE: "at private addresses went unchecked: --private allow permits them",
+    Reason.BLOCKED: "on blocked hosts went unchecked: `crawler block list` names the hosts",
 }
 
 
-def unchecked(site: Site) -> Iterator[str]:
-    store, settings = site.store, site.store.meta.settings
+def incomplete(store: Store, settings: Settings) -> Iterator[str]:
+    """Why the crawl may have missed links. URLs skipped by a rule of the user or the site do not count."""
     if not queries.has_read_a_page(store):
         yield "No page was read, so nothing on the site was checked."
     if not store.is_finished():
-        queued = messages.count(store.hosts.totals()[1], "URL")
-        more = " --max-pages none" * ("max_pages" in settings)
-        yield f"The crawl is unfinished, with {queued} still queued: `crawler resume{more}` carries on."
+        queued, more = store.hosts.totals()[1], " --max-pages none" if settings.max_pages else ""
+        yield (
+            f"The crawl is unfinished, with {messages.count(queued, 'URL')} still queued: "
+            f"`crawler resume{more}` carries on."
+        )
+    elif store.meta.built_site and settings.checks_links and not store.meta.has_every_file:
+        yield "The folder's unlinked files were not checked: `crawler resume` carries on."
+    yield from _skipped(store, _CUTTING)
+    if closed := store.sampling.closed():
+        yield (
+            f"{messages.count(sum(it.skipped for it in closed), 'URL')} like {closed[0].pattern} "
+            "look endless, and went unchecked: --follow-traps checks them, and --exclude leaves them out."
+        )
+    if late := [it for it in added_late(store, settings) if it in ("--assets", "--check-anchors")]:
+        yield f"Some pages were fetched without {' or '.join(late)}: --refresh fetches them again."
+    if partly := queries.partly_read(store):
+        yield f"Not all of {', '.join(partly)} could be read: see --max-bytes and --timeout."
+    if store.meta.estimated_lost > 0.01:
+        yield "--no-verify may have lost pages: --restart --verify loses none."
+
+
+def left_out(site: Site, settings: Settings) -> Iterator[str]:
+    """The links that a complete check has still not verified."""
+    store = site.store
     if not site.has_links:
         yield "No link was checked, since the crawl ran with --no-links: --restart --links checks them."
-    for reason, count in store.counts("skip").items():
-        if reason in _BY_REASON:
-            yield f"{messages.count(count, 'URL')} {_BY_REASON[reason]}."
-    yield from (sentence for name, sentence in _BY_FLAG.items() if not settings.get(name))
+        return
+    if refused := site.check.unverified():
+        yield f"{messages.count(refused, 'link')} could not be verified: the site turns crawlers away."
+    if anchors := sum(1 for _ in site.check.anchors.unverified()):
+        yield (
+            f"{messages.count(anchors, 'anchor')} could not be verified: "
+            "the page is another site's and has scripts, or was not read whole."
+        )
+    yield from _skipped(store, _BY_RULE)
+    if not settings.assets:
+        yield "Images, scripts and style sheets were not checked: --assets checks them."
+    if not settings.check_anchors:
+        yield "Anchors were not checked: --check-anchors checks them."
+    if site.base_url == folders.DEFAULT_BASE and site.survey.has_canonical_outside(site.base_url):
+        yield "Canonical URLs and translations on other hosts were not checked: --base-url checks them."
+
+
+def of_audit(site: Site, settings: Settings) -> Iterator[str]:
+    """The rules that could not be applied."""
+    if not settings.audit:
+        yield (
+            "Headings, link text, alt text, mixed content, hreflang, structured data, near-duplicates and "
+            "soft 404s were not checked: --audit checks them."
+        )
+    elif "--audit" in added_late(site.store, settings):
+        yield "Some pages were fetched without --audit, so some rules passed them by: --refresh audits them."
+    elif unknown := list(islice(_sites_without_answer(site), 3)):
+        yield f"Soft 404s were not looked for on {', '.join(unknown)}: no answer to a made-up URL shows them."
+    if next(site.survey.pages(), None) and not next(site.survey.audited(), None):
+        yield "No page is indexable, so no page rule was applied: each is noindex, or has another canonical."
+    yield from _about_sitemaps(site, settings)
+    if not site.has_every_link:
+        yield "Orphans and deep pages were not looked for: that needs a finished crawl of every link."
+    if settings.skip_rule:
+        yield f"--skip-rule left out {', '.join(settings.skip_rule)}: --skip-rule '' applies every rule."
+
+
+def _about_sitemaps(site: Site, settings: Settings) -> Iterator[str]:
+    sitemaps = list(islice(site.survey.sitemaps(), 1))
+    unseen = "pages missing from one" if site.base_url else "orphans, and pages missing from one,"
+    if not sitemaps:
+        cause = "No sitemap was found" if settings.sitemaps else "Without --sitemaps, no sitemap was read"
+        yield f"{cause}, so {unseen} were not looked for."
+    elif unread := next((it for it in site.survey.sitemaps() if not it.is_whole), None):
+        yield f"The sitemap {unread.url} was not read whole, so pages missing from it were not looked for."
+    elif not site.mapped_sites:
+        flag = "--base-url" if site.base_url else "--scope"
+        yield f"The sitemap {sitemaps[0].url} lists no indexable page of this crawl: see {flag}."
+
+
+def _sites_without_answer(site: Site) -> Iterator[str]:
+    met = set()
+    for page in () if site.base_url else site.survey.audited():
+        if (name := urls.origin(page.url).site) not in met:
+            met.add(name)
+            if not site.soft_404s.answer(name):
+                yield name
+
+
+def _skipped(store: Store, reasons: dict[Reason, str]) -> Iterator[str]:
+    counts = store.counts("skip")
+    counts[Reason.TRAP] = counts.get(Reason.TRAP, 0) - sum(it.skipped for it in store.sampling.closed())
+    counts[Reason.SCOPE] = counts.get(Reason.SCOPE, 0) - skipped_sitemaps(store)
+    return (
+        f"{messages.count(counts[it], 'URL')} {rest}."
+        for it, rest in reasons.items()
+        if counts.get(it, 0) > 0
+    )

@@ -1,13 +1,16 @@
 """The rules about how search engines find pages, and which they keep."""
 
+import re
 from collections.abc import Iterator
+from functools import lru_cache
 
-from ..model import Kind
+from ..model import Kind, pack
 from ..policy import urls
 from .rule import ERROR, NOTICE, WARNING, Fault, rule
 from .site import Site
 
 DEEPEST = 4
+_LANGUAGE = re.compile(r"x-default|[a-z]{2,3}(-[a-z\d]{2,8})*", re.IGNORECASE)  # The shape of a BCP 47 tag.
 
 
 @rule(
@@ -42,6 +45,51 @@ def _canonicals(site: Site) -> Iterator[tuple[str, str]]:
 
 
 @rule(
+    ERROR,
+    "Translations are broken",
+    why="Search engines drop an hreflang link whose URL fails, or whose language code is malformed.",
+    mend="Correct the link's URL, and write its code as de, de-AT or x-default.",
+)
+def hreflang_broken(site: Site) -> Iterator[Fault]:
+    for page in site.survey.audited(having="translations"):
+        for code, url in page.markup["translations"]:
+            if ending := site.check.failure(_fingerprint(url)):
+                yield Fault(page.url, f"{code} at {url}: {ending.problem}")
+            elif not _LANGUAGE.fullmatch(code.strip()):
+                yield Fault(page.url, f"{code} is not a language code")
+
+
+@rule(
+    WARNING,
+    "Translations do not link back",
+    why="Search engines trust an hreflang link only if the other page names this one too.",
+    mend="List all the translations, the page itself included, on each of them.",
+)
+def hreflang_no_return(site: Site) -> Iterator[Fault]:
+    @lru_cache(10_000)  # A miss costs a few lookups by key, at any size.
+    def end(url: str) -> int:
+        return site.graph.chain(_fingerprint(url))[-1]
+
+    @lru_cache(1000)
+    def named_by(fingerprint: int) -> set[int] | None:
+        """None unless it is an indexable page that the audit has read whole."""
+        page = site.page_at(fingerprint)
+        if not page or page.truncated or "words" not in page.markup or site.why_not_indexable(page):
+            return None
+        return {fingerprint, *(end(url) for _, url in page.markup.get("translations", ()))}
+
+    for page in site.survey.audited(having="translations"):
+        own = {page.fingerprint, end(page.canonical or page.url)}
+        for code, url in page.markup["translations"]:
+            if code != "x-default" and (named := named_by(end(url))) and named.isdisjoint(own):
+                yield Fault(page.url, f"{code} at {url} does not name this page")
+
+
+def _fingerprint(url: str) -> int:
+    return urls.fingerprint(url.partition("#")[0])
+
+
+@rule(
     WARNING,
     "Pages cannot be reached by links",
     why="Readers cannot find the page from the site, and search engines give it little weight.",
@@ -50,9 +98,14 @@ def _canonicals(site: Site) -> Iterator[tuple[str, str]]:
 def orphan(site: Site) -> Iterator[Fault]:
     if not site.has_every_link:
         return
-    listed = site.reach.among(site.store.records.links(it.id).fingerprints for it in site.survey.sitemaps())
+    listed, reach = site.in_sitemap, site.reach
+    # Readers do get to a page whose other URL is linked to.
+    linked = (it for it in site.survey.pages() if it.canonical and reach.click_depth(it.id) is not None)
+    named = reach.among(
+        pack([urls.fingerprint(url)]) for url in filter(None, map(site.canonical_elsewhere, linked))
+    )
     for page in site.survey.audited():
-        if site.reach.click_depth(page.id) is None and (site.base_url or listed[page.id]):
+        if reach.click_depth(page.id) is None and (site.base_url or listed[page.id]) and not named[page.id]:
             where = "a sitemap" if listed[page.id] else "the folder"
             yield Fault(page.url, f"it is in {where}, but no links lead to it from a seed")
 
@@ -95,11 +148,18 @@ def sitemap_not_indexable(site: Site) -> Iterator[Fault]:
 def not_in_sitemap(site: Site) -> Iterator[Fault]:
     if not site.store.is_finished() or not all(it.is_whole for it in site.survey.sitemaps()):
         return
-    listed = site.reach.among(site.store.records.links(it.id).fingerprints for it in site.survey.sitemaps())
-    mapped = {urls.origin(page.url).site for page in site.survey.audited() if listed[page.id]}
-    for page in site.survey.audited() if mapped else ():
-        if not listed[page.id] and urls.origin(page.url).site in mapped:
+    for page in site.survey.audited() if site.mapped_sites else ():
+        if not site.in_sitemap[page.id] and urls.origin(page.url).site in site.mapped_sites:
             yield Fault(page.url, "no sitemap lists it")
 
 
-RULES = (canonical_broken, canonical_not_indexable, orphan, deep, sitemap_not_indexable, not_in_sitemap)
+RULES = (
+    canonical_broken,
+    canonical_not_indexable,
+    hreflang_broken,
+    hreflang_no_return,
+    orphan,
+    deep,
+    sitemap_not_indexable,
+    not_in_sitemap,
+)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import chain
 
 from ..model import Kind
 from ..policy import urls
@@ -18,13 +19,20 @@ _PERMANENT = (301, 308)
     mend="Correct or remove the link, or redirect its target to the page that replaced it.",
 )
 def broken_link(site: Site) -> Iterator[Fault]:
-    for link in site.check.broken():
-        if link.source is not None:
-            break
-        yield Fault(link.url, link.problem)
-    for source, kind, ending in site.check.dead():
-        if kind != Kind.ASSET:
-            yield Fault(ending.url, ending.problem, source.url)
+    yield from (Fault(ending.url, ending.problem) for ending in site.check.failed_seeds())
+    yield from _dead(site, are_assets=False)
+
+
+def _dead(site: Site, are_assets: bool) -> Iterator[Fault]:
+    for source, fingerprint, kind, ending in site.check.dead():
+        if (kind == Kind.ASSET) == are_assets:
+            yield Fault(
+                ending.url, _quoting(ending.problem, site.check.text(source, fingerprint)), source.url
+            )
+
+
+def _quoting(problem: str, text: str | None) -> str:
+    return f"{problem}; its text is: {text}" if text else problem
 
 
 @rule(
@@ -34,8 +42,12 @@ def broken_link(site: Site) -> Iterator[Fault]:
     mend="Correct the part after the #, or give the heading its old id again.",
 )
 def broken_anchor(site: Site) -> Iterator[Fault]:
-    for source, ending in site.graph.missing_anchors():
-        yield Fault(ending.url, "no such anchor", source.url)
+    for source, it in site.check.anchors.missing():
+        yield Fault(
+            it.url,
+            _quoting("no such anchor", site.check.text(source, it.fingerprint, it.fragment)),
+            source.url,
+        )
 
 
 @rule(
@@ -45,9 +57,46 @@ def broken_anchor(site: Site) -> Iterator[Fault]:
     mend="Publish the file, or correct its URL.",
 )
 def broken_asset(site: Site) -> Iterator[Fault]:
-    for source, kind, ending in site.check.dead():
-        if kind == Kind.ASSET:
-            yield Fault(ending.url, ending.problem, source.url)
+    return _dead(site, are_assets=True)
+
+
+@rule(
+    ERROR,
+    "Missing pages answer as if they existed",
+    why="The site gives the same answer for a made-up URL, so no link check can tell that the page is gone.",
+    mend="Correct or remove the link, and make the site answer 404 for what it does not have.",
+)
+def soft_404(site: Site) -> Iterator[Fault]:
+    pages = (page.fingerprint for page in site.survey.pages() if site.soft_404s.is_page(page))
+    redirects = filter(site.soft_404s.is_redirect, site.graph.redirects())
+    for source, links in site.graph.pages_linking_to(site.graph.leading_to(chain(pages, redirects))):
+        for url in filter(None, map(site.graph.url, links)):
+            if url != source.url:
+                yield Fault(url, "the same answer as for a made-up URL", source.url)
+
+
+@rule(
+    ERROR,
+    "Secure pages load files over http",
+    why="Browsers block such scripts, style sheets and frames, and anyone on the way can change them.",
+    mend="Load the file over https.",
+)
+def mixed_content(site: Site) -> Iterator[Fault]:
+    for page in site.survey.pages(having="insecure"):
+        yield from (Fault(url, "http in an https page", page.url) for url in page.markup["insecure"])
+
+
+@rule(
+    WARNING,
+    "Links have no text",
+    why="A screen reader has nothing to say for the link but its URL.",
+    mend="Give the link text, an aria-label, or an image with alt text.",
+)
+def link_without_text(site: Site) -> Iterator[Fault]:
+    for page in site.survey.pages(having="links_without_text"):
+        yield from (
+            Fault(url, "no text, label or alt", page.url) for url in page.markup["links_without_text"]
+        )
 
 
 @rule(
@@ -57,14 +106,14 @@ def broken_asset(site: Site) -> Iterator[Fault]:
     mend="Link to the URL at which the redirect ends.",
 )
 def link_to_redirect(site: Site) -> Iterator[Fault]:
-    def describe(chain: list[int]) -> str | None:
-        url, status, _ = site.graph.hop(chain[0])
-        page = site.page_at(chain[-1])
+    def describe(hops: list[int]) -> str | None:
+        url, status, _ = site.graph.hop(hops[0])
+        page = site.page_at(hops[-1])
         # A temporary redirect to another site, or to a page such as a login form, is meant to stay.
         is_meant = status not in _PERMANENT and not (site.is_own(url) and page and not page.noindex)
-        if is_meant or site.graph.failure(chain[0]):
+        if is_meant or site.graph.failure(hops[0]) or site.soft_404s.is_redirect(hops[0]):
             return None
-        return f"{status} to {site.graph.url(chain[-1])}"
+        return f"{status} to {site.graph.url(hops[-1])}"
 
     return _links_to_redirects(site, describe)
 
@@ -76,10 +125,10 @@ def link_to_redirect(site: Site) -> Iterator[Fault]:
     mend="Redirect the first URL straight to the last.",
 )
 def redirect_chain(site: Site) -> Iterator[Fault]:
-    def describe(chain: list[int]) -> str | None:
-        if len(chain) < 3 or not site.is_own(site.graph.hop(chain[0])[0]):
+    def describe(hops: list[int]) -> str | None:
+        if len(hops) < 3 or not site.is_own(site.graph.hop(hops[0])[0]):
             return None
-        return f"{len(chain) - 1} redirects, to {site.graph.url(chain[-1])}"
+        return f"{len(hops) - 1} redirects, to {site.graph.url(hops[-1])}"
 
     for seed, _ in site.store.urls.seeds():
         if detail := describe(site.graph.chain(urls.fingerprint(seed))):
@@ -99,4 +148,13 @@ def _links_to_redirects(site: Site, describe: Callable[[list[int]], str | None])
             yield Fault(site.graph.url(fingerprint) or "", detail(fingerprint) or "", source.url)
 
 
-RULES = (broken_link, broken_anchor, broken_asset, link_to_redirect, redirect_chain)
+RULES = (
+    broken_link,
+    broken_anchor,
+    broken_asset,
+    soft_404,
+    mixed_content,
+    link_without_text,
+    link_to_redirect,
+    redirect_chain,
+)

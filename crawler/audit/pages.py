@@ -71,6 +71,41 @@ def description_duplicate(site: Site) -> Iterator[Fault]:
 
 @rule(
     WARNING,
+    "Pages have no main heading",
+    why="Readers, screen readers and search engines look to the <h1> for what the page is about.",
+    mend="Put the page's heading in an <h1>.",
+)
+def h1_missing(site: Site) -> Iterator[Fault]:
+    for page in site.survey.audited(having="words"):
+        if "h1" not in page.markup and not page.truncated:
+            yield Fault(page.url, "no <h1>, or an empty one")
+
+
+@rule(
+    WARNING,
+    "Images have no alt text",
+    why="A screen reader can only read out the name of the file.",
+    mend='Describe the image in its alt attribute, or give it alt="" if it is only decoration.',
+)
+def image_without_alt(site: Site) -> Iterator[Fault]:
+    for page in site.survey.audited(having="images_without_alt"):
+        yield from (Fault(url, "no alt attribute", page.url) for url in page.markup["images_without_alt"])
+
+
+@rule(
+    ERROR,
+    "Structured data cannot be read",
+    why="Search engines ignore a JSON-LD block that is not valid JSON.",
+    mend="Write the block with a JSON library, and not by hand or from a template.",
+)
+def structured_data_invalid(site: Site) -> Iterator[Fault]:
+    for page in site.survey.audited(having="structured_data_errors"):
+        if not page.truncated:
+            yield Fault(page.url, "; ".join(page.markup["structured_data_errors"][:3]))
+
+
+@rule(
+    WARNING,
     "Pages do not state their language",
     why="A screen reader then pronounces the text in the reader's default language.",
     mend='Add the language to the first tag, as in <html lang="en">.',
@@ -87,6 +122,16 @@ def lang_missing(site: Site) -> Iterator[Fault]:
 )
 def duplicate(site: Site) -> Iterator[Fault]:
     return (Fault(url, f"the same as {first}") for url, first in site.survey.copies())
+
+
+@rule(
+    NOTICE,
+    "Pages are nearly the same",
+    why="Pages that differ by a few words compete with each other, and search engines may list only one.",
+    mend="Merge the pages, name one as canonical, or write what sets each apart.",
+)
+def near_duplicate(site: Site) -> Iterator[Fault]:
+    return (Fault(url, f"nearly the same as {first}") for url, first in site.survey.near_copies())
 
 
 @rule(
@@ -115,5 +160,14 @@ def large(site: Site) -> Iterator[Fault]:
 
 RULES = (
     *(title_missing, title_duplicate, title_long, description_missing, description_duplicate),
-    *(lang_missing, duplicate, slow, large),
+    *(
+        h1_missing,
+        lang_missing,
+        image_without_alt,
+        structured_data_invalid,
+        duplicate,
+        near_duplicate,
+        slow,
+        large,
+    ),
 )

@@ -2,14 +2,19 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ..model import Kind, Reason
-from ..policy import urls
+from ..policy import folders, urls
+from ..store import queries
 from ..store.database import Store
 from ..store.reach import Reach
 from ..store.survey import HtmlPage, Survey
 from .broken import LinkCheck
+from .soft_404 import Soft404s
 
 _FILE_ENDING = re.compile(r"(?<=/)index\.html?$|\.html$")
 
@@ -20,7 +25,7 @@ class Site:
         self.check = LinkCheck(store)
         self.graph = self.check.graph
         self.survey = Survey(store, self._is_audited)
-        self.texts = lru_cache(1)(self.graph.texts)
+        self.soft_404s = Soft404s(store, self.graph, self.survey)
         self.has_links = not store.meta.links_dropped
         self.base_url = built_site[1] if (built_site := store.meta.built_site) else None
         """Where the folder will be published, if the site is a folder."""
@@ -33,7 +38,22 @@ class Site:
     def has_every_link(self) -> bool:
         """Whether the crawl went wherever links lead, so that a page with none to it has none."""
         cut = self.store.counts("skip").keys() & {Reason.DEPTH, Reason.LIMIT, Reason.KNOWN}
-        return self.has_links and self.store.is_finished() and not cut
+        return (
+            self.has_links
+            and self.store.is_finished()
+            and not (cut or queries.partly_read(self.store))
+            and self._has_seed_page()
+        )
+
+    @cached_property
+    def in_sitemap(self) -> NDArray[np.bool_]:
+        """By a URL's id."""
+        return self.reach.among(self.store.records.links(it.id).fingerprints for it in self.survey.sitemaps())
+
+    @cached_property
+    def mapped_sites(self) -> set[str]:
+        """The sites that a sitemap lists a page of."""
+        return {urls.origin(page.url).site for page in self.survey.audited() if self.in_sitemap[page.id]}
 
     def page_at(self, fingerprint: int) -> HtmlPage | None:
         return self.survey.page(self.graph.id_of(fingerprint))
@@ -43,10 +63,10 @@ class Site:
 
     def canonical_elsewhere(self, page: HtmlPage) -> str | None:
         """The canonical URL that a page names, unless that is the page itself."""
-        url = (page.canonical or page.url).partition("#")[0]
-        if url == page.url or urls.fingerprint(url) == page.fingerprint:
+        url = (page.canonical or "").partition("#")[0]
+        if url in ("", page.url) or urls.fingerprint(url) == page.fingerprint:
             return None
-        if self.base_url == "http://localhost/" and not self.is_own(url):
+        if self.base_url == folders.DEFAULT_BASE and not self.is_own(url):
             return None  # Without --base-url, the folder's own address looks like another site's.
         return None if self.base_url and _file(url) == _file(page.url) else url
 
@@ -55,7 +75,9 @@ class Site:
             return "is marked noindex"
         if canonical := self.canonical_elsewhere(page):
             return f"names {canonical} as canonical"
-        return None
+        if '"refresh"' in (page.markup_json or "") and (target := page.markup.get("refresh")):
+            return f"refreshes to {target}"
+        return "is a soft 404" if self.soft_404s.is_page(page) else None
 
     def why_url_is_not_indexable(self, fingerprint: int) -> str | None:
         """None if it is, and if it was not fetched for a reason that is ours alone."""
@@ -69,7 +91,13 @@ class Site:
         skip = self.store.skips.get(fingerprint)
         return "is disallowed by robots.txt" if skip and skip.reason == Reason.ROBOTS else None
 
+    def _has_seed_page(self) -> bool:
+        """A crawl that starts from a sitemap alone has no page to count clicks from."""
+        return any(self.reach.click_depth(page.id) == 0 for page in self.survey.pages())
+
     def _is_audited(self, page: HtmlPage) -> bool:
+        if self.base_url and page.url.endswith("/404.html"):  # Static hosts give it for missing pages.
+            return False
         return not self.why_not_indexable(page) and self._first_spelling(page) == page.id
 
     def _first_spelling(self, page: HtmlPage) -> int:

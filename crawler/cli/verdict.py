@@ -1,71 +1,116 @@
-"""The verdict of --fail-on-broken."""
+"""The verdict of a link check: for a terminal, for GitHub Actions, and as JUnit XML."""
 
+import os
 import shlex
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
 
 from .. import messages
-from ..frontier.refresh import added_late
-from ..model import Reason
-from ..results import links
+from ..audit import gaps
+from ..audit.broken import BrokenLink
+from ..audit.site import Site
+from ..policy import urls
+from ..results import export, junit, links
 from ..settings import Settings
-from ..store import queries
-from ..store.database import Store
+from ..store import audit, survey
 from ..store.folder import StateFolder
 from . import terminal
 
 _LISTED_TARGETS = 500
 _LISTED_SOURCES = 20
-_REPORTED_ELSEWHERE = (Reason.LIMIT, Reason.KNOWN, Reason.INVALID)
+_ANNOTATIONS = 500
+# The escapes of GitHub's workflow commands.
+_IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
+_IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def judge_links(folder: StateFolder, settings: Settings) -> int:
     """List the broken links. Gives 3 if there are any, else 4 if some may have been missed, else 0."""
     with folder.reading() as store:
         links.require_graph(store)
-        check = links.LinkCheck(store)
-        targets, urls, total = check.most_linked(_LISTED_TARGETS, _LISTED_SOURCES)
-        gap, unverified = _why_incomplete(store, settings), check.unverified()
-        skipped = {
-            reason: count
-            for reason, count in store.counts("skip").items()
-            if reason not in _REPORTED_ELSEWHERE
-        }
-    terminal.say()
-    for target in targets:
-        terminal.say(f"{target.url}  ({target.problem})")
-        for source in target.sources:
-            terminal.say(f"    in {source}")
-        if unlisted := target.pages - len(target.sources):
-            terminal.say(f"    and {messages.count(unlisted, 'more page')}")
-    if unlisted := urls - len(targets):
-        terminal.say(f"and {messages.count(unlisted, 'more broken URL')}")
-    if unverified:
-        terminal.say(
-            f"{messages.count(unverified, 'link')} could not be verified: the site turns crawlers away."
-        )
-    if skipped:
-        terminal.say("Not checked, by rule: " + ", ".join(f"{name}: {n:,}" for name, n in skipped.items()))
-    if gap:
-        terminal.say(f"The check is incomplete: {gap}.")
-    if total:
+        site = Site(store)
+        broken = ((it.url, it.problem, _source(it)) for it in site.check.broken(with_places=True))
+        ranking = audit.most_linked(store, broken, _LISTED_TARGETS, _LISTED_SOURCES)
+        missed, left_out = list(gaps.incomplete(store, settings)), list(gaps.left_out(site, settings))
+        checked = _checked(site)
+        if site.base_url and os.environ.get("GITHUB_ACTIONS") == "true":
+            _annotate(islice(site.check.broken(with_places=True), _ANNOTATIONS), settings)
+    for line in ["", *_listing(ranking), *left_out, *(f"The check is incomplete. {it}" for it in missed)]:
+        terminal.say(line)
+    if ranking.links:
         command = f"crawler export broken --state {shlex.quote(str(folder.path))}"
-        terminal.say(f"Found {messages.count(total, 'broken link')}. `{command}` has them all.")
-    elif not gap:
-        terminal.say("No broken links.")
-    return 3 if total else 4 if gap else 0
+        terminal.say(f"Found {messages.count(ranking.links, 'broken link')}. `{command}` has them all.")
+    elif not missed:
+        terminal.say(f"No broken links among the {checked}.")
+    return 3 if ranking.links else 4 if missed else 0
 
 
-def _why_incomplete(store: Store, settings: Settings) -> str | None:
-    """Why the crawl may have missed links. URLs skipped by a rule of the user or the site do not count."""
-    if not store.is_finished():
-        return f"{messages.count(store.hosts.totals()[1], 'URL')} still queued; run it again to carry on"
-    if over := store.counts("skip").get(Reason.LIMIT):
-        return f"{messages.count(over, 'URL')} past --max-pages-per-host"
-    if known := store.counts("skip").get(Reason.KNOWN):
-        return f"--known left out {messages.count(known, 'URL')}, and the links on them"
-    if late := [flag for flag in added_late(store, settings) if flag in ("--assets", "--check-anchors")]:
-        return f"some pages were fetched without {' or '.join(late)}; run it again"
-    if partly := queries.partly_read(store):
-        return f"not all of {', '.join(partly)} could be read"
-    if store.meta.estimated_lost > 0.01:
-        return "--no-verify may have lost pages"
-    return None if queries.has_read_a_page(store) else "no page was read"
+def _checked(site: Site) -> str:
+    count = survey.requested_links(site.store) - site.check.unverified()
+    return f"{messages.count(count, 'URL')} checked"
+
+
+def _source(link: BrokenLink) -> str:
+    place = f"  {_from_here(link.file)}{f':{link.line}' if link.line else ''}" if link.file else ""
+    return (link.source or "the seeds") + place
+
+
+def _from_here(file: str, root: str = ".") -> str:
+    path, here = Path(file), Path(root).resolve()
+    return str(path.relative_to(here) if path.is_relative_to(here) else path)
+
+
+def _listing(ranking: audit.Ranking) -> Iterator[str]:
+    for target in ranking.first:
+        yield f"{target.url}  ({target.problem})"
+        yield from (f"    in {source}" for source in target.sources)
+        if unlisted := target.pages - len(target.sources):
+            yield f"    and {messages.count(unlisted, 'more page')}"
+    if unlisted := ranking.urls - len(ranking.first):
+        yield f"and {messages.count(unlisted, 'more broken URL')}"
+
+
+def _annotate(broken: Iterable[BrokenLink], settings: Settings) -> None:
+    for link in broken:
+        file = link.file and _from_here(link.file, os.environ.get("GITHUB_WORKSPACE", "."))
+        named = {"file": file, "line": link.line, "title": "Broken link"}
+        properties = (
+            f"{name}={messages.plain(it).translate(_IN_PROPERTY)}" for name, it in named.items() if it
+        )
+        line = f"::error {','.join(properties)}::{messages.plain(_message(link)).translate(_IN_MESSAGE)}"
+        # The runner reads both streams, and with -o - the standard one holds the records.
+        (terminal.say if settings.output == "-" else print)(line)
+
+
+def _message(link: BrokenLink) -> str:
+    return f"{link.url} ({link.problem})" + (f", linked as: {link.text}" if link.text else "")
+
+
+def warn_of_leaving_links(folder: StateFolder, base_url: str) -> None:
+    """A link to the folder's own host, but outside its base URL, has usually lost a part of its path."""
+    warnings, site = messages.Warnings("links that leave --base-url"), urls.origin(base_url).site
+    with folder.reading() as store:
+        for url, page in survey.links_out_of_scope(store):
+            if urls.origin(url).site == site:
+                warnings.warn(f"{url} is outside --base-url {base_url}, and was not checked. It is in {page}")
+
+
+def write_junit(folder: StateFolder, settings: Settings, path: str) -> None:
+    with folder.reading() as store, export.replacing(path) as out:
+        junit.write(_cases(Site(store), settings), out)
+
+
+def _cases(site: Site, settings: Settings) -> Iterator[junit.Case]:
+    """A failure for each broken link, an error if the check is incomplete, a skip for what it left out."""
+    has_passed = True
+    for link in site.check.broken(with_places=True):
+        has_passed, file = False, link.file and _from_here(link.file)
+        yield junit.Case(link.url, link.source or "the seeds", "failure", _message(link), file, link.line)
+    for sentence in gaps.incomplete(site.store, settings):
+        has_passed = False
+        yield junit.Case(sentence.partition(": ")[0], "incomplete", "error", sentence)
+    for sentence in gaps.left_out(site, settings):
+        yield junit.Case(sentence.partition(": ")[0], "not checked", "skipped", sentence)
+    if has_passed:
+        yield junit.Case(f"No broken links among the {_checked(site)}", "links")

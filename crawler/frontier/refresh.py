@@ -13,6 +13,7 @@ from .routes import may_be_a_feed
 _FLAGS = {
     "assets": "--assets",
     "anchors": "--check-anchors",
+    "audit": "--audit",
     "content": "this --content",
     "fields": "this --extract",
     "warc": "--warc",
@@ -27,6 +28,7 @@ _BULKY = {
         ("content", "content_hash", "published", "author", "structured_data", "remark"), "content"
     ),
 }
+_BULKY |= dict.fromkeys(["markup", "texts"], "checks")
 """Facts, each with the key in `kept_by` that asks for it."""
 _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 
@@ -38,6 +40,8 @@ def kept_by(settings: Settings) -> dict[str, Any]:
         "assets": settings.assets,
         "styles": settings.assets,  # Format 1 took url() only for an archive.
         "anchors": settings.check_anchors,
+        "checks": settings.checks_links,
+        "audit": settings.audit,
         "sitemaps": settings.sitemaps,
         "content": (settings.content or settings.content_selector)
         and [settings.content, settings.content_selector, *([] if settings.content_links else ["no links"])],

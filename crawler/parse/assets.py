@@ -17,7 +17,8 @@ _LAZY_SETS = ("data-srcset", "data-lazy-srcset")
 # In a srcset, a URL may hold commas but not end in one. Its descriptors run up to the next comma.
 _CANDIDATE = re.compile(r"[\s,]*(\S*[^\s,])(?:,|[^,]*)")
 _IN_CSS = re.compile(
-    r"""/\*.*?(?:\*/|\Z)|(?:\burl\(\s*|@import\s*(?=["']))(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"')]+))""",
+    r"/\*.*?(?:\*/|\Z)|@namespace[^;]*|"  # Neither names a file.
+    r"""(?:\burl\(\s*|@import\s*(?=["']))(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"')]+))""",
     re.IGNORECASE | re.DOTALL,
 )
 # A module names another by a URL or a path. Any other name needs an import map.

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from selectolax.lexbor import LexborHTMLParser
 
-from ..model import PAGE_KINDS, Facts, Format, Kind, Link, Links
+from ..model import PAGE_KINDS, Facts, Format, Kind, Link, Links, Markup
 from ..policy import headers, robots
-from . import assets, decoding, fields, header_links, links, signatures, sitemaps
+from . import assets, decoding, fields, header_links, links, markup, outline, signatures, sitemaps
 from .head import Head, read_head
 from .jobs import Job, Options
 from .resolving import Resolver, Resolvers
@@ -17,14 +17,18 @@ MAX_SRCDOC_DEPTH = 3
 class Parser:
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._resolvers = Resolvers(strip_params=options.strip_params)
+        self._resolvers = Resolvers(strip_params=options.strip_params, is_strict=options.checks_links)
         self._signer = signatures.Signer()
 
     def parse(self, job: Job) -> Facts:
         facts, meta_robots = self._page(job) if job.format == Format.HTML else (self._other(job), [])
         has_header_links = "link" in job.headers or "refresh" in job.headers
         # An asset leads to no page, and a sitemap index only to sitemaps.
-        if has_header_links and job.kind != Kind.ASSET and Kind.SITEMAP not in facts.links.kinds:
+        if (
+            has_header_links
+            and job.kind not in (Kind.ASSET, Kind.CHECK)
+            and Kind.SITEMAP not in facts.links.kinds
+        ):
             facts = self._with_header_links(facts, job)
         if tags := [*headers.values(job.headers, "x-robots-tag"), *meta_robots]:
             facts = facts.obeying(robots.directives(tags, self._options.token))
@@ -57,9 +61,15 @@ class Parser:
         encoding, text = decoding.html_text(content_type, job.body)
         tree = decoding.html_tree(content_type, job.body, encoding, text)
         head = read_head(tree, job.url, options.token)
-        resolver, hrefs = self._resolvers.at(head.base or job.url, encoding), self._hrefs(tree, head)
+        resolver = self._resolvers.at(head.base or job.url, encoding)
+        if job.kind == Kind.CHECK:
+            return markup.of_other_site(tree, job, resolver), []
+        if options.checks_links and options.folder_site:
+            markup.drop_other_sites(head.hrefs, resolver, options.folder_site)
+        hrefs = self._hrefs(tree, head)
         # Without a <base>, a bare fragment stays on the page, and is no link to it.
         found = hrefs.resolve(resolver, skip_bare=resolver.base == job.url)
+        noted = self._markup(tree, head, job, hrefs, found, resolver) if options.checks_links else None
         facts = Facts(
             _merged([*found, *self._in_srcdocs(head, resolver)]) if head.srcdocs else Links.of(found),
             title=head.title,
@@ -68,6 +78,8 @@ class Parser:
             language=head.language,
             anchors=links.anchors([tree, *head.shadow_roots]) if options.anchors else None,
             fragments=hrefs.fragments(resolver) if options.anchors else None,
+            markup=noted,
+            texts=markup.link_texts([tree, *head.shadow_roots], resolver) if options.checks_links else None,
             fields=fields.fields(tree, options.extract, resolver) if options.extract else None,
             items=fields.items(tree, job.url, options, resolver) if options.each else (),
             has_password_field=b"assword" in job.body and _has_password_field(tree),
@@ -84,6 +96,29 @@ class Parser:
             facts = of_page(facts, tree, text, options, resolver)
         return facts, head.robots
 
+    def _markup(
+        self,
+        tree: LexborHTMLParser,
+        head: Head,
+        job: Job,
+        hrefs: links.Hrefs,
+        found: list[Link],
+        resolver: Resolver,
+    ) -> Markup:
+        """This adds the canonical URL to the links that were found, so that it is checked."""
+        options = self._options
+        noted = outline.read(tree, head, job, hrefs.assets, resolver) if options.audit else Markup()
+        if target := markup.refresh_target(tree, job, resolver):
+            noted["refresh"] = target
+        href = (
+            None if options.has_script else head.hrefs.canonical or header_links.read(job.headers).canonical
+        )
+        link = markup.canonical_link(href, job, resolver, options.folder_site)
+        if link and not any(it[1] == link[1] for it in found):
+            found.append(link)
+            noted["unlinked"] = link[1]
+        return noted
+
     def _hrefs(self, tree: LexborHTMLParser, head: Head) -> links.Hrefs:
         hrefs = links.Hrefs()
         if not self._options.has_script:  # A handler chooses its own links.
@@ -98,8 +133,8 @@ class Parser:
 
     def _in_srcdocs(self, outer: Head, outer_resolver: Resolver, depth: int = 1) -> Iterable[Link]:
         """An inline frame has the base of the page around it, unless it names its own."""
-        for markup in outer.srcdocs if depth <= MAX_SRCDOC_DEPTH else ():
-            tree = decoding.tree(markup)
+        for source in outer.srcdocs if depth <= MAX_SRCDOC_DEPTH else ():
+            tree = decoding.tree(source)
             head = read_head(tree, outer_resolver.base, self._options.token)
             resolver = self._resolvers.at(head.base or outer_resolver.base)
             yield from self._hrefs(tree, head).resolve(resolver)

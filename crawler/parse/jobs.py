@@ -3,7 +3,7 @@
 import marshal
 import struct
 from collections.abc import Iterator
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from ..model import Facts, Headers, Kind, Links
 
@@ -32,6 +32,10 @@ class Options(NamedTuple):
     strip_params: tuple[str, ...] = ()
     content_links: bool = True
     max_bytes: int | None = None
+    checks_links: bool = False
+    audit: bool = False
+    folder_site: str | None = None
+    """The stand-in for a folder's site, if the address at which it will be published is not known."""
 
 
 class Job(NamedTuple):
@@ -55,7 +59,8 @@ def read_jobs(source: BinaryIO) -> Iterator[Job]:
 
 
 def frame_facts(facts: Facts, traceback: str = "") -> bytes:
-    payload = marshal.dumps((traceback, tuple(facts.links), *facts[1:]))
+    parts: tuple[Any, ...] = (traceback, tuple(facts.links), *facts[1:])
+    payload = marshal.dumps(parts)
     if len(payload) > MAX_FACTS_BYTES:
         return frame_facts(Facts(failure=f"its links and content exceed {MAX_FACTS_BYTES >> 20} MB"))
     return LENGTH.pack(len(payload)) + payload

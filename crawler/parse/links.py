@@ -27,6 +27,8 @@ class Hrefs:
     unfollowed: list[str] = field(default_factory=list)
     assets: list[str] = field(default_factory=list)
     canonical: str | None = None
+    related: list[tuple[str, str | None]] = field(default_factory=list)
+    """Those of the links that only state a relation, each with its language if it is a translation."""
 
     def add(self, href: str | None, attributes: Attributes) -> None:
         if href:
@@ -42,6 +44,7 @@ class Hrefs:
             not _SERIES.isdisjoint(relations) or ("alternate" in relations and "hreflang" in attributes)
         ):
             (self.unfollowed if "nofollow" in relations else self.followed).append(href)
+            self.related.append((href, attributes.get("hreflang") if "alternate" in relations else None))
 
     def add_elements(self, nodes: Iterable[LexborNode]) -> None:
         """From `a` elements, of HTML or SVG."""

@@ -17,6 +17,7 @@ from typing import Self, cast
 
 from ..messages import Warnings, plain
 from ..model import Facts, Format, Request, Response, StateError
+from ..policy import folders, urls
 from ..policy.robots import product_token
 from ..settings import Settings
 from . import jobs
@@ -42,6 +43,11 @@ def options_of(settings: Settings) -> jobs.Options:
         styles=settings.assets,
         modules=settings.assets and settings.warc,
         anchors=settings.check_anchors,
+        checks_links=settings.checks_links,
+        audit=settings.audit,
+        folder_site=urls.origin(folders.DEFAULT_BASE).site
+        if settings.base_url == folders.DEFAULT_BASE
+        else None,
         content=settings.content or ("text" if settings.content_selector else None),
         content_links=settings.content_links,
         max_bytes=settings.max_bytes,

@@ -3,6 +3,7 @@
 import random
 import sys
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 
 from ..model import Kind, Link
 from ..policy import parameters, urls
@@ -21,6 +22,14 @@ def base_url(url: str, href: str) -> str:
         return url
 
 
+def _is_mistaken(href: str) -> bool:
+    """Of an href whose scheme is not the web's. mailto: and the schemes of apps are meant."""
+    scheme, _, rest = href.strip(_BLANK).lower().partition(":")
+    is_local = scheme == "file" or (len(scheme) == 1 and rest.startswith(("/", "\\")))
+    is_typo = 2 < len(scheme) < 8 and bool(get_close_matches(scheme, ("http", "https"), cutoff=0.75))
+    return is_local or is_typo or sorted(scheme) in (sorted("http"), sorted("https"))
+
+
 class _Cache(dict[str, Link]):
     __slots__ = ("nbytes",)
     nbytes: int
@@ -29,7 +38,11 @@ class _Cache(dict[str, Link]):
 class Resolvers:
     """The caches: one for each origin, of rooted hrefs, and one for each folder, of the rest."""
 
-    def __init__(self, max_bytes: int = CACHE_BYTES, strip_params: Sequence[str] = ()) -> None:
+    def __init__(
+        self, max_bytes: int = CACHE_BYTES, strip_params: Sequence[str] = (), is_strict: bool = False
+    ) -> None:
+        self.is_strict = is_strict
+        """Whether a link to a local file, or with a mistyped scheme, is invalid. Otherwise it is no link."""
         self.strip = parameters.stripper(strip_params)
         self._caches: dict[str, _Cache] = {}
         self._max_bytes = max_bytes
@@ -107,7 +120,7 @@ class Resolver:
         except ValueError:
             return urls.invalid_link(href)
         if url is None:
-            return None
+            return urls.invalid_link(href) if self._shared.is_strict and _is_mistaken(href) else None
         link = urls.link(self._shared.strip(url) if self._shared.strip else url, Kind.PAGE)
         # An href is not cached if its URL depends on the page's encoding, or on the base's last segment.
         if href.isascii() or "?" not in href:

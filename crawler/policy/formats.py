@@ -53,6 +53,8 @@ def is_handled(request: Request, status: int | None, settings: Settings) -> bool
 
 def by_headers(request: Request, status: int, media: str | None, settings: Settings) -> Format | None:
     """How to read the body, or None if its first bytes must tell."""
+    if request.kind == Kind.CHECK and settings.check_anchors and status == 200 and is_html(media):
+        return Format.HTML
     if request.kind in (Kind.CHECK, Kind.PROBE):
         return Format.UNREAD
     if request.kind == Kind.ROBOTS:

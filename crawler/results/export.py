@@ -17,7 +17,6 @@ from ..model import Page, UsageError
 from ..store import queries
 from ..store.database import Store
 from ..store.folder import StateFolder
-from . import links
 
 Row = dict[str, Any]
 
@@ -93,7 +92,12 @@ def table(what: str, store: Store) -> Table:
         # The first release's columns keep their places, and those of --extract were its last.
         columns = {name: types[name] for name in PAGE_COLUMNS[: PAGE_COLUMNS.index("worker") + 1]}
         columns |= {f"fields.{name}": list[str] for name in names} | types
-        return Table(columns, (page_row(page) for _, page in store.records.pages()))
+        rows = (page_row(page) for _, page in store.records.pages())
+        if not store.meta.settings.get("audit"):
+            return Table(columns, rows)
+        from .audits import with_page_facts
+
+        return Table(*with_page_facts(store, columns, rows))
     if what == "items":
         if not (store.meta.used_script or store.meta.settings.get("each") or store.items.count()):
             raise UsageError(
@@ -102,10 +106,9 @@ def table(what: str, store: Store) -> Table:
         return Table(_ItemColumns(store), (json.loads(item) for _, item in store.items.after()))
     if what == "skipped":
         return Table.of(Skipped, map(Skipped._make, queries.skipped(store)))
-    links.require_graph(store)
-    if what == "links":
-        return Table.of(links.Link, links.all_links(store))
-    return Table.of(links.BrokenLink, links.LinkCheck(store).broken())
+    from . import audits  # Most runs need no rules.
+
+    return Table(*audits.table(what, store))
 
 
 def json_line(row: object) -> str:

@@ -1,9 +1,8 @@
-"""The links between pages, as rows."""
+"""The tables of links: all of them, the broken ones, and the redirects."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..audit.broken import BrokenLink as BrokenLink
 from ..audit.broken import LinkCheck as LinkCheck
 from ..model import Kind, UsageError
 from ..store.database import Store
@@ -15,6 +14,15 @@ class Link(NamedTuple):
     url: str
     nofollow: bool
     asset: bool
+    text: str | None
+
+
+class Redirect(NamedTuple):
+    url: str
+    hops: int
+    final_url: str
+    final_status: int | None
+    """None if the final URL was not fetched, or gave no answer."""
 
 
 def require_graph(store: Store) -> None:
@@ -22,13 +30,31 @@ def require_graph(store: Store) -> None:
         raise UsageError("this crawl ran with --no-links, so it has no links: crawl with --restart --links")
 
 
+def columns_left_out(store: Store) -> tuple[str, ...]:
+    """Those that only a link check gives, and of them those that need a folder."""
+    if not any(run["kept"].get("checks") for run in store.meta.runs):
+        return "text", "file", "line"
+    return () if store.meta.built_site else ("file", "line")
+
+
 def all_links(store: Store) -> Iterator[Link]:
-    graph = Graph(store)
+    graph, has_texts = Graph(store), "text" not in columns_left_out(store)
     for source, links in graph.pages():
+        texts = graph.texts(source.id) if has_texts else {}
         # A URL that is both a link and an asset is listed once, as a link.
         kinds: dict[int, int] = {}
         for fingerprint, kind in links:
             kinds.setdefault(fingerprint, kind)
         for fingerprint, kind in kinds.items():
             if url := graph.url(fingerprint):
-                yield Link(source, url, kind == Kind.NOFOLLOW, kind == Kind.ASSET)
+                text = texts.get(str(fingerprint))
+                yield Link(source.url, url, kind == Kind.NOFOLLOW, kind == Kind.ASSET, text)
+
+
+def redirects(store: Store) -> Iterator[Redirect]:
+    graph = Graph(store)
+    for chain in graph.chains():
+        final = store.records.get(graph.id_of(chain[-1]) or 0)
+        yield Redirect(
+            graph.hop(chain[0])[0], len(chain) - 1, graph.hop(chain[-2])[2], final and final.status
+        )

@@ -3,9 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
-from itertools import groupby
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
 import numpy as np
 
@@ -17,7 +15,7 @@ from .search import Search, numbers
 
 _BATCH_BYTES = 1 << 20
 _LONGEST_CHAIN = 100
-_SOURCE = "sequence, id, url, records.kind"
+SOURCE = "sequence, id, url, records.kind"
 
 
 class Ending(NamedTuple):
@@ -68,25 +66,26 @@ class Graph:
         row = row or self._one("SELECT url FROM skips WHERE fingerprint = ?", fingerprint)
         return row[0] if row else None
 
-    def texts(self, url_id: int) -> dict[int, str]:
-        """The text of a page's links, by fingerprint, if the crawl kept it."""
-        row = self._one("SELECT NULL FROM records JOIN extras USING (sequence) WHERE id = ?", url_id)
-        return dict(json.loads(row[0])) if row and row[0] else {}
+    def texts(self, url_id: int) -> dict[str, str]:
+        """The text of a page's links, as in `Facts`, if the crawl kept it."""
+        row = self._one("SELECT texts FROM records JOIN markup USING (sequence) WHERE id = ?", url_id)
+        return json.loads(row[0]) if row else {}
 
-    def pages(self) -> Iterator[tuple[str, Iterable[tuple[int, int]]]]:
-        """Each page's URL, with the fingerprint and the Kind of each of its links."""
+    def pages(self) -> Iterator[tuple[Source, Iterable[tuple[int, int]]]]:
+        """Each page, with the fingerprint and the Kind of each of its links."""
         query = (
-            "SELECT url, fingerprints, kinds FROM links JOIN records USING (sequence) JOIN urls USING (id)"
+            f"SELECT {SOURCE}, fingerprints, kinds FROM links JOIN records USING (sequence) "
+            "JOIN urls USING (id) WHERE redirect IS NULL ORDER BY sequence"
         )
-        for url, fingerprints, kinds in self._db.execute(f"{query} WHERE redirect IS NULL ORDER BY sequence"):
-            yield url, zip(unpack(fingerprints), kinds, strict=True)
+        for *source, fingerprints, kinds in self._db.execute(query):
+            yield Source(*source), zip(unpack(fingerprints), kinds, strict=True)
 
     def pages_linking_to(self, fingerprints: Iterable[int]) -> Iterator[tuple[Source, dict[int, int]]]:
         """The pages that link to any of these, each with the fingerprints and Kinds of those links."""
         if not len(wanted := np.fromiter(fingerprints, np.int64)):
             return
         search = Search(wanted)
-        source = f"SELECT {_SOURCE} FROM records JOIN urls USING (id) WHERE sequence = ? AND redirect IS NULL"
+        source = f"SELECT {SOURCE} FROM records JOIN urls USING (id) WHERE sequence = ? AND redirect IS NULL"
         for rows in batches(self._db.execute("SELECT sequence, kinds, fingerprints FROM links ORDER BY 1")):
             many, kinds = numbers(b"".join([row[2] for row in rows])), b"".join([row[1] for row in rows])
             found = search.positions(many)
@@ -99,51 +98,6 @@ class Graph:
             for sequence, links in matches.items():
                 if page := self._one(source, sequence):
                     yield Source(*page), links
-
-    def missing_anchors(self) -> Iterator[tuple[Source, Ending]]:
-        """Each link whose #fragment names no anchor, after its page."""
-        if not self._one(f"SELECT 1 FROM {self._missing} LIMIT ?", 1):
-            return
-        query = f"SELECT url, status, final_url FROM {self._missing} WHERE fingerprint = ? AND fragment = ?"
-        for pages, distinct in self._fragment_links():
-            missing = {link: row for link in distinct if (row := self._db.execute(query, link).fetchone())}
-            for source, links in pages:
-                for url, status, final_url in filter(None, map(missing.get, links)):
-                    yield source, Ending(url, status, None, Kind.PAGE, final_url)
-
-    def _fragment_links(self) -> Iterator[tuple[list[tuple[Source, list[Any]]], set[Any]]]:
-        """Batches of pages with their (fingerprint, fragment) pairs, and each batch's distinct pairs."""
-        query = f"SELECT {_SOURCE}, fragments FROM extras JOIN records USING (sequence) JOIN urls USING (id)"
-        for rows in batches(self._db.execute(f"{query} WHERE fragments != '[]' ORDER BY 1")):
-            pages = [(Source(*row[:-1]), list(map(tuple, json.loads(row[-1])))) for row in rows]
-            yield pages, set().union(*(links for _, links in pages))
-
-    @cached_property
-    def _missing(self) -> str:
-        """The fragments that name no anchor. They are sorted by target, to read each page's anchors once."""
-        db = self._db
-        columns = "(fingerprint INTEGER, fragment TEXT, {} PRIMARY KEY (fingerprint, fragment)) WITHOUT ROWID"
-        linked, missing = (temp_table(db, columns.format(more)) for more in ("", "url, status, final_url,"))
-        for _, distinct in self._fragment_links():
-            db.executemany(f"INSERT OR IGNORE INTO {linked} VALUES (?, ?)", distinct)
-        by_target = db.execute(
-            "SELECT coalesce(final, fingerprint), fingerprint, fragment "
-            f"FROM {linked} LEFT JOIN {self._last_hops} USING (fingerprint) ORDER BY 1"
-        )
-        db.executemany(f"INSERT INTO {missing} VALUES (?, ?, ?, ?, ?)", self._without_anchor(by_target))
-        return missing
-
-    def _without_anchor(self, by_target: Iterable[tuple[int, int, str]]) -> Iterator[tuple[Any, ...]]:
-        query = (
-            "SELECT status, anchors FROM records JOIN extras USING (sequence) "
-            "WHERE id = ? AND NOT truncated AND anchors IS NOT NULL"
-        )
-        for target, links in groupby(by_target, lambda link: link[0]):
-            if page := self._one(query, self.id_of(target)):
-                anchors = set(json.loads(page[1]))
-                for _, link, fragment in links:
-                    if fragment not in anchors and unquote(fragment) not in anchors:
-                        yield link, fragment, f"{self.url(link)}#{fragment}", page[0], self.url(target)
 
     @cached_property
     def _hops(self) -> str:
@@ -159,8 +113,8 @@ class Graph:
         return hops
 
     @cached_property
-    def _last_hops(self) -> str:
-        """Where each redirect's chain ends."""
+    def last_hops(self) -> str:
+        """The name of a table of where each redirect's chain ends."""
         last_hops = temp_table(self._db, "(fingerprint INTEGER PRIMARY KEY, final INTEGER)")
         rows = ((it, self.chain(it)[-1]) for it in self.redirects())
         self._db.executemany(f"INSERT INTO {last_hops} VALUES (?, ?)", rows)
@@ -169,6 +123,12 @@ class Graph:
     def redirects(self) -> Iterator[int]:
         """The fingerprints of the URLs that redirect."""
         return (fingerprint for (fingerprint,) in self._db.execute(f"SELECT fingerprint FROM {self._hops}"))
+
+    def leading_to(self, fingerprints: Iterable[int]) -> set[int]:
+        """These URLs, and those whose redirects pass through one of them."""
+        if wanted := set(fingerprints):
+            wanted |= {it for it in self.redirects() if not wanted.isdisjoint(self.chain(it))}
+        return wanted
 
     def chain(self, fingerprint: int) -> list[int]:
         """A URL and those that its redirects lead to. In a loop, the last repeats an earlier one."""
@@ -200,7 +160,8 @@ class Graph:
         db.execute(
             f"INSERT OR IGNORE INTO {endings} SELECT fingerprint, url, status, error, records.kind, url "
             "FROM records JOIN urls USING (id) WHERE status >= 400 "
-            "OR error NOT IN ('too_complex', 'resource') "
+            "OR (error NOT IN ('too_complex', 'resource', 'handler') "
+            f"AND NOT (status IS 200 AND records.kind = {Kind.CHECK})) "  # Only its status matters.
             "OR (status IN (301, 302, 303, 307, 308) AND redirect IS NULL) "
             f"UNION ALL SELECT fingerprint, url, NULL, reason, kind, url FROM skips "
             f"WHERE kind = {Kind.INVALID}"

@@ -60,10 +60,11 @@ def skipped(store: Store) -> Iterator[tuple[str, str, str, str | None, int]]:
 def partly_read(store: Store) -> list[str]:
     """The first few pages whose links may be missing."""
     query = (
-        "SELECT url FROM records JOIN urls USING (id) WHERE error = 'too_complex' "
+        f"SELECT url FROM records JOIN urls USING (id) WHERE records.kind != {Kind.CHECK} "
+        "AND (error = 'too_complex' "
         f"OR (error = 'robots_unreachable' AND records.kind < {Kind.ASSET}) "
         f"OR (truncated AND (content_type LIKE '%html%' OR records.kind = {Kind.SITEMAP})) "
-        "LIMIT 3"
+        ") LIMIT 3"
     )
     return [url for (url,) in store.db.execute(query)]
 

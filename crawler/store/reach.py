@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..model import PAGE_KINDS, Kind
 from .database import Store
@@ -12,7 +13,8 @@ from .search import Numbers, numbers
 
 _PAGES_A_READ = 500
 _LINKS = (
-    "SELECT id, kinds, fingerprints FROM records JOIN links USING (sequence) "
+    "SELECT id, coalesce(json_extract(markup, '$.unlinked'), 0), kinds, fingerprints "
+    "FROM records JOIN links USING (sequence) LEFT JOIN markup USING (sequence) "
     f"WHERE redirect IS NULL AND kind IN ({', '.join(map(str, PAGE_KINDS))})"
 )
 
@@ -46,7 +48,7 @@ class Reach:
         depth = int(self._depths[self._page[url_id]])
         return depth if depth >= 0 else None
 
-    def among(self, listed: Iterable[bytes]) -> "np.ndarray[tuple[int, ...], np.dtype[np.bool_]]":
+    def among(self, listed: Iterable[bytes]) -> NDArray[np.bool_]:
         """For each id, whether one of these packed fingerprints leads to its page."""
         marks = np.zeros(len(self._page), np.bool_)
         for packed in listed:
@@ -82,7 +84,8 @@ class Reach:
     def _edges(self, query: str) -> Iterator[tuple[Numbers, Numbers]]:
         """Batches of links, as the pages at their two ends."""
         for rows in batches(self._db.execute(query)):
-            sources = np.repeat([row[0] for row in rows], [len(row[1]) for row in rows])
-            is_link = np.frombuffer(b"".join([row[1] for row in rows]), np.uint8) != Kind.ASSET
-            targets = self.ids(numbers(b"".join([row[2] for row in rows]))[is_link])
-            yield self._page[sources[is_link]], self._page[targets]
+            ids, unlinked, kinds, packed = zip(*rows, strict=True)
+            counts, fingerprints = list(map(len, kinds)), numbers(b"".join(packed))
+            is_link = np.frombuffer(b"".join(kinds), np.uint8) != Kind.ASSET
+            is_link &= fingerprints != np.repeat(unlinked, counts)
+            yield self._page[np.repeat(ids, counts)[is_link]], self._page[self.ids(fingerprints[is_link])]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from ..model import Kind
+from ..model import Kind, Reason
 from .database import Store
 from .scratch import temp_table
 
@@ -39,8 +39,8 @@ class Sitemap(NamedTuple):
 
 _COLUMNS = ", ".join(HtmlPage._fields)
 _HTML = (
-    f"SELECT {_COLUMNS.replace('markup_json', 'NULL')} FROM records JOIN urls USING (id) "
-    "LEFT JOIN extras USING (sequence) WHERE status BETWEEN 200 AND 299 AND error IS NULL "
+    f"SELECT {_COLUMNS.replace('markup_json', 'markup')} FROM records JOIN urls USING (id) "
+    "LEFT JOIN markup USING (sequence) WHERE status BETWEEN 200 AND 299 AND error IS NULL "
     f"AND records.kind IN ({Kind.PAGE}, {Kind.SEED}) "
     "AND content_type IN ('text/html', 'application/xhtml+xml')"
 )
@@ -54,8 +54,10 @@ class Survey:
         row = self._db.execute(f"{_HTML} AND id = ?", (url_id,)).fetchone()
         return HtmlPage(*row) if row else None
 
-    def pages(self) -> Iterator[HtmlPage]:
-        return map(HtmlPage._make, self._db.execute(f"{_HTML} ORDER BY sequence"))
+    def pages(self, having: str | None = None) -> Iterator[HtmlPage]:
+        """All of them, or only those whose markup has a key."""
+        where = f"AND json_type(markup, '$.{having}') IS NOT NULL" if having else ""
+        return map(HtmlPage._make, self._db.execute(f"{_HTML} {where} ORDER BY sequence"))
 
     @cached_property
     def _audited(self) -> str:
@@ -86,12 +88,49 @@ class Survey:
         whole = f"SELECT id, url, {first} FROM {self._audited} WHERE digest IS NOT NULL AND NOT truncated"
         return self._db.execute(f"SELECT url, first FROM ({whole}) WHERE url != first ORDER BY id")
 
+    def near_copies(self) -> Iterator[tuple[str, str]]:
+        """Each audited page that says nearly what an earlier one does, and that one."""
+        pages = self._audited
+        return self._db.execute(
+            f"SELECT page.url, first.url FROM sketches JOIN {pages} AS page USING (id) "
+            f"JOIN {pages} AS first ON first.id = sketches.original ORDER BY page.id"
+        )
+
+    def has_seed_with(self, text_hash: int | None) -> bool:
+        query = f"{_HTML} AND records.depth = 0 AND json_extract(markup, '$.text_hash') = ?"
+        return self._db.execute(query, (text_hash,)).fetchone() is not None
+
+    def has_canonical_outside(self, base_url: str) -> bool:
+        query = "SELECT 1 FROM records WHERE instr(canonical, ?) != 1"
+        return self._db.execute(query, (base_url,)).fetchone() is not None
+
     def sitemaps(self) -> Iterator[Sitemap]:
         """Those that exist. A feed that a page links to is read like a sitemap, but is not one."""
         rows = self._db.execute(
             "SELECT id, url, status = 200 AND error IS NULL AND NOT truncated "
             f"FROM records JOIN urls USING (id) WHERE records.kind = {Kind.SITEMAP} AND redirect IS NULL "
-            f"AND coalesce(status, 0) NOT BETWEEN 400 AND 499 "
+            "AND coalesce(status, 0) NOT BETWEEN 400 AND 499 AND title IS NULL "
+            "AND sequence NOT IN (SELECT sequence FROM markup) "  # The site gave a page in its place.
             f"AND (urls.kind != {Kind.PAGE} OR url LIKE '%sitemap%') ORDER BY sequence"
         )
         return (Sitemap(url_id, url, bool(is_whole)) for url_id, url, is_whole in rows)
+
+
+def record_ids(store: Store) -> Iterator[int]:
+    return (url_id for (url_id,) in store.db.execute("SELECT id FROM records ORDER BY sequence"))
+
+
+def requested_links(store: Store) -> int:
+    return int(store.db.execute(f"SELECT count(*) FROM records WHERE kind != {Kind.SITEMAP}").fetchone()[0])
+
+
+def skipped_sitemaps(store: Store) -> int:
+    """Those out of scope that no page links to."""
+    query = f"SELECT count(*) FROM skips WHERE kind = {Kind.SITEMAP} AND reason = ? AND parent IS NULL"
+    return int(store.db.execute(query, (Reason.SCOPE,)).fetchone()[0])
+
+
+def links_out_of_scope(store: Store) -> Iterator[tuple[str, str]]:
+    """Each one's URL, and a page that holds it."""
+    query = "SELECT skips.url, urls.url FROM skips JOIN urls ON urls.id = skips.parent WHERE reason = ?"
+    return store.db.execute(f"{query} ORDER BY sequence", (Reason.SCOPE,))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser
 
+from .. import json_ld
 from ..fields import text_of
 from .nodes import ancestors
 
@@ -58,12 +59,13 @@ def read_metadata(tree: LexborHTMLParser) -> Metadata:
 
 def _json_ld(tree: LexborHTMLParser) -> Iterator[Any]:
     """Each block that is JSON, and each member of one that is an array."""
-    for script in tree.css('script[type^="application/ld+json" i]'):
+    for read in json_ld.blocks(tree):
+        if isinstance(read, Exception):
+            continue
         with suppress(ValueError, RecursionError):
-            # Sites leave line breaks in strings. What no export could write, such as NaN, is refused.
-            block = json.loads(script.text(), strict=False)
-            text = json.dumps(block, ensure_ascii=False, allow_nan=False)
-            block = json.loads(_SURROGATE.sub("\ufffd", text)) if _SURROGATE.search(text) else block
+            # What no export could write, such as NaN, is refused.
+            text = json.dumps(read, ensure_ascii=False, allow_nan=False)
+            block = json.loads(_SURROGATE.sub("\ufffd", text)) if _SURROGATE.search(text) else read
             if not _is_too_deep(block):
                 yield from (it for it in _listed(block) if isinstance(it, dict))
 

@@ -1,0 +1,66 @@
+"""Pages that are missing, though their site does not say so with a status."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from ..policy import urls
+from ..store import made_up
+from ..store.database import Store
+from ..store.graph import Graph
+from ..store.survey import HtmlPage, Survey
+
+_NOT_FOUND = re.compile(r"\b404\b|not found", re.IGNORECASE)
+# What a site sends to its first page on purpose.
+_HOME = re.compile(
+    r"(/[a-z]{2}(-\w\w)?)?/?((index|default|home|start)(\.\w+)?|(log|sign)-?out)?/?", re.IGNORECASE
+)
+_LOGIN = re.compile(r"(log|sign)[-_]?(in|on)|auth|sso", re.IGNORECASE)
+_FEW_WORDS = 50
+
+
+class Soft404s:
+    def __init__(self, store: Store, graph: Graph, survey: Survey) -> None:
+        self._store, self._graph, self._survey = store, graph, survey
+        self.answer = lru_cache(1000)(self._answer)
+
+    def is_page(self, page: HtmlPage) -> bool:
+        answer = self.answer(urls.origin(page.url).site)
+        if not (answer and answer.markup and page.markup_json) or _HOME.fullmatch(_path(page.url)):
+            return False
+        markup = page.markup
+        if "text_hash" in markup and markup["text_hash"] == answer.markup.get("text_hash"):
+            return not self._is_seed(page.id)
+        # An error page may differ from one request to the next, by its suggestions.
+        names = page.title, markup.get("h1")
+        return names == (answer.title, answer.markup.get("h1")) and bool(_NOT_FOUND.search(f"{names}"))
+
+    def is_redirect(self, fingerprint: int) -> bool:
+        """Whether a URL redirects to where the site sends those that it does not know."""
+        url, _, target = self._graph.hop(fingerprint)
+        answer = self.answer(urls.origin(url).site)
+        if not (answer and answer.redirect) or urls.key(answer.redirect) != urls.key(target):
+            return False
+        path = _path(url)
+        is_respelled = path.rstrip("/").lower() == _path(target).rstrip("/").lower()
+        is_meant = is_respelled or _HOME.fullmatch(path) or _LOGIN.search(f"{path} {target}")
+        return not (is_meant or self._is_seed(self._graph.id_of(fingerprint)))
+
+    def _answer(self, site: str) -> made_up.Answer | None:
+        """None if it shows nothing: the site gave none, or the one shell that its scripts fill in."""
+        answer = made_up.answer(self._store, site)
+        if answer is None or answer.status is None or answer.status == 429 or answer.status >= 500:
+            return None
+        return None if self._is_shell(dict(answer.markup)) else answer
+
+    def _is_shell(self, markup: dict[str, Any]) -> bool:
+        if not markup.get("has_scripts") or markup.get("words", 0) >= _FEW_WORDS:
+            return False
+        return not markup.get("words") or self._survey.has_seed_with(markup.get("text_hash"))
+
+    def _is_seed(self, url_id: int | None) -> bool:
+        return url_id is not None and self._store.urls.get(url_id).depth == 0
+
+
+def _path(url: str) -> str:
+    return urls.target(urls.key(url))
