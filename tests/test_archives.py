@@ -88,6 +88,7 @@ def packed(crawl):
         assert listed == {name: (sha256(data), len(data)) for name, data in files.items()}
         assert json.loads(package.read("datapackage-digest.json"))["hash"] == sha256(manifest)
         assert not any(it.compress_type for it in package.infolist() if it.filename.endswith(".gz"))
+        assert all(it.extra for it in package.infolist()), "ReplayWeb.page would misplace the file"
     lines = []
     for summary in files["indexes/index.idx"].splitlines()[1:]:
         key, _, place = summary.split(b" ", 2)

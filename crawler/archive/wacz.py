@@ -9,6 +9,7 @@ import html
 import json
 import logging
 import re
+import struct
 import time
 import zipfile
 from collections.abc import Iterable, Iterator
@@ -82,6 +83,8 @@ class _Package:
         entry, digest = zipfile.ZipInfo(path, time.localtime()[:6]), hashlib.sha256()
         entry.compress_type = zipfile.ZIP_STORED if path.endswith(".gz") else zipfile.ZIP_DEFLATED
         entry.file_size, entry.external_attr = expected or 0, 0o100644 << 16
+        # The time in UTC. With no extra field here, ReplayWeb.page overlooks a local header's ZIP64 field.
+        entry.extra = struct.pack("<2sHBL", b"UT", 5, 1, int(time.time()))
         with self._zip.open(entry, "w", force_zip64=expected is None) as member:
             for piece in pieces:
                 member.write(piece)
