@@ -1,6 +1,6 @@
 import click
 
-from . import broad, filters, kills, migration, model, scale, scraping, shared, speed
+from . import archives, broad, filters, kills, migration, model, scale, scraping, shared, speed
 
 commands = [
     speed.speed,
@@ -15,5 +15,6 @@ commands = [
     scraping.scraping,
     filters.filters,
     shared.shared,
+    archives.archives,
 ]
 click.Group(commands=commands)(prog_name="scripts/benchmark")
