@@ -7,7 +7,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from ..model import Headers
 from ..policy import formats, headers
-from . import decoding, fields
+from . import decoding, fields, places
 from .head import read_head
 from .resolving import Resolver, Resolvers
 
@@ -16,7 +16,7 @@ Node = LexborNode
 
 class _Caches(threading.local):
     def __init__(self) -> None:
-        self.resolvers = Resolvers()
+        self.resolvers = Resolvers(keeps_routes=True)
 
 
 _caches = _Caches()
@@ -51,6 +51,11 @@ class Document:
     def resolver(self) -> Resolver:
         base = read_head(self.tree, self._url, "*").base if self.tree.css_first("base") else None
         return _caches.resolvers.at(base or self._url, self._decoded[0] if self._has_tree else "utf-8")
+
+    def urls(self, hrefs: list[str]) -> list[str]:
+        """Of those that lead to the web, each once."""
+        found = map(self.resolver.url, places.without_places(hrefs, self.tree, self._url))
+        return list(dict.fromkeys(filter(None, found)))
 
     def values(self, selector: str, within: Node | None, only_first: bool) -> list[str]:
         css, attribute = fields.split_selector(selector)

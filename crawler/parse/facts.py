@@ -6,18 +6,33 @@ from selectolax.lexbor import LexborHTMLParser
 
 from ..model import PAGE_KINDS, Facts, Format, Kind, Link, Links, Markup
 from ..policy import headers, robots
-from . import assets, decoding, fields, header_links, links, markup, outline, signatures, sitemaps
+from . import (
+    assets,
+    decoding,
+    fields,
+    header_links,
+    links,
+    markup,
+    outline,
+    places,
+    scripts,
+    signatures,
+    sitemaps,
+)
 from .head import Head, read_head
 from .jobs import Job, Options
 from .resolving import Resolver, Resolvers
 
 MAX_SRCDOC_DEPTH = 3
+_SHELL_LINKS = 30  # With rendering off, a page with more is taken for no shell, which spares it the test.
 
 
 class Parser:
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._resolvers = Resolvers(strip_params=options.strip_params, is_strict=options.checks_links)
+        self._resolvers = Resolvers(
+            strip_params=options.strip_params, is_strict=options.checks_links, keeps_routes=options.renders
+        )
         self._signer = signatures.Signer()
 
     def parse(self, job: Job) -> Facts:
@@ -40,6 +55,9 @@ class Parser:
             body, cut = sitemaps.unzip(job.body)
             _, text = decoding.other_text(content_type, body)
             return sitemaps.read(text, self._resolvers.at(job.url), cut)
+        if job.format == Format.WORDS:
+            tree = decoding.html_tree(content_type, job.body, *decoding.html_text(content_type, job.body))
+            return Facts(content=scripts.words(tree, read_head(tree, job.url, "*").shadow_roots))
         if job.format == Format.TEXT:
             from .content import with_content
 
@@ -67,6 +85,9 @@ class Parser:
         if options.checks_links and options.folder_site:
             markup.drop_other_sites(head.hrefs, resolver, options.folder_site)
         hrefs = self._hrefs(tree, head)
+        if options.renders:
+            hrefs.followed = places.without_places(hrefs.followed, tree, job.url)
+        loads = scripts.signature(tree) if options.renders or len(hrefs.followed) <= _SHELL_LINKS else 0
         # Without a <base>, a bare fragment stays on the page, and is no link to it.
         found = hrefs.resolve(resolver, skip_bare=resolver.base == job.url)
         noted = self._markup(tree, head, job, hrefs, found, resolver) if options.checks_links else None
@@ -82,6 +103,8 @@ class Parser:
             texts=markup.link_texts([tree, *head.shadow_roots], resolver) if options.checks_links else None,
             fields=fields.fields(tree, options.extract, resolver) if options.extract else None,
             items=fields.items(tree, job.url, options, resolver) if options.each else (),
+            scripts=loads,
+            is_shell=bool(loads) and scripts.has_little_text(tree, head.shadow_roots),
             has_password_field=b"assword" in job.body and _has_password_field(tree),
             sketch=signatures.sketch(tree) if options.sketches and job.kind in PAGE_KINDS else None,
         )
@@ -121,7 +144,8 @@ class Parser:
 
     def _hrefs(self, tree: LexborHTMLParser, head: Head) -> links.Hrefs:
         hrefs = links.Hrefs()
-        if not self._options.has_script:  # A handler chooses its own links.
+        # A handler chooses its own links, but those that scripts add still show what is worth rendering.
+        if not self._options.has_script or self._options.renders:
             hrefs.add_elements(tree.tags("a"))
             for shadow_root in head.shadow_roots:
                 hrefs.add_elements(shadow_root.css("a"))

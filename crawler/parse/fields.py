@@ -35,7 +35,7 @@ def check_selectors(options: Options) -> None:
     selectors = [("--extract", _parts(extraction)[1]) for extraction in options.extract]
     selectors = [it for it in selectors if it[1].strip() != _ITSELF or not options.each]
     selectors += [("--content-selector", options.content_selector or "*"), ("--each", options.each or "*")]
-    for flag, selector in selectors:
+    for flag, selector in [*selectors, ("--wait-for", options.wait_for or "*")]:
         try:
             LexborHTMLParser("").css(selector)
         except SelectolaxError:

@@ -36,6 +36,8 @@ class Options(NamedTuple):
     audit: bool = False
     folder_site: str | None = None
     """The stand-in for a folder's site, if the address at which it will be published is not known."""
+    renders: bool = False
+    wait_for: str | None = None
 
 
 class Job(NamedTuple):

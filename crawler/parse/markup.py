@@ -68,7 +68,7 @@ def link_texts(roots: Roots, resolver: Resolver) -> dict[str, str]:
     texts: dict[str, str] = {}
     for href, node in _labelled(roots):
         address, _, fragment = href.strip().partition("#")
-        if (link := resolver.link(address)) and (text := name_of(node)):
+        if (link := resolver.link(href if urls.route(href) else address)) and (text := name_of(node)):
             key = str(link[1])
             if fragment:
                 texts.setdefault(f"{key}#{fragment}", text)

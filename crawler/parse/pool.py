@@ -55,6 +55,8 @@ def options_of(settings: Settings) -> jobs.Options:
         extract=settings.extract,
         each=settings.each,
         has_script=settings.handle is not None,
+        renders=settings.renders,
+        wait_for=settings.wait_for,
         signatures=settings.closes_traps,
         sketches=settings.finds_near_duplicates,
         strip_params=settings.strip_param,
@@ -63,7 +65,7 @@ def options_of(settings: Settings) -> jobs.Options:
 
 def check_options(settings: Settings) -> None:
     """Raises UsageError for a selector that the parsers would not understand."""
-    if settings.extract or settings.content_selector or settings.each:
+    if settings.extract or settings.content_selector or settings.each or settings.wait_for:
         from .fields import check_selectors  # Otherwise only the parsers load selectolax.
 
         check_selectors(options_of(settings))

@@ -39,10 +39,15 @@ class Resolvers:
     """The caches: one for each origin, of rooted hrefs, and one for each folder, of the rest."""
 
     def __init__(
-        self, max_bytes: int = CACHE_BYTES, strip_params: Sequence[str] = (), is_strict: bool = False
+        self,
+        max_bytes: int = CACHE_BYTES,
+        strip_params: Sequence[str] = (),
+        is_strict: bool = False,
+        keeps_routes: bool = False,
     ) -> None:
         self.is_strict = is_strict
         """Whether a link to a local file, or with a mistyped scheme, is invalid. Otherwise it is no link."""
+        self.keeps_routes = keeps_routes
         self.strip = parameters.stripper(strip_params)
         self._caches: dict[str, _Cache] = {}
         self._max_bytes = max_bytes
@@ -85,13 +90,18 @@ class Resolver:
     def __init__(self, shared: Resolvers, base: str, encoding: str) -> None:
         self._shared, self.base, self._encoding = shared, base, encoding
         self._rooted = shared.cache(base[: base.find("/", 8)])
-        self._relative = shared.cache(base.partition("?")[0].rpartition("/")[0] + "/")
+        self._relative = shared.cache(urls.document(base).partition("?")[0].rpartition("/")[0] + "/")
 
     def links(self, hrefs: Iterable[str], kind: Kind, skip_bare: bool = True) -> dict[int, Link]:
         """The distinct links by fingerprint, each in the first spelling met."""
         found: dict[int, Link] = {}
         rooted, relative = self._rooted.get, self._relative.get
-        distinct = dict.fromkeys([href.partition("#")[0] if "#" in href else href for href in hrefs])
+        if self._shared.keeps_routes and kind in (Kind.PAGE, Kind.NOFOLLOW):
+            distinct = dict.fromkeys(
+                [it if "#/" in it or "#!" in it else it.partition("#")[0] for it in hrefs]
+            )
+        else:
+            distinct = dict.fromkeys([href.partition("#")[0] if "#" in href else href for href in hrefs])
         if skip_bare:
             distinct.pop("", None)
         for href in distinct:
@@ -121,11 +131,14 @@ class Resolver:
             return urls.invalid_link(href)
         if url is None:
             return urls.invalid_link(href) if self._shared.is_strict and _is_mistaken(href) else None
-        link = urls.link(self._shared.strip(url) if self._shared.strip else url, Kind.PAGE)
+        url = self._shared.strip(url) if self._shared.strip else url
+        if self._shared.keeps_routes:  # A bare fragment stays on the page, whose route is in the base.
+            url += urls.route(href.strip(_BLANK) or self.base)
+        link = urls.link(url, Kind.PAGE)
         # An href is not cached if its URL depends on the page's encoding, or on the base's last segment.
         if href.isascii() or "?" not in href:
             if href.startswith(_ROOTED):
                 self._shared.keep(self._rooted, href, link)
-            elif ":" not in href and href.lstrip(_BLANK)[:1] not in ("", "?"):
+            elif ":" not in href and href.lstrip(_BLANK)[:1] not in ("", "?", "#"):
                 self._shared.keep(self._relative, href, link)
         return link

@@ -12,7 +12,7 @@ from ada_url import join_url
 
 from .. import model
 from ..model import UsageError
-from ..policy import urls
+from ..policy import requests, urls
 
 if TYPE_CHECKING:
     from .response import Response
@@ -107,9 +107,11 @@ def as_link(request: Request) -> Request:
     return request
 
 
-def to_send(request: Request, handler: str = "") -> model.Request:
+def to_send(request: Request, handler: str = "", renders: bool = False) -> model.Request:
     kind = model.Kind.PAGE if request._is_link else model.Kind.REQUEST
     url = urls.without_credentials(request.url.partition("#")[0])
+    if requests.keeps_route(request._request, renders):
+        url += urls.route(request.url)
     return request._request._replace(url=url, kind=kind, handler=handler)
 
 

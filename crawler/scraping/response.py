@@ -72,7 +72,7 @@ class Response:
     ) -> list[Request]:
         """A request for each match that links to the web. These obey --scope."""
         hrefs = dict.fromkeys(filter(None, map(_href, self._document.tree.css(css))))
-        found = dict.fromkeys(filter(None, map(self._document.resolver.url, hrefs)))
+        found = self._document.urls(list(hrefs))
         return [as_link(Request(url, handler, **request)) for url in found]
 
 

@@ -69,7 +69,7 @@ class Scraper:
             return nothing
         if response.truncated and response.size < self._settings.max_bytes:
             return _with_error(nothing, Error.CONNECT, "the connection closed before the body's end")
-        yields = _Yields(self._handlers, request.handler)
+        yields = _Yields(self._handlers, request.handler, self._settings.renders)
         if failure := await self._run(request, response, yields):
             return _with_error(nothing, Error.HANDLER, self._report(request, failure))
         links = Links.of([*yields.links.values(), *assets])
@@ -125,8 +125,8 @@ def _with_error(outcome: Outcome, error: Error, detail: str) -> Outcome:
 class _Yields:
     """An item is turned into JSON at once, since its handler may go on to change it."""
 
-    def __init__(self, handlers: Handlers, current: str) -> None:
-        self._handlers, self._current = handlers, current
+    def __init__(self, handlers: Handlers, current: str, renders: bool) -> None:
+        self._handlers, self._current, self._renders = handlers, current, renders
         self._count = self._bytes = 0
         self.items: list[str] = []
         self.links: dict[int, Link] = {}
@@ -169,7 +169,7 @@ class _Yields:
 
     def _add_request(self, yielded: Request) -> None:
         name = self._current if yielded.handler is None else self._handlers.name_of(yielded.handler)
-        request = to_send(yielded, name)
+        request = to_send(yielded, name, self._renders)
         link = requests.link(request)
         earlier = self.links.get(link[1])
         # The first counts, unless it is a link that --scope may refuse, and this one is not.
