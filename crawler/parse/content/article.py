@@ -55,7 +55,10 @@ def _extract(root: LexborNode) -> list[str]:
         import trafilatura  # Slow to load, and most pages do not need it.
 
     page = f"<html><body>{root.inner_html if root.tag == 'body' else root.html}</body></html>"
-    return (trafilatura.extract(page, fast=True, include_comments=False) or "").splitlines()
+    try:
+        return (trafilatura.extract(page, fast=True, include_comments=False) or "").splitlines()
+    except RecursionError:
+        return []
 
 
 def _key(text: str) -> str:

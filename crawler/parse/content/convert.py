@@ -17,14 +17,14 @@ _EMBEDDED = "iframe, video, audio, source"
 
 
 def to_text(root: LexborNode) -> str:
-    _tidy(root)
+    root = _tidy(root)
     for formula in below(root, "math"):  # The converter writes these only in Markdown.
         formula.replace_with(_convert(formula, markdown=True))
     return _convert(root, markdown=False)
 
 
 def to_markdown(root: LexborNode, resolver: Resolver, keeps_links: bool) -> str:
-    _tidy(root)
+    root = _tidy(root)
     _escape_text(root)
     for image in root.css("img"):
         _resolve(image, "src", image_source(image), resolver)
@@ -48,9 +48,9 @@ def escape_markdown(text: str) -> str:
     return "\n".join(_OPENS_A_BLOCK.sub(r"\1\\", line) for line in lines)
 
 
-def _tidy(root: LexborNode) -> None:
+def _tidy(root: LexborNode) -> LexborNode:
     mark_scripts(root)
-    unfold_layout_tables(root)
+    return unfold_layout_tables(root)
 
 
 def _resolve(node: LexborNode, attribute: str, href: str | None, resolver: Resolver) -> None:

@@ -1,13 +1,12 @@
 """Cutting the main part of a page down to its article, if it is one."""
 
-import re
 from itertools import takewhile
 
 from selectolax.lexbor import LexborNode
 
 from . import kinds
 from .article import Article
-from .nodes import BOXES, FLOW, HEADINGS, ancestors, children, names, prose_size, shape, size
+from .nodes import BOXES, FLOW, HEADINGS, ancestors, below, children, prose_size, shape, size
 
 MAX_TEXT = 200_000
 MAX_ELEMENTS = 10_000
@@ -16,7 +15,7 @@ _SHORTEST_UNCLAIMED = 350
 _MOST = 0.8
 _PARAGRAPH = 150
 _HEADLINE = 25
-_COMMENTS = re.compile(r"comment|disqus")
+_COMMENTS = ":is(div, section, ol, ul):is(#comments, .comments, .comment, .comment-list, .commentlist)"
 
 
 def cut_to_article(root: LexborNode, is_claimed: bool) -> None:
@@ -24,25 +23,29 @@ def cut_to_article(root: LexborNode, is_claimed: bool) -> None:
     shortest = _SHORTEST_CLAIMED if is_claimed else _SHORTEST_UNCLAIMED
     if not shortest <= size(root) <= MAX_TEXT or len(root.css("*")) > MAX_ELEMENTS:
         return
-    code = [block for block in root.css("pre") if not _is_a_comment(block)]
+    comments = [node for node in below(root, _COMMENTS) if not node.css_first("h1")]
+    in_comments = {block.mem_id for node in comments for block in node.css("pre")}
+    code = [block for block in root.css("pre") if block.mem_id not in in_comments]
     if (code and not is_claimed) or all(it.tag in FLOW for it in root.iter()):
         return
     article = Article(root)
-    if (prose := article.prose_in(root)) < shortest:
+    if (prose := article.prose_in(root)) < shortest or kinds.is_listing(root, article):
         return
-    container = _container(root, article, code)
-    outside, clutter = _outside(root, container), [] if code else _clutter(container, article)
-    if not is_claimed:
-        clutter = [node for node in clutter if node.is_element_node and kinds.is_furniture(node)]
-        if kinds.has_entries(outside, container, prose, is_marked=root.tag != "body"):
-            outside = kinds.furniture_in(outside)
-    for node in (*outside, *clutter):
+    for node in comments if is_claimed else ():
+        if not article.is_in(node):
+            node.decompose(recursive=False)
+    for node in _surplus(root, article, code, is_sure=is_claimed and prose >= _SHORTEST_UNCLAIMED):
         node.decompose(recursive=False)
 
 
-def _is_a_comment(node: LexborNode) -> bool:
-    boxes = (it for it in ancestors(node) if it.tag in BOXES and it.tag not in ("body", "main", "article"))
-    return any(_COMMENTS.search(names(it)) and not it.css_first("h1") for it in boxes)
+def _surplus(root: LexborNode, article: Article, code: list[LexborNode], is_sure: bool) -> list[LexborNode]:
+    container = _container(root, article, code)
+    outside, clutter = _outside(root, container), [] if code else _clutter(container, article)
+    if is_sure:
+        return [*outside, *clutter]
+    if kinds.has_entries(outside, container, article.prose_in(root), is_marked=root.tag != "body"):
+        outside = kinds.furniture_in(outside)
+    return [*outside, *(node for node in clutter if node.is_element_node and kinds.is_furniture(node))]
 
 
 def _container(root: LexborNode, article: Article, code: list[LexborNode]) -> LexborNode:

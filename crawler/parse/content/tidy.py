@@ -1,6 +1,7 @@
 """Rewriting the markup whose meaning the converter would lose."""
 
 import re
+from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
@@ -16,6 +17,7 @@ _LAZY_SOURCES = ("data-src", "data-lazy-src", "data-original", "data-lazy")
 _SOURCE_SETS = ("data-srcset", "data-lazy-srcset", "srcset")
 _CANDIDATE = re.compile(r"[\s,]*(\S*[^\s,])(?:,|\s*(\d{0,9}\.?\d{0,9})[^,]*)")
 _LONG_CELL = 400
+_MAX_SOURCES = 3
 
 
 def mark_scripts(root: LexborNode) -> None:
@@ -29,17 +31,19 @@ def mark_scripts(root: LexborNode) -> None:
                 part.replace_with("".join(forms.get(it, it) for it in part.text_content or ""))
             continue
         follows = node.next.text()[:1] if node.next else ""
-        needs_brackets = not text.isalnum() or follows.isalnum()
+        needs_brackets = not (text.isalnum() and text.isascii()) or follows.isalnum()
         node.insert_before(mark + "(" * needs_brackets)
         node.insert_after(")" * needs_brackets)
 
 
-def unfold_layout_tables(root: LexborNode) -> None:
-    """A table that only places things on the page would squeeze them all into one line of Markdown."""
-    layouts = [table for table in below(root, "table") if _is_layout(table)]
-    for table in layouts:
-        for part in [*(it for row in _rows(table) for it in (*row.iter(), row)), *table.iter(), table]:
+def unfold_layout_tables(root: LexborNode) -> LexborNode:
+    """A table that only places things would squeeze them all into one line of Markdown. Gives the root."""
+    for table in list(filter(_is_layout, root.css("table"))):
+        for part in [*(it for row in _rows(table) for it in (*row.iter(), row)), *table.iter()]:
             rename(part, "div")
+        unfolded = rename(table, "div")
+        root = unfolded if table.mem_id == root.mem_id else root
+    return root
 
 
 def _rows(table: LexborNode) -> list[LexborNode]:
@@ -63,7 +67,7 @@ def image_source(image: LexborNode) -> str:
     attributes = image.attributes
     lazy = [attributes.get(name) for name in _LAZY_SOURCES] + [_largest(attributes.get(_SOURCE_SETS[0]))]
     is_picture = image.parent is not None and image.parent.tag == "picture"
-    holders = [image, *(image.parent.css("source") if image.parent and is_picture else ())]
+    holders = [image, *(islice(image.parent.iter(), _MAX_SOURCES) if image.parent and is_picture else ())]
     sets = [_largest(holder.attrs.get(name)) for holder in holders for name in _SOURCE_SETS]
     sources = (it.strip() for it in (*lazy, attributes.get("src"), *sets) if it)
     return next((it for it in sources if it and not it.startswith(("data:", "about:"))), "")
