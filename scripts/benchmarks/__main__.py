@@ -1,6 +1,6 @@
 import click
 
-from . import archives, broad, filters, kills, migration, model, scale, scraping, shared, speed
+from . import archives, broad, content, filters, kills, migration, model, scale, scraping, shared, speed
 
 commands = [
     speed.speed,
@@ -13,6 +13,7 @@ commands = [
     model.model,
     migration.migration,
     scraping.scraping,
+    content.content,
     filters.filters,
     shared.shared,
     archives.archives,
