@@ -1,8 +1,10 @@
 """The audit: what is wrong with a crawled site, by rule. It only reads the store."""
 
-from collections.abc import Iterator
+import difflib
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from ..model import UsageError
 from ..settings import Settings, read_settings
 from ..store.database import Store
 from . import gaps, indexing, links, pages
@@ -18,6 +20,13 @@ RULES: dict[str, Rule] = {
     )
 }
 """By id, worst first."""
+
+
+def check_rule_ids(ids: Iterable[str]) -> None:
+    for unknown in (it for it in ids if it not in RULES):
+        close = difflib.get_close_matches(unknown, RULES, 1)
+        hint = f"did you mean {close[0]}?" if close else f"the rules are {', '.join(sorted(RULES))}"
+        raise UsageError(f"--skip-rule {unknown} is not a rule: {hint}")
 
 
 class PageFacts(NamedTuple):

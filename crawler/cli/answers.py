@@ -66,7 +66,9 @@ def report(state: str | None, output: str | None = None) -> None:
 @click.command()
 @click.argument(
     "what",
-    type=click.Choice(["pages", "items", "links", "broken", "skipped", "files", "wacz"]),
+    type=click.Choice(
+        ["pages", "items", "links", "broken", "redirects", "findings", "skipped", "files", "wacz"]
+    ),
     default="pages",
 )
 @state_option
@@ -91,7 +93,7 @@ def export(
     front_matter: bool,
     prune: bool,
 ) -> None:
-    """Write out pages, items, links, broken links, skipped URLs, content files or the archive."""
+    """Write out pages, items, links, findings, skipped URLs, content files or the archive."""
     from . import exporting
 
     if (front_matter or prune) and what != "files":

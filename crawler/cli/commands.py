@@ -16,10 +16,11 @@ if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
 _EXAMPLES = """\
-crawler demo                                crawl a small built-in site, offline
+crawler demo                                audit a small built-in site, offline
 crawler https://example.org                 crawl a site; the same command resumes
 crawler --seeds seeds.txt --depth 2         crawl each site in a list, two links deep
 crawler example.org --max-time 1h -o a.csv  stop after an hour, and export the pages
+crawler example.org --audit                 find what is wrong with a site
 crawler ./site --assets --fail-on-broken    check the links of a built site
 crawler example.org --content markdown      keep each page's content
 crawler report                              write a report on the latest crawl
@@ -137,16 +138,13 @@ def worker(context: click.Context, /, **_: Any) -> int:
 )
 @click.pass_context
 def demo(context: click.Context, state: str) -> int:
-    """Crawl a small built-in site offline, and write its report."""
+    """Audit a small built-in site offline, and write its report."""
     from .crawling import run_crawl
 
     site = Path(__file__).with_name("demo_site")
-    terminal.say("Crawling a small site about Bloom filters, served from this machine.")
-    given = {"state": state, "base_url": "http://demo.localhost/", "forget_settings": True}
-    if status := run_crawl([str(site)], given):
-        return status
-    context.invoke(answers.report, state=state)
-    return 0
+    terminal.say("Auditing a small site about Bloom filters, served from this machine.")
+    given = {"state": state, "base_url": "http://demo.localhost/", "forget_settings": True, "audit": True}
+    return run_crawl([str(site)], given)
 
 
 for _command in (answers.stats, answers.report, answers.why, answers.export, answers.diff, block.block):

@@ -45,9 +45,13 @@ async def _crawl(targets: Sequence[str], given: Mapping[str, Any]) -> int:
             crawling.result()
         if settings.output not in (None, "-"):
             # The file may be a pipe. The verdict on the crawl stands, whether or not it is read to the end.
-            with suppress(BrokenPipeError), export.replacing(settings.output) as out:
+            with (
+                run.folder.reading() as store,
+                suppress(BrokenPipeError),
+                export.replacing(settings.output) as out,
+            ):
                 export.write(
-                    export.table("items" if settings.makes_items else "pages", run.store),
+                    export.table("items" if settings.makes_items else "pages", store),
                     export.format_of(settings.output),
                     out,
                 )

@@ -1,6 +1,5 @@
 """The end of an audit: its findings by rule, and its report."""
 
-import shlex
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -19,10 +18,7 @@ def conclude_audit(folder: StateFolder, is_quiet: bool) -> None:
     with folder.reading() as store:
         audit = Audit(store)
         found, unchecked = list(_by_rule(audit)), audit.unchecked()
-    command = f"crawler export findings --state {shlex.quote(str(folder.path))}"
-    lines = (
-        [f"Findings (`{command}` has them all):", *found] if found else ["No findings in what was checked."]
-    )
+    lines = ["Findings:", *found] if found else ["No findings in what was checked."]
     lines += ["Not checked:", *(f"  {sentence}" for sentence in unchecked)] if unchecked else []
     for line in [
         "",

@@ -13,7 +13,6 @@ from ..store import queries
 from . import terminal
 from .archives import cut_bodies
 from .hints import hints
-from .verdict import judge_links
 
 
 class Start(NamedTuple):
@@ -30,6 +29,10 @@ def conclude(run: Run, start: Start, signal_number: int | None) -> int:
     if not run.settings.quiet:
         for line in _summary(run, start, figures, signal_number):
             terminal.say(line)
+    if run.settings.junit:
+        from .verdict import write_junit  # Most runs check no links.
+
+        write_junit(run.folder, run.settings, run.settings.junit)
     if signal_number:
         return 128 + signal_number
     if not figures["by_status"]:
@@ -49,8 +52,21 @@ def conclude(run: Run, start: Start, signal_number: int | None) -> int:
         run.check_handlers()
     except HandlerError as error:
         return terminal.fail(str(error), 5)
-    verdict = judge_links(run.folder, run.settings) if run.settings.fail_on_broken else 0
+    verdict = _judge(run) if run.settings.checks_links else 0
     return verdict or (4 if figures["set_aside"] or run.is_cut_off else 0)
+
+
+def _judge(run: Run) -> int:
+    from . import verdict
+
+    settings = run.settings
+    if settings.base_url:
+        verdict.warn_of_leaving_links(run.folder, settings.base_url)
+    if settings.audit:
+        from .findings import conclude_audit  # The report is slow to load.
+
+        conclude_audit(run.folder, settings.quiet)
+    return verdict.judge_links(run.folder, settings) if settings.fail_on_broken else 0
 
 
 def _summary(run: Run, start: Start, figures: Mapping[str, Any], signal_number: int | None) -> Iterator[str]:
@@ -79,6 +95,8 @@ def _summary(run: Run, start: Start, figures: Mapping[str, Any], signal_number: 
     exported = f" and {run.settings.output}" if run.settings.output not in (None, "-") else ""
     yield f"Results are in {run.folder.path}{exported}. Next:"
     steps = ["report", "diff" if run.store.meta.is_refresh else "stats", "export -o pages.jsonl"]
+    if run.settings.audit:
+        steps = ["export findings -o findings.csv", *steps[1:]]
     if run.settings.makes_items:
         steps = ["export items -o items.csv", *steps[:2]]
     if run.settings.warc:

@@ -49,7 +49,10 @@ class Leadership:
             "version": __version__,
             "crawl": meta.id,
             "run": os.urandom(6).hex(),
-            "settings": {name: value for name, value in meta.settings.items() if name not in _OWN},
+            "settings": {name: value for name, value in meta.settings.items() if name not in _OWN}
+            | {
+                "fail_on_broken": settings.checks_links
+            },  # It is never stored, yet changes how pages are read.
             "used_secrets": meta.used_secrets,
             "used_script": meta.used_script,
             "spans_sites": len(store.sites.first(2)) > 1,

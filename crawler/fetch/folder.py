@@ -5,11 +5,10 @@ from contextlib import asynccontextmanager
 from functools import partial
 from os.path import isdir, isfile
 from pathlib import Path
-from urllib.parse import unquote
 
 from aiohttp import web
 
-from ..policy import urls
+from ..policy import folders, urls
 
 
 @asynccontextmanager
@@ -36,19 +35,12 @@ async def serve_folder(folder: Path, base_url: str) -> AsyncIterator[Callable[[s
 
 async def _answer(folder: Path, mount: str, request: web.BaseRequest) -> web.StreamResponse:
     """Answer as static hosts do: a folder by its index, and /about by about.html."""
-    raw_path = request.raw_path.partition("?")[0]
-    names = [unquote(name, errors="surrogateescape") for name in raw_path[len(mount) :].split("/")]
-    if not (raw_path + "/").startswith(mount) or any(
-        name == ".." or {"/", "\\"} & set(name) for name in names
-    ):
-        return web.Response(status=404)
-    path = folder.joinpath(*names)
-    # Unlike pathlib's, these tests take a name that is too long for one that is absent.
-    candidates = (
-        [path / "index.html", path / "index.htm"] if raw_path.endswith("/") else [path, Path(f"{path}.html")]
-    )
-    if (found := next(filter(isfile, candidates), None)) and len(raw_path) >= len(mount):
+    path = request.raw_path.partition("?")[0]
+    files = [folder / name for name in folders.files_for(mount, path)]
+    # Unlike pathlib's, this test takes a name that is too long for one that is absent.
+    if found := next(filter(isfile, files), None):
         return web.FileResponse(found)
-    if isdir(path) and not raw_path.endswith("/"):  # noqa: PTH112
-        return web.Response(status=301, headers={"Location": f"./{raw_path.rpartition('/')[2]}/"})
+    folders_there = ((folder / index).parent for index in folders.files_for(mount, f"{path}/"))
+    if not path.endswith("/") and any(map(isdir, folders_there)):
+        return web.Response(status=301, headers={"Location": f"./{path.rpartition('/')[2]}/"})
     return web.Response(status=404)

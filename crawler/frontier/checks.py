@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from ..model import Entry, Error, Kind, Reason, Refusal, Request, Response
+from ..model import Entry, Error, Kind, Outcome, Reason, Refusal, Request, Response
 from ..policy import access, urls
 from ..policy.decide import private
 from ..settings import Settings
@@ -11,6 +11,7 @@ from .blocklist import Blocklist
 from .fruitless import FruitlessRequests
 from .host import Host
 from .queues import Prerequisite
+from .recheck import GoodAnswers
 from .robots import RobotsCache
 
 _NOT_FOLLOWED = Refusal(Reason.EXCLUDED, "the follow function refused it")
@@ -24,14 +25,16 @@ class Checks:
         blocklist: Blocklist,
         robots: RobotsCache,
         fruitless: FruitlessRequests,
+        good_answers: GoodAnswers | None,
     ) -> None:
         self._store, self._settings = store, settings
         self._blocklist, self._robots, self._fruitless = blocklist, robots, fruitless
+        self._good_answers = good_answers
         self.access = lru_cache(4096)(self._access)
         self.failure: Exception | None = None
         """What the user's `follow` function has raised."""
 
-    def check(self, host: Host, entry: Entry, now: float) -> bool | Refusal | Response:
+    def check(self, host: Host, entry: Entry, now: float) -> bool | Refusal | Response | Outcome:
         """True to request it, False to wait, or else how it ends without a request."""
         if not entry.followed and (answer := self._ask_follow(entry)) is not True:
             return answer
@@ -42,6 +45,8 @@ class Checks:
             return has_room is False and Refusal(
                 Reason.LIMIT, f"its host has had --max-pages-per-host {limit}"
             )
+        if self._good_answers and not entry.allowed and (old := self._good_answers.outcome(entry.request)):
+            return old
         if host.given_up:
             return host.given_up
         if (wait := host.pace.paused_until - now) > self._settings.tuning.max_wait:

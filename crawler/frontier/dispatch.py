@@ -12,6 +12,7 @@ from .host import Host
 from .hosts import Hosts
 from .outage import Outage
 from .queues import Prerequisite
+from .recheck import reuse
 from .scheduler import Scheduler
 
 _LEAST_ACTIVE = 64
@@ -130,11 +131,15 @@ class Dispatcher:
                 return None
         return None
 
-    def _settle_unsent(self, host: Host, entry: Entry, verdict: Refusal | Response, now: float) -> None:
+    def _settle_unsent(
+        self, host: Host, entry: Entry, verdict: Refusal | Response | Outcome, now: float
+    ) -> None:
         host.queue.take(entry)
         entry.is_done = True
         if isinstance(verdict, Refusal):
             self._batch.skip(host, entry, verdict)
+        elif isinstance(verdict, Outcome):
+            reuse(self._batch, host, entry, verdict)
         else:
             host.queue.count(entry)
             self._on_trial.discard(host.id)

@@ -22,6 +22,7 @@ from ..model import Claim, Entry, Kind, Outcome, Progress, Refusal
 from ..policy import urls
 from ..settings import Settings
 from ..store.database import Store
+from . import unlinked
 from .admission import Admission
 from .blocklist import Blocklist
 from .checks import Checks
@@ -30,6 +31,7 @@ from .dispatch import Dispatcher
 from .doubts import Verifier
 from .host import Host
 from .reader import Reader
+from .recheck import GoodAnswers
 from .refresh import Previous, conditions
 from .resources import ResourceTurns
 from .revision import Revision
@@ -61,6 +63,7 @@ class LocalFrontier:
         blocklist: Blocklist,
         archive: Archive | None,
         previous: Previous | None,
+        good_answers: GoodAnswers | None,
         reader: Reader,
     ) -> None:
         self._store, self._settings, self._admission, self._hosts = (
@@ -72,7 +75,7 @@ class LocalFrontier:
         self._blocklist, self._previous, self._reader = blocklist, previous, reader
         self._batch = batch = Batch(store, settings, admission, archive)
         robots = RobotsCache(store, settings, batch)
-        self._checks = Checks(store, settings, blocklist, robots, batch.fruitless)
+        self._checks = Checks(store, settings, blocklist, robots, batch.fruitless, good_answers)
         self.access = self._checks.access
         self._dispatcher = Dispatcher(settings, self._hosts, self._checks, batch)
         self._scheduler, self._outage = self._dispatcher.scheduler, self._dispatcher.outage
@@ -264,6 +267,8 @@ class LocalFrontier:
             pass
         elif not limits.is_reached and (level := self._store.hosts.lowest_level()) > limits.level:
             limits.level = level
+        elif unlinked.are_due(self._store, self._settings):
+            await self._revise(unlinked.offer(self._store, self._admission))
         else:
             return False
         return True

@@ -7,7 +7,7 @@ run again from the start.
 from collections.abc import Iterator
 from itertools import compress
 
-from ..model import Found, Kind, Links, Reason, Refusal, pack
+from ..model import PAGE_KINDS, Found, Kind, Links, Reason, Refusal, pack
 from ..policy import urls
 from ..policy.scope import KNOWN, may_be_known
 from ..settings import Settings
@@ -19,7 +19,7 @@ from ..store.skips import Skip
 from ..store.urls import Url
 from .admission import Admission
 from .blocklist import Blocklist
-from .robots import sitemaps_of, stored_rules
+from .robots import sitemap_beside, sitemaps_of, stored_rules
 from .routes import may_be_a_feed, stored_links
 
 _BATCH = 5000
@@ -178,6 +178,8 @@ class Revision:
             origins = filter(admission.scope.covers, {urls.origin(url.url).url: None for url, _ in batch})
             with store.transaction():
                 admission.offer(sitemaps_of(it, None) for it in origins if not store.sites.robots(it))
+                seeds = (url for url, it in batch if not (it.depth or it.redirect) and it.kind in PAGE_KINDS)
+                admission.offer(sitemap_beside(self._settings.base_url or it.url) for it in seeds)
             yield
 
     def _read_feeds(self) -> Iterator[None]:

@@ -97,3 +97,10 @@ def sitemaps_of(origin: str, rules: Robots | None) -> Found:
             if url := urls.resolve(origin, href):
                 links.append(urls.link(url, Kind.SITEMAP))
     return Found(Links.of(links))
+
+
+def sitemap_beside(seed: str) -> Found:
+    """A site in a subfolder, as on GitHub Pages, cannot name its sitemap in robots.txt."""
+    folder = seed.partition("#")[0].partition("?")[0].rpartition("/")[0]
+    is_root = folder == urls.origin(seed).url
+    return Found(Links.of([] if is_root else [urls.link(f"{folder}/sitemap.xml", Kind.SITEMAP)]))

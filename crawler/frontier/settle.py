@@ -38,8 +38,9 @@ from .blocklist import Blocklist
 from .commit import Batch
 from .dispatch import Dispatcher
 from .host import FAILING_URLS, Host
+from .made_up import MadeUpPages
 from .queues import Prerequisite
-from .robots import RobotsCache, sitemaps_of, stored_rules
+from .robots import RobotsCache, sitemap_beside, sitemaps_of, stored_rules
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +70,7 @@ class Settler:
         """In a row."""
         self._warns_of_shells = not settings.renders
         self._bad_sitemaps = Warnings("sitemaps that could not be read whole")
+        self._made_up = MadeUpPages(store, settings, admission.scope, robots)
 
     def settle(self, host: Host, entry: Entry, outcome: Outcome, started: float, now: float) -> None:
         response = outcome.response
@@ -95,8 +97,14 @@ class Settler:
             return
         if not isinstance(entry, Prerequisite):
             self._settle_url(host, entry, outcome, decision, now)
+            if self._settings.audit:
+                self._made_up.after_page(host, entry, outcome, now)
         elif entry.request.kind == Kind.ROBOTS:
             self._settle_robots(owner, entry, response, decision, now)
+        elif entry.request.kind == Kind.MADE_UP and isinstance(decision, Retry):
+            self._retry_at(decision.at, host, entry)
+        elif entry.request.kind == Kind.MADE_UP:
+            self._made_up.settle(host, entry, outcome, decision, now)
 
     def retry(self, host: Host, entry: Entry) -> None:
         # Nothing keeps a host in memory for another host's prerequisite.
@@ -141,7 +149,11 @@ class Settler:
 
     def _record(self, host: Host, entry: Entry, outcome: Outcome) -> None:
         request, kind = entry.request, Kind.SITEMAP if outcome.facts.is_sitemap else None
-        if Kind.SITEMAP in (request.kind, kind) and (fault := _sitemap_fault(outcome)):
+        if (
+            Kind.SITEMAP in (request.kind, kind)
+            and (fault := _sitemap_fault(outcome))
+            and not self._was_a_guess(entry, outcome)
+        ):
             self._bad_sitemaps.warn(f"the sitemap {request.url} {fault}")
         is_page = request.kind == Kind.SITEMAP and outcome.response.format == Format.HTML
         if is_page and not self._scope.contains(
@@ -158,10 +170,23 @@ class Settler:
             # These links may belong ahead of the URLs that are queued, so they do not wait for a full batch.
             if outcome.facts.is_sitemap or any('"priority":' in it for _, it in outcome.facts.requests):
                 self._dispatcher.commit_by = 0.0
+        if self._settings.sitemaps and not request.depth and request.kind in PAGE_KINDS and not kind:
+            self._batch.offer(host, sitemap_beside(self._settings.base_url or request.url))
         if formats.is_handled(request, outcome.response.status, self._settings):
             self.handler_failures = (
                 self.handler_failures + 1 if outcome.response.error == Error.HANDLER else 0
             )
+
+    def _was_a_guess(self, entry: Entry, outcome: Outcome) -> bool:
+        """Nothing is wrong if a seed's folder has no sitemap. An audit says so itself if a site has none."""
+        url, response = entry.request.url, outcome.response
+        if entry.parent or not (response.status in (403, 404, 410) or response.format == Format.HTML):
+            return False
+        origin = urls.origin(url).url
+        rules = stored_rules(self._store, self._settings, origin)
+        is_named = rules and any(it.endswith(urls.target(url)) for it in rules.sitemaps)
+        is_tried = url.endswith("/sitemap.xml") and entry.request.kind == Kind.SITEMAP and not is_named
+        return is_tried and (self._settings.audit or url != f"{origin}/sitemap.xml")
 
     def _redirect(
         self, host: Host, entry: Entry, outcome: Outcome, target: Link, request: str | None

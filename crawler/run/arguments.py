@@ -11,10 +11,9 @@ from urllib.parse import quote
 from ..inputs import lists, seeds
 from ..inputs.config import read_config
 from ..model import UsageError
+from ..policy import folders
 from ..scraping import script_functions
 from ..store.folder import CRAWLS, StateFolder
-
-_FOLDER_BASE = "http://localhost/"
 
 
 class Arguments(NamedTuple):
@@ -100,7 +99,7 @@ def _for_folder(targets: Sequence[str], given: dict[str, Any]) -> Arguments:
     if len(targets) > 1 or given.get("seeds"):
         raise UsageError("a FOLDER is crawled alone, without other seeds")
     site = Path(targets[0]).resolve()
-    source = seeds.from_urls([given.get("base_url") or _FOLDER_BASE]).without_secrets()
+    source = seeds.from_urls([given.get("base_url") or folders.DEFAULT_BASE]).without_secrets()
     base = re.split("[?#]", source.urls[0])[0].removesuffix("/") + "/"
     pages = [base]
     if not any(site.glob("index.htm*")):

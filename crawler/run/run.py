@@ -11,12 +11,14 @@ from .. import engine, messages
 from ..archive.warc import Archive
 from ..fetch.http.client import HttpFetcher
 from ..fetch.protocol import Fetcher
+from ..frontier import unlinked
 from ..frontier.admission import Admission
 from ..frontier.blocklist import Blocklist
 from ..frontier.checkpoint import LocalSeen
 from ..frontier.local import MAX_HANDLER_FAILURES, LocalFrontier
 from ..frontier.protocol import Frontier
 from ..frontier.reader import Reader
+from ..frontier.recheck import GoodAnswers
 from ..frontier.refresh import Previous, kept_by
 from ..inputs.seeds import Passwords
 from ..model import Error, HandlerError, Page, Progress
@@ -70,7 +72,7 @@ class Run:
                 closing.callback(timer.cancel)
             closing.callback(self._admission.seen.close)
             passwords = await self._reconciler.run(lambda: self._is_stopping)
-            self.had_work = not self.store.is_finished()
+            self.had_work = not self.store.is_finished() or unlinked.are_due(self.store, self.settings)
             if self.had_work and not self._is_stopping:
                 self._fetcher.credentials.use_passwords(passwords)
                 await self._crawl(loop)
@@ -161,6 +163,10 @@ class Run:
         # An archive needs every body, so with --warc no request is conditional.
         if store.meta.is_refresh and folder.previous.exists() and not settings.warc:
             previous = Previous(self._cleanup.enter_context(folder.previous.reading()), settings)
+        good_answers = None
+        if settings.recheck_after and folder.previous.exists():
+            old = self._cleanup.enter_context(folder.previous.reading())
+            good_answers = GoodAnswers(old, settings, self._admission.scope)
         after = store.records.last_sequence()
         with store.transaction():
             store.meta.runs += [
@@ -168,7 +174,7 @@ class Run:
             ]
             store.meta.links_dropped |= not settings.links
         return LocalFrontier(
-            store, settings, self._admission, self._blocklist, archive, previous, self._reader
+            store, settings, self._admission, self._blocklist, archive, previous, good_answers, self._reader
         )
 
     def _warn_of_logouts(self) -> None:

@@ -88,6 +88,12 @@ def _check(arguments: Arguments, settings: Settings, past: Past) -> None:
     if settings.output not in (None, "-"):
         export.format_of(settings.output)
         export.check_writable(settings.output)
+    if settings.junit:
+        export.check_writable(settings.junit)
+    if settings.skip_rule:
+        from ..audit import check_rule_ids  # Most runs need no rules.
+
+        check_rule_ids(settings.skip_rule)
 
 
 def _check_who_gets_secrets(arguments: Arguments, settings: Settings, stored_sites: Sequence[str]) -> None:

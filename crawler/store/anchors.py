@@ -33,6 +33,9 @@ class Missing(NamedTuple):
 class Anchors:
     def __init__(self, store: Store, graph: Graph) -> None:
         self._db, self._graph = store.db, graph
+        self._tables = [
+            temp_table(store.db, _KEYED.format(it)) for it in ("", "url, status, final_url, is_certain,")
+        ]
 
     def missing(self) -> Iterator[tuple[Source, Missing]]:
         """Each link whose anchor is certain to be missing, after its page, in crawl order."""
@@ -59,8 +62,7 @@ class Anchors:
     def _missing(self) -> str:
         """The links are sorted by target, to read each page's anchors once."""
         db = self._db
-        linked = temp_table(db, _KEYED.format(""))
-        missing = temp_table(db, _KEYED.format("url, status, final_url, is_certain,"))
+        linked, missing = self._tables
         for _, distinct in self._links():
             db.executemany(f"INSERT OR IGNORE INTO {linked} VALUES (?, ?)", distinct)
         by_target = db.execute(

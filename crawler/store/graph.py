@@ -43,14 +43,24 @@ class Source(NamedTuple):
     kind: int
 
 
+_INDEXES = {
+    "ids": "(fingerprint INTEGER PRIMARY KEY, id INTEGER)",
+    "hops": "(fingerprint INTEGER PRIMARY KEY, target INTEGER, url, redirect, status)",
+    "last_hops": "(fingerprint INTEGER PRIMARY KEY, final INTEGER)",
+    "endings": f"(fingerprint INTEGER PRIMARY KEY, {', '.join(Ending._fields)})",
+}
+"""Each is filled when it is first needed."""
+
+
 class Graph:
     def __init__(self, store: Store) -> None:
         self._db = store.db
+        self._tables = {name: temp_table(store.db, columns) for name, columns in _INDEXES.items()}
         self.url = lru_cache(50_000)(self._url)  # A miss costs one lookup by key, at any size.
 
     @cached_property
     def _ids(self) -> str:
-        ids = temp_table(self._db, "(fingerprint INTEGER PRIMARY KEY, id INTEGER)")
+        ids = self._tables["ids"]
         self._db.execute(f"INSERT OR IGNORE INTO {ids} SELECT fingerprint, id FROM urls ORDER BY 1")
         return ids
 
@@ -101,9 +111,7 @@ class Graph:
 
     @cached_property
     def _hops(self) -> str:
-        hops = temp_table(
-            self._db, "(fingerprint INTEGER PRIMARY KEY, target INTEGER, url, redirect, status)"
-        )
+        hops = self._tables["hops"]
         query = "SELECT fingerprint, url, redirect, status FROM records JOIN urls USING (id)"
         rows = self._db.execute(f"{query} WHERE redirect IS NOT NULL")
         self._db.executemany(
@@ -115,7 +123,7 @@ class Graph:
     @cached_property
     def last_hops(self) -> str:
         """The name of a table of where each redirect's chain ends."""
-        last_hops = temp_table(self._db, "(fingerprint INTEGER PRIMARY KEY, final INTEGER)")
+        last_hops = self._tables["last_hops"]
         rows = ((it, self.chain(it)[-1]) for it in self.redirects())
         self._db.executemany(f"INSERT INTO {last_hops} VALUES (?, ?)", rows)
         return last_hops
@@ -156,7 +164,7 @@ class Graph:
     def _endings(self) -> str:
         """Every link that ends in a failure, directly or through redirects."""
         db = self._db
-        endings = temp_table(db, f"(fingerprint INTEGER PRIMARY KEY, {', '.join(Ending._fields)})")
+        endings = self._tables["endings"]
         db.execute(
             f"INSERT OR IGNORE INTO {endings} SELECT fingerprint, url, status, error, records.kind, url "
             "FROM records JOIN urls USING (id) WHERE status >= 400 "

@@ -49,6 +49,7 @@ _HTML = (
 class Survey:
     def __init__(self, store: Store, is_audited: Callable[[HtmlPage], bool]) -> None:
         self._db, self._is_audited = store.db, is_audited
+        self._table = temp_table(self._db, f"({_COLUMNS.replace('id', 'id INTEGER PRIMARY KEY', 1)})")
 
     def page(self, url_id: int | None) -> HtmlPage | None:
         row = self._db.execute(f"{_HTML} AND id = ?", (url_id,)).fetchone()
@@ -61,7 +62,7 @@ class Survey:
 
     @cached_property
     def _audited(self) -> str:
-        table = temp_table(self._db, f"({_COLUMNS.replace('id', 'id INTEGER PRIMARY KEY', 1)})")
+        table = self._table
         places = ", ".join("?" * len(HtmlPage._fields))
         rows = (page for page in self.pages() if self._is_audited(page))
         self._db.executemany(f"INSERT INTO {table} VALUES ({places})", rows)
