@@ -137,7 +137,7 @@ def test_the_demo_and_the_latest_crawl(tmp_path):
     assert "report.html" in Command("demo").ends().err
     stats = json.loads(Command("stats", "--json").ends().out)
     assert (stats["by_status"], stats["skipped"]) == (
-        {"200": 6, "301": 1, "404": 1},
+        {"200": 9, "301": 1, "404": 2},
         {"robots": 1, "scope": 1},
     )
     assert "404 Not Found" in Command("stats").ends().out
