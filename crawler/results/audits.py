@@ -1,10 +1,11 @@
 """The tables that an audit or a link check gives, or adds to."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, get_type_hints
 
 from ..audit import Audit, Finding, PageFacts
 from ..audit.broken import BrokenLink, LinkCheck
+from ..model import Page
 from ..store import survey
 from ..store.database import Store
 from . import links
@@ -33,10 +34,11 @@ def _table(
     return columns, (dict(zip(columns, row, strict=False)) for row in rows)
 
 
-def with_page_facts(store: Store, columns: Columns, rows: Iterable[Row]) -> tuple[Columns, Iterator[Row]]:
-    """`rows` are the store's records, in order. For what is not an HTML page, the facts are null."""
+def with_page_facts(
+    store: Store, columns: Columns, row_of: Callable[[Page], Row]
+) -> tuple[Columns, Iterator[Row]]:
+    """The table of pages. For what is not an HTML page, the facts are null."""
     audit, hints = Audit(store), get_type_hints(PageFacts)
-    facts = map(audit.page_facts, survey.record_ids(store))
-    return columns | {name: hint | None for name, hint in hints.items()}, (
-        row | (it._asdict() if it else dict.fromkeys(hints)) for row, it in zip(rows, facts, strict=True)
-    )
+    pages = zip(store.records.pages(), map(audit.page_facts, survey.record_ids(store)), strict=True)
+    rows = (row_of(page) | (facts._asdict() if facts else dict.fromkeys(hints)) for (_, page), facts in pages)
+    return columns | {name: hint | None for name, hint in hints.items()}, rows

@@ -92,12 +92,11 @@ def table(what: str, store: Store) -> Table:
         # The first release's columns keep their places, and those of --extract were its last.
         columns = {name: types[name] for name in PAGE_COLUMNS[: PAGE_COLUMNS.index("worker") + 1]}
         columns |= {f"fields.{name}": list[str] for name in names} | types
-        rows = (page_row(page) for _, page in store.records.pages())
-        if not store.meta.settings.get("audit"):
-            return Table(columns, rows)
-        from .audits import with_page_facts
+        if store.meta.settings.get("audit"):
+            from .audits import with_page_facts
 
-        return Table(*with_page_facts(store, columns, rows))
+            return Table(*with_page_facts(store, columns, page_row))
+        return Table(columns, (page_row(page) for _, page in store.records.pages()))
     if what == "items":
         if not (store.meta.used_script or store.meta.settings.get("each") or store.items.count()):
             raise UsageError(
