@@ -101,7 +101,8 @@ class Packer:
                 if earlier := self._revisits.find(digest := digests.payload, self.check):
                     return revisit(exchange, digest, earlier)
                 if may_be_original(exchange.request):
-                    original = Original(record_id, exchange.url, rfc3339(exchange.started_at))
+                    url = exchange.url.partition("#")[0]
+                    original = Original(record_id, url, rfc3339(exchange.started_at))
             pieces = records.response(exchange, record_id, digests, self.pieces(payload), _level(payload))
             return self._keep(exchange, pieces, payload.size)._replace(digest=digest, original=original)
         finally:

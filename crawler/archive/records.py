@@ -15,6 +15,7 @@ from ..settings import USER_AGENT
 from ..store.records import rfc3339
 
 COMPRESSION = 4
+ROUTE = "Page-Route"  # A field of our own, which other readers pass over (WARC 1.1, section 5.1).
 _SAME_PAYLOAD = "http://netpreserve.org/warc/1.1/revisits/identical-payload-digest"
 _RESPONSE_TYPE = {"Content-Type": "application/http; msgtype=response"}
 
@@ -23,6 +24,7 @@ class Exchange(NamedTuple):
     """A request and the head of its response, less the user's secrets."""
 
     url: str
+    """It has a fragment if the page is a script's route."""
     started_at: float
     request: bytes
     head: bytes
@@ -102,7 +104,9 @@ def _request(exchange: Exchange, response_id: str) -> bytes:
 
 
 def _shared(exchange: Exchange) -> dict[str, str]:
-    return {"WARC-Date": rfc3339(exchange.started_at), "WARC-Target-URI": exchange.url}
+    url, _, route = exchange.url.partition("#")
+    fields = {"WARC-Date": rfc3339(exchange.started_at), "WARC-Target-URI": url}
+    return fields | {ROUTE: route} if route else fields
 
 
 def _small(kind: str, record_id: str, fields: dict[str, str], block: bytes) -> bytes:

@@ -28,6 +28,7 @@ from ..store.folder import StateFolder, lasting_name
 from ..store.records import rfc3339
 from . import cdxj, reading
 from .reading import Stored
+from .records import ROUTE
 from .recovery import Journal, committed_length
 from .sorting import SortedLines
 from .spool import PIECE_BYTES
@@ -159,6 +160,8 @@ def _payload_line(response: Stored, request: Stored) -> bytes:
     page = None
     if is_html and response.status == 200 and request.http.first_line.startswith("GET "):
         record_id, url, date = response.as_original
+        if route := response.fields.get(ROUTE.lower()):
+            url += f"#{route}"
         page = {"ts": date, "url": url, "id": record_id.strip("<>").rpartition(":")[2]}
     title = _title(response) if is_html and response.kind == "response" else None
     return _line([response.digest, response.kind, title, page])

@@ -47,10 +47,10 @@ class ArchivedDownload(Download):
             return self._measure()
         return await self._packer.in_thread(self._measure)
 
-    async def captured(self, response: Response, request: bytes, head: bytes) -> Response:
+    async def captured(self, response: Response, url: str, request: bytes, head: bytes) -> Response:
         """The response with its records, and with the cause if they are not whole."""
         cut, detail = self._cut(response)
-        exchange = Exchange(self._claim.request.url, response.started_at, request, head, cut)
+        exchange = Exchange(url, response.started_at, request, head, cut)
         capture = await self._packer.pack(exchange, self._reply.status, self._payload)
         truncated = response.truncated or cut is not None
         return response._replace(capture=capture, truncated=truncated, detail=detail or response.detail)

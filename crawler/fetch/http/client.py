@@ -76,7 +76,7 @@ class HttpFetcher:
         await self._resolver.close()
 
     async def fetch(self, claim: Claim, on_sent: Callable[[], None]) -> Response:
-        if "#" in claim.request.url:
+        if "#" in (asked_for := claim.request.url):
             claim = claim._replace(request=claim.request._replace(url=urls.document(claim.request.url)))
         origin = urls.origin(claim.request.url)
         local = self._stand_in(claim.request.url) if self._stand_in else None
@@ -92,7 +92,7 @@ class HttpFetcher:
             return Response(private=True, address=origin.host)
         attempt.set(current := Attempt(claim.trusted or bool(proxy or local), on_sent))
         try:
-            response = await self._exchange(claim, local or claim.request.url, proxy)
+            response = await self._exchange(claim, local or claim.request.url, proxy, asked_for)
         except asyncio.CancelledError:
             self.release(claim)
             raise
@@ -120,7 +120,7 @@ class HttpFetcher:
         except OSError:
             return None  # The request that follows will fail, and name the cause.
 
-    async def _exchange(self, claim: Claim, address: str, proxy: str | None) -> Response:
+    async def _exchange(self, claim: Claim, address: str, proxy: str | None, asked_for: str) -> Response:
         started_at, started = time.time(), time.monotonic()
         reply = download = error = detail = None
         body = Body()
@@ -156,7 +156,9 @@ class HttpFetcher:
             truncated=body.truncated,
         )
         if isinstance(download, ArchivedDownload):
-            return await download.captured(response, self._as_sent(claim, reply), self._head(reply))
+            return await download.captured(
+                response, asked_for, self._as_sent(claim, reply), self._head(reply)
+            )
         return response
 
     def _download(self, reply: aiohttp.ClientResponse, claim: Claim) -> Download:
