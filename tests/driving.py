@@ -133,7 +133,7 @@ class Crawl:
             assert len({*admitted, *refused}) == len(admitted) + len(refused)
             for counted, table in (
                 (store.hosts.totals()[1], "queue"),
-                (sum(store.counts("skip").values()), "skips"),
+                (sum(store.counts("skip").values()) + store.sampling.waiting_count(), "skips"),
             ):
                 assert counted == store.db.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
             assert sum(store.counts("record").values()) == len(self.records)

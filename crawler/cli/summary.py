@@ -2,7 +2,7 @@
 
 import shlex
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .. import messages
@@ -13,6 +13,8 @@ from ..store import queries
 from . import terminal
 from .archives import cut_bodies
 from .hints import hints
+
+_SHOWN_TRAPS = 5
 
 
 class Start(NamedTuple):
@@ -92,6 +94,7 @@ def _summary(run: Run, start: Start, figures: Mapping[str, Any], signal_number: 
         yield f"  {'Workers':9} {messages.shares(figures['by_worker'])}"
     if figures["queued"]:
         yield f"  {'Queued':9} {figures['queued']:,}"
+    yield from _traps(figures["traps"])
     exported = f" and {run.settings.output}" if run.settings.output not in (None, "-") else ""
     yield f"Results are in {run.folder.path}{exported}. Next:"
     steps = ["report", "diff" if run.store.meta.is_refresh else "stats", "export -o pages.jsonl"]
@@ -105,6 +108,15 @@ def _summary(run: Run, start: Start, figures: Mapping[str, Any], signal_number: 
     resume += f" --browser {shlex.quote(run.settings.browser)}" if run.settings.browser else ""
     for step in steps if is_finished else [resume, *steps]:
         yield f"  crawler {step} --state {shlex.quote(str(run.folder.path))}"
+
+
+def _traps(traps: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    if traps:
+        yield "These patterns look endless, and were closed (--follow-traps opens them):"
+    for trap in traps[:_SHOWN_TRAPS]:
+        yield f"  {trap['pattern']}: {messages.count(trap['skipped'], 'URL')} skipped, as {trap['evidence']}"
+    if traps[_SHOWN_TRAPS:]:
+        yield "  and more, which `crawler stats --json` lists"
 
 
 def _why_stopped(run: Run, figures: Mapping[str, Any], signal_number: int | None) -> str:

@@ -3,9 +3,11 @@
 Invariants:
 - Each link ends as queued, skipped or a doubt, or was one of those already by a route at least as good.
 - A link that is refused on sight stays out of the filter, since another route may admit it.
+- A link that waits to be sampled is refused on sight, and is not remembered as recent.
 - A URL is never both admitted and skipped on sight. A refused link that the filter may hold is a doubt.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 
 from ..messages import Warnings
@@ -15,9 +17,11 @@ from ..policy.decide import MAX_HOPS
 from ..settings import Settings
 from ..store.database import Store
 from ..store.queue import Place, order_of
+from ..store.sampling import WAITING
 from ..store.skips import Skip
 from ..store.urls import Url
 from .hosts import Hosts
+from .sampling import Sampler
 from .seen import Seen
 
 _RECENT = 200_000
@@ -39,6 +43,8 @@ class Admission:
         self.scope = scope.Scope(
             settings, store.sites.is_root, lambda site: store.sites.get(site) is not None
         )
+        self.sampler = Sampler(store, settings, self.scope)
+        self._preferred = [re.compile(pattern) for pattern in settings.prefer]
         self.doubts = store.doubts.count()
         self._has_depth = settings.depth is not None
         # The least depth at which each recent link was met. Without --depth, that of a page is always 0.
@@ -79,10 +85,14 @@ class Admission:
         if depth >= self._deepest_page and all(map(pages.__contains__, unpack(found.links.fingerprints))):
             return
         self._deepest_page = max(self._deepest_page, depth)
+        hold = self.sampler.holder(found)
         for link in found.links.each():
             if pages.get(link[1], _NEVER) <= depth or others.get(link[1:], _NEVER) <= found.depth:
                 continue
             verdict = self.scope.judge(link[0], link[2], found.depth)
+            if hold and verdict == Kind.PAGE and hold(link):
+                refused.append((found, (*link[:2], Kind.PAGE), WAITING))
+                continue
             if verdict in PAGE_KINDS:
                 pages[link[1]] = depth
             else:
@@ -106,7 +116,8 @@ class Admission:
         for url_id, (found, (url, fingerprint, _), kind) in enumerate(wanted, last + 1):
             request = found.requests.get(fingerprint)
             rows.append((url_id, fingerprint, url, int(kind), found.parent, found.depth, request))
-            level, priority = order_of(kind, found.parent, found.depth, request)
+            is_preferred = self._is_preferred(url) if self._preferred else False
+            level, priority = order_of(kind, found.parent, found.depth, request, is_preferred)
             places.append((self.host_of(url), level * self._has_depth, priority, url_id, found.chain or None))
         store.urls.append(rows)
         store.queue.push(places)
@@ -121,6 +132,24 @@ class Admission:
         self.seen.describe()
         if not self.seen.has_guessed:
             self._store.meta.false_positives += false_positives
+
+    def admit_samples(self, hosts: Iterable[int] | None = None) -> bool:
+        """Queue some of the links that wait, for those hosts that have nothing else to do. False if none."""
+        any_drawn = False
+        for pattern, routes in self.sampler.draw(hosts, self.hosts.limits.level):
+            any_drawn, last = True, self._store.urls.last_id()
+            links = [(found, next(found.links.each())) for found in routes]
+            wanted = [
+                (found, link, Kind.PAGE)
+                for found, link in links
+                if link[0] and self.scope.judge(link[0], Kind.PAGE, found.depth) == Kind.PAGE
+            ]
+            if wanted:
+                self.recover(wanted, false_positives=0)
+                self._store.sampling.add_samples(pattern, range(last + 1, last + 1 + len(wanted)))
+            if self._has_depth:  # A longer route may have admitted the link while it waited.
+                self.doubt([found for found, link in links if not link[0]])
+        return any_drawn
 
     def skip(self, refused: Sequence[_Refused]) -> None:
         skips = []
@@ -153,8 +182,11 @@ class Admission:
 
     def place(self, url: Url) -> Place:
         """Where the URL belongs in the queue, under this run's settings."""
-        level, priority = order_of(url.kind, url.parent, url.depth, url.request)
+        level, priority = order_of(url.kind, url.parent, url.depth, url.request, self._is_preferred(url.url))
         return self.host_of(url.url), level * self._has_depth, priority, url.id
+
+    def _is_preferred(self, url: str) -> bool:
+        return any(pattern.search(url) for pattern in self._preferred)
 
     def find(self, url: Url) -> Place | None:
         return self._store.queue.find(self.host_of(url.url), url)

@@ -118,7 +118,9 @@ class Batch:
                     admission.requeue(url._replace(url=spelling or url.url), chain)
             for origin, body in self.robots.items():
                 store.sites.save_robots(origin, time.time(), body)
+            admission.sampler.learn(self._records)
             admission.offer(self._found)
+            admission.admit_samples({host.id for host, _ in self._done})
             admission.hosts.save()
             store.meta.active_at, store.meta.seconds = time.time(), seconds
         if self._archive:

@@ -9,10 +9,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..model import Found, Link, Links, Refusal
+from ..model import Found, Kind, Link, Links, Refusal
 from ..policy.scope import KNOWN, may_be_known
 from ..settings import Settings
 from ..store.database import Store
+from ..store.sampling import WAITING
 from ..store.search import Search, numbers
 from .admission import Admission
 from .routes import Routes
@@ -93,6 +94,7 @@ class Verifier:
     def _admit(self, found: Found, links: list[tuple[Link, int]]) -> list[Link]:
         """Judge links that were not admitted. Gives those that another of them has just admitted."""
         wanted, refused, repeats, false_positives = {}, [], [], 0
+        hold = self._admission.sampler.holder(found) if links else None
         for (url, fingerprint, kind), mark in links:
             skip = None if url else self._store.skips.get(fingerprint)  # A stored link has no URL of its own.
             if not (link := (skip.url if skip else url, fingerprint, kind))[0]:
@@ -105,6 +107,8 @@ class Verifier:
                 refused.append((found, link, verdict))
             elif mark == _KNOWN and may_be_known(verdict, found.depth):
                 refused.append((found, link, KNOWN))
+            elif hold and verdict == Kind.PAGE and hold(link):
+                refused.append((found, (*link[:2], Kind.PAGE), WAITING))
             else:
                 wanted[fingerprint] = found, link, verdict
                 false_positives += mark != _KNOWN and not skip

@@ -1,7 +1,7 @@
 """The frontier of a crawl whose state is on this machine.
 
     claim:   queues ─► dispatch (scheduler, checks) ─► Claim
-    settle:  Outcome ─► decide ─► settle ─► commit ─► admission (seen, doubts) ─► queues
+    settle:  Outcome ─► decide ─► settle ─► commit ─► admission (seen, doubts, sampling) ─► queues
 
 The clock is read here, and passed down.
 
@@ -181,6 +181,8 @@ class LocalFrontier:
     def close(self) -> None:
         """Commit what is settled. The rest stays queued. Raises what the user's `follow` has raised."""
         self._commit()
+        with self._store.transaction():
+            self._admission.sampler.conclude()
         if self._checks.failure:
             raise self._checks.failure
 
@@ -235,6 +237,10 @@ class LocalFrontier:
         self._reader.notify()
         self._changed.set()
 
+    def _admit_samples(self) -> bool:
+        with self._store.transaction():
+            return self._admission.admit_samples()
+
     async def _revise(self, steps: Iterator[None]) -> None:
         self._commit()
         for _ in steps:
@@ -265,6 +271,8 @@ class LocalFrontier:
             await self._revise(self._revision.after_scope_has_grown())
         elif self._outage.confirm() or await self._verifier.verify() or self._hosts.changes.to_review:
             pass
+        elif not limits.is_reached and self._admit_samples():
+            await asyncio.sleep(0)
         elif not limits.is_reached and (level := self._store.hosts.lowest_level()) > limits.level:
             limits.level = level
         elif unlinked.are_due(self._store, self._settings):

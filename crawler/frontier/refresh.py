@@ -52,6 +52,7 @@ def kept_by(settings: Settings) -> dict[str, Any]:
         "each": settings.each and [settings.each, *settings.extract],
         "script": settings.handle is not None,
         "render": settings.renders,
+        "stripped": sorted(settings.strip_param),
         "token": robots.product_token(settings.user_agent),
     }
 
@@ -68,18 +69,26 @@ def added_late(store: Store, settings: Settings) -> list[str]:
     ]
 
 
+def stripped_before(store: Store, settings: Settings) -> list[str]:
+    """The parameters that earlier runs took off links, and this one does not."""
+    names = {name for run in store.meta.runs for name in run["kept"].get("stripped", [])}
+    return sorted(names.difference(settings.strip_param))
+
+
 class Previous:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._graph = store, Graph(store)
         self._token = robots.product_token(settings.user_agent)
         self._renders_all = settings.render == "always"
         self._needed = kept_by(settings) | {"links": True}  # Stored or not, they must be followed.
+        self._finds_near_duplicates = settings.finds_near_duplicates
         self._runs = [
             (
                 run["after"],
                 all(not need or run["kept"].get(name) == need for name, need in self._needed.items())
                 # Under a script, a page's links are only those that its handler chose.
-                and not run["kept"].get("script"),
+                and not run["kept"].get("script")
+                and run["kept"].get("stripped", []) == self._needed["stripped"],
             )
             for run in store.meta.runs
         ]
@@ -116,6 +125,7 @@ class Previous:
             not_modified=True,
         )
         stored = stored._replace(items=self._store.items.of(record.id) if self._needed["each"] else ())
+        stored = stored if self._finds_near_duplicates else stored._replace(sketch=None)
         unwanted: dict[str, Any] = {name: None for name, need in _BULKY.items() if not self._needed[need]}
         return Outcome(
             response, stored._replace(links=links, is_sitemap=record.kind == Kind.SITEMAP, **unwanted)

@@ -21,6 +21,7 @@ from .admission import Admission
 from .blocklist import Blocklist
 from .robots import sitemap_beside, sitemaps_of, stored_rules
 from .routes import may_be_a_feed, stored_links
+from .stripping import strip_parameters
 
 _BATCH = 5000
 _PAGES_WITH_LINKS = 200
@@ -37,8 +38,9 @@ class Revision:
         yield from self._rejudge_queue()
         yield from self._rejudge_skips()
         yield from self._rejudge_checks()
-        # A skip keeps only one route. Another can be the better one now if routes differ in depth or kind.
-        if settings.depth is not None or settings.assets:
+        # A skip keeps only one route. Another can be the better one now if routes differ in depth
+        # or in kind, or if only some of them start at a new page.
+        if settings.depth is not None or settings.assets or not self._store.sampling.all_are_new():
             yield from self._offer_links_again()
         if settings.sitemaps:
             yield from self._offer_sitemaps()
@@ -46,6 +48,10 @@ class Revision:
             yield from self._read_feeds()
         if settings.known:
             yield from self._skip_known()
+        if settings.strip_param:
+            yield from strip_parameters(self._store, settings, self._admission)
+        with self._store.transaction():
+            self._admission.sampler.conclude()
 
     def after_scope_has_grown(self) -> Iterator[None]:
         yield from self._rejudge_skips(Reason.SCOPE)

@@ -19,7 +19,7 @@ MAX_HASHES = 5000
 _SHELL_LENGTH = 200
 _REMEMBERED_TITLES = 100_000
 _MOST_CHARACTERS = 1_000_000
-_UNSEEN = ["script", "style", "noscript", "template", "svg", "select", "button"]
+_UNSEEN = ["script", "style", "noscript", "template", "svg", "select", "button", "textarea"]
 _FURNITURE = (
     "nav, [role=navigation], [role=search], [role=banner], [role=contentinfo], [role=complementary], "
     ":is(aside, footer):not(article *), body > header"
@@ -30,6 +30,7 @@ _INLINE_TAG = re.compile(
 )
 _TAG = re.compile(r"<[^<>]*>")
 _DIGITS = re.compile(r"\d+")
+_SYMBOL = re.compile(r'[{}\[\]"=|]|&[lg]t;')
 _CLOCK = re.compile(r"\d+(?::\d\d)+")
 _TERM = re.compile(r"\w+(?:[.,]\d+)*")
 
@@ -131,7 +132,7 @@ def _signature(
     distinct = sorted(set(filter(None, blocks)))
     text, shown = "\n".join(distinct), "\n".join(sorted(set(pictures)))
     echoes = set(_DIGITS.findall(target))
-    passages = _hashes(_without_echoes(it, echoes) for it in distinct if len(it) >= PASSAGE_LENGTH)
+    passages = _hashes(_without_echoes(it, echoes) for it in distinct if _is_a_passage(it))
     terms = []
     if is_combination:
         words = dict.fromkeys(_TERM.findall(text[:_MOST_CHARACTERS].lower()))
@@ -141,6 +142,11 @@ def _signature(
     return Signature(
         hashed(f"text {text}\n{shown}"), wording, terms, passages, _hashes(f"? {it}" for it in hints)
     )
+
+
+def _is_a_passage(block: str) -> bool:
+    """Prose, and not a dump of data."""
+    return len(block) >= PASSAGE_LENGTH and len(_SYMBOL.findall(block, 0, 1000)) * 20 < min(len(block), 1000)
 
 
 def _without_echoes(passage: str, echoes: set[str]) -> str:

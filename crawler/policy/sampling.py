@@ -10,11 +10,13 @@ from .patterns import Series, Step
 
 PATIENCE, DATED_PATIENCE, NESTED_PATIENCE = 25, 60, 100
 """The samples in a row that must find nothing before a pattern is closed."""
+SHORT_PATIENCE, MISSES_ON_A_PATH = 3, 100
+"""Once a path's queries have missed this often, its other combinations of parameters get only a few tries."""
 NESTED = "**"
 """The end of the name of a pattern of paths that keep nesting."""
 
 _PATIENCE_FOR_A_FIND, _MOST_PATIENCE = 4, 1000
-_LEAST_ROUND, _LARGEST_ROUND = 10, 1000
+_LEAST_ROUND, _LARGEST_ROUND_OF_MISSES, _LARGEST_ROUND = 3, 10, 1000
 
 
 def patience(url: str) -> int:
@@ -23,12 +25,14 @@ def patience(url: str) -> int:
 
 def misses_left(patience: int, misses: int, finds: int) -> int:
     """A pattern that has given much is given longer."""
-    return min(patience + _PATIENCE_FOR_A_FIND * finds, _MOST_PATIENCE) - misses
+    earned = max(patience, PATIENCE) + _PATIENCE_FOR_A_FIND * finds
+    return (min(earned, _MOST_PATIENCE) if finds else patience) - misses
 
 
-def round_size(left: int, streak: int) -> int:
-    """How many samples to take at once. It doubles while none of them misses."""
-    return max(min(left, _LEAST_ROUND), min(streak, _LARGEST_ROUND)) if left > 0 else 0
+def round_size(left: int, misses: int, streak: int) -> int:
+    """How many samples to take at once. It starts small, and doubles while none of them misses."""
+    cautious = min(left, max(misses, _LEAST_ROUND), _LARGEST_ROUND_OF_MISSES)
+    return max(cautious, min(streak, _LARGEST_ROUND)) if left > 0 else 0
 
 
 class Suspect(NamedTuple):

@@ -12,6 +12,7 @@ from ..store.folder import StateFolder
 from ..store.records import rfc3339
 
 _TOP_HOSTS = 20
+_MOST_TRAPS = 1000
 
 
 def state_of(folder: StateFolder, store: Store) -> str:
@@ -33,7 +34,7 @@ def gather(folder: StateFolder, store: Store) -> dict[str, Any]:
         "state": state_of(folder, store),
         "pages": pages,
         "redirects": records.get("redirect", (0, 0))[0],
-        "queued": queued,
+        "queued": queued + store.sampling.waiting_count(),
         "bytes": size,
         "truncated": store.counts("mark").get("truncated", 0),
         "not_modified": store.counts("mark").get("not_modified", 0),
@@ -59,6 +60,7 @@ def gather(folder: StateFolder, store: Store) -> dict[str, Any]:
         "filter": _filter(store),
         "settings": store.meta.settings,
         "items": store.items.count(),
+        "traps": [closed._asdict() for closed in store.sampling.closed(_MOST_TRAPS)],
         "rendered": store.counts("scripts").get("rendered", 0),
     }
 

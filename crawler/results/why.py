@@ -13,6 +13,7 @@ from ..policy import urls
 from ..policy.scope import KNOWN
 from ..store.database import Store
 from ..store.folder import StateFolder
+from ..store.sampling import WAITING, is_sampled
 from ..store.skips import Skip
 from ..store.urls import Url
 
@@ -30,6 +31,7 @@ REMEDIES: dict[str, str] = {
     Reason.LIMIT: "a greater --max-pages-per-host would fetch it",
     Reason.INVALID: "mend the link on the page that holds it",
 }
+_OPENS_A_PATTERN = "--follow-traps, or an --include that matches it, would fetch it"
 
 
 class Answer(NamedTuple):
@@ -87,6 +89,12 @@ class Explainer:
         return None
 
     def _skipped(self, url: str, skip: Skip) -> Answer:
+        if is_sampled(skip):
+            state = "queued" if skip.reason == WAITING.reason else "skipped"
+            path = self._path(skip.parent)
+            return Answer(
+                url, state, skip.reason or None, skip.detail, path, _OPENS_A_PATTERN, depth=skip.depth
+            )
         hint = (
             f"--depth {skip.depth} would reach it"
             if skip.reason == Reason.DEPTH

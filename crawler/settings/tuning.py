@@ -37,5 +37,7 @@ class Tuning:
     stream_bytes: int = 1_000_000_000
     """Where an archived body that declares no length is cut."""
 
+    suspicious_pages: int = 500
+    """How many pages of a pattern may look endless, without closing it, before a warning says so."""
     fruitless_requests: int = 1000
     """How many sitemaps, or imported style sheets, a host may serve that lead to no new page."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..model import Kind
 from .database import Store
+from .sampling import WAITING
 
 
 def rows(store: Store, query: str, *parameters: object) -> list[dict[str, Any]]:
@@ -54,7 +55,8 @@ def name_register(store: Store) -> Callable[[str], bool]:
 def skipped(store: Store) -> Iterator[tuple[str, str, str, str | None, int]]:
     """The URL, the reason, the detail, the parent and the depth."""
     parent = "SELECT url FROM urls WHERE urls.id = skips.parent"
-    return store.db.execute(f"SELECT url, reason, detail, ({parent}), depth FROM skips ORDER BY sequence")
+    query = f"SELECT url, reason, detail, ({parent}), depth FROM skips WHERE reason != ? ORDER BY sequence"
+    return store.db.execute(query, (WAITING.reason,))
 
 
 def partly_read(store: Store) -> list[str]:

@@ -13,6 +13,7 @@ FIRST = -(1 << 62)
 """The priority of the URLs that no page limit holds back."""
 
 _CHOSEN = 1 << 31  # One step of a chosen priority outweighs any depth.
+_PREFERRED = _CHOSEN // 2
 
 Place = tuple[int, int, int, int]
 """A host, a level, a priority and a URL's id."""
@@ -20,7 +21,9 @@ Place = tuple[int, int, int, int]
 _AT = "(host, level, priority, id) = (?, ?, ?, ?)"
 
 
-def order_of(kind: int, parent: int | None, depth: int, request: str | None) -> tuple[int, int]:
+def order_of(
+    kind: int, parent: int | None, depth: int, request: str | None, is_preferred: bool = False
+) -> tuple[int, int]:
     """A URL's level under --depth, and its priority. Without --depth, every level is 0. Lower goes first."""
     if kind in EXEMPT_KINDS:
         return 0, FIRST
@@ -28,7 +31,7 @@ def order_of(kind: int, parent: int | None, depth: int, request: str | None) -> 
         # An index's next sitemap waits for the pages of the last one, so that a page limit can end both.
         return depth + 1, 2 * depth + 3
     chosen = requests.restored("", kind, depth, request).priority if request else 0
-    return depth, 2 * depth - chosen * _CHOSEN
+    return depth, 2 * depth - chosen * _CHOSEN - is_preferred * _PREFERRED
 
 
 class Queue:
@@ -68,10 +71,10 @@ class Queue:
         return self._db.execute(query).fetchone() is not None
 
     def find(self, host: int, url: Url) -> Place | None:
-        """Where the URL is queued, with or without --depth."""
+        """Where the URL is queued, with or without --depth and --prefer."""
         place: Place | None = self._db.execute(
             "SELECT host, level, priority, id FROM queue "
-            "WHERE host = ? AND level IN (0, ?) AND priority = ? AND id = ?",
+            f"WHERE host = ?1 AND level IN (0, ?2) AND priority IN (?3, ?3 - {_PREFERRED}) AND id = ?4",
             (host, *order_of(url.kind, url.parent, url.depth, url.request), url.id),
         ).fetchone()
         return place

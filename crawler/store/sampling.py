@@ -98,6 +98,14 @@ class Sampling:
         query = "SELECT count(*) FROM patterns WHERE host = ? AND is_derived AND finds = 0"
         return int(self._db.execute(query, (host,)).fetchone()[0])
 
+    def misses_on(self, path: str) -> int:
+        """Of all the patterns that are this one with a query."""
+        query = "SELECT total(misses) FROM patterns WHERE name > ?1 || '?' AND name < ?1 || '@'"
+        return int(self._db.execute(query, (path,)).fetchone()[0])
+
+    def set_patience(self, pattern: int, patience: int) -> None:
+        self._db.execute("UPDATE patterns SET patience = ? WHERE id = ?", (patience, pattern))
+
     def count_miss(self, pattern: int) -> None:
         self._db.execute("UPDATE patterns SET misses = misses + 1, streak = 0 WHERE id = ?", (pattern,))
 

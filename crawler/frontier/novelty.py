@@ -1,0 +1,164 @@
+"""Learning from each page that is committed: whether it is new, and what that says of its URL's pattern.
+
+Invariants:
+- A page counts as new unless it is shown not to be.
+- A find opens the patterns of the page and of the pages that led to it, and extends their series.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache, partial
+
+from ..model import PAGE_KINDS, Entry, Kind, unpack
+from ..policy import formats, headers, novelty, patterns, sampling, urls
+from ..policy.decide import MAX_HOPS
+from ..policy.novelty import Signature, Worth, hashed
+from ..store.database import Store
+from ..store.records import Settled
+from ..store.sampling import Pattern
+from ..store.urls import Url
+from .suspicions import Suspicions
+
+_CREDITED_REFERRERS = 3
+_REMEMBERED_SITES = 4096
+
+
+class Novelty:
+    """Every call here belongs inside the transaction that adds the records."""
+
+    def __init__(self, store: Store, suspicions: Suspicions) -> None:
+        self._store, self._learned, self._suspicions = store, store.sampling, suspicions
+        self.all_are_new = store.sampling.all_are_new()
+        self._note_indexable = lru_cache(_REMEMBERED_SITES)(self._indexable)
+
+    def learn(self, settled: Sequence[Settled]) -> None:
+        for it in settled:
+            if it.entry.request.kind in PAGE_KINDS and (worth := self._worth(it)) is not None:
+                self._apply(it, worth)
+
+    def _worth(self, settled: Settled) -> Worth | None:
+        """None if the answer says nothing about the page."""
+        _, entry, kind, (response, facts, _), redirect = settled
+        url, status = entry.request.url, response.status
+        if status is None or status >= 500 or status in (401, 408, 429) or response.error:
+            return None
+        if redirect or status >= 300 or kind == Kind.SITEMAP or _is_an_export(settled):
+            return Worth.NOTHING
+        site = urls.origin(url).site
+        if facts.signature is None:
+            if facts.title and not facts.noindex:
+                self._note_indexable(site)
+            is_a_file = not facts.title and response.digest is not None
+            is_copy = is_a_file and not self._any_unseen(site, entry.id, [response.digest or 0])
+            return Worth.NOTHING if is_copy else Worth.NEW
+        if not facts.noindex:
+            self._note_indexable(site)
+        is_disowned = novelty.names_another(url, facts.canonical) or (
+            facts.noindex and self._learned.has_seen(hashed(f"indexable {site}"))
+        )
+        any_unseen = partial(self._any_unseen, site, entry.id)
+        signature = Signature.decode(facts.signature)
+        return novelty.worth(signature, is_disowned, patterns.is_combination(url), any_unseen)
+
+    def _indexable(self, site: str) -> None:
+        self._learned.any_unseen([hashed(f"indexable {site}")], 0)
+
+    def _any_unseen(self, within: str, url_id: int, hashes: Sequence[int]) -> bool:
+        salt = hashed(within)
+        return bool(hashes) and self._learned.any_unseen([it ^ salt for it in hashes], url_id)
+
+    def _apply(self, settled: Settled, worth: Worth) -> None:
+        entry, facts, url = settled.entry, settled.outcome.facts, settled.entry.request.url
+        wording = Signature.decode(facts.signature).wording if facts.signature else None
+        if worth == Worth.NEW:
+            self._suspicions.new_page(entry.request, wording, entry.id)
+            if "?" in url:
+                self._learned.reopen(self._own_pattern(settled), finds=1)
+            if self.all_are_new:
+                return
+        asked = self._asked_for(entry)
+        sample = self._learned.sampled_by(asked)
+        if not settled.redirect:
+            self._learned.set_new(entry.id, worth == Worth.NEW)
+            self.all_are_new = False
+        if worth == Worth.NOTHING:
+            self._miss(settled, sample, wording)
+        else:
+            self._credit(asked, sample, worth)
+        if worth == Worth.FIND:
+            self._extend(url)
+
+    def _own_pattern(self, settled: Settled) -> int:
+        url = settled.entry.request.url
+        return self._learned.add_pattern(settled.host, patterns.pattern(url), sampling.patience(url))
+
+    def _asked_for(self, entry: Entry) -> int:
+        """A redirect's target stands for the URL that led to it."""
+        return unpack(entry.chain)[0] if entry.chain else entry.id
+
+    def _miss(self, settled: Settled, sample: Pattern | None, wording: int | None) -> None:
+        entry, url = settled.entry, settled.entry.request.url
+        if sample and wording is not None and self._is_in_a_finite_copy(entry, sample, wording):
+            self._learned.reopen(sample.id)
+            self._extend(url)
+            return
+        if sample and not entry.chain:  # The redirect that led here has counted.
+            self._learned.count_miss(sample.id)
+        if wording is None:
+            return
+        if entry.parent and sampling.is_overview(self._store.urls.get(entry.parent).url, url):
+            # The months are followed instead, which takes a thirtieth of the requests.
+            self._learned.any_unseen([~hashed(it.name) for it in patterns.positions(url)], 0)
+        if sample is None:
+            self._suspicions.unsampled_copy(entry.request, wording, entry.id)
+        # Samples may lead to series without end, so only the first of each pattern is followed.
+        if sample is None or (sample.name[-1] != "*" and self._any_unseen(sample.name, entry.id, [0])):
+            self._extend(url)
+
+    def _is_in_a_finite_copy(self, entry: Entry, sample: Pattern, wording: int) -> bool:
+        """A manual's third version repeats the first but not itself, and so it has an end."""
+        url = entry.request.url
+        if sample.name.endswith(sampling.NESTED):
+            return self._any_unseen(sampling.branch(sample.name, url), entry.id, [wording])
+        if "?" in url or sampling.patience(url) == sampling.DATED_PATIENCE:
+            return False
+        return all([self._any_unseen(it.name, entry.id, [wording]) for it in patterns.positions(url)])  # noqa: C419
+
+    def _credit(self, url_id: int, sample: Pattern | None, worth: Worth) -> None:
+        if sample:
+            self._reopen(sample, worth)
+        url = self._store.urls.get(url_id)
+        for _ in range(_CREDITED_REFERRERS if worth == Worth.NEW else 1):
+            if url.parent is None or self._learned.is_new(url.parent):
+                return
+            referrer, url = route_to(self._store, url.parent)
+            self._extend(referrer.url)
+            if sample := self._learned.sampled_by(url.id):
+                self._reopen(sample, worth)
+
+    def _reopen(self, pattern: Pattern, worth: Worth) -> None:
+        """Leading to new pages counts as one find in all: a listing's filters all lead to its products."""
+        self._learned.reopen(pattern.id, finds=int(worth == Worth.NEW and not pattern.finds))
+
+    def _extend(self, url: str) -> None:
+        """Follow each of the URL's series from here."""
+        for series, position in patterns.positions(url).items():
+            if not self._learned.has_seen(~hashed(series.name)):
+                self._learned.add_origin(hashed(series.name), position, patterns.longest_reach(series))
+
+
+def route_to(store: Store, url_id: int) -> tuple[Url, Url]:
+    """A page's URL, and the one that was linked to: the same, unless that one redirected."""
+    asked = page = store.urls.get(url_id)
+    for _ in range(MAX_HOPS):
+        if asked.parent is None or not (record := store.records.get(asked.parent)) or not record.redirect:
+            break
+        asked = store.urls.get(asked.parent)
+    return page, asked
+
+
+def _is_an_export(settled: Settled) -> bool:
+    """A feed or a calendar file restates the page that links to it, and tells the time."""
+    media_type = formats.media_type(headers.content_type(settled.outcome.response.headers)) or ""
+    if media_type in ("application/xml", "text/xml"):
+        return len(patterns.parameters(settled.entry.request.url)) > 2
+    return media_type in ("text/calendar", "application/atom+xml", "application/rss+xml")
