@@ -46,7 +46,8 @@ def use_of(paused: Message) -> Use | None:
     sent = {name.lower(): value for name, value in paused["request"]["headers"].items()}
     if method == "OPTIONS" and "access-control-request-method" in sent:
         return Use.PREFLIGHT
-    if "prefetch" in sent.get("sec-purpose", "") or sent.get("accept") == "text/event-stream":
+    purposes = sent.get("sec-purpose", "") + sent.get("purpose", "")
+    if "prefetch" in purposes or "next-router-prefetch" in sent or sent.get("accept") == "text/event-stream":
         return None
     if kind in _DATA_TYPES:
         return Use.DATA if method in ("GET", "POST") else None

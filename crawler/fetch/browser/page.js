@@ -1,13 +1,15 @@
 // Runs in each document before the page's own scripts. It notes the work that they leave pending, keeps the
 // document from being replaced, and gives tab.py the three functions at the end.
 (() => {
+  if (window === top && location.href === "about:blank") return;
+
   const SHORT_TIMER = 1000; // A longer timer is waited for only while the page is blank.
   const BLANK_TEXT = 30; // Enough for "Loading, please wait...".
-  const MAX_STOPS = 20; // Places that one round of scrolling stops at.
+  const MAX_STOPS = 50; // Places that one round of scrolling stops at.
   const MAX_NAVIGATIONS = 100;
 
   // The page may replace any of these.
-  const { setTimeout, clearTimeout, requestAnimationFrame, MutationObserver, Promise } = window;
+  const { setTimeout, clearTimeout, requestAnimationFrame, Element, Promise, Set, URL } = window;
   const postTask = scheduler.postTask.bind(scheduler);
   const now = performance.now.bind(performance);
 
@@ -73,7 +75,8 @@
     watch(root);
   });
   after(IntersectionObserver.prototype, "observe", (_, [element]) => {
-    observed.add(element);
+    if (element.localName !== "a") observed.add(element); // Routers watch links only to prefetch them.
+    scrollers.add(window);
     wantsFrame = true;
   });
   after(EventTarget.prototype, "addEventListener", (_, [type], target) => {
@@ -150,14 +153,11 @@
     if (window.onscroll || document.onscroll) scrollers.add(window);
     let stops = 0;
     for (const element of [...observed]) {
-      const { top, bottom } = element.getBoundingClientRect();
-      if ((top >= innerHeight || bottom < 0) && ++stops <= MAX_STOPS) {
+      if (element.getBoundingClientRect().top >= innerHeight && ++stops <= MAX_STOPS) {
         element.scrollIntoView({ behavior: "instant", block: "center" });
         await frame();
         await idle();
       }
-      if (stops <= MAX_STOPS) observed.delete(element);
-      if (stops) scrollers.add(window);
     }
     let hasMoved = stops > 0;
     for (const target of scrollers) {

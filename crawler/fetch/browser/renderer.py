@@ -23,10 +23,12 @@ from . import exchange, program, sampling
 from .browser import Browser
 from .resources import Resources, Turns
 from .tab import PageError, Snapshot
+from .traffic import MAX_REQUESTS, Missing
 
 Parse = Callable[[Request, Response], Awaitable[Facts]]
 
 _STOP_CHECK = 0.2
+_NAMED = 3
 
 
 class Renderer:
@@ -39,8 +41,7 @@ class Renderer:
         self._patterns = sampling.Patterns()
         self._deadlines: set[asyncio.Timeout] = set()
         self._stop_at: float | None = None
-        self._empty = Warnings("pages that came out empty or incomplete")
-        self._unmatched = Warnings("pages on which the awaited selector matched nothing")
+        self._incomplete = Warnings("rendered pages that may be incomplete")
 
     async def open(self, stack: AsyncExitStack) -> None:
         """Raises UsageError if rendering is on and there is no browser. Under auto it starts when needed."""
@@ -136,28 +137,44 @@ class Renderer:
         response = response._replace(digest=mmh3.mmh3_x64_128_stupledigest(response.body)[0])
         facts = await self._parse(*_as_seen(request, response, snapshot))
         facts = facts._replace(rendered=True, cut=facts.cut or len(body) > limit)
-        return Outcome(self._checked(request, response, facts, snapshot), facts)
+        # A script that has set the title has got somewhere, whatever it still lacks.
+        if facts.title == fetched.facts.title and (needed := _needed(request.url, facts, snapshot)):
+            detail = plain(f"{needed.url[:200]} was not loaded: {needed.cause}")
+            return Outcome(response._replace(error=Error.RESOURCE, detail=detail, digest=None), facts)
+        if lack := _lack(request.url, facts, snapshot, request.wait_for or self._settings.wait_for):
+            self._incomplete.warn(plain(f"{request.url} {lack}"))
+        return Outcome(response, facts)
 
-    def _checked(self, request: Request, response: Response, facts: Facts, snapshot: Snapshot) -> Response:
-        """Say what a page lacks. One that is empty for want of what could yet be fetched gets an error."""
-        url, is_empty = request.url, facts.is_shell or snapshot.is_blank
-        if not snapshot.is_matched:
-            self._unmatched.warn(
-                f"{url}: nothing matched {request.wait_for or self._settings.wait_for} in time"
-            )
-        domain = urls.domain(urls.origin(url).host)
-        for missing in sorted(snapshot.missing, key=lambda it: not it.may_pass):
-            lack = plain(f"{missing.url[:200]} was not loaded: {missing.cause}")
-            is_own = urls.domain(urls.origin(missing.url).host) == domain
-            if missing.may_pass and is_empty and (is_own or snapshot.is_blank):
-                return response._replace(error=Error.RESOURCE, detail=lack, digest=None)
-            if missing.may_pass and is_own:
-                self._empty.warn(f"{url} may be incomplete, since {lack}")
-                return response
-        if is_empty and snapshot.missing:
-            lacks = "; ".join(f"{it.url[:200]} ({it.cause})" for it in snapshot.missing[:3])
-            self._empty.warn(plain(f"{url} came out empty or nearly so. It did not get {lacks}"))
-        return response
+
+def _needed(url: str, facts: Facts, snapshot: Snapshot) -> Missing | None:
+    """What could yet be fetched, and for want of which the page is empty."""
+    for missing in (it for it in snapshot.missing if it.may_pass):
+        if snapshot.is_blank or (facts.is_shell and _is_own(url, missing) and not missing.is_pending):
+            return missing
+    return None
+
+
+def _lack(url: str, facts: Facts, snapshot: Snapshot, selector: str | None) -> str | None:
+    """Why the page may not be all there. Most pages go without some tracker or other, and are whole."""
+    missing = [it for it in snapshot.missing if not it.is_pending]
+    if missing and (facts.is_shell or snapshot.is_blank):
+        return f"came out empty, or nearly. It did not get {_listed(missing)}"
+    if failed := [it for it in missing if it.may_pass and _is_own(url, it)]:
+        return f"may be incomplete. It did not get {_listed(failed)}"
+    if not snapshot.is_matched:
+        return f"has no match for {selector}, which was waited for"
+    if not snapshot.is_settled:
+        return f"was read as it stood, since it had not settled by --timeout or after {MAX_REQUESTS} requests"
+    return None
+
+
+def _is_own(url: str, missing: Missing) -> bool:
+    return urls.domain(urls.origin(missing.url).host) == urls.domain(urls.origin(url).host)
+
+
+def _listed(missing: list[Missing]) -> str:
+    named = "; ".join(f"{it.url[:200]} ({it.cause})" for it in missing[:_NAMED])
+    return named + (f"; and {len(missing) - _NAMED} more" if len(missing) > _NAMED else "")
 
 
 def _as_seen(request: Request, response: Response, snapshot: Snapshot) -> tuple[Request, Response]:

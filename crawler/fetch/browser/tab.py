@@ -1,7 +1,7 @@
 """One tab, in a context of its own, which renders one page at a time.
 
 Invariants:
-- Whatever a page does, `render` ends within --timeout and `Tuning.unresponsive`, plus its waits for turns.
+- Every step of `render` has a time limit, so it ends whatever the page does.
 - Between pages the tab is blank, so nothing runs in it. One that cannot be made so is not used again.
 """
 
@@ -27,6 +27,7 @@ PATIENCE = 3.0
 _AFTER_SCROLLING = 1.0
 _AFTER_LAST_REQUEST = 0.5
 _TICK = 0.1
+_OPENING = 30.0
 _MAX_NAVIGATIONS = 100
 
 
@@ -38,6 +39,7 @@ class Snapshot(NamedTuple):
     is_matched: bool
     """By the selector that was waited for."""
     is_blank: bool
+    is_settled: bool
     missing: list[Missing]
 
 
@@ -97,11 +99,17 @@ class Tab:
         )
         selector, self.is_usable = page.request.wait_for or self._settings.wait_for, False
         try:
-            await self._within_timeout(asyncio.create_task(self._load(page, traffic, selector)), traffic)
-            async with asyncio.timeout(self._settings.tuning.unresponsive):
+            await self._navigate(page)
+            is_settled = await self._within_timeout(
+                asyncio.create_task(self._load(traffic, selector)), traffic
+            )
+            # A page that has settled is slow now only if the machine is.
+            async with asyncio.timeout(
+                self._settings.tuning.unresponsive + is_settled * self._settings.timeout
+            ):
                 found = await self._run("snapshot", self._settings.max_bytes, selector)
                 await self._cookies.take(page)
-            snapshot = self._read_snapshot(found, traffic)
+            snapshot = self._read_snapshot(found, is_settled, traffic)
         except TimeoutError:
             raise PageError("its scripts kept the browser's tab busy past --timeout") from None
         except CommandError as error:
@@ -123,10 +131,14 @@ class Tab:
             answer, self._document = self._document or exchange.no_content(), None
             self.connection.send("Fetch.fulfillRequest", requestId=paused["requestId"], **answer)
 
-    async def _load(self, page: Claim, traffic: Traffic, selector: str | None) -> None:
-        await self._cookies.give(page)
-        if error := (await self._call("Page.navigate", url=page.request.url)).get("errorText"):
-            raise PageError(f"the browser could not open it: {error}")
+    async def _navigate(self, page: Claim) -> None:
+        """None of the page has run yet, so this is not its own time."""
+        async with asyncio.timeout(_OPENING):
+            await self._cookies.give(page)
+            if error := (await self._call("Page.navigate", url=page.request.url)).get("errorText"):
+                raise PageError(f"the browser could not open it: {error}")
+
+    async def _load(self, traffic: Traffic, selector: str | None) -> None:
         await self._settle(traffic, selector, 0.0)
         for _ in range(self._settings.scroll):
             if not await self._run("scroll", self._settings.warc):
@@ -142,8 +154,8 @@ class Tab:
             if traffic.begun == begun and traffic.is_idle:
                 return
 
-    async def _within_timeout(self, loading: asyncio.Task[None], traffic: Traffic) -> None:
-        """Stop waiting for the page when its own time is up. A wait for a host's turn is not its own."""
+    async def _within_timeout(self, loading: asyncio.Task[None], traffic: Traffic) -> bool:
+        """False if the page's own time is up first. A wait for a host's turn is not its own."""
         left = self._settings.timeout
         try:
             while left > 0 and not loading.done() and not self._has_crashed:
@@ -157,6 +169,7 @@ class Tab:
             failure = None if loading.cancelled() else loading.exception()
         if failure or self._has_crashed:
             raise failure or CommandError()
+        return not loading.cancelled()
 
     def _named(self, error: CommandError) -> Exception:
         if not self.connection.is_open:
@@ -165,12 +178,14 @@ class Tab:
             return PageError("it crashed the browser's tab, perhaps by running out of memory")
         return PageError(f"the browser could not read it: {str(error)[:200]}")
 
-    def _read_snapshot(self, found: Any, traffic: Traffic) -> Snapshot:
+    def _read_snapshot(self, found: Any, is_settled: bool, traffic: Traffic) -> Snapshot:
         """The page's scripts can tamper with what it reports."""
         match found:
             case [str(html), str(url), list(navigations), bool(is_matched), bool(is_blank)]:
                 links = [it for it in navigations[:_MAX_NAVIGATIONS] if isinstance(it, str)]
-                return Snapshot(html, url, links + self._navigations, is_matched, is_blank, traffic.missing)
+                return Snapshot(
+                    html, url, links + self._navigations, is_matched, is_blank, is_settled, traffic.missing
+                )
         raise PageError("its scripts broke the functions that read it")
 
     async def _clear(self) -> None:

@@ -31,6 +31,8 @@ class Missing(NamedTuple):
     cause: str
     may_pass: bool
     """Asking again could give it."""
+    is_pending: bool = False
+    """The page's time ran out first, as it does if the page polls or listens for news."""
 
 
 class Traffic:
@@ -112,7 +114,7 @@ class Traffic:
     async def close(self) -> None:
         """Raises what went wrong on our side, such as a full disk."""
         self.missing += [
-            Missing(it.url, "it took longer than --timeout", True) for it in self._tasks.values()
+            Missing(it.url, "it had not come by --timeout", True, True) for it in self._tasks.values()
         ]
         for task in self._tasks:
             task.cancel()
