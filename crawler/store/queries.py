@@ -63,7 +63,7 @@ def partly_read(store: Store) -> list[str]:
     """The first few pages whose links may be missing."""
     query = (
         f"SELECT url FROM records JOIN urls USING (id) WHERE records.kind != {Kind.CHECK} "
-        "AND (error = 'too_complex' "
+        "AND (error IN ('too_complex', 'resource') "
         f"OR (error = 'robots_unreachable' AND records.kind < {Kind.ASSET}) "
         f"OR (truncated AND (content_type LIKE '%html%' OR records.kind = {Kind.SITEMAP})) "
         ") LIMIT 3"
