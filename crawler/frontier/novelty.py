@@ -19,6 +19,7 @@ from ..store.urls import Url
 from .suspicions import Suspicions
 
 _CREDITED_REFERRERS = 3
+_MISSES_FORGIVEN = 3
 _REMEMBERED_SITES = 4096
 
 
@@ -55,6 +56,9 @@ class Novelty:
         is_disowned = novelty.names_another(url, facts.canonical) or (
             facts.noindex and self._learned.has_seen(hashed(f"indexable {site}"))
         )
+        # The first page with this body may have had a title of its own, and so no signature.
+        if (first := self._learned.first_with_body(entry.id)) and urls.origin(first).site == site:
+            return Worth.NOTHING
         any_unseen = partial(self._any_unseen, site, entry.id)
         signature = Signature.decode(facts.signature)
         return novelty.worth(signature, is_disowned, patterns.is_combination(url), any_unseen)
@@ -77,9 +81,11 @@ class Novelty:
                 return
         asked = self._asked_for(entry)
         sample = self._learned.sampled_by(asked)
-        if not settled.redirect:
+        if not settled.redirect and settled.kind != Kind.SITEMAP:  # A sitemap's entries are always fetched.
             self._learned.set_new(entry.id, worth == Worth.NEW)
             self.all_are_new = False
+        if wording is not None and entry.parent:
+            self._note_overview(self._store.urls.get(entry.parent).url, url)
         if worth == Worth.NOTHING:
             self._miss(settled, sample, wording)
         else:
@@ -91,6 +97,11 @@ class Novelty:
         url = settled.entry.request.url
         return self._learned.add_pattern(settled.host, patterns.pattern(url), sampling.patience(url))
 
+    def _note_overview(self, parent: str, url: str) -> None:
+        """Where months link to days, the months are followed, which takes a thirtieth of the requests."""
+        if sampling.is_overview(parent, url):
+            self._learned.any_unseen([~hashed(it.name) for it in patterns.positions(url)], 0)
+
     def _asked_for(self, entry: Entry) -> int:
         """A redirect's target stands for the URL that led to it."""
         return unpack(entry.chain)[0] if entry.chain else entry.id
@@ -98,16 +109,13 @@ class Novelty:
     def _miss(self, settled: Settled, sample: Pattern | None, wording: int | None) -> None:
         entry, url = settled.entry, settled.entry.request.url
         if sample and wording is not None and self._is_in_a_finite_copy(entry, sample, wording):
-            self._learned.reopen(sample.id)
+            self._learned.forgive(sample.id, _MISSES_FORGIVEN)
             self._extend(url)
             return
         if sample and not entry.chain:  # The redirect that led here has counted.
             self._learned.count_miss(sample.id)
         if wording is None:
             return
-        if entry.parent and sampling.is_overview(self._store.urls.get(entry.parent).url, url):
-            # The months are followed instead, which takes a thirtieth of the requests.
-            self._learned.any_unseen([~hashed(it.name) for it in patterns.positions(url)], 0)
         if sample is None:
             self._suspicions.unsampled_copy(entry.request, wording, entry.id)
         # Samples may lead to series without end, so only the first of each pattern is followed.

@@ -1,6 +1,7 @@
 """What URLs have in common: their pattern, the series that they count through, and the way that they nest."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -21,10 +22,12 @@ _NUMBER = re.compile(r"(?<==)-[0-9]{1,15}|[0-9]{1,15}")
 _LETTERS = re.compile(r"[^\W0-9_]+")
 _FIELD = re.compile(r"[^/?&=]+(?=[/?&]|$)")
 
+_key = lru_cache(16)(urls.key)  # Each link is asked about several times in a row.
+
 
 def pattern(url: str, segments: int = 2) -> str:
     """The site, the path's first segments and the names of the parameters, with numbers masked."""
-    path, _, query = urls.target(urls.key(url)).partition("?")
+    path, _, query = urls.target(_key(url)).partition("?")
     shown, is_after_a_year = [""], False
     for at, segment in enumerate(path.split("/")[1:]):
         is_after_a_year = is_after_a_year or bool(YEAR.search(segment))
@@ -37,7 +40,7 @@ def pattern(url: str, segments: int = 2) -> str:
 
 def parameters(url: str) -> list[str]:
     """The names in the query, sorted, with numbers masked. A value that has no name is `*`."""
-    parts = [part.partition("=") for part in urls.key(url).partition("?")[2].split("&") if part]
+    parts = [part.partition("=") for part in _key(url).partition("?")[2].split("&") if part]
     return sorted({_masked(name) if equals else "*" for name, equals, _ in parts})
 
 
@@ -47,11 +50,11 @@ def is_combination(url: str) -> bool:
 
 
 def decoded_target(url: str) -> str:
-    return unquote(urls.target(urls.key(url)))
+    return unquote(urls.target(_key(url)))
 
 
 def _masked(text: str) -> str:
-    return _ESCAPE_OR_DIGITS.sub(lambda match: match[1] or "{n}", text)
+    return text if text.isalpha() else _ESCAPE_OR_DIGITS.sub(lambda match: match[1] or "{n}", text)
 
 
 def exclusion(url: str) -> str:

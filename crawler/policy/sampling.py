@@ -8,7 +8,7 @@ from . import patterns, urls
 from .dates import dates_in
 from .patterns import Series, Step
 
-PATIENCE, DATED_PATIENCE, NESTED_PATIENCE = 25, 60, 100
+PATIENCE, DATED_PATIENCE, NESTED_PATIENCE = 25, 60, 60
 """The samples in a row that must find nothing before a pattern is closed."""
 SHORT_PATIENCE, MISSES_ON_A_PATH = 3, 100
 """Once a path's queries have missed this often, its other combinations of parameters get only a few tries."""

@@ -68,6 +68,15 @@ class Sampling:
     def has_seen(self, hashed: int) -> bool:
         return self._has("SELECT 1 FROM hashes WHERE hash = ?", hashed)
 
+    def first_with_body(self, url_id: int) -> str | None:
+        """The URL of an earlier record that has this one's body."""
+        query = (
+            "SELECT url FROM records JOIN bodies USING (digest) JOIN urls ON urls.id = bodies.id "
+            "WHERE records.id = ?1 AND bodies.id != ?1"
+        )
+        row = self._db.execute(query, (url_id,)).fetchone()
+        return row[0] if row else None
+
     def set_new(self, url_id: int, is_new: bool) -> None:
         change = "DELETE FROM not_new WHERE id = ?" if is_new else "INSERT OR IGNORE INTO not_new VALUES (?)"
         self._db.execute(change, (url_id,))
@@ -108,6 +117,10 @@ class Sampling:
 
     def count_miss(self, pattern: int) -> None:
         self._db.execute("UPDATE patterns SET misses = misses + 1, streak = 0 WHERE id = ?", (pattern,))
+
+    def forgive(self, pattern: int, misses: int) -> None:
+        change = "UPDATE patterns SET is_due = 1, misses = max(misses - ?, 0) WHERE id = ?"
+        self._db.execute(change, (misses, pattern))
 
     def reopen(self, pattern: int, finds: int = 0) -> None:
         change = (
