@@ -1,55 +1,82 @@
-"""The report: one self-contained HTML file. Text from sites is escaped, and only our own script may run."""
+"""The report: one self-contained HTML file. Text from sites is escaped, and only our own script may run.
 
-import base64
-import hashlib
+The findings' summary and the crawl's figures are plain HTML. The script draws the other views, from data
+that is compressed and in Base64, where no text from a site can be taken for markup.
+"""
+
 import shlex
-from itertools import islice
-from pathlib import Path
+from typing import Any
 
-import jinja2
-
-from ... import __version__, messages
+from ... import __version__
+from ...audit import SEVERITIES, Audit
+from ...policy import urls
+from ...store import inventory, queries
+from ...store.database import Store
 from ...store.folder import StateFolder
 from ..stats import gather
 from ..why import REMEDIES
-from . import charts
-from .tables import tables_of
+from . import charts, document, notes
+from .catalog import TYPES, Catalog
+from .changes import Changes
+from .findings import by_rule
+from .limits import Limits
+from .links import Links
 
-_HERE = Path(__file__).parent
 
-
-def render(folder: StateFolder) -> str:
+def render(folder: StateFolder, limits: Limits | None = None) -> str:
     with folder.reading() as store:
         figures = gather(folder, store)
-        tables = tables_of(folder, store, figures)
-        sites = store.sites.first(3)
-        progress = charts.progress(store, figures["seconds"])
-        times = charts.response_times(store.counts("ms"))
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_HERE),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"number": "{:,}".format, "size": messages.size, "duration": messages.duration}
-    environment.filters |= {"rate": messages.rate, "plain": messages.plain, "counted": messages.count}
-    script = (_HERE / "report.js").read_text("utf-8")
-    return environment.get_template("report.html").render(
-        name=f"{sites[0]} and others" if len(sites) > 2 else " and ".join(sites) or folder.path.name,
-        state_flag=f"--state {shlex.quote(str(folder.path))}",
-        figures=figures,
-        tables=tables,
-        progress=progress,
-        statuses=charts.statuses(figures),
-        depths=charts.depths(figures["by_depth"]),
-        times=times,
-        skips=charts.bars(figures["skipped"]),
-        workers=charts.bars(dict(islice(figures["by_worker"].items(), 50))),
-        memory=charts.memory(figures["filter"]),
-        remedies=REMEDIES,
-        version=__version__,
-        style=(_HERE / "report.css").read_text("utf-8"),
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-    )
+        return document.fill(
+            **_site(folder, store),
+            **_contents(folder, store, figures, limits or Limits()),
+            figures=figures,
+            charts=charts.of(store, figures),
+            rendered=store.counts("scripts").get("rendered", 0),
+            state_flag=f"--state {shlex.quote(str(folder.path))}",
+            severities=SEVERITIES,
+            types=TYPES,
+            remedies=REMEDIES,
+            version=__version__,
+        )
+
+
+def _site(folder: StateFolder, store: Store) -> dict[str, Any]:
+    """With one site, `home` is what its URLs start with, and is left off them in lists."""
+    sites = store.sites.first(3)
+    name = f"{sites[0]} and others" if len(sites) > 2 else " and ".join(sites) or folder.path.name
+    url, title = (len(sites) == 1 and inventory.first_page(store)) or (None, None)
+    home = url.removesuffix(urls.target(url)) if url else ""
+    if built_site := store.meta.built_site:
+        name = built_site[0].rstrip("/").rpartition("/")[2] if name == "localhost" else name
+    return {"name": name, "title": title, "home": home}
+
+
+def _contents(folder: StateFolder, store: Store, figures: dict[str, Any], limits: Limits) -> dict[str, Any]:
+    audit = Audit(store)
+    catalog = Catalog(store, audit, limits)
+    links = Links(store, audit, catalog, limits)
+    findings = by_rule(audit, catalog, limits)
+    changes = None
+    if folder.previous.exists():
+        with folder.previous.reading() as old:
+            changes = Changes(old, store, catalog, limits)
+    data = {
+        **catalog.data(),
+        "types": TYPES,
+        "links": None if store.meta.links_dropped else links.data(),
+        "rules": [it.data() for it in findings],
+        "changes": changes.rows if changes else [],
+        "hosts": queries.top_hosts(store, limits.rows),
+        "remedies": REMEDIES,
+    }
+    return {
+        "catalog": catalog,
+        "findings": findings,
+        "changes": changes,
+        "unchecked": audit.unchecked(),
+        "troubles": list(notes.troubles(store, figures, catalog)),
+        "cuts": list(notes.cuts(store, catalog, links, findings, changes)),
+        "has_every_host": len(data["hosts"]) < limits.rows,
+        "packed_data": document.packed_json(data),
+        "packed_links": document.packed(links.packed()),
+    }

@@ -4,11 +4,11 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Mapping
 from http import HTTPStatus
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 from ... import messages
-from ...store import audit
+from ...store import inventory
 from ...store.database import Store
 
 _POINTS = 120
@@ -82,10 +82,21 @@ def progress(store: Store, seconds: float) -> Curve:
     runs, top = store.meta.runs, store.records.last_sequence()
     firsts = [run["after"] for run in runs]
     points, latest = [(0.0, 0)], 0.0
-    for sequence, answered_at in audit.timeline(store, _POINTS):
+    for sequence, answered_at in inventory.timeline(store, _POINTS):
         run = runs[bisect_right(firsts, sequence - 1) - 1]
         latest = min(max(latest, run["seconds"] + answered_at - run["at"]), seconds)
         points.append((latest, sequence))
     points.append((seconds, top))
     scaled = (f"{100 * x / (seconds or 1):.2f},{100 - 100 * y / (top or 1):.2f}" for x, y in points)
     return Curve(" ".join(scaled), seconds, top)
+
+
+def of(store: Store, figures: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "progress": progress(store, figures["seconds"]),
+        "statuses": statuses(figures),
+        "depths": depths(figures["by_depth"]),
+        "times": response_times(store.counts("ms")),
+        "workers": bars(dict(islice(figures["by_worker"].items(), 50))),
+        "memory": memory(figures["filter"]),
+    }

@@ -1,0 +1,154 @@
+// The views that are lists: a rule's findings, pages, skipped URLs, changes, and the crawl with its hosts.
+import {address} from "./address.js";
+import {badge, numberColumn, short, spellings, statusColumn, statusOf, textColumn, urlColumn, urlLink} from "./cells.js";
+import {crawl, foldersOf, listed, nodes, rules, skipped} from "./data.js";
+import {card, counted, cuts, el, heading, note, number, size, template} from "./dom.js";
+import {linksOut, loadLinks} from "./links.js";
+import {filterBy, listing, matcher} from "./listing.js";
+
+const FOLDERS_OFFERED = 200;
+const MARKS = [
+  ["findings", "With findings", node => node.findings.length],
+  ["not-indexable", "Not indexable", node => node.indexable === false],
+  ["truncated", "Cut short", node => node.truncated],
+  ["rendered", "Rendered", node => node.rendered],
+  ["is_shell", "Needs JavaScript", node => node.is_shell && !node.rendered],
+  ["items", "With items", node => node.items],
+];
+const itself = it => it;
+
+export async function ruleView({id, url}) {
+  const rule = rules.find(it => it.id === id);
+  if (!rule) return [heading(id), card("", "This report has no finding of that rule.")];
+  if (url) await loadLinks();
+  return [
+    heading(badge(rule.severity), " ", rule.title),
+    el("p", {}, rule.why, " ", el("b", {}, "To fix:"), " ", rule.mend),
+    el("p", {class: "actions on-screen"},
+      url && el("a", {href: address("rule", {id})}, "All findings of this rule"),
+      el("a", {href: address("pages", {rule: id})}, "Pages with this finding")),
+    cuts(id),
+    url ? sourcesOf(rule, rule.rows.filter(row => row.node.url === url)) : card("", findingsOf(rule)),
+  ];
+}
+
+function findingsOf(rule) {
+  const more = row => el("a", {href: address("rule", {id: rule.id, url: row.node.url})}, `${number(row.count - 1)} more`);
+  const foundOn = {
+    ...urlColumn("Found on", row => row.sources[0]),
+    cell: row => row.sources.length > 0 && [urlLink(row.sources[0]), row.count > 1 && [" and ", more(row)]],
+  };
+  const hasSources = rule.rows.some(row => row.sources.length);
+  return listing({
+    name: rule.id, noun: "URL", rows: rule.rows,
+    filters: [{name: "on", label: "Found on", options: [], test: (row, url) => row.sources.some(it => it.url === url)}],
+    text: row => `${spellings(row.node)} ${row.detail} ${row.sources.map(spellings).join(" ")}`,
+    columns: [
+      urlColumn("URL", row => row.node), textColumn("Detail", row => row.detail),
+      ...hasSources ? [foundOn, numberColumn("Pages", row => row.count)] : [],
+    ],
+    toSave: rows => [["Rule", "Severity", "URL", "Detail", "Found on"], ...rows.flatMap(row =>
+      (row.sources.length ? row.sources : [null]).map(it => [rule.id, rule.severity, row.node.url, row.detail, it?.url]))],
+  });
+}
+
+function sourcesOf(rule, findings) {
+  const rows = findings.flatMap(({node, detail, sources}) => sources.map(source => ({node, detail, source})));
+  const textOf = row => linksOut(row.source, row.node)[0]?.text;
+  return card(findings.length > 0 && ["Where ", urlLink(findings[0].node), " is found"], listing({
+    name: rule.id, noun: "page", rows,
+    text: row => `${spellings(row.source)} ${row.source.title ?? ""} ${textOf(row) ?? ""}`,
+    columns: [
+      urlColumn("Found on", row => row.source), textColumn("Title", row => row.source.title),
+      ...rows.some(textOf) ? [textColumn("Link text", textOf)] : [],
+      textColumn("Detail", row => row.detail), {...urlColumn("URL", row => row.node), hidden: true},
+    ],
+  }));
+}
+
+function folderFilter() {
+  const counts = new Map();
+  for (const node of listed) {
+    for (const it of node.type === "external" ? [] : foldersOf(node).slice(0, 3)) counts.set(it, (counts.get(it) ?? 0) + 1);
+  }
+  const largest = [...counts].sort((a, b) => b[1] - a[1]).slice(0, FOLDERS_OFFERED).map(([folder]) => folder);
+  const options = largest.sort().map(folder => [folder, short(folder)]);
+  return {name: "folder", label: "Folder", options, test: (node, folder) => node.shown.startsWith(folder)};
+}
+
+function pageColumns() {
+  const has = name => listed.some(node => node[name] != null);
+  const saved = (name, value) => ({name, value, hidden: true});
+  return [
+    {...urlColumn("URL", itself), cell: node => [urlLink(node), node.title && el("bdi", {class: "title"}, node.title)]},
+    saved("Title", node => node.title),
+    statusColumn(itself),
+    {name: "Type", value: node => node.content_type, cell: node => node.content_type?.replace(/^\w+\/(x-)?/, "")},
+    {...numberColumn("Findings", node => node.findings.length), cell: ({findings}) =>
+      findings.length > 0 && badge(findings[0].rule.severity, number(findings.length))},
+    has("inlinks") && numberColumn("Inlinks", node => node.inlinks),
+    has("click_depth") && numberColumn("Clicks", node => node.click_depth),
+    has("words") && numberColumn("Words", node => node.words),
+    listed.some(node => node.items) && numberColumn("Items", node => node.items),
+    numberColumn("Size", node => node.bytes, bytes => bytes ? size(bytes) : null),
+    numberColumn("Time", node => node.elapsed_ms, ms => `${number(ms)} ms`),
+    saved("Description", node => node.description), saved("H1", node => node.h1), saved("Indexable", node => node.indexable),
+    saved("Rules", node => [...new Set(node.findings.map(it => it.rule.id))].join(" ")),
+  ].filter(Boolean);
+}
+
+function alsoSkipped({q}) {
+  const matches = matcher(q), count = q ? skipped.filter(node => matches(node.shown.toLowerCase())).length : 0;
+  return count > 0 && [". See also ", el("a", {href: address("skipped", {q})}, counted(count, "skipped URL"))];
+}
+
+export function pagesView() {
+  const filters = [
+    folderFilter(),
+    filterBy("status", "Status", listed, statusOf),
+    filterBy("type", "Type", listed, node => node.type, type => crawl.types[type]),
+    {name: "rule", label: "Finding", options: rules.map(it => [it.id, it.title]),
+      test: (node, id) => node.findings.some(it => it.rule.id === id)},
+    {name: "mark", label: "Only", options: MARKS.filter(([, , test]) => listed.some(test)),
+      test: (node, mark) => MARKS.find(([name]) => name === mark)?.[2](node)},
+  ];
+  const text = node => `${spellings(node)} ${node.title ?? ""} ${node.h1 ?? ""} ${node.description ?? ""}`;
+  return [
+    heading("Pages and files"), cuts("pages", ...rules.map(it => it.id)),
+    card("", listing({name: "pages", noun: "URL", rows: listed, columns: pageColumns(), filters, text, footnote: alsoSkipped})),
+  ];
+}
+
+export function skippedView() {
+  const parent = node => nodes[node.parent];
+  return [heading("Skipped URLs"), template("about-skipped"), cuts("skipped"), card("", listing({
+    name: "skipped", noun: "URL", rows: skipped,
+    text: node => `${spellings(node)} ${node.detail} ${spellings(parent(node))}`,
+    filters: [filterBy("reason", "Reason", skipped, node => node.reason)],
+    columns: [
+      urlColumn("URL", itself), {name: "Reason", value: node => node.reason},
+      textColumn("Detail", node => node.detail), urlColumn("First found on", parent),
+    ],
+  }))];
+}
+
+export function changesView() {
+  const about = template("about-changes");
+  if (!about) return [heading("Changes"), note("There is no previous crawl to compare with. --refresh keeps one.")];
+  const rows = crawl.changes.map(([at, change, what]) => ({node: nodes[at], change, what}));
+  return [heading("Changes"), about, cuts("changes"), card("", listing({
+    name: "changes", noun: "change", rows, text: row => `${spellings(row.node)} ${row.what}`,
+    filters: [filterBy("change", "Change", rows, row => row.change)],
+    columns: [urlColumn("URL", row => row.node), {name: "Change", value: row => row.change}, textColumn("What", row => row.what)],
+  }))];
+}
+
+export function crawlView() {
+  return [heading("How the crawl went"), template("about-crawl"), card("Hosts", listing({
+    name: "hosts", noun: "host", rows: crawl.hosts, text: it => it.host,
+    columns: [
+      {name: "Host", class: "wide", value: it => it.host}, numberColumn("Fetched", it => it.records),
+      numberColumn("Failed", it => it.failures), numberColumn("Queued", it => it.queued), numberColumn("Size", it => it.bytes, size),
+    ],
+  }))];
+}

@@ -1,0 +1,111 @@
+// One URL: its facts, its findings, the path from the seed, and its links in and out.
+import {address} from "./address.js";
+import {badge, spellings, statusBadge, statusColumn, textColumn, urlColumn, urlLink} from "./cells.js";
+import {byUrl, crawl, nodes, rules} from "./data.js";
+import {card, counted, cuts, el, heading, note, number, quiet, size} from "./dom.js";
+import {clickPath, linksIn, linksOut, loadLinks} from "./links.js";
+import {filterBy, listing} from "./listing.js";
+
+const FINDINGS_OF_A_RULE = 10, STEPS_SHOWN = 30;
+
+function facts(node) {
+  const linkTo = at => nodes[at] && urlLink(nodes[at]), isPage = node.type === "page";
+  const rows = {
+    "Status": [statusBadge(node), " ", node.error_detail ?? node.detail],
+    "To fetch it": crawl.remedies[node.reason],
+    "Redirects to": linkTo(node.redirect),
+    "Title": node.title ?? (isPage && quiet("None")),
+    "Description": node.description ?? (isPage && quiet("None")),
+    "First heading": node.h1,
+    "Language": node.language,
+    "Canonical URL": linkTo(node.canonical),
+    "Indexable": node.indexable != null && (node.indexable ? "Yes" : node.noindex ? "No: noindex" : "No: not canonical"),
+    "Copy of": linkTo(node.duplicate_of),
+    "Nearly the same as": linkTo(node.near_duplicate_of),
+    "Words": node.words != null && number(node.words),
+    "Linked from": node.inlinks != null && counted(node.inlinks, "page"),
+    "Type": node.content_type,
+    "Size": node.bytes > 0 && size(node.bytes) + (node.truncated ? ", cut short" : ""),
+    "Time": node.elapsed_ms != null && `${number(node.elapsed_ms)} ms`,
+    "JavaScript": node.rendered ? "Rendered in a browser" : node.is_shell > 0 && "Needed, and not run",
+    "Items": node.items > 0 && [`${number(node.items)}, starting with `, el("code", {}, node.first_item)],
+  };
+  return el("dl", {class: "facts"},
+    Object.entries(rows).map(([name, value]) => value && [el("dt", {}, name), el("dd", {}, el("bdi", {}, value))]));
+}
+
+function findingsOn(node) {
+  const item = (rule, ...children) => el("li", {}, badge(rule.severity), " ",
+    el("a", {href: address("rule", {id: rule.id})}, rule.title), children.flat().map(it => it && el("div", {class: "quiet"}, it)));
+  const items = rules.map(rule => {
+    const own = node.findings.filter(it => it.rule === rule);
+    const aimed = rule.rows.filter(it => it.node === node && it.sources.length);
+    return own.length + aimed.length > 0 && item(rule,
+      own.slice(0, FINDINGS_OF_A_RULE).map(it => [it.sources.length > 0 && [urlLink(it.node), " "], el("bdi", {}, it.detail)]),
+      own.length > FINDINGS_OF_A_RULE && el("a", {href: address("rule", {id: rule.id, on: node.url})}, `See all ${number(own.length)}`),
+      aimed.map(it => [el("bdi", {}, it.detail), ", on ", el("a", {href: address("rule", {id: rule.id, url: node.url})}, counted(it.count, "page"))]));
+  }).filter(Boolean);
+  return [items.length ? el("ul", {class: "sentences plain"}, items) : quiet("None in what was checked."), cuts(...rules.map(it => it.id))];
+}
+
+function pathTo(node) {
+  const clicks = clickPath(node), found = new Set();
+  for (let at = node; at && !clicks && !found.has(at); at = nodes[at.parent]) found.add(at);
+  const path = clicks ?? [...found].reverse(), hidden = Math.max(0, path.length - STEPS_SHOWN);
+  return [
+    !clicks && el("p", {class: "quiet"}, path.length > 1
+      ? "This report holds no path of links from a seed. The crawl found the URL this way:"
+      : "This report holds no path of links from a seed."),
+    hidden > 0 && el("p", {class: "quiet"}, `The first ${counted(hidden, "step")} are not shown.`),
+    (clicks || path.length > 1) && el("ol", {class: "path", start: hidden + 1}, path.slice(hidden).map(it =>
+      el("li", {}, urlLink(it), " ", quiet(it.redirect != null ? "redirects" : el("bdi", {}, it.title))))),
+  ];
+}
+
+function linksOf(node, query) {
+  if (!crawl.links) return note("The crawl ran with --no-links, so it kept no links. --restart --links keeps them.");
+  const all = {in: linksIn(node), out: linksOut(node)}, side = query.links === "out" ? "out" : "in";
+  const rows = all[side], other = row => side === "in" ? row.source : row.target;
+  const tab = name => el("a", {
+    href: address("page", {url: node.url, ...query.at && {at: query.at}, links: name}),
+    id: `links-${name}`, "aria-current": name === side && "true",
+  }, `Links ${name} (${number(all[name].length)})`);
+  const via = row => side === "in" && row.target !== node ? row.target : null, hasText = crawl.links.texts.length > 1;
+  return [
+    el("nav", {"aria-label": "Links"}, tab("in"), tab("out")), cuts("links"),
+    listing({
+      name: `links-${side}`, noun: "link", rows,
+      text: row => `${spellings(other(row))} ${row.text ?? ""}`,
+      filters: [filterBy("way", "Kind", rows, row => row.way)],
+      columns: [
+        urlColumn(side === "in" ? "From" : "To", other), statusColumn(other),
+        hasText && textColumn("Link text", row => row.text), {name: "Kind", value: row => row.way},
+        rows.some(via) && urlColumn("Through", via),
+      ].filter(Boolean),
+    }),
+    !hasText && rows.length > 0 && el("p", {class: "quiet"}, "The crawl kept no link text. --audit keeps it."),
+  ];
+}
+
+export async function pageView(query) {
+  const isKnown = node => node?.type || node?.reason;
+  const named = nodes[query.at] ?? byUrl.get(query.url);
+  const node = isKnown(named) ? named : byUrl.get(query.url?.split("#")[0]);
+  const visit = url => /^https?:\/\//.test(url) && el("a", {href: url, rel: "noreferrer", target: "_blank", class: "on-screen"}, "Open the URL");
+  if (!isKnown(node)) {
+    const why = el("code", {}, `crawler why URL ${document.body.dataset.state}`);
+    return [
+      heading(el("span", {class: "url"}, named?.shown ?? query.url)), el("p", {}, named && visit(named.url)),
+      note("This report holds no record of the URL. ", why, " says what became of it."), cuts("pages", "skipped"),
+      named && card("Findings", findingsOn(named)),
+    ];
+  }
+  await loadLinks();
+  return [
+    heading(node.title ? el("bdi", {}, node.title) : el("span", {class: "url"}, node.shown)),
+    el("p", {class: "actions"}, node.title && el("span", {class: "url"}, node.shown), visit(node.url)),
+    el("div", {class: "grid lead"}, card("Facts", facts(node)),
+      el("div", {class: "stack"}, card("Findings", findingsOn(node)), card("Path from the seed", pathTo(node)))),
+    card("", linksOf(node, query)),
+  ];
+}
