@@ -49,7 +49,7 @@ class Fetched(NamedTuple):
 _COMPUTED = {
     "elapsed_ms": "CAST(round(elapsed_ms) AS INTEGER)",
     "is_seed": f"urls.kind = {Kind.SEED}",
-    "duplicate_of": "(SELECT id FROM bodies WHERE bodies.digest = records.digest AND bodies.id != records.id)",
+    "duplicate_of": "(SELECT id FROM bodies WHERE digest = records.digest AND bodies.id != records.id)",
     "near_duplicate_of": "(SELECT original FROM sketches WHERE sketches.id = records.id)",
     "items": "(SELECT count(*) FROM items WHERE items.id = records.id)",
     "first_item": "(SELECT item FROM items WHERE items.id = records.id ORDER BY sequence)",
@@ -87,7 +87,9 @@ def skipped(store: Store, reason: str) -> Iterator[Unfetched]:
 
 def first_page(store: Store) -> tuple[str, str | None] | None:
     """The URL and title of the page that the first seed leads to."""
-    query = f"SELECT url, title FROM records JOIN urls USING (id) WHERE records.depth = 0 AND {_TYPE} = 'page'"
+    query = (
+        f"SELECT url, title FROM records JOIN urls USING (id) WHERE records.depth = 0 AND {_TYPE} = 'page'"
+    )
     row: Any = store.db.execute(f"{query} ORDER BY id LIMIT 1").fetchone()
     return (row[0], row[1]) if row else None
 
