@@ -27,7 +27,7 @@ def html(title, body=""):
 
 
 SHOP = {
-    "/": html(f"Tea {FAMILY}", to("/shop/", "/hop", "/odd", JAPANESE, "/bare", 'http://["><b>'))
+    "/": html(f"Tea {FAMILY}", to("/shop/", "/hop", "/odd", JAPANESE, "/bare", "http://[<b>"))
     + "<img src=/logo.png alt=Logo><link rel=stylesheet href=/site.css>",
     "/shop/": html("Shop", to(*range(PRODUCTS), "/rare")),
     **{
@@ -117,9 +117,9 @@ def test_from_a_finding_to_every_page_that_has_it_and_on_to_its_links(shop, read
     assert "3 URLs, in 122 places" in reader.text("#rule-broken-link")
 
     reader.follow("119 more", "#rule-broken-link")
-    reader.counts("120 pages, showing 1 to 100")
+    reader.counts("120 findings, showing 1 to 100")
     reader.page.get_by_role("searchbox").fill("offer 117")
-    assert (reader.column("Found on"), reader.column("Link text")) == (["/shop/117"], ["Offer 117"])
+    assert (reader.column("Found on"), reader.column("Title")) == (["/shop/117"], ["Product 117"])
 
     reader.follow("/shop/117")
     expect(reader.page.locator(".path a")).to_have_text(["/", "/shop/", "/shop/117"])
@@ -128,6 +128,7 @@ def test_from_a_finding_to_every_page_that_has_it_and_on_to_its_links(shop, read
     reader.follow("Links out (2)")
     reader.counts("2 links")
     assert reader.column("To") == ["/gone", "http://out.invalid/117"]
+    assert reader.column("Link text") == ["Offer 117", "to"]
     assert reader.column("Status") == ["404", "skipped: scope"]
 
 
@@ -183,7 +184,7 @@ def test_a_sites_text_stays_text(shop, reader):
     expect(reader.page.locator("#view h2")).to_have_text(MARKUP)
     reader.open(shop.folder.report, "#/skipped?reason=invalid")
     reader.page.locator("tbody a").first.click()
-    expect(reader.page.locator("#view h2")).to_have_text('http://["><b>')
+    expect(reader.page.locator("#view h2")).to_have_text("http://[<b>")
     assert reader.page.locator("main img, #view h2 b").count() == 0
 
 
@@ -275,6 +276,8 @@ def test_long_urls_are_cut_by_their_size(shop):
 def test_all_is_well_only_if_all_was_checked(serve, crawl, reader, seed, flags, verdict, gap):
     pages = {"/": html("Home", to("/gone")), "/fine": html("Fine"), ...: MISSING}
     site = serve(pages | {"/robots.txt": Answer("User-agent: *\nDisallow: /private", type="text/plain")})
+    sitemap = f"<urlset><url><loc>{site.url}/fine</loc></url></urlset>"
+    site.pages["/sitemap.xml"] = Answer(sitemap, type="application/xml")
     reader.open(report_of(crawl, site.url + seed, *flags))
     assert verdict in reader.text("#verdict")
     assert gap in reader.text()

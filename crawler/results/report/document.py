@@ -15,7 +15,10 @@ from ... import messages
 from .text import readable, readable_url
 
 _HERE = Path(__file__).parent
-_MODULES = ("dom", "address", "data", "links", "cells", "csv", "listing", "lists", "tree", "page", "main")
+_MODULES = (
+    *("dom", "address", "data", "links", "cells", "csv", "listing"),
+    *("lists", "rule", "tree", "page", "main"),
+)
 """Each comes after those that it imports."""
 
 

@@ -1,25 +1,30 @@
-"""The audit's findings, by rule. Those on one target, such as a broken link on many pages, make one row."""
+"""The audit's findings, by rule. Those on one URL, such as a broken link on many pages, make one row."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from typing import Any
 
-from ...audit import RULES, Audit, Finding, Rule
+from ...audit import RULES, SEVERITIES, Audit, Finding, Rule
 from .catalog import Catalog
 from .limits import Limits
 from .text import readable
 
 _ALWAYS_KEPT = 1000
+_NO_SOURCE = -1
 
 
 @dataclass(slots=True)
 class Row:
     url: int
-    detail: str
     count: int = 0
     sources: list[int] = field(default_factory=list)
-    """The pages that hold the link or the image. It is empty if the URL itself is at fault."""
+    """For each finding that is kept, the page that holds the link or the image, if there is one."""
+    details: list[int] = field(default_factory=list)
+
+    @property
+    def source(self) -> int | None:
+        return next((it for it in self.sources if it != _NO_SOURCE), None)
 
 
 @dataclass
@@ -27,24 +32,18 @@ class RuleFindings:
     rule: Rule
     rows: list[Row] = field(default_factory=list)
     """The most widespread first."""
+    details: list[str] = field(default_factory=list)
     total: int = 0
     kept: int = 0
     has_every_row: bool = True
 
-    @property
-    def urls(self) -> int:
-        return len({row.url for row in self.rows})
-
-    @property
-    def has_sources(self) -> bool:
-        return any(row.sources for row in self.rows)
-
     def data(self) -> dict[str, Any]:
         return {
             **{name: getattr(self.rule, name) for name in ("id", "severity", "title", "why", "mend")},
+            "texts": self.details,
             "urls": [row.url for row in self.rows],
-            "details": [row.detail for row in self.rows],
             "counts": [row.count for row in self.rows],
+            "details": [row.details for row in self.rows],
             # Steps between places repeat, and so compress well.
             "sources": [[b - a for a, b in pairwise([0, *row.sources])] for row in self.rows],
         }
@@ -57,30 +56,31 @@ def by_rule(audit: Audit, catalog: Catalog, limits: Limits) -> list[RuleFindings
         _gather(RuleFindings(RULES[rule]), findings, catalog, limits, most_urls)
         for rule, findings in groupby(audit.findings(), lambda it: it.rule)
     ]
-    severities = [rule.severity for rule in RULES.values()]
-    return sorted(found, key=lambda it: (severities.index(it.rule.severity), -it.total))
+    return sorted(found, key=lambda it: (SEVERITIES.index(it.rule.severity), -it.total))
 
 
 def _gather(
     found: RuleFindings, findings: Iterable[Finding], catalog: Catalog, limits: Limits, most_urls: int
 ) -> RuleFindings:
-    def has_room_for(url: str | None) -> bool:
+    def may_name(url: str | None) -> bool:
         return url is None or url in catalog or len(catalog.urls) < most_urls or found.kept < _ALWAYS_KEPT
 
-    rows: dict[tuple[str, str, bool], Row] = {}
+    rows: dict[str, Row] = {}
+    details: dict[str, int] = {}
     room = limits.characters
     for _, _, url, detail, source in findings:
         found.total += 1
-        if (row := rows.get(key := (url, detail, source is None))) is None:
-            if len(rows) >= limits.rows or room < 0 or not has_room_for(url):
+        if (row := rows.get(url)) is None:
+            if len(rows) >= limits.rows or room < 0 or not may_name(url):
                 found.has_every_row = False
                 continue
-            row = rows[key] = Row(catalog.place(url), readable(detail))
-            room -= len(url) + len(detail)
+            room -= 0 if url in catalog else len(url)
+            row = rows[url] = Row(catalog.place(url))
         row.count += 1
-        if row.count == 1 or (found.kept < limits.findings and has_room_for(source)):
+        if row.count == 1 or (found.kept < limits.findings and room >= 0 and may_name(source)):
             found.kept += 1
-            if source is not None:
-                row.sources.append(catalog.place(source))
-    found.rows = sorted(rows.values(), key=lambda row: -row.count)
+            room -= 0 if detail in details else len(detail)
+            row.details.append(details.setdefault(detail, len(details)))
+            row.sources.append(_NO_SOURCE if source is None else catalog.place(source))
+    found.rows, found.details = sorted(rows.values(), key=lambda row: -row.count), list(map(readable, details))
     return found

@@ -23,7 +23,7 @@ def troubles(store: Store, figures: Mapping[str, Any], catalog: Catalog) -> Iter
     for it in figures["set_aside"][:3]:
         yield Note(f"{it['host']} is set aside, with {it['queued']:,} queued: {it['cause']}", "#/crawl")
     unhandled = figures["by_error"].get(Error.HANDLER, 0)
-    if failed := catalog.totals.get("failed", 0) - unhandled:
+    if store.meta.links_dropped and (failed := catalog.totals.get("failed", 0) - unhandled):
         yield Note(f"{count(failed, 'URL')} failed to load.", "#/pages?type=failed")
     if unhandled:
         text = f"The script's handler failed on {count(unhandled, 'page')}: `--retry-failed` runs it again."
@@ -33,9 +33,6 @@ def troubles(store: Store, figures: Mapping[str, Any], catalog: Catalog) -> Iter
     if shells := store.counts("scripts").get("shell"):
         text = f"{count(shells, 'page')} had scripts and hardly any text: `--render auto` runs the scripts."
         yield Note(text, "#/pages?mark=is_shell")
-    if traps := figures.get("traps"):
-        text = f"The crawl closed {count(len(traps), 'pattern')} of URLs that seemed endless."
-        yield Note(text, "#/skipped?reason=trap")
 
 
 def cuts(

@@ -19,15 +19,15 @@ export const skipped = nodes.filter(node => node.reason);
 export const byUrl = new Map();
 for (const node of nodes) if (!byUrl.has(node.url)) byUrl.set(node.url, node);
 
-// A finding belongs to the pages that hold the link or the image, or else to its own URL.
+// A finding belongs to the page that holds the link or the image, or else to its own URL.
 export const rules = crawl.rules;
 for (const rule of rules) {
   rule.rows = rule.urls.map((at, row) => {
     let place = 0;
-    const sources = rule.sources[row].map(step => nodes[place += step]);
-    const finding = {rule, node: nodes[at], detail: rule.details[row], count: rule.counts[row], sources};
-    for (const page of sources.length ? sources : [finding.node]) page.findings.push(finding);
-    return finding;
+    const findings = rule.sources[row].map((step, which) =>
+      ({rule, node: nodes[at], source: nodes[place += step], detail: rule.texts[rule.details[row][which]]}));
+    for (const finding of findings) (finding.source ?? finding.node).findings.push(finding);
+    return {node: nodes[at], count: rule.counts[row], findings};
   });
 }
 

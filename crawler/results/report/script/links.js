@@ -25,12 +25,9 @@ function linkAt(source, at) {
   return {source, target, way, text: texts[((marks[at] >>> 2) || usual[target.at]) - 1]};
 }
 
-/** All of a node's links, or only the one to a target. */
-export function linksOut(node, target) {
+export function linksOut(node) {
   const links = [];
-  for (let at = starts?.[node.at]; at < starts?.[node.at + 1]; at++) {
-    if (!target || targets[at] === target.at) links.push(linkAt(node, at));
-  }
+  for (let at = starts?.[node.at]; at < starts?.[node.at + 1]; at++) links.push(linkAt(node, at));
   return links;
 }
 

@@ -1,9 +1,8 @@
-// The views that are lists: a rule's findings, pages, skipped URLs, changes, and the crawl with its hosts.
+// The views that are lists: pages, skipped URLs, changes, and the crawl with its hosts.
 import {address} from "./address.js";
 import {badge, numberColumn, short, spellings, statusColumn, statusOf, textColumn, urlColumn, urlLink} from "./cells.js";
 import {crawl, foldersOf, listed, nodes, rules, skipped} from "./data.js";
 import {card, counted, cuts, el, heading, note, number, size, template} from "./dom.js";
-import {linksOut, loadLinks} from "./links.js";
 import {filterBy, listing, matcher} from "./listing.js";
 
 const FOLDERS_OFFERED = 200;
@@ -16,55 +15,6 @@ const MARKS = [
   ["items", "With items", node => node.items],
 ];
 const itself = it => it;
-
-export async function ruleView({id, url}) {
-  const rule = rules.find(it => it.id === id);
-  if (!rule) return [heading(id), card("", "This report has no finding of that rule.")];
-  if (url) await loadLinks();
-  return [
-    heading(badge(rule.severity), " ", rule.title),
-    el("p", {}, rule.why, " ", el("b", {}, "To fix:"), " ", rule.mend),
-    el("p", {class: "actions on-screen"},
-      url && el("a", {href: address("rule", {id})}, "All findings of this rule"),
-      el("a", {href: address("pages", {rule: id})}, "Pages with this finding")),
-    cuts(id),
-    url ? sourcesOf(rule, rule.rows.filter(row => row.node.url === url)) : card("", findingsOf(rule)),
-  ];
-}
-
-function findingsOf(rule) {
-  const more = row => el("a", {href: address("rule", {id: rule.id, url: row.node.url})}, `${number(row.count - 1)} more`);
-  const foundOn = {
-    ...urlColumn("Found on", row => row.sources[0]),
-    cell: row => row.sources.length > 0 && [urlLink(row.sources[0]), row.count > 1 && [" and ", more(row)]],
-  };
-  const hasSources = rule.rows.some(row => row.sources.length);
-  return listing({
-    name: rule.id, noun: "URL", rows: rule.rows,
-    filters: [{name: "on", label: "Found on", options: [], test: (row, url) => row.sources.some(it => it.url === url)}],
-    text: row => `${spellings(row.node)} ${row.detail} ${row.sources.map(spellings).join(" ")}`,
-    columns: [
-      urlColumn("URL", row => row.node), textColumn("Detail", row => row.detail),
-      ...hasSources ? [foundOn, numberColumn("Pages", row => row.count)] : [],
-    ],
-    toSave: rows => [["Rule", "Severity", "URL", "Detail", "Found on"], ...rows.flatMap(row =>
-      (row.sources.length ? row.sources : [null]).map(it => [rule.id, rule.severity, row.node.url, row.detail, it?.url]))],
-  });
-}
-
-function sourcesOf(rule, findings) {
-  const rows = findings.flatMap(({node, detail, sources}) => sources.map(source => ({node, detail, source})));
-  const textOf = row => linksOut(row.source, row.node)[0]?.text;
-  return card(findings.length > 0 && ["Where ", urlLink(findings[0].node), " is found"], listing({
-    name: rule.id, noun: "page", rows,
-    text: row => `${spellings(row.source)} ${row.source.title ?? ""} ${textOf(row) ?? ""}`,
-    columns: [
-      urlColumn("Found on", row => row.source), textColumn("Title", row => row.source.title),
-      ...rows.some(textOf) ? [textColumn("Link text", textOf)] : [],
-      textColumn("Detail", row => row.detail), {...urlColumn("URL", row => row.node), hidden: true},
-    ],
-  }));
-}
 
 function folderFilter() {
   const counts = new Map();

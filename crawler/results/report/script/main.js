@@ -1,8 +1,9 @@
 // Showing the view that the address names.
 import {here} from "./address.js";
 import {fill} from "./dom.js";
-import {changesView, crawlView, pagesView, ruleView, skippedView} from "./lists.js";
+import {changesView, crawlView, pagesView, skippedView} from "./lists.js";
 import {pageView} from "./page.js";
+import {ruleView} from "./rule.js";
 import {treeView} from "./tree.js";
 
 const VIEWS = new Map(Object.entries({

@@ -39,11 +39,11 @@ function findingsOn(node) {
     el("a", {href: address("rule", {id: rule.id})}, rule.title), children.flat().map(it => it && el("div", {class: "quiet"}, it)));
   const items = rules.map(rule => {
     const own = node.findings.filter(it => it.rule === rule);
-    const aimed = rule.rows.filter(it => it.node === node && it.sources.length);
+    const aimed = rule.rows.filter(it => it.node === node && it.findings.some(finding => finding.source));
     return own.length + aimed.length > 0 && item(rule,
-      own.slice(0, FINDINGS_OF_A_RULE).map(it => [it.sources.length > 0 && [urlLink(it.node), " "], el("bdi", {}, it.detail)]),
+      own.slice(0, FINDINGS_OF_A_RULE).map(it => [it.source && [urlLink(it.node), " "], el("bdi", {}, it.detail)]),
       own.length > FINDINGS_OF_A_RULE && el("a", {href: address("rule", {id: rule.id, on: node.url})}, `See all ${number(own.length)}`),
-      aimed.map(it => [el("bdi", {}, it.detail), ", on ", el("a", {href: address("rule", {id: rule.id, url: node.url})}, counted(it.count, "page"))]));
+      aimed.map(it => ["This URL, in ", el("a", {href: address("rule", {id: rule.id, url: node.url})}, counted(it.count, "place"))]));
   }).filter(Boolean);
   return [items.length ? el("ul", {class: "sentences plain"}, items) : quiet("None in what was checked."), cuts(...rules.map(it => it.id))];
 }
