@@ -5,11 +5,12 @@ that is compressed and in Base64, where no text from a site can be taken for mar
 """
 
 import shlex
+from pathlib import Path
 from typing import Any
 
 from ... import __version__
 from ...audit import SEVERITIES, Audit
-from ...policy import urls
+from ...policy import folders, urls
 from ...store import inventory, queries
 from ...store.database import Store
 from ...store.folder import StateFolder
@@ -46,8 +47,8 @@ def _site(folder: StateFolder, store: Store) -> dict[str, Any]:
     name = f"{sites[0]} and others" if len(sites) > 2 else " and ".join(sites) or folder.path.name
     url, title = (len(sites) == 1 and inventory.first_page(store)) or (None, None)
     home = url.removesuffix(urls.target(url)) if url else ""
-    if built_site := store.meta.built_site:
-        name = built_site[0].rstrip("/").rpartition("/")[2] if name == "localhost" else name
+    if (built_site := store.meta.built_site) and built_site[1] == folders.DEFAULT_BASE:
+        name = f"the folder {Path(built_site[0]).name}"
     return {"name": name, "title": title, "home": home}
 
 
@@ -63,6 +64,7 @@ def _contents(folder: StateFolder, store: Store, figures: dict[str, Any], limits
     data = {
         **catalog.data(),
         "types": TYPES,
+        "is_folder": store.meta.built_site is not None,
         "links": None if store.meta.links_dropped else links.data(),
         "rules": [it.data() for it in findings],
         "changes": changes.rows if changes else [],

@@ -31,10 +31,16 @@ export function linksOut(node) {
   return links;
 }
 
+/** In a folder, /a/ and /a/index.html are one file. */
+function twinsOf(node) {
+  const file = it => it.url.replace(/\?.*/, "").replace(/(?<=\/)index\.html?$|\.html$/, ""), wanted = file(node);
+  return crawl.is_folder && node.type === "page" ? listed.filter(it => it.type === "page" && file(it) === wanted) : [node];
+}
+
 /** With the links that arrive through redirects. A page's links to itself are left out. */
 export function linksIn(node) {
-  const links = [], reached = new Set([node]);
-  for (let level = [node]; starts && level.length;) {
+  const links = [], reached = new Set(twinsOf(node));
+  for (let level = [...reached]; starts && level.length;) {
     const wanted = new Uint8Array(nodes.length);
     for (const it of level.splice(0)) wanted[it.at] = 1;
     for (let at = 0, source = 0; at < targets.length; at++) {

@@ -15,10 +15,10 @@ export function matcher(search = "") {
   return text => words.every(word => text.includes(word));
 }
 
-/** A filter for the values that the rows have. */
+/** A filter for the values that the rows have. It is not offered if they all have the same. */
 export function filterBy(name, label, rows, value, labelOf = it => it) {
   const options = [...new Set(rows.map(value))].sort(compareText).map(it => [it, labelOf(it)]);
-  return {name, label, options, test: (row, wanted) => value(row) === wanted};
+  return {name, label, options: options.length > 1 ? options : [], test: (row, wanted) => value(row) === wanted};
 }
 
 export class Listing {
@@ -45,7 +45,7 @@ export class Listing {
   controls() {
     const {query} = here();
     const search = el("input", {type: "search", value: query.q, input: () => this.change({q: search.value}, "typing")});
-    const selects = this.filters.filter(it => it.options.length > 1 || query[it.name]).map(({name, label, options}) => {
+    const selects = this.filters.filter(it => it.options.length || query[it.name]).map(({name, label, options}) => {
       const all = [["", "All"], ...options];
       if (query[name] && !all.some(([value]) => value === query[name])) all.push([query[name], query[name]]);
       const select = el("select", {name, change: () => this.change({[name]: select.value})},

@@ -22,7 +22,7 @@ function folderFilter() {
     for (const it of node.type === "external" ? [] : foldersOf(node).slice(0, 3)) counts.set(it, (counts.get(it) ?? 0) + 1);
   }
   const largest = [...counts].sort((a, b) => b[1] - a[1]).slice(0, FOLDERS_OFFERED).map(([folder]) => folder);
-  const options = largest.sort().map(folder => [folder, short(folder)]);
+  const options = largest.length < 2 ? [] : largest.sort().map(folder => [folder, short(folder)]);
   return {name: "folder", label: "Folder", options, test: (node, folder) => node.shown.startsWith(folder)};
 }
 

@@ -91,7 +91,8 @@ export async function pageView(query) {
   const isKnown = node => node?.type || node?.reason;
   const named = nodes[query.at] ?? byUrl.get(query.url);
   const node = isKnown(named) ? named : byUrl.get(query.url?.split("#")[0]);
-  const visit = url => /^https?:\/\//.test(url) && el("a", {href: url, rel: "noreferrer", target: "_blank", class: "on-screen"}, "Open the URL");
+  const isOnline = url => /^https?:\/\//.test(url) && !(crawl.is_folder && url.startsWith("http://localhost/"));
+  const visit = url => isOnline(url) && el("a", {href: url, rel: "noreferrer", target: "_blank", class: "on-screen"}, "Open the URL");
   if (!isKnown(node)) {
     const why = el("code", {}, `crawler why URL ${document.body.dataset.state}`);
     return [
