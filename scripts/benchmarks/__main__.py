@@ -1,6 +1,19 @@
 import click
 
-from . import archives, broad, content, filters, kills, migration, model, scale, scraping, shared, speed
+from . import (
+    archives,
+    broad,
+    content,
+    filters,
+    kills,
+    migration,
+    model,
+    report,
+    scale,
+    scraping,
+    shared,
+    speed,
+)
 
 commands = [
     speed.speed,
@@ -9,6 +22,7 @@ commands = [
     broad.hosts,
     scale.scale,
     scale.answers,
+    report.report,
     kills.kills,
     model.model,
     migration.migration,
