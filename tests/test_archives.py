@@ -133,9 +133,19 @@ def test_a_body_of_any_size_and_type_is_whole(serve, crawl):
     assert not any("WARC-Truncated" in it.fields for it in got.values())
     assert got["/shared"].file == got["/"].file == got["/linked"].file != got["/own"].file
     assert [path for path, page in pages.items() if page.truncated] == ["/page"]
+    assert pages["/page"].error_detail == "it is archived whole, but was read only up to 10.0 MB"
     assert (pages["/own"].bytes, pages["/small-coded"].bytes) == (12_000_000, 1000)
     assert pages["/copy"].duplicate_of == f"{site.url}/own"
     assert list(crawl.folder.warcs.iterdir()) and not list(crawl.state.rglob("*.partial"))
+
+
+def test_a_body_too_large_for_its_reader_is_still_whole(serve, crawl):
+    body = b"%PDF-1.4\n" + NOISE * 4
+    site = serve({"/": Answer(body, type="application/pdf")})
+    assert crawl(site.url, warc=True, content="text")["/"].truncated
+    assert [(it.payload == body, it.fields["WARC-Truncated"]) for it in captures(crawl.state)] == [
+        (True, None)
+    ]
 
 
 def test_only_a_stall_a_trickle_or_an_endless_stream_is_cut(serve, crawl):
@@ -174,9 +184,9 @@ def test_what_was_cut_is_named_with_the_command_that_fetches_it(serve, crawl):
     site = serve({"/": to("/v", "/exact"), "/v": video(NOISE * 4), "/exact": video(b"x" * 10_000_000)})
     crawl(site.url, warc=True, max_bytes="10MB", max_pages=1)  # It is the default's size, and is kept.
     said = crawl.start("resume").ends().err
-    assert f"1 download was cut short:\n  {site.url}/v  (cut at --max-bytes, after 10.0 MB)" in said
+    assert f"1 record is truncated:\n  {site.url}/v  (cut at --max-bytes, after 10.0 MB)" in said
     command = shlex.split(said.rpartition("again: crawler ")[2])
-    assert "cut short" not in crawl.command(*command).ends().err
+    assert "truncated" not in crawl.command(*command).ends().err
     videos = [it for it in captures(crawl.state) if it.path == "/v"]
     assert sorted(len(it.payload) for it in videos) == [10_000_000, 12_000_000]
     assert site.paths == {"/": 1, "/v": 2, "/exact": 1}

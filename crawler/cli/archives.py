@@ -21,7 +21,7 @@ def cut_bodies(folder: StateFolder, store: Store, settings: Settings) -> Iterato
     """The lines that name the truncated records, and the command that fetches them again."""
     if not (total := store.counts("mark").get("truncated", 0)):
         return
-    yield f"warning: {messages.count(total, 'download')} {'was' if total == 1 else 'were'} cut short:"
+    yield f"warning: {messages.count(total, 'record')} {'is' if total == 1 else 'are'} truncated:"
     listed, flags = 0, {}
     for batch in store.records.batches(records.CUT, _BATCH):
         for url, record in batch:
@@ -31,7 +31,7 @@ def cut_bodies(folder: StateFolder, store: Store, settings: Settings) -> Iterato
                 flags["--max-bytes"] = f"{10 * settings.tuning.stream_bytes / 1e9:g}GB"
             elif detail.startswith(cuts.AT_TIME) or record.error == Error.TIMEOUT:
                 flags["--timeout"] = f"{10 * settings.timeout:g}"
-            elif detail.startswith(cuts.AT_MAX_BYTES) or not detail:
+            elif detail != cuts.BROKEN:
                 flags.setdefault("--max-bytes", "none")
     if total > _LISTED:
         yield f"  and {total - _LISTED:,} more, which `crawler export` marks as truncated"

@@ -1,4 +1,4 @@
-"""The limits at which an archived body is cut, as its record words them."""
+"""Why an archived body is truncated, as its record words it."""
 
 STREAM_TIMEOUTS = 20
 """A body that declares no length may last this many times --timeout."""
@@ -6,3 +6,5 @@ STREAM_TIMEOUTS = 20
 AT_MAX_BYTES = "cut at --max-bytes, after"
 AT_SIZE = "it declares no length, and was cut at"
 AT_TIME = "it declares no length, and was cut after"
+BROKEN = "the connection broke before the body's end"
+PARTLY_READ = "it is archived whole, but was read only up to"

@@ -126,7 +126,9 @@ class ArchivedDownload(Download):
             )
             return "time", stalled if self._is_paced else None
         if self._broken:
-            return "disconnect", "the connection broke before the body's end"
+            return "disconnect", cuts.BROKEN
         limit = DEFAULT_BODY_BYTES if self.format is Format.ARCHIVED else self._limit
         has_torn_coding = response.truncated and response.size < limit and self._size <= limit
-        return "unspecified" if has_torn_coding or not self._ended else None, None
+        if has_torn_coding or not self._ended:
+            return "unspecified", None
+        return None, f"{cuts.PARTLY_READ} {messages.size(limit)}" if response.truncated else None
