@@ -101,7 +101,8 @@ def test_each_rule_finds_its_fault_and_nothing_else(serve, crawl):
     # A busy machine can make any page slow.
     found = [it for it in findings(crawl) if it[0] != "slow" or it[1] == "/slow"]
     assert found == sorted([
-        ("broken-link", "/gone", "/links"), ("broken-link", "/fr", "/en"), ("broken-link", "/nowhere", "/to-nowhere"),
+        ("broken-link", "/gone", "/links"), ("broken-link", "/fr", "/en"),
+        ("broken-link", "/nowhere", "/to-nowhere"),
         ("broken-anchor", "/de#none", "/links"), ("broken-asset", "/lost", "/links"),
         ("link-to-redirect", "/hop", "/links"), ("redirect-chain", "/hop", "/links"),
         ("link-without-text", "/", "/links"), ("image-without-alt", "/i", "/links"),
@@ -109,7 +110,8 @@ def test_each_rule_finds_its_fault_and_nothing_else(serve, crawl):
         *((f"{it}-duplicate", path, None) for it in ("title", "description") for path in ("/twin", "/de")),
         ("title-long", "/long", None), ("duplicate", "/copy", None), ("near-duplicate", "/near", None),
         ("structured-data-invalid", "/data", None), ("large", "/large", None), ("slow", "/slow", None),
-        ("hreflang-broken", "/en", None), ("hreflang-broken", "/en", None), ("hreflang-no-return", "/en", None),
+        ("hreflang-broken", "/en", None), ("hreflang-broken", "/en", None),
+        ("hreflang-no-return", "/en", None),
         ("canonical-broken", "/to-nowhere", None), ("canonical-not-indexable", "/to-hidden", None),
         ("orphan", "/orphan", None), ("deep", "/5", None), ("not-in-sitemap", "/1", None),
         ("sitemap-not-indexable", "/hidden", "/sitemap.xml"),
@@ -133,13 +135,16 @@ def test_what_only_looks_wrong_is_no_finding(serve, crawl):
     fine = (
         "<a href=/en><img src=/i alt=English></a><a href=/de aria-label=German></a><a href=#top></a>"
         "<a href=/en aria-hidden=true></a><img src=/i alt=''><img src=/i width=1 height=1>"
+        "<a href=/p?ref=1><em><a href=/p?ref=1>nested</a></em></a><a href=/Random>any</a>"
         "<noscript><img src=/i></noscript><script type=application/ld+json></script>"
     )
     both, same = translations(en="/en", de="/de"), "<title>Kiosk</title>"
     site = serve({
         "/": page("home", fine + to("/account", "/old", "/p?ref=1"), canonical("/")),
-        "/en": page("en", head=both, title=same), "/de": page("de", head=both, title=same, lang="<html lang=de>"),
-        "/account": moved("/login"), "/login": "<meta name=robots content=noindex>", "/i": IMAGE,
+        "/en": page("en", head=both, title=same),
+        "/de": page("de", head=both, title=same, lang="<html lang=de>"),
+        "/Random": moved("/en"), "/account": moved("/login"),
+        "/login": "<meta name=robots content=noindex>", "/i": IMAGE,
         "/old": "<meta http-equiv=refresh content='0; url=/en'>",
         **dict.fromkeys(["/p", "/p?ref=1"], page("p", head=canonical("/p"))),
     })  # fmt: skip
@@ -151,7 +156,8 @@ def test_what_only_looks_wrong_is_no_finding(serve, crawl):
 def test_a_folders_file_is_one_page_under_all_its_urls(crawl, tmp_path):
     site = build(tmp_path / "site", {
         "index.html": page("home", to("a/", "a/index.html", "b", "b.html"), canonical("https://live.test/")),
-        "a/index.html": page("a", to("../index.html")), "b.html": page("b"), "c.html": page("c"), "404.html": "",
+        "a/index.html": page("a", to("../index.html")), "b.html": page("b"), "c.html": page("c"),
+        "404.html": "",
     })  # fmt: skip
     crawl(site, audit=True)
     assert findings(crawl) == [("orphan", "/c.html", None)]
@@ -170,7 +176,8 @@ def test_a_folders_file_is_one_page_under_all_its_urls(crawl, tmp_path):
 )
 def test_soft_404s(serve, crawl, answer, expected):
     site = serve({
-        "/": page("home", to("/a", "/gone", "/moved", "/index.php")), "/a": page("a"), "/login": page("login"),
+        "/": page("home", to("/a", "/gone", "/moved", "/index.php")), "/a": page("a"),
+        "/login": page("login"),
         "/moved": moved("/gone"), "/index.php": moved("/"), "/sitemap.xml": MISSING, ...: answer,
     })  # fmt: skip
     pages = crawl(site.url, audit=True)
@@ -214,9 +221,9 @@ def test_a_crawl_that_was_cut_short_claims_no_orphans_and_says_why(serve, crawl)
 
 
 def test_a_refresh_keeps_the_findings_of_unchanged_pages(serve, crawl):
-    html = page("home", "<img src=/i>" + to("/gone"), h1="")
+    answer = Answer(page("home", "<img src=/i>" + to("/gone"), h1=""), headers={"ETag": "1"})
     site = serve({
-        "/": lambda visit: Answer(status=304) if visit.headers["If-None-Match"] else Answer(html, headers={"ETag": "1"}),
+        "/": lambda visit: Answer(status=304) if visit.headers["If-None-Match"] else answer,
         "/i": IMAGE,
     })  # fmt: skip
     crawl(site.url)

@@ -70,7 +70,8 @@ def test_a_folder_is_checked_whole(crawl, tmp_path):
         )
     )
     site = build(tmp_path / "site", {
-        "index.html": index, "a/index.html": to("/once"), "é #/b.html": to("/unlinked"), "drafts/c.html": to("/c"),
+        "index.html": index, "a/index.html": to("/once"), "é #/b.html": to("/unlinked"),
+        "drafts/c.html": to("/c"),
     })  # fmt: skip
     crawl(site, assets=True, check_external=True, exclude=["/drafts/", "a.test/$"])
     assert broken(crawl) == [
@@ -94,7 +95,8 @@ def test_a_plain_crawl_keeps_its_links_and_columns(crawl, tmp_path):
 def test_a_folders_broken_links_are_placed_and_their_text_stays_text(crawl, tmp_path):
     html = (
         "<!-- <a href=gone> -->\n<p id=a><a href=#a>good</a>\n<a\nhref='#b'>bad</a>\n"
-        "<a href=gone>100% &lt;/failure>\x1b</a>\n<img srcset='index.html 1x, big.png 2x'><a href=/outside>out</a>"
+        "<a href=gone>100% &lt;/failure>\x1b</a>\n"
+        "<img srcset='index.html 1x, big.png 2x'><a href=/outside>out</a>"
     )
     build(tmp_path / "a,b", {"index.html": html})
     flags = "--base-url", "https://docs.test/v1/", "--assets", "--check-anchors", "--junit", "out/junit.xml"
@@ -120,7 +122,8 @@ def test_a_folders_broken_links_are_placed_and_their_text_stays_text(crawl, tmp_
 def test_anchors_behind_stubs_and_on_other_sites(serve, crawl):
     cut = Raw([b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Length: 99\r\n\r\n<p>"])
     other = serve({
-        "/plain": "<p id=user-content-a>" + to("/never"), "/app": "<script></script>", "/old": moved("/plain"),
+        "/plain": "<p id=user-content-a>" + to("/never"), "/app": "<script></script>",
+        "/old": moved("/plain"),
         "/cut": cut, "/busy": Answer(status=503), "/odd": Answer(status=406),
     })  # fmt: skip
     theirs = (other.url + it for it in ("/plain#a", "/old#b", "/app#c", "/cut#d", "/busy", "/odd"))

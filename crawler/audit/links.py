@@ -1,5 +1,6 @@
 """The rules about links."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import chain
@@ -10,6 +11,7 @@ from .rule import ERROR, NOTICE, WARNING, Fault, rule
 from .site import Site
 
 _PERMANENT = (301, 308)
+_ACTION = re.compile(r"\?|random|latest|log-?out|sign-?out", re.IGNORECASE)
 
 
 @rule(
@@ -109,8 +111,9 @@ def link_to_redirect(site: Site) -> Iterator[Fault]:
     def describe(hops: list[int]) -> str | None:
         url, status, _ = site.graph.hop(hops[0])
         page = site.page_at(hops[-1])
-        # A temporary redirect to another site, or to a page such as a login form, is meant to stay.
-        is_meant = status not in _PERMANENT and not (site.is_own(url) and page and not page.noindex)
+        # A temporary redirect is meant to stay if it is an action, or leads to a page such as a login form.
+        is_plain = site.is_own(url) and page and not page.noindex and not _ACTION.search(url)
+        is_meant = status not in _PERMANENT and not is_plain
         if is_meant or site.graph.failure(hops[0]) or site.soft_404s.is_redirect(hops[0]):
             return None
         return f"{status} to {site.graph.url(hops[-1])}"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import zip_longest
 from urllib.parse import unquote
 
 import mmh3
@@ -79,11 +80,14 @@ def _hash(words: list[str], url: str) -> int:
 
 
 def _links_without_text(roots: Roots, resolver: Resolver) -> Iterator[str]:
-    for node in (node for root in roots for node in root.css("a[href]")):
-        href = (node.attributes.get("href") or "").strip()
-        if href[:1] in ("", "#") or name_of(node) or node.css_matches("[aria-labelledby]"):
+    nodes = [node for root in roots for node in root.css("a[href]")]
+    for node, following in zip_longest(nodes, nodes[1:]):
+        href = node.attributes.get("href") or ""
+        if href.strip()[:1] in ("", "#") or name_of(node) or node.css_matches("[aria-labelledby]"):
             continue
-        if not _is_hidden(node) and (url := resolver.url(href)):
+        # A picture and its caption, or nested links, which a parser puts side by side.
+        is_named_next = following and following.attributes.get("href") == href and name_of(following)
+        if not (is_named_next or _is_hidden(node)) and (url := resolver.url(href)):
             yield url
 
 
