@@ -60,8 +60,11 @@ class Novelty:
         if (first := self._learned.first_with_body(entry.id)) and urls.origin(first).site == site:
             return Worth.NOTHING
         any_unseen = partial(self._any_unseen, site, entry.id)
-        signature = Signature.decode(facts.signature)
-        return novelty.worth(signature, is_disowned, patterns.is_combination(url), any_unseen)
+        signature, is_combination = Signature.decode(facts.signature), patterns.is_combination(url)
+        kinds = facts.links.kinds
+        if is_disowned and is_combination and Kind.NOFOLLOW in kinds and Kind.PAGE not in kinds:
+            return Worth.NOTHING  # The site wants neither the page nor its links, as with a tool's screens.
+        return novelty.worth(signature, is_disowned, is_combination, any_unseen)
 
     def _indexable(self, site: str) -> None:
         self._learned.any_unseen([hashed(f"indexable {site}")], 0)
@@ -108,6 +111,12 @@ class Novelty:
 
     def _miss(self, settled: Settled, sample: Pattern | None, wording: int | None) -> None:
         entry, url = settled.entry, settled.entry.request.url
+        if sample and sample.name.endswith(sampling.ALIASES) and not entry.chain:
+            if "?" in (settled.redirect or ""):
+                self._learned.count_miss(sample.id)
+            else:
+                self._learned.reopen(sample.id)
+            sample = None
         if sample and wording is not None and self._is_in_a_finite_copy(entry, sample, wording):
             self._learned.forgive(sample.id, _MISSES_FORGIVEN)
             self._extend(url)
@@ -165,8 +174,8 @@ def route_to(store: Store, url_id: int) -> tuple[Url, Url]:
 
 
 def _is_an_export(settled: Settled) -> bool:
-    """A feed or a calendar file restates the page that links to it, and tells the time."""
+    """A feed, a calendar file or an API's answer restates the site's pages, and often tells the time."""
     media_type = formats.media_type(headers.content_type(settled.outcome.response.headers)) or ""
-    if media_type in ("application/xml", "text/xml"):
+    if media_type in ("application/xml", "text/xml", "application/json"):
         return len(patterns.parameters(settled.entry.request.url)) > 2
     return media_type in ("text/calendar", "application/atom+xml", "application/rss+xml")

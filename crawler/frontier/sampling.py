@@ -77,6 +77,8 @@ class Sampler:
         if known := learned.named(suspect.pattern) or learned.named(suspect.variation or ""):
             return known.id
         host = self._store.hosts.id_of(urls.origin(url).host)
+        if suspect.pattern.endswith(sampling.ALIASES):  # Its URLs may be finite, so it never shares.
+            sample = None
         if sample and sample.host == host and learned.derived_without_a_find(host) >= _MOST_DERIVED:
             return sample.id
         return learned.add_pattern(host, suspect.variation or suspect.pattern, suspect.patience, bool(sample))
@@ -102,8 +104,8 @@ class Sampler:
         path, _, names = pattern.name.partition("?")
         if pattern.finds or "&" not in names or misses_on(path) < sampling.MISSES_ON_A_PATH:
             return pattern.patience
-        self._learned.set_patience(pattern.id, sampling.SHORT_PATIENCE)
-        return sampling.SHORT_PATIENCE
+        self._learned.set_patience(pattern.id, patience := sampling.short_patience(pattern.name))
+        return patience
 
     def _routes(self, taken: Sequence[Waiting]) -> list[Found]:
         """The URL is empty if another route has admitted it since."""

@@ -47,7 +47,7 @@ class Signer:
         target = patterns.decoded_target(url)
         dated, is_combination = _date_of(target, facts), patterns.is_combination(url)
         is_plain = not (dated or is_combination or noindex or names_another(url, facts.canonical))
-        if (is_plain and facts.title and self._is_unseen(url, facts.title)) or tree.body is None:
+        if tree.body is None or (is_plain and facts.title and self._is_own(tree, url, facts.title)):
             return None
         text, hints = _read(tree, tree.body, resolver), []
         blocks = [facts.title or "", *text.blocks]
@@ -60,6 +60,15 @@ class Signer:
             split = [mask.split(block) for block in blocks]
             blocks, hints = [kept for kept, _ in split], [word for _, words in split for word in words]
         return _signature(target, blocks, text.pictures, hints, is_combination).encode()
+
+    def _is_own(self, tree: LexborHTMLParser, url: str, title: str) -> bool:
+        """Whether the page is plainly unlike the others: by its title, its main heading or its great size."""
+        if self._is_unseen(url, title) or ("?" not in url and len(tree.raw_html) > _MOST_CHARACTERS):
+            return True
+        heading = tree.css_first("h1")
+        is_unseen = self._is_unseen(url, f"{title}\n{heading.text() if heading else ''}")
+        # The first page's heading was never read, so the second page's may be the same.
+        return not self._is_unseen(url, f"{title}\0") and is_unseen
 
     def _is_unseen(self, url: str, title: str) -> bool:
         if len(self._titles) >= _REMEMBERED_TITLES:

@@ -1,5 +1,6 @@
 """Which links of a page that is not new could go on for ever, and how long their patterns are sampled."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -10,17 +11,23 @@ from .patterns import Series, Step
 
 PATIENCE, DATED_PATIENCE, NESTED_PATIENCE = 25, 60, 60
 """The samples in a row that must find nothing before a pattern is closed."""
-SHORT_PATIENCE, MISSES_ON_A_PATH = 3, 100
+MISSES_ON_A_PATH = 100
 """Once a path's queries have missed this often, its other combinations of parameters get only a few tries."""
 NESTED = "**"
 """The end of the name of a pattern of paths that keep nesting."""
+ALIASES = "/* (redirects)"
+"""The end of the name of a folder whose URLs are sampled in case they only stand for queries."""
 
 _PATIENCE_FOR_A_FIND, _MOST_PATIENCE = 4, 1000
-_LEAST_ROUND, _LARGEST_ROUND_OF_MISSES, _LARGEST_ROUND = 3, 10, 1000
+_LEAST_ROUND, _LARGEST_ROUND_OF_MISSES, _LARGEST_ROUND = 1, 10, 1000
 
 
 def patience(url: str) -> int:
     return DATED_PATIENCE if dates_in(patterns.decoded_target(url)) else PATIENCE
+
+
+def short_patience(pattern: str) -> int:
+    return 3 if pattern.count("&") == 1 and not pattern.endswith("*") else 1
 
 
 def misses_left(patience: int, misses: int, finds: int) -> int:
@@ -67,7 +74,13 @@ class Referrer:
             return Suspect(patterns.pattern(url), tries, step, self._variation(url))
         if url.count("/") > self._url.count("/") and (patterns.repeats_a_segment(url) or self._recurs):
             return Suspect(self._nesting, NESTED_PATIENCE)
+        if self._pattern and "?" in self._url and self._folders[folder := url.rpartition("/")[0]] > PATIENCE:
+            return Suspect(patterns.pattern(folder + "/").removesuffix("/") + ALIASES, PATIENCE)
         return None
+
+    @cached_property
+    def _folders(self) -> Counter[str]:
+        return Counter(url.rpartition("/")[0] for url in self._links if "?" not in url)
 
     def reach(self, step: Step) -> int:
         """A pager links to several pages ahead, and the nearest of them shows what one page is."""
