@@ -64,7 +64,7 @@ class Site:
     def canonical_elsewhere(self, page: HtmlPage) -> str | None:
         """The canonical URL that a page names, unless that is the page itself."""
         url = (page.canonical or "").partition("#")[0]
-        if url in ("", page.url) or urls.fingerprint(url) == page.fingerprint:
+        if not url or page.url in (url, page.canonical) or urls.fingerprint(url) == page.fingerprint:
             return None
         if self.base_url == folders.DEFAULT_BASE and not self.is_own(url):
             return None  # Without --base-url, the folder's own address looks like another site's.

@@ -18,7 +18,14 @@ import click
 
 CRAWLER = [str(Path(sys.executable).with_name("crawler"))]
 PEERS = Path(__file__).with_name("peers")
-_PEER_PACKAGES = ["scrapy==2.19.0", "crawlee[parsel]==1.11.0", "uvloop", "rbloom", "pybloom-live", "mmh3"]
+_PEER_PACKAGES = [
+    "scrapy==2.19.0",
+    "crawlee[parsel,playwright]==1.11.0",
+    "uvloop",
+    "rbloom",
+    "pybloom-live",
+    "mmh3",
+]
 _SAMPLE_INTERVAL = 0.1
 
 

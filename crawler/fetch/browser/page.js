@@ -25,7 +25,7 @@
   const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
   const idle = () => postTask(() => {}, { priority: "background" });
   // A document whose loading was stopped may never get another frame.
-  const frame = () => Promise.race([new Promise((resolve) => requestAnimationFrame(resolve)), sleep(1000)]);
+  const frame = () => Promise.race([new Promise((resolve) => requestAnimationFrame(resolve)), sleep(3000)]);
 
   const mutations = new MutationObserver(() => changes++);
   const watch = (root) =>
@@ -144,28 +144,38 @@
     }
   }
 
+  const boxes = () => [...scrollers].map((it) => (it instanceof Element ? it : document.scrollingElement));
+  const height = () => document.scrollingElement?.scrollHeight;
+
+  function moveTo(place) {
+    let hasMoved = false;
+    for (const box of boxes()) {
+      const before = box?.scrollTop;
+      box?.scrollTo({ top: place(box), behavior: "instant" });
+      hasMoved ||= box?.scrollTop !== before;
+    }
+    return hasMoved;
+  }
+
   // One round: to each element that waits to be seen, and then to the end. False if nothing would notice.
   let scrolledAt = -1;
   async function scroll(loadsImages) {
     if (scrolledAt === changes) return false;
+    // The browser keeps the end in view as the page grows above it, so the end must be left to be met again.
+    if (scrolledAt >= 0 && moveTo((box) => box.scrollTop - 2 * box.clientHeight)) await frame().then(idle);
     scrolledAt = changes;
     if (loadsImages) for (const image of document.querySelectorAll("[loading=lazy]")) image.loading = "eager";
     if (window.onscroll || document.onscroll) scrollers.add(window);
+    if (!scrollers.size) return loadsImages;
+    const heightBefore = height();
     let stops = 0;
     for (const element of [...observed]) {
       if (element.getBoundingClientRect().top >= innerHeight && ++stops <= MAX_STOPS) {
         element.scrollIntoView({ behavior: "instant", block: "center" });
-        await frame();
-        await idle();
+        await frame().then(idle);
       }
     }
-    let hasMoved = stops > 0;
-    for (const target of scrollers) {
-      const box = target instanceof Element ? target : document.scrollingElement;
-      const before = box?.scrollTop;
-      box?.scrollTo({ top: box.scrollHeight, behavior: "instant" });
-      hasMoved ||= box?.scrollTop !== before;
-    }
+    const hasMoved = height() > heightBefore || moveTo((box) => box.scrollHeight) || stops > 0;
     wantsFrame ||= hasMoved;
     return hasMoved || loadsImages;
   }

@@ -29,6 +29,12 @@ _AFTER_LAST_REQUEST = 0.5
 _TICK = 0.1
 _OPENING = 30.0
 _MAX_NAVIGATIONS = 100
+# Nobody looks at the picture, so a page is laid out for a laptop's screen and drawn at a tenth of the size.
+_WINDOW = {"width": 128, "height": 80}
+_SCREEN = {
+    **{"width": 1280, "height": 800, "screenWidth": 1280, "screenHeight": 800},
+    **{"deviceScaleFactor": 1, "mobile": False, "scale": 0.1, "dontSetVisibleSize": True},
+}
 
 
 class Snapshot(NamedTuple):
@@ -73,13 +79,14 @@ class Tab:
         self._context = (await call("Target.createBrowserContext"))["browserContextId"]
         await call("Browser.setDownloadBehavior", behavior="deny", browserContextId=self._context)
         target = await call(
-            "Target.createTarget", url="about:blank", browserContextId=self._context, width=1280, height=800
+            "Target.createTarget", url="about:blank", browserContextId=self._context, **_WINDOW
         )
         self._target = target["targetId"]
         self._session = (await call("Target.attachToTarget", targetId=self._target, flatten=True))[
             "sessionId"
         ]
         self.connection.listeners[self._session] = self._on_event
+        await self._call("Emulation.setDeviceMetricsOverride", **_SCREEN)
         await self._call("Page.enable")
         await self._call("Network.enable", maxTotalBufferSize=1, maxResourceBufferSize=1, maxPostDataSize=1)
         await self._call("Page.addScriptToEvaluateOnNewDocument", source=_page_script())
