@@ -80,7 +80,8 @@ def released(crawl):
 def test_the_public_names():
     first = ["Page", "StateError", "UsageError", "__version__", "crawl"]
     assert set(crawler.__all__) == {*first, "HandlerError", "Request", "Response", "Session", "scrape"}
-    assert bloom.__all__ == ["BloomFilter", "CountingBloomFilter", "FilterFileError", "ScalableBloomFilter"]
+    filters = ["BloomFilter", "CountingBloomFilter", "FilterFileError", "ScalableBloomFilter"]
+    assert sorted(bloom.__all__) == sorted([*filters, "CuckooFilter", "FilterFullError"])
     assert all(hasattr(module, name) for module in (crawler, bloom) for name in module.__all__)
     fields = [field.name for field in dataclasses.fields(crawler.Page)]
     assert fields == [

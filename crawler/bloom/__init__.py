@@ -5,8 +5,16 @@ answers, and leaves the same bits, as single calls on its keys in order.
 """
 
 from .counting import CountingBloomFilter
+from .cuckoo import CuckooFilter, FilterFullError
 from .file import FilterFileError
 from .scalable import ScalableBloomFilter
 from .standard import BloomFilter
 
-__all__ = ["BloomFilter", "CountingBloomFilter", "FilterFileError", "ScalableBloomFilter"]
+__all__ = [
+    "BloomFilter",
+    "CountingBloomFilter",
+    "CuckooFilter",
+    "FilterFileError",
+    "FilterFullError",
+    "ScalableBloomFilter",
+]
