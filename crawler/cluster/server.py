@@ -16,7 +16,6 @@ from ..model import StateError, UsageError
 
 FAULTS = (redis.RedisError, RedisClusterException, OSError)
 _TIMEOUT = 5.0
-_OLDEST_VERSION = 7
 
 
 class Server:
@@ -28,6 +27,7 @@ class Server:
         self.name = f"Redis at {parts.hostname}:{parts.port or 6379}"
         self.job = job
         self._is_cluster = False
+        self.has_bloom_filters = False
 
     def key(self, *names: object, shard: int | None = None) -> str:
         """The keys of one shard, or of none, share a hash tag, so a script may use them together."""
@@ -35,18 +35,22 @@ class Server:
         return ":".join([f"bloom-crawler:{{{tag}}}", *map(str, names)])
 
     def check(self) -> None:
-        """Raises StateError unless the server answers, and is new enough."""
+        """Raises StateError unless the server answers, and has what we need.
+
+        It is asked for commands, since servers number their versions differently, and INFO may be forbidden.
+        """
         try:
             client = self.client()
         except (ValueError, TypeError):
             raise UsageError("--redis must look like redis://[:PASSWORD@]HOST[:PORT][/DB]") from None
         with self.naming_faults(), client:
-            about = client.info()
-        if int(str(about["redis_version"]).partition(".")[0]) < _OLDEST_VERSION:
-            raise StateError(
-                f"{self.name} is version {about['redis_version']}; {_OLDEST_VERSION} or later is needed"
-            )
-        self._is_cluster = bool(about.get("cluster_enabled"))
+            self._is_cluster = _accepts(client, "CLUSTER", "SLOTS")
+        absent = self.key("absent")
+        with self.naming_faults(), self.client() as client:
+            client.eval("return redis.call('EXISTS', KEYS[1])", 1, absent)
+            if not _accepts(client, "XTRIM", absent, "MINID", 0):
+                raise StateError(f"{self.name} refuses XTRIM MINID: it needs streams, as Redis 7 has them")
+            self.has_bloom_filters = _accepts(client, "EVAL", _BLOOM_PROBE, 1, absent)
 
     def client(self) -> Any:
         kind: Any = redis.RedisCluster if self._is_cluster else redis.Redis
@@ -72,4 +76,19 @@ class Server:
             raise StateError(self.describe(fault)) from None
 
 
+def _accepts(client: Any, *command: object) -> bool:
+    try:
+        client.execute_command(*command)
+    except redis.ResponseError:
+        return False
+    return True
+
+
+_BLOOM_PROBE = """
+redis.call('BF.RESERVE', KEYS[1], '0.01', '10', 'NONSCALING')
+redis.pcall('BF.MADD', KEYS[1], 'key')
+local found = redis.pcall('BF.MEXISTS', KEYS[1], 'key')
+redis.call('DEL', KEYS[1])
+return found[1] == 1 or redis.error_reply('no Bloom filters')
+"""
 _OPTIONS = {"socket_timeout": _TIMEOUT, "socket_connect_timeout": _TIMEOUT, "protocol": 2}
