@@ -79,6 +79,7 @@ class Reason(StrEnum):
     BLOCKED = auto()
     LIMIT = auto()
     INVALID = auto()
+    PART = auto()
 
 
 class Format(IntEnum):
@@ -135,6 +136,7 @@ class Found(NamedTuple):
 
     links: Links
     parent: int | None = None
+    """Here and in the chain, a negative id is that of a URL in another part."""
     depth: int = 0
     chain: bytes = b""
     """The packed ids of the redirects that led here."""

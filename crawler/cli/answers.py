@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 _STATE_HELP = "The crawl's folder. [default: the latest under crawls/]"
 state_option = click.option("--state", type=click.Path(), metavar="DIR", help=_STATE_HELP)
+states_option = click.option(
+    "--state", "states", type=click.Path(), metavar="DIR", multiple=True, help=f"Repeatable. {_STATE_HELP}"
+)
 
 
 def crawl_at(state: str | None) -> "StateFolder":
@@ -26,22 +29,31 @@ def crawl_at(state: str | None) -> "StateFolder":
     return StateFolder.existing(state)
 
 
+def crawls_at(states: tuple[str, ...]) -> list["StateFolder"]:
+    """One that is named twice counts once."""
+    return list({it.path.resolve(): it for it in map(crawl_at, states or [None])}.values())
+
+
 @click.command()
-@state_option
+@states_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, not tables.")
-def stats(state: str | None, as_json: bool) -> None:
+def stats(states: tuple[str, ...], as_json: bool) -> None:
     """Show a crawl's figures, also while it runs."""
     from ..results.stats import gather
 
-    folder = crawl_at(state)
-    with folder.reading() as store:
-        figures = gather(folder, store)
+    if len(folders := crawls_at(states)) > 1:
+        from ..results.together import gather_all
+
+        figures = gather_all(folders)
+    else:
+        with folders[0].reading() as store:
+            figures = gather(folders[0], store)
     if as_json:
         print(json.dumps(figures, indent=2))
     else:
         from .tables import print_stats
 
-        print_stats(folder, figures)
+        print_stats(folders, figures)
 
 
 @click.command()
@@ -71,7 +83,7 @@ def report(state: str | None, output: str | None = None) -> None:
     ),
     default="pages",
 )
-@state_option
+@states_option
 @click.option(
     "--format",
     "form",
@@ -86,7 +98,7 @@ def report(state: str | None, output: str | None = None) -> None:
 @click.option("--prune", is_flag=True, help="Delete the `files` of pages that `diff` calls removed.")
 def export(
     what: str,
-    state: str | None,
+    states: tuple[str, ...],
     form: str | None,
     output: str | None,
     changed: bool,
@@ -100,21 +112,24 @@ def export(
         raise UsageError(f"{'--prune' if prune else '--front-matter'} is only for `export files`")
     if changed and what not in ("pages", "files"):
         raise UsageError("--changed is only for `export pages` and `export files`")
-    if what == "wacz":
+    crawl, *others = crawls_at(states)
+    if others and (changed or what not in ("pages", "items", "links", "skipped")):
+        raise UsageError(f"`export {what}{' --changed' * changed}` takes one --state at a time")
+    if others:
+        exporting.export_together([crawl, *others], what, form, output)
+    elif what == "wacz":
         from .archives import export_wacz
 
-        export_wacz(crawl_at(state), output)
+        export_wacz(crawl, output)
     elif what == "files":
-        exporting.export_files(crawl_at(state), output, changed, front_matter, prune)
+        exporting.export_files(crawl, output, changed, front_matter, prune)
     else:
-        exporting.export_table(crawl_at(state), what, form, output, changed)
+        exporting.export_table(crawl, what, form, output, changed)
 
 
 @click.command()
 @click.argument("texts", nargs=-1, required=True, metavar="URL...")
-@click.option(
-    "--state", "states", type=click.Path(), metavar="DIR", multiple=True, help=f"Repeatable. {_STATE_HELP}"
-)
+@states_option
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each URL and crawl.")
 def why(texts: tuple[str, ...], states: tuple[str, ...], as_json: bool) -> None:
     """Say why a URL was, or was not, fetched."""

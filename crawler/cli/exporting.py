@@ -1,8 +1,8 @@
 """Exporting a table or files: all of a crawl, or what has changed since its previous one."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from itertools import compress
 from pathlib import Path
 
@@ -36,13 +36,26 @@ def export_table(crawl: StateFolder, what: str, form: str | None, output: str | 
         table = export.table(what, store)
         if changed:
             table = table._replace(rows=compress(table.rows, are_new(store, comparison)))
-        if output in (None, "-"):
-            export.write(table, form or "jsonl", sys.stdout)
-            return
-        form = form or export.format_of(output, "jsonl")
-        with export.replacing(output) as out:
-            rows = export.write(table, form, out)
-        terminal.say(f"Wrote {count(rows, 'row')} to {output}")
+        if what in ("broken", "redirects") and "part" in store.meta.settings:
+            log.warning("this is one part of a crawl, so links and redirects to other parts are not followed")
+        _write(table, form, output)
+
+
+def export_together(crawls: Sequence[StateFolder], what: str, form: str | None, output: str | None) -> None:
+    from ..results.together import joined_table
+
+    with ExitStack() as stack:
+        _write(joined_table(what, [stack.enter_context(it.reading()) for it in crawls]), form, output)
+
+
+def _write(table: export.Table, form: str | None, output: str | None) -> None:
+    if output in (None, "-"):
+        export.write(table, form or "jsonl", sys.stdout)
+        return
+    form = form or export.format_of(output, "jsonl")
+    with export.replacing(output) as out:
+        rows = export.write(table, form, out)
+    terminal.say(f"Wrote {count(rows, 'row')} to {output}")
 
 
 def export_files(

@@ -52,6 +52,7 @@ def _about_pages(store: Store, settings: Settings, statuses: set[int]) -> Iterat
         )
     elif (
         statuses == {200}
+        and not settings.part
         and not settings.makes_items
         and settings.links
         and settings.depth != 0

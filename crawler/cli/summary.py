@@ -35,9 +35,14 @@ def conclude(run: Run, start: Start, signal_number: int | None) -> int:
         from .verdict import write_junit  # Most runs check no links.
 
         write_junit(run.folder, run.settings, run.settings.junit)
+    is_waiting, needs_answers = False, True
+    if run.settings.part:
+        from . import parts
+
+        is_waiting, needs_answers = parts.say_what_is_left(run, figures), parts.owns_a_seed(run)
     if signal_number:
         return 128 + signal_number
-    if not figures["by_status"]:
+    if needs_answers and not figures["by_status"]:
         cause = queries.first_failure(run.store) or "The run ended before its first answer"
         return terminal.fail(f"no page answered. {cause}", 1)
     for hint in hints(run.store, run.settings) if run.had_work else ():
@@ -55,7 +60,7 @@ def conclude(run: Run, start: Start, signal_number: int | None) -> int:
     except HandlerError as error:
         return terminal.fail(str(error), 5)
     verdict = _judge(run) if run.settings.checks_links else 0
-    return verdict or (4 if figures["set_aside"] or run.is_cut_off else 0)
+    return verdict or (4 if figures["set_aside"] or run.is_cut_off or is_waiting else 0)
 
 
 def _judge(run: Run) -> int:
@@ -76,6 +81,9 @@ def _summary(run: Run, start: Start, figures: Mapping[str, Any], signal_number: 
     total = f"{messages.count(figures['pages'], 'page')}, {messages.size(figures['bytes'])}"
     if run.settings.makes_items:
         total = f"{messages.count(figures['items'], 'item')} from {total}"
+    if run.settings.part and is_finished and not run.store.urls.last_id():
+        yield f"Finished: none of the URLs belongs to part {run.settings.part}."
+        return
     if not run.had_work:
         yield f"This crawl is already finished: {total}."
         yield "--refresh looks for changes, and --restart starts over."
@@ -106,6 +114,8 @@ def _summary(run: Run, start: Start, figures: Mapping[str, Any], signal_number: 
         steps.append("export wacz -o archive.wacz")
     resume = f"resume --script {shlex.quote(run.settings.script)}" if run.settings.script else "resume"
     resume += f" --browser {shlex.quote(run.settings.browser)}" if run.settings.browser else ""
+    resume += " --redis URL" if run.store.meta.awaits_parts else ""
+    resume += f" --job {shlex.quote(run.settings.job)}" if run.part and run.settings.job != "default" else ""
     for step in steps if is_finished else [resume, *steps]:
         yield f"  crawler {step} --state {shlex.quote(str(run.folder.path))}"
 

@@ -23,7 +23,7 @@ class _Console(Console):
         raise BrokenPipeError  # Rich would exit with 1.
 
 
-def print_stats(folder: StateFolder, figures: Mapping[str, Any]) -> None:
+def print_stats(folders: Sequence[StateFolder], figures: Mapping[str, Any]) -> None:
     console = _Console(highlight=False, markup=False, emoji=False)
     totals = [
         messages.count(figures["pages"], "page"),
@@ -34,7 +34,8 @@ def print_stats(folder: StateFolder, figures: Mapping[str, Any]) -> None:
         messages.count(figures["hosts"], "host"),
         messages.size(figures["bytes"]),
     ]
-    console.print(Text(f"{plain(folder.path)}: {figures['state']}", "bold"), soft_wrap=True)
+    names = ", ".join(plain(it.path) for it in folders)
+    console.print(Text(f"{names}: {figures['state']}", "bold"), soft_wrap=True)
     console.print(", ".join(totals))
     console.print(
         f"{messages.duration(figures['seconds'])} in {messages.count(figures['runs'], 'run')}: "
@@ -116,5 +117,7 @@ def _notes(figures: Mapping[str, Any]) -> Iterable[str]:
         yield f"False positives found and crawled: {seen['false_positives']:,}."
     if not seen["verified"] or seen["estimated_lost"]:
         yield f"Estimated loss to --no-verify: {seen['estimated_lost']:,.1f} URLs, and all behind them."
+    for part, links in figures.get("outbox", {}).items():
+        yield f"In the outbox for part {part}: {messages.count(links, 'link')}."
     for host in figures["set_aside"]:
         yield f"Set aside: {host['host']}, with {host['queued']:,} queued ({host['cause']})."

@@ -60,12 +60,12 @@ class Bus:
 
     async def current(self) -> tuple[str, dict[str, Any]]:
         """The job's epoch, and what its lead offers. Both are empty if there is no job."""
-        epoch, offer = await _ask(self._client.hmget, self._job, ["epoch", "offer"])
+        epoch, offer = await ask(self._client.hmget, self._job, ["epoch", "offer"])
         return (epoch.decode(), json.loads(offer)) if epoch else ("", {})
 
     async def replace(self, old: str, *new: str) -> bool:
         """End an epoch, deleting its streams, and begin one if given an epoch and an offer."""
-        return bool(await _ask(self._client.eval, _REPLACE, 1, self._job, old, *new))
+        return bool(await ask(self._client.eval, _REPLACE, 1, self._job, old, *new))
 
     async def post(self, epoch: str, letters: Sequence[tuple[str, Letter]]) -> bool:
         """Send letters, each to a stream. False if the epoch has ended."""
@@ -73,12 +73,12 @@ class Bus:
         texts = [json.dumps(letter, separators=(",", ":")) for _, letter in letters]
         beats = sum(stream == letter.session for stream, letter in letters)
         return bool(
-            await _ask(self._client.eval, _POST, 1 + len(streams), self._job, *streams, epoch, *texts, beats)
+            await ask(self._client.eval, _POST, 1 + len(streams), self._job, *streams, epoch, *texts, beats)
         )
 
     async def read(self, epoch: str, stream: str, after: bytes) -> Iterable[tuple[bytes, Letter]]:
         """Later letters with their ids, waiting a beat for some."""
-        reply = await _ask(
+        reply = await ask(
             self._client.xread, {self.server.key(epoch, stream): after}, count=500, block=int(BEAT * 1000)
         )
         return [
@@ -88,14 +88,14 @@ class Bus:
         ]
 
     async def trim(self, epoch: str, stream: str, before: bytes) -> None:
-        await _ask(self._client.xtrim, self.server.key(epoch, stream), minid=before, approximate=False)
+        await ask(self._client.xtrim, self.server.key(epoch, stream), minid=before, approximate=False)
 
     async def beats(self) -> int:
         """How often the lead has posted to itself, which it does for as long as it lives."""
-        return int(await _ask(self._client.hget, self._job, "beats") or 0)
+        return int(await ask(self._client.hget, self._job, "beats") or 0)
 
 
-async def _ask(command: Callable[..., Awaitable[Any]], *arguments: Any, **options: Any) -> Any:
+async def ask(command: Callable[..., Awaitable[Any]], *arguments: Any, **options: Any) -> Any:
     """redis-py writes through `asyncio.wait_for`, which on Python 3.11 can swallow a cancellation."""
     task = asyncio.current_task()
     assert task is not None

@@ -44,6 +44,11 @@ class Admission:
             settings, store.sites.is_root, lambda site: store.sites.get(site) is not None
         )
         self.sampler = Sampler(store, settings, self.scope)
+        self.handover = None
+        if settings.part:
+            from .handover import Handover
+
+            self.handover = Handover(store, settings, self.sampler)
         self._preferred = [re.compile(pattern) for pattern in settings.prefer]
         self.doubts = store.doubts.count()
         self._has_depth = settings.depth is not None
@@ -58,7 +63,7 @@ class Admission:
         refused: list[_Refused] = []
         if len(self._recent_pages) + len(self._recent_others) > _RECENT:
             self._recent_pages, self._recent_others, self._deepest_page = {}, {}, 0
-        for found in founds:
+        for found in self.handover.keep_own(founds) if self.handover else founds:
             if found.chain and not found.depth and found.parent and found.links.kinds[0] == Kind.PAGE:
                 self.move_prefix(found.parent, found.links.urls)
             self._judge(found, wanted, refused)
@@ -162,6 +167,8 @@ class Admission:
         self._store.skips.add(skips)
 
     def doubt(self, founds: Sequence[Found]) -> None:
+        if self.handover:
+            self.handover.send_again(founds)
         self._store.doubts.add(founds)
         self.doubts += sum(len(found.links.kinds) for found in founds)
 

@@ -174,6 +174,10 @@ class LocalFrontier:
             self._settler.probe_hosts(time.monotonic())
             self._blocks_changed |= self._blocklist.update()
 
+    def wake(self) -> None:
+        """URLs have been admitted from outside."""
+        self._changed.set()
+
     def stop(self) -> None:
         self._is_stopping = True
         self._changed.set()

@@ -38,6 +38,11 @@ class Sampler:
         if self._is_on:
             self._novelty.learn(settled)
 
+    def note_not_new(self, url_id: int) -> None:
+        """For a page that another part has judged."""
+        self._learned.set_new(url_id, False)
+        self._novelty.all_are_new = False
+
     def holder(self, found: Found) -> Callable[[Link], bool] | None:
         """A function that makes a link wait, and says whether it did. None if all the links are fetched."""
         if self._novelty.all_are_new or not self._is_on or found.parent is None or found.chain:

@@ -193,7 +193,7 @@ class Settler:
     ) -> None:
         links, chain = Links.of([target]), entry.chain + pack([entry.id])
         self._batch.record(host, entry, outcome._replace(facts=Facts(links)), redirect=target[0])
-        for hop in unpack(chain):
+        for hop in (it for it in unpack(chain) if it > 0):  # Another part queues its own hops again.
             if self._store.urls.get(hop).fingerprint == target[1]:  # A cookie gate, or a loop.
                 self._batch.requeue(hop, target[0], chain)
                 host.queue.found_links()

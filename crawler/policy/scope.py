@@ -68,6 +68,11 @@ class Scope:
         self._outside = Refusal(Reason.SCOPE, f"it is outside --scope {settings.scope}")
         self._too_deep = Refusal(Reason.DEPTH, f"it is deeper than --depth {settings.depth}")
         self.signed_in = settings.has_credentials
+        self._of_another_part = None
+        if settings.part:
+            from .parts import Split
+
+            self._of_another_part = Split(settings.part).refusal
 
     def judge(self, url: str, kind: int, depth: int) -> Kind | Refusal:
         """What the link will be fetched as, or why it will not be."""
@@ -84,6 +89,8 @@ class Scope:
             return _NOFOLLOW
         if wanted in PAGE_KINDS and self._settings.depth is not None and depth > self._settings.depth:
             return self._too_deep
+        if self._of_another_part and wanted != Kind.ASSET:
+            return self._of_another_part(url) or wanted
         return wanted
 
     def judge_again(self, url: str, kind: int, depth: int) -> Kind | Refusal:

@@ -11,7 +11,7 @@ from ..store.database import Store
 from ..store.folder import StateFolder
 from ..store.records import rfc3339
 
-_TOP_HOSTS = 20
+TOP_HOSTS = 20
 _MOST_TRAPS = 1000
 
 
@@ -39,18 +39,18 @@ def gather(folder: StateFolder, store: Store) -> dict[str, Any]:
         "truncated": store.counts("mark").get("truncated", 0),
         "not_modified": store.counts("mark").get("not_modified", 0),
         "by_status": {str(status): count for status, count in store.counts("status").items()},
-        "by_error": _largest_first(store.counts("error")),
-        "skipped": _largest_first(store.counts("skip")),
+        "by_error": largest_first(store.counts("error")),
+        "skipped": largest_first(store.counts("skip")),
         "by_depth": {str(depth): count for depth, count in store.counts("depth").items()},
-        "by_content_type": _largest_first(store.counts("type")),
-        "by_worker": _largest_first(store.counts("worker")),
+        "by_content_type": largest_first(store.counts("type")),
+        "by_worker": largest_first(store.counts("worker")),
         "hosts": hosts,
-        "top_hosts": queries.top_hosts(store, _TOP_HOSTS),
+        "top_hosts": queries.top_hosts(store, TOP_HOSTS),
         "set_aside": [
             {"host": host, "queued": count, "cause": cause}
-            for host, count, cause in store.hosts.set_aside(_TOP_HOSTS)
+            for host, count, cause in store.hosts.set_aside(TOP_HOSTS)
         ],
-        "response_ms": _percentiles(store.counts("ms")),
+        "response_ms": percentiles(store.counts("ms")),
         "started_at": rfc3339(created_at),
         "updated_at": rfc3339(max(store.meta.active_at, created_at)),
         "runs": len(store.meta.runs),
@@ -62,14 +62,22 @@ def gather(folder: StateFolder, store: Store) -> dict[str, Any]:
         "items": store.items.count(),
         "traps": [closed._asdict() for closed in store.sampling.closed(_MOST_TRAPS)],
         "rendered": store.counts("scripts").get("rendered", 0),
+        **({"outbox": _outbox(store)} if "part" in store.meta.settings else {}),
     }
 
 
-def _largest_first(counts: Mapping[str, int]) -> dict[str, int]:
+def _outbox(store: Store) -> dict[str, int]:
+    from ..store.parts import OutboundLinks
+
+    waiting = OutboundLinks(store.db).waiting(store.meta.delivered_to_parts)
+    return {str(part): count for part, count in waiting.items()}
+
+
+def largest_first(counts: Mapping[str, int]) -> dict[str, int]:
     return dict(sorted(counts.items(), key=lambda item: -item[1]))
 
 
-def _percentiles(histogram: Mapping[float, int]) -> dict[str, float | None]:
+def percentiles(histogram: Mapping[float, int]) -> dict[str, float | None]:
     """To about two significant figures, which is how the tallies keep them."""
     wanted = {"p50": 0.5, "p90": 0.9, "p99": 0.99, "max": 1.0}
     found: dict[str, float | None] = dict.fromkeys(wanted)

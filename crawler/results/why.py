@@ -30,6 +30,7 @@ REMEDIES: dict[str, str] = {
     Reason.BLOCKED: "`crawler block remove HOST` lifts the block",
     Reason.LIMIT: "a greater --max-pages-per-host would fetch it",
     Reason.INVALID: "mend the link on the page that holds it",
+    Reason.PART: "with --redis, the parts pass such links to each other",
 }
 _OPENS_A_PATTERN = "--follow-traps, or an --include that matches it, would fetch it"
 
@@ -58,7 +59,7 @@ class Explainer:
         if answer is None and self._store.meta.used_script:  # A POST, or a request with a key.
             fingerprint = self._store.urls.requested_as(url)
             answer = None if fingerprint is None else self._look_up(url, fingerprint)
-        return answer or self._unknown(url)
+        return answer or self._in_another_part(url) or self._unknown(url)
 
     @property
     def _is_rendered(self) -> bool:
@@ -140,6 +141,22 @@ class Explainer:
         )
         hint = None if self._folder.is_running() else "`crawler resume` carries on with the queue"
         return Answer(url, "queued", None, detail, self._path(admitted.parent), hint, depth=admitted.depth)
+
+    def _in_another_part(self, url: str) -> Answer | None:
+        if not (part := self._store.meta.settings.get("part")):
+            return None
+        from ..policy.parts import Split
+        from ..store.parts import OutboundLinks
+
+        if not (refusal := Split(part).refusal(url)):
+            return None
+        hint = "ask with that part's --state"
+        if link := OutboundLinks(self._store.db).get(urls.fingerprint(url)):
+            detail = f"{refusal.detail}, to which the link is passed"
+            return Answer(
+                url, "skipped", Reason.PART, detail, self._path(link.parent), hint, depth=link.depth
+            )
+        return Answer(url, "unknown", None, refusal.detail, [], hint)
 
     def _unknown(self, url: str) -> Answer:
         detail, hint = "no handler has asked for it", "yield it from a handler, or give it as a seed"

@@ -85,6 +85,7 @@ def _take_user_agent(given: dict[str, Any]) -> None:
 
 def _folder(given: Mapping[str, Any], name: str) -> StateFolder:
     safe = re.sub(r"[^\w.-]+", "-", name).strip("-.")[:80] or "crawl"
+    safe += f"-part-{given['part'].replace('/', '-of-')}" if given.get("part") else ""
     return StateFolder(Path(given.get("state") or CRAWLS / safe))
 
 

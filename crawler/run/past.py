@@ -38,6 +38,8 @@ def read_past(arguments: Arguments) -> Past:
             past = Past(
                 _starts_over(given, store), settings=_settings(given, store), active_at=store.meta.active_at
             )
+            if not given.get("restart"):
+                _check_same_part(given, store)
             if not is_replaced:
                 _check_same_crawl(arguments, store)
                 _check_script_given_again(given, store)
@@ -71,7 +73,9 @@ def _starts_over(given: Mapping[str, Any], store: Store) -> bool:
 
 
 def _settings(given: Mapping[str, Any], store: Store) -> dict[str, Any]:
-    stored = {} if given.get("forget_settings") else store.meta.settings
+    stored = store.meta.settings
+    if given.get("forget_settings"):
+        stored = {name: it for name, it in stored.items() if name == "part"}
     return {
         name: it for name, it in stored.items() if name != "max_pages" or not _has_reached_page_limit(store)
     }
@@ -98,6 +102,14 @@ def _check_same_crawl(arguments: Arguments, store: Store) -> None:
         raise UsageError(
             f"{arguments.folder.path} holds a crawl of {', '.join(store.sites.first(3))}, and these seeds "
             "share no host with it: use --state for another folder, or --restart to replace it"
+        )
+
+
+def _check_same_part(given: Mapping[str, Any], store: Store) -> None:
+    if given.get("part", stored := store.meta.settings.get("part")) != stored:
+        raise UsageError(
+            f"this crawl is {f'part {stored}' if stored else 'not a part'}, and --part cannot change: "
+            "use --state for another folder, or --restart to replace it"
         )
 
 

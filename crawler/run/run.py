@@ -32,6 +32,7 @@ from .reconcile import Reconciler
 
 if TYPE_CHECKING:
     from ..cluster.leadership import Leadership
+    from ..cluster.parts.part import Part
     from ..scraping.scraper import Scraper
 
 log = logging.getLogger(__name__)
@@ -46,9 +47,10 @@ class Run:
         passwords: Passwords,
         fetcher: HttpFetcher,
         leadership: "Leadership | None",
+        part: "Part | None",
         cleanup: ExitStack,
     ) -> None:
-        self.folder, self.settings, self.store = arguments.folder, settings, store
+        self.folder, self.settings, self.store, self.part = arguments.folder, settings, store, part
         self._fetcher, self._leadership, self._cleanup = fetcher, leadership, cleanup
         seen = (
             leadership.seen(store, settings)
@@ -73,10 +75,15 @@ class Run:
             closing.callback(self._admission.seen.close)
             passwords = await self._reconciler.run(lambda: self._is_stopping)
             self.had_work = not self.store.is_finished() or unlinked.are_due(self.store, self.settings)
+            if self.part:
+                self.had_work = self.part.join(self.store, self._admission, self.had_work)
             if self.had_work and not self._is_stopping:
                 self._fetcher.credentials.use_passwords(passwords)
                 await self._crawl(loop)
                 self._warn_of_logouts()
+            # A part that was interrupted is likely to be started again, so the others wait for it.
+            if self.part and self.had_work and (self.is_out_of_time or not self._is_stopping):
+                await self.part.leave()
 
     def stop(self) -> None:
         """Finish the pages in flight, and take no more."""
@@ -122,7 +129,7 @@ class Run:
         shared: AbstractAsyncContextManager[Frontier] = (
             self._leadership.lead(local, self.store, self.settings)
             if self._leadership
-            else nullcontext(local)
+            else nullcontext(self.part.around(local) if self.part else local)
         )
         try:
             async with ParserPool(self.settings) as parsers, AsyncExitStack() as stack:

@@ -27,6 +27,7 @@ from .run import Run
 
 if TYPE_CHECKING:
     from ..cluster.leadership import Leadership
+    from ..cluster.parts.part import Part
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +49,7 @@ async def open_run(targets: Sequence[Target], given: Mapping[str, Any]) -> Async
         settings = within_file_limit(settings)
         fetcher = await _open_fetcher(arguments, settings, site, stack)
         leadership = await _open_services(folder, settings, stack)
+        part = await _take_part(folder, settings, to_store, stack)
         if not existed:
             await _lock(folder, stack)
         if past.starts_over and (existed or not folder.exists()):
@@ -56,9 +58,8 @@ async def open_run(targets: Sequence[Target], given: Mapping[str, Any]) -> Async
         with store.transaction():
             _store_settings(store, settings, to_store, past)
         recover(folder, store)
-        yield Run(
-            arguments, settings, store, past.passwords, fetcher, leadership, stack.enter_context(ExitStack())
-        )
+        cleanup = stack.enter_context(ExitStack())
+        yield Run(arguments, settings, store, past.passwords, fetcher, leadership, part, cleanup)
 
 
 async def _lock(folder: StateFolder, stack: AsyncExitStack) -> None:
@@ -138,11 +139,21 @@ async def _open_services(
         from ..results.metrics import serve_metrics
 
         stack.enter_context(serve_metrics(folder, settings.metrics_port))
-    if not settings.redis:
+    if not settings.redis or settings.part:
         return None
     from ..cluster.leadership import Leadership
 
     return await stack.enter_async_context(Leadership.take(settings, folder))
+
+
+async def _take_part(
+    folder: StateFolder, settings: Settings, to_store: Mapping[str, Any], stack: AsyncExitStack
+) -> "Part | None":
+    if not (settings.redis and settings.part):
+        return None
+    from ..cluster.parts.place import take_place
+
+    return await stack.enter_async_context(take_place(settings, to_store, folder))
 
 
 def _start_over(

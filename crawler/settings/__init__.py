@@ -202,6 +202,9 @@ class Settings:
         readers.url("redis", "rediss"), "URL", life=_RUN, of_worker=True)
     job: str = _many(
         "default", "The crawl's name on that server.", readers.text, "NAME", life=_RUN, of_worker=True)
+    part: str | None = _many(
+        None, "Be number K of N crawls that split the sites between them. With --redis, they pass links to "
+        "each other.", readers.part, "K/N")
 
     metrics_port: int | None = _show(
         None, "Serve Prometheus metrics on this port of 127.0.0.1.", readers.whole(1, 65_535), "N", life=_RUN)

@@ -60,6 +60,15 @@ def whole(least: int, most: int = 10**15) -> Reader:
     return read
 
 
+def part(value: Any) -> str:
+    match = re.fullmatch(r"([0-9]{1,5}) */ *([0-9]{1,5})", value.strip()) if isinstance(value, str) else None
+    if not match or not 1 <= int(match[1]) <= int(match[2]) <= 10_000:
+        raise ValueError(
+            f"must be K/N such as 2/8, with K from 1 to N and N up to 10,000, not {_shown(value)}"
+        )
+    return f"{int(match[1])}/{int(match[2])}"
+
+
 def rate(value: Any) -> float:
     if not 1e-18 <= (number := _number(value)) < 1:
         raise ValueError(f"must be between 1e-18 and 1, such as 1e-6 or 0.01, not {_shown(value)}")

@@ -48,7 +48,14 @@ def _check_together(settings: Settings) -> None:
         )
     if settings.each and not settings.extract:
         raise UsageError("--each needs the fields of an item: --extract NAME=CSS")
+    if settings.part:
+        whole = {"--audit": settings.audit, "--fail-on-broken": settings.fail_on_broken}
+        for name in (name for name, it in {**whole, "--junit": settings.junit}.items() if it):
+            raise UsageError(f"{name} cannot be used with --part, since no part sees the whole crawl")
+        if settings.base_url:
+            raise UsageError("a FOLDER cannot be used with --part, since it is one site")
     if settings.redis:
-        refused = {"--warc": settings.warc, "--no-verify": not settings.verify, "a FOLDER": settings.base_url}
+        warc = settings.warc and not settings.part
+        refused = {"--warc": warc, "--no-verify": not settings.verify, "a FOLDER": settings.base_url}
         for name in filter(refused.get, refused):
             raise UsageError(f"{name} cannot be used with --redis")

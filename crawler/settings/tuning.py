@@ -17,6 +17,10 @@ class Tuning:
     unresponsive: float = 5.0
     """How long a browser's tab may take to hand over its page."""
     rendering_after_stop: float = 10.0
+    max_part_wait: float = 24 * 3600.0
+    """The other parts end without one that has been silent for this long."""
+    part_restart_wait: float = 10.0
+    """How long a part waits for those that had left before it started."""
 
     # Bounds on memory.
     active_hosts: int = 4096

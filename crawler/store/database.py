@@ -110,8 +110,8 @@ class Store:
         return self.is_settled() and self.db.execute("SELECT 1 FROM queue").fetchone() is None
 
     def is_settled(self) -> bool:
-        """Nothing is in doubt or waits to be sampled, and no work on seeds or settings was cut short."""
-        is_prepared = self.meta.prepared and not self.meta.scope_has_grown
+        """Nothing is in doubt or waits to be sampled, and no work on seeds, settings or parts is left."""
+        is_prepared = self.meta.prepared and not (self.meta.scope_has_grown or self.meta.awaits_parts)
         return (
             is_prepared
             and self.sampling.is_settled()

@@ -74,6 +74,7 @@ class Graph:
             f"SELECT url FROM {self._ids} AS ids JOIN urls USING (id) WHERE ids.fingerprint = ?", fingerprint
         )
         row = row or self._one("SELECT url FROM skips WHERE fingerprint = ?", fingerprint)
+        row = row or self._one("SELECT url FROM outbound WHERE fingerprint = ?", fingerprint)
         return row[0] if row else None
 
     def texts(self, url_id: int) -> dict[str, str]:

@@ -91,6 +91,16 @@ class Meta:
     warc_appends = Key(0)
     """How many commits have added to the archive."""
 
+    # Parts, each under its number.
+    received_from_parts = Key[dict[str, tuple[str, int]]]({})
+    """The id of its crawl, and the number of the last link from it that is committed here."""
+    delivered_to_parts = Key[dict[str, int]]({})
+    """The number of the last link from here that it has committed."""
+    awaits_parts = Key(False)
+    """The other parts may still have links for this one, or this one for them."""
+    parts_finished_on = Key[str | None](None)
+    """The settings and the seeds with which all the parts have finished."""
+
     # The seen filter.
     layers = Key[list[Any]]([])
     shards = Key[dict[str, Any]]({})

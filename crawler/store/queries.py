@@ -6,6 +6,7 @@ from typing import Any
 from ..model import Kind
 from .database import Store
 from .sampling import WAITING
+from .urls import PARENT_URL
 
 
 def rows(store: Store, query: str, *parameters: object) -> list[dict[str, Any]]:
@@ -54,7 +55,7 @@ def name_register(store: Store) -> Callable[[str], bool]:
 
 def skipped(store: Store) -> Iterator[tuple[str, str, str, str | None, int]]:
     """The URL, the reason, the detail, the parent and the depth."""
-    parent = "SELECT url FROM urls WHERE urls.id = skips.parent"
+    parent = PARENT_URL.format("skips.parent")
     query = f"SELECT url, reason, detail, ({parent}), depth FROM skips WHERE reason != ? ORDER BY sequence"
     return store.db.execute(query, (WAITING.reason,))
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ..model import Entry, Error, Facts, Kind, Links, Outcome, Page
 from ..policy import formats, headers
 from . import likeness
-from .urls import Url
+from .urls import PARENT_URL, Url
 
 
 class Record(NamedTuple):
@@ -72,7 +72,7 @@ _facts_of = attrgetter(*_FACTS)
 _COLUMNS = ", ".join(f"records.{name}" for name in Record._fields)
 _JOINED = {
     "url": "urls.url",
-    "parent": "(SELECT url FROM urls AS parents WHERE parents.id = urls.parent)",
+    "parent": PARENT_URL.format("urls.parent"),
     "duplicate_of": "(SELECT url FROM bodies JOIN urls AS firsts USING (id) "
     "WHERE bodies.digest = records.digest AND bodies.id != records.id)",
     "near_duplicate_of": likeness.NEAR_DUPLICATE_OF,

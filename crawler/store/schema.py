@@ -151,6 +151,21 @@ CREATE TABLE origins (
     series INTEGER NOT NULL, position INTEGER NOT NULL, PRIMARY KEY (series, position)
 ) WITHOUT ROWID;
 
+-- Parts. `outbound` has the links to other parts' hosts, and `referrers` those parts' URLs that lead here.
+CREATE TABLE outbound (
+    part INTEGER NOT NULL, sequence INTEGER NOT NULL, fingerprint INTEGER NOT NULL, url TEXT NOT NULL,
+    kind INTEGER NOT NULL, request TEXT, parent INTEGER, depth INTEGER NOT NULL, chain BLOB NOT NULL,
+    is_new INTEGER NOT NULL, PRIMARY KEY (part, sequence)
+) WITHOUT ROWID;
+CREATE INDEX outbound_by_fingerprint ON outbound (fingerprint);
+CREATE TABLE referrers (
+    id INTEGER PRIMARY KEY, fingerprint INTEGER NOT NULL, url TEXT NOT NULL,
+    kind INTEGER NOT NULL, parent INTEGER, depth INTEGER NOT NULL, home_id INTEGER NOT NULL
+);
+CREATE TABLE shared_seeds (
+    fingerprint INTEGER PRIMARY KEY, url TEXT NOT NULL, request TEXT, is_own INTEGER NOT NULL
+);
+
 CREATE TABLE tallies (
     topic TEXT NOT NULL, label NOT NULL, count INTEGER NOT NULL, bytes INTEGER NOT NULL,
     PRIMARY KEY (topic, label)

@@ -8,6 +8,12 @@ from ..model import Kind, pack
 
 CHUNK = 500  # Fingerprints in a row: just under one of SQLite's pages.
 _CHUNKS_A_READ = 256
+_REFERRER = "SELECT id, fingerprint, url, kind, parent, depth FROM referrers WHERE id = ?"
+PARENT_URL = (
+    "coalesce((SELECT url FROM urls AS parents WHERE parents.id = {0}), "
+    "(SELECT url FROM referrers WHERE referrers.id = {0}))"
+)
+"""SQL for the URL of a parent, which may be in another part."""
 
 
 class Url(NamedTuple):
@@ -65,7 +71,8 @@ class Urls:
         return None
 
     def get(self, url_id: int) -> Url:
-        return Url(*self._db.execute("SELECT * FROM urls WHERE id = ?", (url_id,)).fetchone())
+        query = "SELECT * FROM urls WHERE id = ?" if url_id > 0 else _REFERRER
+        return Url(*self._db.execute(query, (url_id,)).fetchone())
 
     def update(self, url: Url) -> None:
         self._db.execute(
@@ -74,8 +81,9 @@ class Urls:
         )
 
     def seeds(self) -> Iterator[tuple[str, str | None]]:
-        """Each one's URL and stored request."""
-        return self._db.execute("SELECT url, request FROM urls WHERE kind = ?", (int(Kind.SEED),))
+        """Each one's URL and stored request, with those of other parts."""
+        others = "SELECT url, request FROM shared_seeds WHERE NOT is_own"
+        return self._db.execute(f"SELECT url, request FROM urls WHERE kind = {Kind.SEED} UNION ALL {others}")
 
     def requested_as(self, url: str) -> int | None:
         """The fingerprint of the first request for this very URL that was more than a plain GET."""
