@@ -22,6 +22,10 @@ def test_the_most_linked_url_is_listed_though_it_is_found_last(serve, crawl):
     assert "and 11 more broken URLs" in said
     assert "Found 513 broken links" in said
 
+    report = crawl.ask("report", "-o", "-")
+    assert re.search(r'class="url"[^>]*>([^<]+)', report)[1] == "/popular"
+    assert "511 URLs, in 513 places" in report
+
 
 def test_links_are_ranked_across_batches(serve, crawl):
     crawl(serve({"/": ""}).url)

@@ -4,8 +4,11 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+import numpy as np
+
 from ..model import Kind, pack
 from ..policy import urls
+from ..store.search import numbers
 from .rule import ERROR, NOTICE, WARNING, Fault, rule
 from .site import Site
 
@@ -39,7 +42,7 @@ def canonical_not_indexable(site: Site) -> Iterator[Fault]:
 
 
 def _canonicals(site: Site) -> Iterator[tuple[str, str]]:
-    for page in site.survey.pages():
+    for page in site.survey.with_other_canonical():
         if not page.noindex and (canonical := site.canonical_elsewhere(page)):
             yield page.url, canonical
 
@@ -96,11 +99,11 @@ def _fingerprint(url: str) -> int:
     mend="Link to the page, or remove it if it is no longer wanted.",
 )
 def orphan(site: Site) -> Iterator[Fault]:
-    if not site.has_every_link:
+    if not (site.has_every_link and (site.base_url or site.in_sitemap.any())):
         return
     listed, reach = site.in_sitemap, site.reach
     # Readers do get to a page whose other URL is linked to.
-    linked = (it for it in site.survey.pages() if it.canonical and reach.click_depth(it.id) is not None)
+    linked = (it for it in site.survey.with_other_canonical() if reach.click_depth(it.id) is not None)
     named = reach.among(
         pack([urls.fingerprint(url)]) for url in filter(None, map(site.canonical_elsewhere, linked))
     )
@@ -129,10 +132,13 @@ def deep(site: Site) -> Iterator[Fault]:
     mend="List only pages that answer directly, allow indexing and are their own canonical.",
 )
 def sitemap_not_indexable(site: Site) -> Iterator[Fault]:
+    indexable = np.zeros(site.store.urls.last_id() + 1, np.bool_)
+    indexable[site.survey.audited_ids()] = True
     for sitemap in site.survey.sitemaps():
-        for _, fingerprint, kind in site.store.records.links(sitemap.id).each():
-            if kind in (Kind.SITEMAP, Kind.ASSET):
-                continue
+        links = site.store.records.links(sitemap.id)
+        entries, kinds = numbers(links.fingerprints), np.frombuffer(links.kinds, np.uint8)
+        is_fine = indexable[site.reach.ids(entries)] | np.isin(kinds, (Kind.SITEMAP, Kind.ASSET))
+        for fingerprint in entries[~is_fine].tolist():
             if ending := site.check.failure(fingerprint):
                 yield Fault(ending.url, f"it fails: {ending.problem}", sitemap.url)
             elif why := site.why_url_is_not_indexable(fingerprint):

@@ -7,6 +7,7 @@ from itertools import chain
 
 from ..model import Kind
 from ..policy import urls
+from ..store import made_up
 from .rule import ERROR, NOTICE, WARNING, Fault, rule
 from .site import Site
 
@@ -69,6 +70,8 @@ def broken_asset(site: Site) -> Iterator[Fault]:
     mend="Correct or remove the link, and make the site answer 404 for what it does not have.",
 )
 def soft_404(site: Site) -> Iterator[Fault]:
+    if not made_up.any_exists(site.store):
+        return
     pages = (page.fingerprint for page in site.survey.pages() if site.soft_404s.is_page(page))
     redirects = filter(site.soft_404s.is_redirect, site.graph.redirects())
     for source, links in site.graph.pages_linking_to(site.graph.leading_to(chain(pages, redirects))):

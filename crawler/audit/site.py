@@ -53,7 +53,8 @@ class Site:
     @cached_property
     def mapped_sites(self) -> set[str]:
         """The sites that a sitemap lists a page of."""
-        return {urls.origin(page.url).site for page in self.survey.audited() if self.in_sitemap[page.id]}
+        pages = self.survey.audited() if self.in_sitemap.any() else ()
+        return {urls.origin(page.url).site for page in pages if self.in_sitemap[page.id]}
 
     def page_at(self, fingerprint: int) -> HtmlPage | None:
         return self.survey.page(self.graph.id_of(fingerprint))

@@ -21,3 +21,9 @@ def save(store: Store, site: str, answer: Answer) -> None:
 def answer(store: Store, site: str) -> Answer | None:
     row = store.db.execute("SELECT answer FROM made_up WHERE site = ?", (site,)).fetchone()
     return Answer(*json.loads(row[0])) if row else None
+
+
+def any_exists(store: Store) -> bool:
+    """Whether some site has answered with a page or a redirect."""
+    query = "SELECT 1 FROM made_up WHERE json_extract(answer, '$[0]') < 400"
+    return store.db.execute(query).fetchone() is not None

@@ -5,9 +5,12 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..model import Kind, Reason
 from .database import Store
 from .scratch import temp_table
+from .search import Numbers
 
 
 class HtmlPage(NamedTuple):
@@ -60,6 +63,9 @@ class Survey:
         where = f"AND json_type(markup, '$.{having}') IS NOT NULL" if having else ""
         return map(HtmlPage._make, self._db.execute(f"{_HTML} {where} ORDER BY sequence"))
 
+    def with_other_canonical(self) -> Iterator[HtmlPage]:
+        return map(HtmlPage._make, self._db.execute(f"{_HTML} AND canonical != url ORDER BY sequence"))
+
     @cached_property
     def _audited(self) -> str:
         table = self._table
@@ -72,6 +78,9 @@ class Survey:
         """The pages that page rules apply to, or only those of them whose markup has a key."""
         where = f"WHERE json_type(markup_json, '$.{having}') IS NOT NULL" if having else ""
         return map(HtmlPage._make, self._db.execute(f"SELECT * FROM {self._audited} {where} ORDER BY id"))
+
+    def audited_ids(self) -> Numbers:
+        return np.fromiter((it for (it,) in self._db.execute(f"SELECT id FROM {self._audited}")), np.int64)
 
     def sharing(self, column: str) -> Iterator[tuple[str, str, int]]:
         """Audited pages of one language with one value in a column: the URL, the value and how many.
