@@ -14,7 +14,14 @@ HEAD = "<title>A page</title><main><h1 id=top>A page</h1><img src=/logo.png></ma
 
 
 def examples():
-    for page in ("README.md", "docs/recipes.md", "docs/audit.md", "docs/content.md", "docs/archives.md"):
+    for page in (
+        "README.md",
+        "docs/recipes.md",
+        "docs/audit.md",
+        "docs/content.md",
+        "docs/endless-sites.md",
+        "docs/archives.md",
+    ):
         for section in (ROOT / page).read_text("utf-8").split("\n## "):
             blocks = re.findall(r"^```(\w+)\n(.*?)^```", section, re.MULTILINE | re.DOTALL)
             if blocks := [(language, text) for language, text in blocks if not text.startswith("scripts/")]:

@@ -49,6 +49,10 @@ def page_row(page: Page) -> Row:
     return row
 
 
+def _audited_row(page: Page) -> Row:
+    return page_row(page) | {"near_duplicate_of": page.near_duplicate_of}
+
+
 class Table(NamedTuple):
     columns: Mapping[str, Any]
     """Each one's Python type. A `datetime` is ISO 8601 text in the rows. `Any` is found from the values."""
@@ -95,7 +99,7 @@ def table(what: str, store: Store) -> Table:
         if store.meta.settings.get("audit"):
             from .audits import with_page_facts
 
-            return Table(*with_page_facts(store, columns, page_row))
+            return Table(*with_page_facts(store, columns, _audited_row))
         return Table(columns, (page_row(page) for _, page in store.records.pages()))
     if what == "items":
         if not (store.meta.used_script or store.meta.settings.get("each") or store.items.count()):

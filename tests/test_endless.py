@@ -1,0 +1,431 @@
+"""Endless sites end, and sites that only look endless lose nothing."""
+
+import datetime
+import logging
+import random
+import re
+from itertools import count
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import pytest
+from sites import Answer, moved, plain, to, until
+
+from crawler.model import Format
+from crawler.parse.facts import Parser
+from crawler.parse.jobs import Job, Options
+from crawler.policy import dates, novelty, parameters, patterns, sampling, sketches
+from crawler.policy.novelty import Signature, Worth
+
+SITE = "http://a.test"
+NOINDEX = "<meta name=robots content=noindex>"
+CAP = 3000
+
+
+def prose(seed, words=40):
+    chance = random.Random(str(seed))
+    return " ".join("".join(chance.choices("etaoinshrdlu", k=chance.randint(3, 9))) for _ in range(words))
+
+
+def page(title, body="", head=""):
+    return f"<title>{title}</title>{head}<nav><a href=/>Home</a></nav><main><h1>{title}</h1>{body}</main>"
+
+
+def query(visit):
+    return dict(parse_qsl(urlsplit(visit.path).query))
+
+
+# The rules, as tables.
+
+
+@pytest.mark.parametrize(
+    ("target", "expected"),
+    [
+        ("/cal/2026-12", (2026, 12, 0)), ("/2026/3/9/post", (2026, 3, 9)), ("/?d=20260309", (2026, 3, 9)),
+        ("/?m=202603", (2026, 3, 0)), ("/tag/09.03.2026", (2026, 3, 9)), ("/day/03-25-2026", (2026, 3, 25)),
+        ("/?jahr=2026&monat=3", (2026, 3, 0)), ("/?mois=3&annee=2026", (2026, 3, 0)),
+        ("/?t=1772924400", (2026, 3, 8)), ("/2026/maerz", (2026, 0, 0)), ("/2026-W37", (2026, 0, 0)),
+        ("/page2026.html", None), ("/?id=120260", None), ("/?id=1772924401", None),
+    ],
+)  # fmt: skip
+def test_dates_in_urls(target, expected):
+    assert next((found[2:] for found in dates.dates_in(target)), None) == expected
+
+
+@pytest.mark.parametrize(
+    ("target", "expected"),
+    [
+        ("/", "/"), ("/item/17", "/item/{n}"), ("/a/b/c/d", "/a/b/*"), ("/cal/2026/maerz", "/cal/{n}/*"),
+        ("/s?size=2&colour=red&utm_source=x", "/s?colour&size"), ("/s?f12=1", "/s?f{n}"), ("/s?abc", "/s?*"),
+        ("/caf%C3%A9/2", "/caf%C3%A9/{n}"),
+    ],
+)  # fmt: skip
+def test_patterns(target, expected):
+    assert patterns.pattern(SITE + target) == f"a.test{expected}"
+
+
+@pytest.mark.parametrize(
+    ("target", "alike", "other"),
+    [
+        ("/cal/2026-12-05", "/cal/2031-01", "/cal/about"), ("/page/7", "/page/800", "/page/about"),
+        ("/?view=m&date=2026-12", "/?date=2030-01", "/?view=m"), ("/s/x/y", "/s/z", "/t/x"),
+    ],
+)  # fmt: skip
+def test_the_exclusion_that_a_warning_offers(target, alike, other):
+    exclusion = re.compile(patterns.exclusion(SITE + target))
+    assert [bool(exclusion.search(SITE + it)) for it in (target, alike, other)] == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("source", "link", "expected"),
+    [
+        ("/v3/", "/v3/intro", None), ("/v3/toc", "/v3/page17", None), ("/n/40", "/n/81", None),
+        ("/v3/a/", "/v3/a/b/", None),
+        ("/list", "/list?sort=a", (25, None)), ("/page/7", "/page/8", (25, 100)),
+        ("/?start=40", "/?start=60", (25, 2000)), ("/?week=-1", "/?week=-2", (25, 100)),
+        ("/cal/2026-12", "/cal/2026-12-05", (60, None)), ("/cal/2026-12", "/cal/2027-01", (60, 762)),
+        ("/2026/dezember", "/2027/januar", (60, 2)), ("/?y=2026&w=52", "/?y=2027&w=1", (60, 2)),
+        ("/a/b/", "/a/b/a/", (60, None)),
+    ],
+)  # fmt: skip
+def test_which_links_could_go_on_for_ever(source, link, expected):
+    referrer = sampling.Referrer([SITE + source], [SITE + link], None, lambda: (f"{SITE}/", set()))
+    found = referrer.suspect(SITE + link)
+    assert (found and (found.patience, found.step and referrer.reach(found.step))) == expected
+
+
+@pytest.mark.parametrize(
+    ("patience", "misses", "finds", "streak", "expected"),
+    [(25, 0, 0, 0, 1), (25, 12, 0, 0, 10), (25, 23, 0, 0, 2), (25, 25, 0, 0, 0), (25, 25, 1, 0, 4),
+     (25, 0, 9, 64, 64), (3, 3, 0, 0, 0), (3, 3, 1, 0, 3), (25, 1000, 10**6, 0, 0)],
+)  # fmt: skip
+def test_how_many_samples_are_taken(patience, misses, finds, streak, expected):
+    assert sampling.round_size(sampling.misses_left(patience, misses, finds), misses, streak) == expected
+
+
+def grid(days):
+    return "<table>" + "".join(f"<td>{day}" for day in range(1, days + 1)) + "</table>"
+
+
+SHELL = "<title>App</title><div id=app></div><script>data={}</script>"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        (("/a", page("T", "x")), ("/b", page("T", "x" + to("/c"))), Worth.NOTHING),
+        (("/a", page("T", "x")), ("/b", page("T", "x") + "<footer>12:30</footer>"), Worth.NOTHING),
+        (("/a", page("T", "x")), ("/b", page("U", "x")), Worth.NEW),
+        (("/a", page("T", "3 cents")), ("/b", page("T", "4 cents")), Worth.NEW),
+        (("/a", page("T", "<img src=/1>")), ("/b", page("T", "<a href=/c><img src=/2></a>")), Worth.NEW),
+        (("/a", "<title>T</title><h1>A</h1>"), ("/b", "<title>T</title><h1>B</h1>"), Worth.NEW),
+        (("/a", SHELL.format(1)), ("/b", SHELL.format(2)), Worth.NEW),
+        (("/a", to("/b")), ("/b", to("/c")), Worth.NEW),
+        (("/a", page("T")), ("/b", page("U", "x", NOINDEX)), Worth.NOTHING),
+        (("/a", page("T")), ("/b", page("U", prose(1), NOINDEX)), Worth.FIND),
+        (("/a", page("T")), ("/b", page("U", prose(1), "<link rel=canonical href=/>")), Worth.FIND),
+        (("/a", page("T")), ("/b", page("U", "", "<link rel=canonical href=//live.test/b/>")), Worth.NEW),
+        (("/2026-05", page("Mai 2026", grid(31))), ("/2027-05", page("Mai 2027", grid(31))), Worth.NOTHING),
+        (("/2026-05", page("Mai 2026", grid(31))), ("/2026-06", page("Juni 2026", grid(30))), Worth.FIND),
+        (("/2026-01-05", page("2026年1月5日")), ("/2027-03-09", page("2027年3月9日")), Worth.NOTHING),
+        (("/2026-01-05", page("lunes, 5 de enero de 2026")),
+         ("/2026-01-12", page("lunes, 12 de enero de 2026")), Worth.NOTHING),
+        (("/2026-01", page("1/2026", "<p>3.25")), ("/2026-02", page("2/2026", "<p>3.27")), Worth.NEW),
+        (("/2026-01-05", page("5.1.2026", "<p>Tea")), ("/2026-01-06", page("6.1.2026", "<p>Pie")), Worth.NEW),
+        (("/s?a=1&b=2", page("Shop", "<p>Tea<p>Cup")), ("/s?a=1&b=3", page("Shop", "<p>Cup")), Worth.NOTHING),
+        (("/s?a=1&b=2", page("Shop", "7 found")), ("/s?a=1&b=3", page("Shop", "9 found")), Worth.FIND),
+        (("/s?a=1&b=2", page("Bolt M2")), ("/s?a=1&b=3", page("Bolt M3")), Worth.NEW),
+    ],
+)  # fmt: skip
+def test_what_a_page_is_worth_after_another(first, second, expected):
+    parser, seen = Parser(Options(signatures=True)), set()
+
+    def any_unseen(hashes):
+        unseen = set(hashes) - seen
+        seen.update(unseen)
+        return bool(unseen)
+
+    for target, body in first, first, second:
+        url = SITE + target
+        facts = parser.parse(
+            Job(url, Format.HTML, {"content-type": "text/html; charset=utf-8"}, body.encode())
+        )
+        is_disowned = facts.noindex or novelty.names_another(url, facts.canonical)
+        worth = Worth.NEW
+        if facts.signature:
+            signature = Signature.decode(facts.signature)
+            worth = novelty.worth(signature, is_disowned, patterns.is_combination(url), any_unseen)
+    assert worth == expected
+
+
+@pytest.mark.parametrize(
+    ("target", "expected"),
+    [("/?ref_a=1&id=2", "/?id=2"), ("/?ref_=1", "/"), ("/?xref_a=1&sort2=1", "/?xref_a=1&sort2=1"),
+     ("/?sort&f%5B%5D=1&a=sort", "/?a=sort"), ("/ref_a", "/ref_a")],
+)  # fmt: skip
+def test_parameters_are_stripped(target, expected):
+    assert parameters.stripper(["ref_*", "sort", "f[]"])(SITE + target) == SITE + expected
+
+
+@pytest.mark.parametrize("words", [60, 400, 5000])
+def test_sketches_estimate_what_texts_share(words):
+    text, quarter = prose(0, words), prose(1, words // 4)
+    whole, edited, longer = map(sketches.sketch, (text, f"{text} and", f"{quarter} {text} {quarter}"))
+    assert sketches.similarity(whole, edited) > sketches.SIMILARITY > sketches.similarity(whole, longer) > 0.5
+    assert set(sketches.bands(whole)) & set(sketches.bands(edited))
+
+
+# Calendars.
+
+MONTHS = "januar februar märz april mai juni juli august september oktober november dezember".split()  # noqa: SIM905
+NOW = 2026 * 12 + 11
+EVENTS = {NOW + 24: "race", NOW - 24: "fair", NOW - 48: "play"}
+SPELLINGS = {
+    "path": lambda year, month: f"/k/{year}-{month:02}",
+    "query": lambda year, month: f"/k?monat={month}&jahr={year}",
+    "names": lambda year, month: f"/k/{year}/{MONTHS[month - 1].replace('ä', 'ae')}",
+}
+
+
+def calendar(spelling="path", has_days=False):
+    at = {n: SPELLINGS[spelling](n // 12, n % 12 + 1) for n in range(1950 * 12, 2099 * 12)}
+    months = {path: n for n, path in at.items()}
+
+    def answer(visit):
+        if visit.headers["If-None-Match"]:
+            return Answer(status=304)
+        if (n := months.get(visit.path)) is not None:
+            links = [at[n - 1], at[n + 1], *(f"/event/{name}" for when, name in EVENTS.items() if when == n)]
+            links += [f"{visit.path}-{day:02}" for day in range(1, 29)] * has_days
+            body = page(f"{MONTHS[n % 12]} {n // 12}", grid(28 + n % 4) + to(*links))
+        elif visit.path.startswith("/k/"):
+            day = datetime.date.fromisoformat(visit.path[3:])
+            body = page(f"{day:%A %d.%m.%Y}", to(*(f"/k/{day + datetime.timedelta(it)}" for it in (-1, 1))))
+        else:
+            body = page(visit.path, prose(visit.path) + to(at[NOW]))
+        return Answer(body, headers={"ETag": '"1"'})
+
+    return {...: answer}
+
+
+def has_all_events(pages):
+    return {f"/event/{name}" for name in EVENTS.values()} <= pages.keys()
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_calendar_is_followed_through_24_empty_months(serve, crawl, spelling):
+    pages = crawl(serve(calendar(spelling)).url, max_pages=CAP)
+    assert has_all_events(pages)
+    assert len(pages) < 220
+
+
+def test_a_closed_pattern_explains_itself_and_opens_again(serve, crawl):
+    site = serve(calendar(has_days=True))
+    said = crawl.start(site.url, "--fail-on-broken", "--per-host", 8).ends(4).err
+    before, stats = crawl.pages, crawl.stats
+    assert has_all_events(before)
+    assert len(before) < 600
+    assert "/k/{n}-{n}-{n}: " in said
+    assert "No broken links" not in said
+    assert (stats["state"], stats["queued"]) == ("finished", 0)
+    assert sum(trap["skipped"] for trap in stats["traps"]) == stats["skipped"]["trap"]
+    answer = crawl.why(next(iter(crawl.skips)))
+    assert re.search(r"/k/\{n\}.* last \d+ samples", answer["detail"])
+    assert "--follow-traps" in answer["hint"]
+    site.visits.clear()
+    assert crawl(exclude="/none").keys() == before.keys()
+    assert (site.paths, crawl.stats["traps"]) == ({}, stats["traps"])
+    day = next(url for url in crawl.skips if url.count("-") == 2)
+    assert crawl(include=f"{day}$").keys() - before.keys() == {day.removeprefix(site.url)}
+    assert len(crawl(include="", follow_traps=True, max_pages=len(before) + 50)) == len(before) + 50
+    assert crawl.stats["traps"] == []
+
+
+def test_kills_and_a_refresh_keep_what_was_learned(serve, crawl):
+    site = serve(calendar())
+    for visits in (30, 80):
+        running = crawl.start(site.url, "--delay", 0.005)
+        until(lambda: len(site.visits) >= visits)  # noqa: B023
+        running.destroy()
+    first = crawl(site.url, max_pages=CAP)
+    assert has_all_events(first)
+    assert len(first) < 220
+    again = crawl(refresh=True)
+    assert has_all_events(again)
+    assert len(again) < 220
+    assert sum(it.not_modified for it in again.values()) > 120
+
+
+def test_a_clock_defeats_the_rules_and_gets_one_warning(serve, crawl, caplog):
+    ticks, inner = count(1000), calendar(has_days=True)[...]
+    site = serve({...: lambda visit: inner(visit).body.replace("</main>", f"<p>{next(ticks)} ms</main>")})
+    with caplog.at_level(logging.WARNING):
+        crawl(site.url, max_pages=150, tuning={"suspicious_pages": 30})
+    (warning,) = caplog.messages
+    crawl(max_pages=CAP, exclude=re.search("--exclude '(.*)'", warning)[1])
+    assert (crawl.stats["state"], crawl.stats["pages"]) == ("finished", 150)
+
+
+# Shops, chains and nested paths.
+
+FACETS = {"farbe": 4, "groesse": 3, "marke": 5, "art": 2}
+
+
+def test_a_shop_with_many_facets(serve, crawl):
+    def shop(visit):
+        if visit.path.startswith("/p/"):
+            return page(f"Ware {visit.path}")
+        chosen = query(visit)
+        at = int(chosen.pop("seite", 0))
+        stock = [n for n in range(60) if all(n % FACETS[name] == int(it) for name, it in chosen.items())]
+        clicks = [{**chosen, name: value} for name, size in FACETS.items() for value in range(size)]
+        clicks += [{**chosen, "seite": at + 1}] * (len(stock) > 3 * at + 3)
+        links = [f"/p/{n}" for n in stock[3 * at : 3 * at + 3]] + [f"/?{urlencode(it)}" for it in clicks]
+        return page("Laden", f"<p>{len(stock)} Artikel" + to(*links))
+
+    pages = crawl(serve({...: shop}).url, max_pages=CAP, per_host=8)
+    assert {f"/p/{n}" for n in range(60)} <= pages.keys()
+    assert len(pages) < 700
+
+
+@pytest.mark.parametrize("spelled", ["/list/{}", "/list?start={}0"])
+def test_a_chain_is_followed_through_100_empty_pages(serve, crawl, spelled):
+    def listing(visit):
+        n = int(re.search(r"\d+", visit.path)[0]) // (10 if "?" in spelled else 1)
+        links = [spelled.format(n + 1), spelled.format(n + 2), *["/rare"] * (n == 102)]
+        return page(f"Page {n}", to(*links), NOINDEX)
+
+    pages = crawl(
+        serve({"/": page("Home", to(spelled.format(2))), "/rare": "x", ...: listing}).url, max_pages=CAP
+    )
+    assert "/rare" in pages
+    assert 200 < len(pages) < 250
+
+
+@pytest.mark.parametrize("links", ["{}/", "{path}{}/"])
+def test_a_path_that_keeps_nesting(serve, crawl, links):
+    def anywhere(visit):
+        return page("Shop", to(*(links.format(prose(n, 1), path=visit.path) for n in range(6))))
+
+    assert len(crawl(serve({...: anywhere}).url, max_pages=CAP, per_host=8)) < 250
+
+
+@pytest.mark.parametrize("spelled", ["page{n}.html", "{word}/"])
+def test_finite_copies_of_a_manual_are_fetched_whole(serve, crawl, spelled):
+    names = [spelled.format(n=n, word=prose(n, 2).replace(" ", "-")) for n in range(130)]
+
+    def manual(visit):
+        version, name = re.fullmatch(r"(/v./|/)(.*)", visit.path).groups()
+        if not name:
+            return page("Manual", to("/va/", "/vb/", *names[: 1 if "{n}" in spelled else None]))
+        onward = names[names.index(name) + 1 :][:1]
+        return page(prose(name, 3), to(*(version + it for it in onward)))
+
+    assert len(crawl(serve({...: manual}).url, per_host=8)) == 3 * 131
+
+
+def facets(visit):
+    """Sixty links, none of which leads to anything new."""
+    return page("List", to(*(f"/list?by={prose(n, 2).replace(' ', '-')}" for n in range(60))), NOINDEX)
+
+
+@pytest.mark.parametrize(
+    ("route", "error_rate"),
+    [("page", 1e-6), ("page", 0.5), ("seed", 0.5), ("sitemap", 1e-6), ("redirect", 0.5)],
+)
+def test_a_closed_link_is_fetched_when_another_route_finds_it(serve, crawl, route, error_rate):
+    site = serve({"/": page("Home", to("/list")), ...: facets})
+    assert len(crawl(site.url, capacity=4, error_rate=error_rate)) == 2 + sampling.PATIENCE
+    closed = next(iter(crawl.skips))
+    site.pages |= {"/page": page("New", to(closed)), "/sitemap": plain(closed), "/redirect": moved(closed)}
+    assert closed.removeprefix(site.url) in crawl(closed if route == "seed" else f"{site.url}/{route}")
+    assert crawl.stats["traps"][0]["skipped"] == 60 - sampling.PATIENCE - 1
+
+
+@pytest.mark.parametrize(("are_aliases", "fetched"), [(True, sampling.PATIENCE), (False, 40)])
+def test_many_plain_links_of_a_sample_are_closed_only_if_they_stand_for_queries(
+    serve, crawl, are_aliases, fetched
+):
+    names = [f"/to/{prose(n, 2).replace(' ', '-')}" for n in range(40)]
+    lists = {"/list": page("List", to("/list?all"), NOINDEX), "/list?all": page("All", to(*names), NOINDEX)}
+    other = moved("/list?all") if are_aliases else page("Nothing", "", NOINDEX)
+    pages = crawl(serve({"/": page("Home", to("/list")), **lists, ...: other}).url)
+    assert len(pages.keys() & names) == fetched
+
+
+def test_links_that_wait_count_as_queued(serve, crawl):
+    site = serve({"/": page("Home", to("/list", "/a")), "/a": page("A", to("/b")), "/b": "B", ...: facets})
+    assert crawl(site.url, max_pages=4, per_host=1).keys() == {"/", "/list", "/a", "/b"}
+    stats, waiting = crawl.stats, re.findall(r'href="(.*?)"', facets(None))
+    assert (stats["state"], stats["queued"], stats["skipped"], crawl.skips) == ("stopped", 60, {}, {})
+    assert {crawl.why(site.url + it)["state"] for it in waiting[:5]} == {"queued"}
+
+
+def test_a_sample_keeps_its_depth_when_a_longer_route_admits_it(serve, crawl):
+    site = serve(
+        {
+            "/": page("Home", to("/list", "/a")),
+            "/list": page("List", to("/item?id=x"), NOINDEX),
+            "/a": page("A", to("/b")),
+            "/b": page("B", to("/item?id=x")),
+            "/item?id=x": page("Item", to("/last")),
+            "/last": "The end",
+        }
+    )
+    assert crawl(site.url, depth=3)["/last"].depth == 3
+
+
+def test_patterns_are_judged_within_one_site(serve, crawl):
+    def notes(visit):
+        n = int(query(visit).get("id", 0))
+        return page("Note", prose(n) + to(*(f"/?id={it}" for it in (2 * n + 1, 2 * n + 2) if it < 90)))
+
+    crawl(serve({...: notes}).url, serve({...: notes}).url)
+    assert len(crawl.records) == 180
+
+
+def test_a_folder_has_no_learned_traps(crawl, tmp_path):
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/index.html").write_text(page("Home", to("list.html")))
+    (tmp_path / "site/list.html").write_text(facets(None).replace("/list?", "list.html?"))
+    assert len(crawl(str(tmp_path / "site"))) >= 62
+
+
+# --strip-param, --prefer and near-duplicates.
+
+
+def test_strip_param_may_change_on_a_resume(serve, crawl, caplog):
+    home = Answer(to("/a?ref=1", "/a?ref=2", "/go"), headers={"ETag": '"1"'})
+    site = serve({"/": lambda visit: Answer(status=304) if visit.headers["If-None-Match"] else home})
+    site.pages |= {"/go": moved("/b?ref=3"), ...: lambda visit: page(visit.path, to("/c?ref=4"))}
+    crawl(site.url, max_pages=1)
+    assert crawl(max_pages="none", strip_param="r*").keys() == {"/", "/a", "/go", "/b?ref=3", "/c"}
+    assert {"/a?ref=1", "/a?ref=2"} <= crawl(strip_param="").keys()
+    assert "stored without r*" in caplog.text
+    assert "/c?ref=4" in crawl(refresh=True)
+    assert "/a?ref=1" not in crawl(refresh=True, strip_param="ref")
+
+
+@pytest.mark.parametrize("depth", [None, 2])
+def test_prefer_may_change_on_a_resume(serve, crawl, depth):
+    site = serve({"/": to(*(f"/{it}/{n}" for it in "abc" for n in range(3))), ...: "A leaf"})
+    assert list(crawl(site.url, prefer="/c/", max_pages=2, depth=depth)) == ["/", "/c/0"]
+    assert "number 1 in" in crawl.why(f"{site.url}/c/1")["detail"]
+    assert list(crawl(prefer="/b/", max_pages=3))[2] == "/b/0"
+    assert list(crawl(prefer="", max_pages=4))[3] == "/a/0"
+
+
+def test_near_duplicates_are_named_and_survive_a_refresh(serve, crawl):
+    story = prose("story", 300)
+    bodies = {"/": to("/a", "/b", "/c", "/d"), "/a": story, "/b": f"{story} too", "/c": story, "/d": prose(1)}
+
+    def answer(visit):
+        status = 304 if visit.headers["If-None-Match"] else 200
+        return Answer(bodies[visit.path] * (status == 200), status, headers={"ETag": '"1"'})
+
+    site = serve({...: answer})
+    for refresh in (False, True):
+        pages = crawl(site.url, content="text", concurrency=1, refresh=refresh)
+        assert {path: it.near_duplicate_of for path, it in pages.items() if it.near_duplicate_of} == {
+            "/b": f"{site.url}/a"
+        }
+    assert pages["/b"].not_modified
