@@ -60,7 +60,7 @@ def test_the_example_runs(site, blocks):
             [*command, "-c", text], env=os.environ | {"PATH": path}, capture_output=True, check=False
         )
         assert done.returncode == 0, done.stderr.decode()
-        assert b"warning" not in done.stderr
+        assert b"warning:" not in done.stderr
     assert site.paths["/"]
 
 

@@ -179,8 +179,11 @@ class Settler:
 
     def _was_a_guess(self, entry: Entry, outcome: Outcome) -> bool:
         """Nothing is wrong if a seed's folder has no sitemap. An audit says so itself if a site has none."""
-        url, response = entry.request.url, outcome.response
-        if entry.parent or not (response.status in (403, 404, 410) or response.format == Format.HTML):
+        url, parent, response = entry.request.url, entry.parent, outcome.response
+        if entry.chain:
+            first = self._store.urls.get(unpack(entry.chain)[0])
+            url, parent = first.url, first.parent
+        if parent or not (response.status in (403, 404, 410) or response.format == Format.HTML):
             return False
         origin = urls.origin(url).url
         rules = stored_rules(self._store, self._settings, origin)
