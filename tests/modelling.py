@@ -15,10 +15,11 @@ import tempfile
 from collections import Counter
 from contextlib import ExitStack, aclosing
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import product
 from pathlib import Path
 
-from sites import HANG_UP, Answer, Site, moved, plain
+from sites import HANG_UP, Answer, Site, moved, plain, to
 
 from crawler import api
 from crawler.model import PAGE_KINDS
@@ -28,6 +29,8 @@ from crawler.store.folder import StateFolder
 
 CHECK, ASSET, PAGE, SITEMAP = "check", "asset", "page", "sitemap"
 DEMAND = {CHECK: 0, ASSET: 1, PAGE: 2, SITEMAP: 2}
+ENDLESS = "/e?by="
+NOINDEX = "<meta name=robots content=noindex>"
 SCRIPT = """
 def handle(response):
     yield [{"url": response.url, "row": row} for row in range(2)]
@@ -43,6 +46,8 @@ class Node:
     """A redirect's target, a sitemap's entries, or a page's links."""
     nofollow: list = field(default_factory=list)
     assets: list = field(default_factory=list)
+    extra: str = ""
+    """Markup that must not change which of the nodes are fetched."""
 
     def answer(self, visit):
         if self.status != 200:
@@ -58,16 +63,18 @@ class Node:
         tags = [f"<a href={it}></a>" for it in self.links] + [f"<img src={it}>" for it in self.assets]
         tags += [f"<a rel=nofollow href={it}></a>" for it in self.nofollow]
         media = "text/html" if self.type == "html" else "image/png"
-        return Answer(f"<title>{visit.path}</title>{''.join(tags)}", type=media, headers={"ETag": '"1"'})
+        return Answer(
+            f"<title>{visit.path}</title>{''.join(tags)}{self.extra}", type=media, headers={"ETag": '"1"'}
+        )
 
 
 class Web:
-    """Two sites. Paths under /r are forbidden by robots.txt."""
+    """Two sites. Paths under /r are forbidden by robots.txt, and those under /e have no end."""
 
     def __init__(self, chance, servers, has_script):
         self.origins = [server.url for server in servers]
         pages = [
-            f"{self.origins[n % 5 == 4]}/{chance.choice('aaabbcr')}/{n}"
+            f"{self.origins[n % 5 == 4]}/{chance.choice('aaabbcr')}/{n}{'?id=x' * (n % 3 == 1)}"
             for n in range(chance.randint(12, 45))
         ]
         self.seeds = [f"{self.origins[0]}/", *chance.sample(pages, 2)]
@@ -92,14 +99,19 @@ class Web:
                     it for it in chance.sample(pages, chance.random() < 0.3) if it not in node.links
                 ]
                 node.assets = chance.sample(images + embedded, chance.choice([0, 0, 1, 2]))
+                node.extra = NOINDEX * (len(node.links) % 2 == 0)
+                node.extra += f"<a href={ENDLESS}></a>" * (not has_script and url.endswith("0"))
         for server in servers:
             named = "".join(
                 f"Sitemap: {url}\n" for url in self.sitemaps[server.url] if "/sitemap.xml" not in url
             )
             server.pages["/robots.txt"] = plain(f"User-agent: *\nDisallow: /r/\n{named}")
-            server.pages[...] = lambda visit, at=server.url: self.nodes.get(
-                at + visit.path, Node(status=404)
-            ).answer(visit)
+            server.pages[...] = partial(self._answer, server.url)
+
+    def _answer(self, origin, visit):
+        if visit.path.startswith(ENDLESS):
+            return "<title>A list</title>" + to(f"{visit.path}a", f"{visit.path}b")
+        return self.nodes.get(origin + visit.path, Node(status=404)).answer(visit)
 
     def _add_sitemaps(self, chance, origin, pages):
         root, parts = (
@@ -231,7 +243,7 @@ async def run(state, seeds, settings, stop=None, after=0):
         ]
         items = Counter(tuple(json.loads(item).values()) for _, item in store.items.after())
         assert items == Counter(product(handled if settings["script"] else [], range(2))), "the items differ"
-    return {page.url: page for page in records}
+    return {page.url: page for page in records if ENDLESS not in page.url}
 
 
 def check_sequence(seed, folder):
