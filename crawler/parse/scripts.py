@@ -12,16 +12,20 @@ _NOT_SHOWN = frozenset({"script", "style", "noscript", "template", "svg", "-comm
 _RUNS = re.compile(
     r"\s*(module|(text|application)/(x-)?(java|ecma)script.*|text/(babel|jsx))?\s*", re.IGNORECASE
 )
+_ACTIONS = re.compile(r"innerHTML|insertAdjacent|append|document\.write|fetch\(|XMLHttp|ajax|location\b")
+_READ_OF_INLINE = 10_000
 _DIGITS = re.compile(r"\d+")
 
 
 def signature(tree: LexborHTMLParser) -> int:
     """The same for pages that load the same scripts, and 0 for a page with none."""
-    sources = {
-        (it.get("src") or "").partition("?")[0].rpartition("/")[2]
-        for it in (node.attributes for node in tree.tags("script"))
-        if _RUNS.fullmatch(it.get("type") or "")
-    }
+    sources: set[str] = set()
+    for node in tree.tags("script"):
+        attributes = node.attributes
+        if _RUNS.fullmatch(attributes.get("type") or ""):
+            sources.add((attributes.get("src") or "").partition("?")[0].rpartition("/")[2])
+            # An inline script may differ on each page by its data, so it is known only by what it does.
+            sources.update(_ACTIONS.findall(node.text(), 0, _READ_OF_INLINE))
     if tree.body and "onload" in tree.body.attrs:
         sources.add("")
     return crc32(_DIGITS.sub("0", " ".join(sorted(sources))).encode(errors="replace")) + 1 if sources else 0

@@ -53,7 +53,7 @@ def use_of(paused: Message) -> Use | None:
         return Use.DATA if method in ("GET", "POST") else None
     if method != "GET":
         return None
-    if kind in ("Image", "Font", "Media", "TextTrack"):
+    if kind in ("Image", "Font", "Media", "TextTrack") or sent.get("accept", "").startswith("image/"):
         return Use.MEDIA
     return Use.DATA if kind == "Document" else Use.CODE if kind in ("Script", "Stylesheet", "Other") else None
 

@@ -27,6 +27,9 @@
   // A document whose loading was stopped may never get another frame.
   const frame = () => Promise.race([new Promise((resolve) => requestAnimationFrame(resolve)), sleep(3000)]);
 
+  let hasLoaded = false;
+  const loaded = new Promise((resolve) => addEventListener("load", resolve)).then(() => (hasLoaded = true));
+
   const mutations = new MutationObserver(() => changes++);
   const watch = (root) =>
     mutations.observe(root, { subtree: true, childList: true, characterData: true, attributeFilter: ["href"] });
@@ -125,9 +128,8 @@
   // Resolves once the document has loaded and has stopped changing. A clock or a carousel never stops, so
   // timers and changes are waited for no longer than `patience`.
   async function settle(patience, selector) {
-    while (document.readyState !== "complete") {
-      await Promise.race([sleep(100), new Promise((resolve) => addEventListener("load", resolve, { once: true }))]);
-    }
+    // Stopping a document skips its load event, and reopening it makes it incomplete again.
+    while (!hasLoaded && document.readyState !== "complete") await Promise.race([sleep(100), loaded]);
     while (selector && !has(selector)) await sleep(50);
     const deadline = now() + patience;
     for (let calm = 0; calm < 2; ) {

@@ -10,6 +10,7 @@ from pathlib import Path
 from ...model import UsageError
 
 MAX_HEAP_MB = 512
+MAX_PROCESS_MB = 2048  # Array buffers and some of the DOM lie outside the heap.
 _PROFILE_PREFIX = "bloom-crawler-browser-"
 _NAMES = (
     *("chromium-headless-shell", "chrome-headless-shell", "headless_shell"),  # These take the least CPU.
@@ -47,7 +48,7 @@ _FLAGS = (
     *("--disable-gpu", "--disable-software-rasterizer", "--in-process-gpu", "--disable-smooth-scrolling"),
     # A tab has one process, which reports all of its frames. No two tabs share a process or any storage.
     "--disable-site-isolation-trials",
-    "--enable-features=NetworkServiceInProcess2",
+    *("--enable-features=NetworkServiceInProcess2", "--enable-low-end-device-mode"),  # These save memory.
     f"--disable-features={','.join(_UNUSED_FEATURES)}",
     f"--js-flags=--max-old-space-size={MAX_HEAP_MB}",
 )
@@ -70,7 +71,8 @@ def command(path: str, profile: Path, user_agent: str, loads_images: bool) -> li
         flags += ["--blink-settings=imagesEnabled=false", "--disable-remote-fonts"]
     if os.geteuid() == 0:  # Chromium refuses to start its sandbox as root.
         flags.append("--no-sandbox")
-    return ["/bin/sh", "-c", 'exec "$0" "$@" 3<&0 4>&1 </dev/null >/dev/null', path, *flags]
+    limit = f"ulimit -d {MAX_PROCESS_MB * 1024} 2>/dev/null; " if sys.platform == "linux" else ""
+    return ["/bin/sh", "-c", limit + 'exec "$0" "$@" 3<&0 4>&1 </dev/null >/dev/null', path, *flags]
 
 
 class Profile:
@@ -84,16 +86,24 @@ class Profile:
         self._lock = lock
 
     def remove(self) -> None:
-        shutil.rmtree(self.path, ignore_errors=True)
-        os.close(self._lock)
+        _remove(self.path, self._lock)
 
 
 def remove_abandoned_profiles() -> None:
     for folder in Path(tempfile.gettempdir()).glob(f"{_PROFILE_PREFIX}*"):
         with suppress(OSError):
             if folder.lstat().st_uid == os.geteuid() and (lock := _lock(folder)) is not None:
-                shutil.rmtree(folder, ignore_errors=True)
-                os.close(lock)
+                _remove(folder, lock)
+
+
+def _remove(folder: Path, lock: int) -> None:
+    with suppress(OSError):  # A full browser keeps a socket in a folder of its own, to make its path short.
+        outside = (folder / "SingletonSocket").readlink().parent
+        for name in "SingletonSocket", "SingletonCookie":
+            (outside / name).unlink(missing_ok=True)
+        outside.rmdir()
+    shutil.rmtree(folder, ignore_errors=True)
+    os.close(lock)
 
 
 def _lock(folder: Path) -> int | None:

@@ -10,6 +10,7 @@ Invariants:
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
+from weakref import WeakValueDictionary
 
 import mmh3
 
@@ -39,6 +40,7 @@ class Renderer:
         self._resources = Resources(settings, turns, fetcher)
         self._browser = Browser(settings, self._resources, credentials)
         self._patterns = sampling.Patterns()
+        self._sampling: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._deadlines: set[asyncio.Timeout] = set()
         self._stop_at: float | None = None
         self._incomplete = Warnings("rendered pages that may be incomplete")
@@ -111,7 +113,10 @@ class Renderer:
 
     async def _sample(self, claim: Claim, fetched: Outcome, pattern: sampling.Pattern) -> Outcome:
         """A sample that gains nothing is recorded as it came, like the other pages of its pattern."""
-        rendered, request, settings = await self._render(claim, fetched), claim.request, self._settings
+        request, settings = claim.request, self._settings
+        # In turn, a site's samples share one warm tab. Most sites then never need a second.
+        async with self._sampling.setdefault(urls.origin(request.url).url, asyncio.Lock()):
+            rendered = await self._render(claim, fetched)
         if rendered.facts.failure or rendered.response.error:
             self._patterns.judge(pattern, None)
             return rendered

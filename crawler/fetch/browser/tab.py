@@ -134,7 +134,7 @@ class Tab:
             self._traffic.on_request(paused)
         else:
             if self._document is None and paused["request"]["method"] == "GET":
-                self._navigations = [*self._navigations[-_MAX_NAVIGATIONS:], paused["request"]["url"]]
+                self._note_navigation(paused["request"]["url"])
             answer, self._document = self._document or exchange.no_content(), None
             self.connection.send("Fetch.fulfillRequest", requestId=paused["requestId"], **answer)
 
@@ -219,11 +219,17 @@ class Tab:
     async def _read_cookies(self) -> Message:
         return await self.connection.call("Storage.getCookies", browserContextId=self._context)
 
+    def _note_navigation(self, url: str) -> None:
+        if len(self._navigations) < _MAX_NAVIGATIONS:
+            self._navigations.append(url)
+
     def _on_event(self, event: str, details: Message) -> None:
         if event.startswith("Network.") and self._traffic:
             self._traffic.on_loading(event, details)
         elif event == "Page.frameAttached":
             self.frames.add(details["frameId"])
+        elif event == "Page.windowOpen":
+            self._note_navigation(details["url"])
         elif event == "Page.javascriptDialogOpening":  # Nothing is confirmed, but any page may be left.
             self.connection.send(
                 "Page.handleJavaScriptDialog", self._session, accept=details["type"] == "beforeunload"
