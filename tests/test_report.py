@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+import threading
 from pathlib import Path
 from urllib.parse import quote
 
@@ -37,7 +38,7 @@ SHOP = {
     "/hop": moved("/about", 301),
     "/about": html("About", to("/")),
     "/odd": f"<title>{MARKUP}</title>",
-    JAPANESE: html("緑茶"),
+    JAPANESE: html("緑茶", "<link rel=canonical href=/about>").replace("<h1>Welcome</h1>", ""),
     "/bare": "words",
     "/logo.png": Answer("png", type="image/png"),
     "/site.css": Answer("", type="text/css"),
@@ -134,7 +135,11 @@ def test_from_a_finding_to_every_page_that_has_it_and_on_to_its_links(shop, read
 
 def test_links_in_include_those_through_redirects(shop, reader):
     reader.open(shop.folder.report, f"#/page?url={shop.url}/about")
-    assert (reader.column("From"), reader.column("Through")) == (["/hop", "/"], ["", "/hop"])
+    assert list(zip(*map(reader.column, ("From", "Kind", "Through")), strict=True)) == [
+        ("/製品/お茶", "canonical", ""),
+        ("/hop", "redirect", ""),
+        ("/", "link", "/hop"),
+    ]
     assert reader.page.locator(".path a").all_inner_texts() == ["/", "/hop", "/about"]
 
 
@@ -308,6 +313,37 @@ def test_items_and_failed_handlers_are_shown(serve, crawl, reader):
     reader.follow("Items scraped")
     reader.follow("/", "#view")
     expect(reader.page.locator(".facts code")).to_have_text('{"n": 3}')
+
+
+def test_closed_patterns_cut_bodies_and_empty_shells_are_shown(serve, crawl, reader):
+    def calendar(visit):
+        year = int(visit.path.partition("=")[2][:4])
+        return html("Events", to(f"?day={year + 1}-01-01"))
+
+    pages = {"/": html("Home", to("/events?day=2020-01-01", "/long", "/app")), "/long": "words " * 1000}
+    site = serve(pages | {"/app": "<div id=app></div><script src=/app.js></script>", ...: calendar})
+    site.pages["/robots.txt"] = MISSING
+    reader.open(report_of(crawl, site.url, "--max-bytes", 2000))
+    assert "The body of 1 URL was cut short" in reader.text("#gaps")
+    assert "1 page had scripts and hardly any text" in reader.text("#gaps")
+    reader.follow("Details")
+    expect(reader.page.locator("tbody a")).to_have_text(["/long"])
+    reader.page.go_back()
+    reader.follow("Endless patterns closed")
+    (trap,) = crawl.stats["traps"]
+    assert f"{trap['pattern']} 1 URL skipped: {trap['evidence']}" in reader.text("#traps")
+
+
+def test_a_running_crawl_lists_what_is_still_queued(serve, crawl, reader):
+    asked, done = threading.Event(), threading.Event()
+    site = serve({"/": to("/slow"), "/slow": lambda visit: asked.set() or (done.wait(60) and "late")})
+    crawl.start(site.url)
+    assert asked.wait(60)
+    crawl.ask("report")
+    done.set()
+    reader.open(crawl.folder.report, "#/pages?type=queued")
+    assert "Crawl running" in reader.text("header")
+    assert reader.column("URL") == ["/slow"]
 
 
 def test_a_format_1_crawl_has_a_report(crawls, reader):

@@ -52,7 +52,7 @@ _COMPUTED = {
     "duplicate_of": "(SELECT id FROM bodies WHERE digest = records.digest AND bodies.id != records.id)",
     "near_duplicate_of": "(SELECT original FROM sketches WHERE sketches.id = records.id)",
     "items": "(SELECT count(*) FROM items WHERE items.id = records.id)",
-    "first_item": "(SELECT item FROM items WHERE items.id = records.id ORDER BY sequence)",
+    "first_item": "(SELECT substr(item, 1, 1000) FROM items WHERE items.id = records.id ORDER BY sequence)",
 }
 
 
@@ -83,6 +83,12 @@ def queued(store: Store) -> Iterator[Unfetched]:
 def skipped(store: Store, reason: str) -> Iterator[Unfetched]:
     query = "SELECT id, fingerprint, url, parent, detail FROM skips WHERE reason = ? ORDER BY sequence"
     return map(Unfetched._make, store.db.execute(query, (reason,)))
+
+
+def unlinked_canonical(store: Store, url_id: int) -> int | None:
+    """The fingerprint of a page's canonical URL, if it is among the page's links only to be checked."""
+    query = "SELECT json_extract(markup, '$.unlinked') FROM records JOIN markup USING (sequence) WHERE id = ?"
+    return next((it for (it,) in store.db.execute(query, (url_id,))), None)
 
 
 def first_page(store: Store) -> tuple[str, str | None] | None:

@@ -3,6 +3,7 @@
 import random
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import click
@@ -11,15 +12,13 @@ from .measuring import CRAWLER, check, measure, print_table, program, scratch, s
 from .servers import made_up
 
 _MENU, _CHILDREN = 20, 10
-# Each action is timed until the frame after the one that shows its result.
-_TIMED = """async ([selector, value, event]) => {
-    const element = document.querySelector(selector), start = performance.now();
+_CHANGE = """([selector, value, event]) => {
+    const element = document.querySelector(selector);
     element.value = value;
     element.dispatchEvent(new Event(event));
-    await new Promise(done => requestAnimationFrame(() => setTimeout(done)));
-    return (performance.now() - start) / 1000;
 }"""
-_ACTIONS = {
+_NEXT_FRAME = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
+_CHANGES = {
     "search": ("[type=search]", "page12", "input"),
     "clear the search": ("[type=search]", "", "input"),
     "filter by rule": ("[name=rule]", "broken-link", "change"),
@@ -59,24 +58,33 @@ def _site(pages: int, links: int) -> Callable[[str], str | None]:
     return page
 
 
-def _in_a_browser(file: Path) -> Iterator[tuple[str, float]]:
+def _in_a_browser(file: Path) -> Iterator[list[str]]:
+    """Each step lasts until its result is drawn. The CPU time is that of the tab's process."""
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=program("chromium")).new_page()
-        page.goto(file.as_uri(), wait_until="commit")
-        ready = page.wait_for_function("document.body?.classList.contains('ready') && performance.now()")
-        yield "open", ready.json_value() / 1000
-        started = time.perf_counter()
-        page.evaluate("location.hash = '#/pages'")
-        page.wait_for_selector("tbody a")
-        yield "list the pages", time.perf_counter() - started
-        for name, action in _ACTIONS.items():
-            yield name, page.evaluate(_TIMED, action)
-        started = time.perf_counter()
-        page.evaluate("document.querySelector('tbody tr:last-child a').click()")
-        page.wait_for_selector("#links-in")
-        yield "show the first page's links", time.perf_counter() - started
+        page.set_default_timeout(300_000)
+        session = page.context.new_cdp_session(page)
+        session.send("Performance.enable")
+
+        def cpu() -> float:
+            metrics = session.send("Performance.getMetrics")["metrics"]
+            return float(next(it["value"] for it in metrics if it["name"] == "ProcessTime"))
+
+        def step(name: str, act: Callable[[], object], awaited: str = "") -> list[str]:
+            used, started = cpu() if name != "open" else 0, time.perf_counter()
+            act()
+            if awaited:
+                page.wait_for_function("it => document.querySelector(it)", arg=awaited, polling=20)
+            page.evaluate(_NEXT_FRAME)
+            return [name, f"{time.perf_counter() - started:.2f} s", f"{cpu() - used:.2f} s"]
+
+        yield step("open", partial(page.goto, file.as_uri()), "body.ready")
+        yield step("list the pages", partial(page.evaluate, "location.hash = '#/pages'"), "tbody a")
+        yield from (step(name, partial(page.evaluate, _CHANGE, it)) for name, it in _CHANGES.items())
+        follow = partial(page.evaluate, "document.querySelector('tbody tr:last-child a').click()")
+        yield step("show a page, with its links", follow, "#links-in")
 
 
 @click.command()
@@ -103,4 +111,4 @@ def report(pages: int, links: int, keep: Path | None) -> None:
         )
         print_table([f"{pages:,} pages, {links} links each", "Time", "CPU", "Peak MB"], rows)
         print(f"\nThe report has {file.stat().st_size / 1e6:.1f} MB.")
-        print_table(["In Chromium", "Time"], ([name, f"{it:.2f} s"] for name, it in _in_a_browser(file)))
+        print_table(["In Chromium", "Time", "CPU"], _in_a_browser(file))

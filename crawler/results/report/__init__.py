@@ -32,7 +32,7 @@ def render(folder: StateFolder, limits: Limits | None = None) -> str:
             **_contents(folder, store, figures, limits or Limits()),
             figures=figures,
             charts=charts.of(store, figures),
-            rendered=store.counts("scripts").get("rendered", 0),
+            closed_patterns=len(store.sampling.closed()),
             state_flag=f"--state {shlex.quote(str(folder.path))}",
             severities=SEVERITIES,
             types=TYPES,
@@ -48,7 +48,7 @@ def _site(folder: StateFolder, store: Store) -> dict[str, Any]:
     url, title = (len(sites) == 1 and inventory.first_page(store)) or (None, None)
     home = url.removesuffix(urls.target(url)) if url else ""
     if (built_site := store.meta.built_site) and built_site[1] == folders.DEFAULT_BASE:
-        name = f"the folder {Path(built_site[0]).name}"
+        name = f"Folder {Path(built_site[0]).name}"
     return {"name": name, "title": title, "home": home}
 
 

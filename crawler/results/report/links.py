@@ -4,9 +4,11 @@ from array import array
 from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...audit import Audit
 from ...model import Kind
+from ...store import inventory
 from ...store.database import Store
 from ...store.search import Numbers, numbers
 from .catalog import Catalog
@@ -16,6 +18,7 @@ from .text import readable
 # How the script reads the two lowest bits of a link's mark. The other bits are the number of its text.
 _WAYS = np.zeros(256, np.uint32)
 _WAYS[[Kind.NOFOLLOW, Kind.ASSET]] = 1, 2
+_CANONICAL = 3
 
 
 class _Texts:
@@ -48,16 +51,19 @@ class Links:
             if len(self._steps) >= limits.links:
                 break
             links = store.records.links(url_id)
-            self._add(numbers(links.fingerprints), links.kinds, audit.link_texts(url_id))
+            fingerprints, ways = numbers(links.fingerprints), _WAYS[np.frombuffer(links.kinds, np.uint8)]
+            if canonical := inventory.unlinked_canonical(store, url_id):
+                ways[fingerprints == canonical] = _CANONICAL
+            self._add(fingerprints, ways, audit.link_texts(url_id))
         self.sources = len(self._counts)
         """How many URLs have their links here."""
         self.has_every_text = self._texts.room >= 0
 
-    def _add(self, fingerprints: Numbers, kinds: bytes, texts: Mapping[int, str]) -> None:
+    def _add(self, fingerprints: Numbers, ways: NDArray[np.uint32], texts: Mapping[int, str]) -> None:
         slots = self._sorted.searchsorted(fingerprints) % len(self._sorted)
         listed = np.flatnonzero(self._sorted[slots] == fingerprints)
         targets, firsts = np.unique(self._order[slots[listed]], return_index=True)
-        marks = _WAYS[np.frombuffer(kinds, np.uint8)[listed[firsts]]]
+        marks = ways[listed[firsts]]
         if texts:
             said = map(texts.get, fingerprints[listed[firsts]].tolist())
             marks |= np.fromiter(map(self._texts.number, targets.tolist(), said), np.uint32) << 2

@@ -1,7 +1,7 @@
 // The link graph, which links.py packs. It is unpacked when a view first needs it.
 import {crawl, listed, nodes, unpack} from "./data.js";
 
-const WAYS = ["link", "nofollow", "asset"];
+const WAYS = ["link", "nofollow", "asset", "canonical"];
 let starts, targets, marks;
 
 export async function loadLinks() {
@@ -57,6 +57,7 @@ export function linksIn(node) {
 /** The fewest clicks from a seed, as the nodes on the way, or null. A redirect is no click. */
 export function clickPath(goal) {
   const before = new Int32Array(nodes.length).fill(-2), queue = [];
+  const ways = goal.type === "page" ? ["link", "nofollow"] : WAYS;
   function reach(node, from) {
     for (; node && before[node.at] === -2; from = node.at, node = nodes[node.redirect]) {
       before[node.at] = from;
@@ -67,9 +68,7 @@ export function clickPath(goal) {
   for (const source of starts ? queue : []) {
     if (before[goal.at] !== -2) break;
     for (let at = starts[source]; at < starts[source + 1]; at++) {
-      if (before[targets[at]] === -2 && (WAYS[marks[at] & 3] !== "asset" || goal.type !== "page")) {
-        reach(nodes[targets[at]], source);
-      }
+      if (before[targets[at]] === -2 && ways.includes(WAYS[marks[at] & 3])) reach(nodes[targets[at]], source);
     }
   }
   if (before[goal.at] === -2) return null;

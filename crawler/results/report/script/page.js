@@ -19,7 +19,7 @@ function facts(node) {
     "First heading": node.h1,
     "Language": node.language,
     "Canonical URL": linkTo(node.canonical),
-    "Indexable": node.indexable != null && (node.indexable ? "Yes" : node.noindex ? "No: noindex" : "No: not canonical"),
+    "Indexable": node.indexable != null && (node.indexable ? "Yes" : node.noindex ? "No: noindex" : "No"),
     "Copy of": linkTo(node.duplicate_of),
     "Nearly the same as": linkTo(node.near_duplicate_of),
     "Words": node.words != null && number(node.words),
@@ -45,7 +45,11 @@ function findingsOn(node) {
       own.length > FINDINGS_OF_A_RULE && el("a", {href: address("rule", {id: rule.id, on: node.url})}, `See all ${number(own.length)}`),
       aimed.map(it => ["This URL, in ", el("a", {href: address("rule", {id: rule.id, url: node.url})}, counted(it.count, "place"))]));
   }).filter(Boolean);
-  return [items.length ? el("ul", {class: "sentences plain"}, items) : quiet("None in what was checked."), cuts(...rules.map(it => it.id))];
+  return [
+    items.length ? el("ul", {class: "sentences plain"}, items) : quiet("None in what was checked."),
+    node.indexable === false && el("p", {class: "quiet"}, "The rules about a page's own markup apply only if it is indexable."),
+    cuts(...rules.map(it => it.id)),
+  ];
 }
 
 function pathTo(node) {
