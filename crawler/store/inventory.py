@@ -64,6 +64,13 @@ class Unfetched(NamedTuple):
     detail: str | None
 
 
+class PageLinks(NamedTuple):
+    fingerprints: bytes = b""
+    kinds: bytes = b""
+    unlinked_canonical: int = 0
+    """The fingerprint of the canonical URL, if it is among the links only in order to be checked."""
+
+
 def count_by_type(store: Store) -> dict[str, int]:
     return dict(store.db.execute(f"SELECT {_TYPE}, count(*) FROM records GROUP BY 1"))
 
@@ -85,10 +92,12 @@ def skipped(store: Store, reason: str) -> Iterator[Unfetched]:
     return map(Unfetched._make, store.db.execute(query, (reason,)))
 
 
-def unlinked_canonical(store: Store, url_id: int) -> int | None:
-    """The fingerprint of a page's canonical URL, if it is among the page's links only to be checked."""
-    query = "SELECT json_extract(markup, '$.unlinked') FROM records JOIN markup USING (sequence) WHERE id = ?"
-    return next((it for (it,) in store.db.execute(query, (url_id,))), None)
+def links(store: Store, url_id: int) -> PageLinks:
+    query = (
+        "SELECT fingerprints, kinds, coalesce(json_extract(markup, '$.unlinked'), 0) "
+        "FROM records JOIN links USING (sequence) LEFT JOIN markup USING (sequence) WHERE id = ?"
+    )
+    return PageLinks(*store.db.execute(query, (url_id,)).fetchone() or ())
 
 
 def first_page(store: Store) -> tuple[str, str | None] | None:

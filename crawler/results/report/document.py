@@ -23,7 +23,7 @@ _MODULES = (
 
 
 def packed(data: bytes) -> str:
-    return base64.b64encode(zlib.compress(data, 4)).decode()
+    return base64.b64encode(zlib.compress(data, 5)).decode()
 
 
 def packed_json(data: object) -> str:

@@ -1,7 +1,6 @@
 """The links between the report's URLs, packed so that millions fit in a few megabytes."""
 
-from array import array
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,78 +9,96 @@ from ...audit import Audit
 from ...model import Kind
 from ...store import inventory
 from ...store.database import Store
-from ...store.search import Numbers, numbers
+from ...store.search import numbers
 from .catalog import Catalog
 from .limits import Limits
 from .text import readable
 
-# How the script reads the two lowest bits of a link's mark. The other bits are the number of its text.
-_WAYS = np.zeros(256, np.uint32)
+_Array = NDArray[np.int32]
+
+_PAGES_A_BATCH = 200
+# The two lowest bits of a link's mark, which links.js names. The other bits give its text.
+_WAYS = np.zeros(256, np.uint8)
 _WAYS[[Kind.NOFOLLOW, Kind.ASSET]] = 1, 2
 _CANONICAL = 3
 
 
-class _Texts:
-    """Most links to a URL say the same, so only those that differ from the first carry a number."""
+class _Texts(dict[str | None, int]):
+    """Numbers each text from 1, while there is room. The first stands for a text that is not known."""
 
-    def __init__(self, urls: int, room: int) -> None:
-        self.usual = [0] * urls
-        self.numbers: dict[str | None, int] = {None: 0}
+    def __init__(self, room: int) -> None:
+        super().__init__({None: 1})
         self.room = room
 
-    def number(self, target: int, text: str | None) -> int:
-        """0 for the usual text. Otherwise one more than the text's place, of which the first is unknown."""
-        if (number := self.numbers.get(text)) is None:
-            self.room -= len(text or "") + 1
-            number = self.numbers.setdefault(text, len(self.numbers)) if self.room >= 0 else 0
-        if not self.usual[target]:
-            self.usual[target] = number + 1
-        return 0 if self.usual[target] == number + 1 else number + 1
+    def __missing__(self, text: str) -> int:
+        self.room -= len(text) + 1
+        return self.setdefault(text, len(self) + 1) if self.room >= 0 else 1
 
 
 class Links:
     def __init__(self, store: Store, audit: Audit, catalog: Catalog, limits: Limits) -> None:
+        self._store, self._audit = store, audit
         fingerprints = np.array(catalog.fingerprints, np.int64)
         self._order = np.argsort(fingerprints)
         self._sorted = fingerprints[self._order]
-        self._texts = _Texts(len(fingerprints), limits.characters // 2)
-        self._counts: list[int] = []
-        self._steps, self._marks = array("I"), array("I")
-        for url_id in catalog.fetched_ids:
-            if len(self._steps) >= limits.links:
-                break
-            links = store.records.links(url_id)
-            fingerprints, ways = numbers(links.fingerprints), _WAYS[np.frombuffer(links.kinds, np.uint8)]
-            if canonical := inventory.unlinked_canonical(store, url_id):
-                ways[fingerprints == canonical] = _CANONICAL
-            self._add(fingerprints, ways, audit.link_texts(url_id))
-        self.sources = len(self._counts)
+        self._texts = _Texts(limits.characters // 2)
+        counts: list[int] = []
+        batches, room = [np.zeros((3, 0), np.int32)], limits.links
+        while room > 0 and (ids := catalog.fetched_ids[len(counts) : len(counts) + _PAGES_A_BATCH]):
+            more, batch = self._read(ids, room)
+            counts += more
+            batches.append(batch)
+            room = room - batch.shape[1] if len(more) == len(ids) else 0
+        self._counts = counts
+        self._targets, self._ways, self._said = np.concatenate(batches, axis=1)
+        self._usual = _commonest(self._targets, self._said, len(fingerprints))
+        self.sources = len(counts)
         """How many URLs have their links here."""
         self.has_every_text = self._texts.room >= 0
 
-    def _add(self, fingerprints: Numbers, ways: NDArray[np.uint32], texts: Mapping[int, str]) -> None:
+    def _read(self, url_ids: Sequence[int], room: int) -> tuple[list[int], _Array]:
+        """How many links each page has, and the links' targets, ways and texts, sorted by page and target."""
+        pages, said = [], list[int]()
+        for url_id in url_ids:
+            if len(said) >= room:
+                break
+            pages.append(page := inventory.links(self._store, url_id))
+            texts = map(self._audit.link_texts(url_id).get, numbers(page.fingerprints).tolist())
+            said += map(self._texts.__getitem__, texts)
+        sources = np.repeat(np.arange(len(pages)), [len(it.kinds) for it in pages])
+        fingerprints = numbers(b"".join(it.fingerprints for it in pages))
+        ways = _WAYS[np.frombuffer(b"".join(it.kinds for it in pages), np.uint8)]
+        ways[fingerprints == np.array([it.unlinked_canonical for it in pages])[sources]] = _CANONICAL
         slots = self._sorted.searchsorted(fingerprints) % len(self._sorted)
-        listed = np.flatnonzero(self._sorted[slots] == fingerprints)
-        targets, firsts = np.unique(self._order[slots[listed]], return_index=True)
-        marks = ways[listed[firsts]]
-        if texts:
-            said = map(texts.get, fingerprints[listed[firsts]].tolist())
-            marks |= np.fromiter(map(self._texts.number, targets.tolist(), said), np.uint32) << 2
-        else:
-            marks |= 1 << 2
-        targets[1:] -= targets[:-1].copy()
-        self._counts.append(len(targets))
-        self._steps.frombytes(targets.astype(np.uint32).tobytes())
-        self._marks.frombytes(marks.tobytes())
+        targets, listed = self._order[slots], np.flatnonzero(self._sorted[slots] == fingerprints)
+        kept = listed[np.unique((sources << 32 | targets)[listed], return_index=True)[1]]
+        counts = np.bincount(sources[kept], minlength=len(pages)).tolist()
+        return counts, np.array([targets, ways, said], np.int32)[:, kept]
 
     def data(self) -> dict[str, object]:
-        texts = [it and readable(it) for it in self._texts.numbers]
-        return {"counts": self._counts, "texts": texts, "usual": self._texts.usual}
+        texts = [it and readable(it) for it in self._texts]
+        return {"counts": self._counts, "texts": texts, "usual": self._usual.tolist()}
 
     def packed(self) -> bytes:
-        """Each link's step from the target before it, then each one's mark, as unsigned 32-bit numbers.
+        """Each link's step from its page's link before, then each one's mark, as unsigned 32-bit numbers.
 
         All the lowest bytes come first, then the next, and so on, since the high ones are mostly zero.
+        Most links to a URL say the same, so that text is given as 0.
         """
-        both = np.concatenate([np.frombuffer(it, np.uint32) for it in (self._steps, self._marks)])
-        return both.astype("<u4", copy=False).view(np.uint8).reshape(-1, 4).T.tobytes()
+        steps = np.diff(self._targets, prepend=np.int32(0))
+        counts = np.array(self._counts, np.int64)
+        firsts = (counts.cumsum() - counts)[counts > 0]
+        steps[firsts] = self._targets[firsts]
+        marks = self._said * (self._said != self._usual[self._targets]) << 2 | self._ways
+        both = np.concatenate([steps, marks], dtype="<u4", casting="unsafe")
+        return both.view(np.uint8).reshape(-1, 4).T.tobytes()
+
+
+def _commonest(targets: _Array, said: _Array, urls: int) -> _Array:
+    """For each URL, the text that most links to it have."""
+    pairs, counts = np.unique(targets.astype(np.int64) << 32 | said, return_counts=True)
+    pairs = pairs[np.argsort(-counts, kind="stable")]
+    linked, firsts = np.unique(pairs >> 32, return_index=True)
+    usual = np.ones(urls, np.int32)
+    usual[linked] = pairs[firsts] & 0xFFFF_FFFF
+    return usual
