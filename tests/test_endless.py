@@ -93,6 +93,13 @@ def test_which_links_could_go_on_for_ever(source, link, expected):
     assert (found and (found.patience, found.step and referrer.reach(found.step))) == expected
 
 
+@pytest.mark.parametrize(("others", "reach"), [([], 100), ([f"{SITE}/k/2026/1"], 2)])
+def test_a_number_is_a_year_if_the_page_links_to_its_months(others, reach):
+    link = f"{SITE}/k/2027"
+    referrer = sampling.Referrer([f"{SITE}/k/2026"], [link, *others], None, lambda: (f"{SITE}/", set()))
+    assert referrer.reach(referrer.suspect(link).step) == reach
+
+
 @pytest.mark.parametrize(
     ("patience", "misses", "finds", "streak", "expected"),
     [(25, 0, 0, 0, 1), (25, 12, 0, 0, 10), (25, 23, 0, 0, 2), (25, 25, 0, 0, 0), (25, 25, 1, 0, 4),
@@ -106,6 +113,7 @@ def grid(days):
     return "<table>" + "".join(f"<td>{day}" for day in range(1, days + 1)) + "</table>"
 
 
+FILTERS = to("?a=2&b=3", "?a=3&b=3", "?a=1&b=3&c=1")
 SHELL = "<title>App</title><div id=app></div><script>data={}</script>"
 
 
@@ -119,6 +127,7 @@ SHELL = "<title>App</title><div id=app></div><script>data={}</script>"
         (("/a", page("T", "<img src=/1>")), ("/b", page("T", "<a href=/c><img src=/2></a>")), Worth.NEW),
         (("/a", "<title>T</title><h1>A</h1>"), ("/b", "<title>T</title><h1>B</h1>"), Worth.NEW),
         (("/a", SHELL.format(1)), ("/b", SHELL.format(2)), Worth.NEW),
+        (("/a", SHELL + "None" + to("/b")), ("/b", SHELL + "None" + to("/c")), Worth.NOTHING),
         (("/a", to("/b")), ("/b", to("/c")), Worth.NEW),
         (("/a", page("T")), ("/b", page("U", "x", NOINDEX)), Worth.NOTHING),
         (("/a", page("T")), ("/b", page("U", prose(1), NOINDEX)), Worth.FIND),
@@ -131,7 +140,9 @@ SHELL = "<title>App</title><div id=app></div><script>data={}</script>"
          ("/2026-01-12", page("lunes, 12 de enero de 2026")), Worth.NOTHING),
         (("/2026-01", page("1/2026", "<p>3.25")), ("/2026-02", page("2/2026", "<p>3.27")), Worth.NEW),
         (("/2026-01-05", page("5.1.2026", "<p>Tea")), ("/2026-01-06", page("6.1.2026", "<p>Pie")), Worth.NEW),
-        (("/s?a=1&b=2", page("Shop", "<p>Tea<p>Cup")), ("/s?a=1&b=3", page("Shop", "<p>Cup")), Worth.NOTHING),
+        (("/s?a=1&b=2", page("Shop", "<p>Tea<p>Cup")), ("/s?a=1&b=3", page("Shop", f"<p>Cup{FILTERS}")),
+         Worth.NOTHING),
+        (("/s?a=1&b=2", page("Shop", "<p>Tea<p>Cup")), ("/s?a=1&b=3", page("Tea cup")), Worth.FIND),
         (("/s?a=1&b=2", page("Shop", "7 found")), ("/s?a=1&b=3", page("Shop", "9 found")), Worth.FIND),
         (("/s?a=1&b=2", page("Bolt M2")), ("/s?a=1&b=3", page("Bolt M3")), Worth.NEW),
     ],

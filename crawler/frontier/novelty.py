@@ -92,7 +92,10 @@ class Novelty:
         if worth == Worth.NOTHING:
             self._miss(settled, sample, wording)
         else:
-            self._credit(asked, sample, worth)
+            is_real = worth == Worth.NEW or facts.noindex or novelty.names_another(url, facts.canonical)
+            if sample:
+                self._reopen(sample, is_real)
+            self._credit_referrers(asked, worth)
         if worth == Worth.FIND:
             self._extend(url)
 
@@ -140,9 +143,7 @@ class Novelty:
             return False
         return all([self._any_unseen(it.name, entry.id, [wording]) for it in patterns.positions(url)])  # noqa: C419
 
-    def _credit(self, url_id: int, sample: Pattern | None, worth: Worth) -> None:
-        if sample:
-            self._reopen(sample, worth)
+    def _credit_referrers(self, url_id: int, worth: Worth) -> None:
         url = self._store.urls.get(url_id)
         for _ in range(_CREDITED_REFERRERS if worth == Worth.NEW else 1):
             if url.parent is None or self._learned.is_new(url.parent):
@@ -150,11 +151,11 @@ class Novelty:
             referrer, url = route_to(self._store, url.parent)
             self._extend(referrer.url)
             if sample := self._learned.sampled_by(url.id):
-                self._reopen(sample, worth)
+                self._reopen(sample, worth == Worth.NEW)
 
-    def _reopen(self, pattern: Pattern, worth: Worth) -> None:
-        """Leading to new pages counts as one find in all: a listing's filters all lead to its products."""
-        self._learned.reopen(pattern.id, finds=int(worth == Worth.NEW and not pattern.finds))
+    def _reopen(self, pattern: Pattern, is_real: bool) -> None:
+        """A real page earns the pattern its full patience, but no more: all filters lead to products."""
+        self._learned.reopen(pattern.id, finds=int(is_real and not pattern.finds))
 
     def _extend(self, url: str) -> None:
         """Follow each of the URL's series from here."""

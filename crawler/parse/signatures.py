@@ -16,6 +16,7 @@ PASSAGE_LENGTH = 100
 MAX_HASHES = 5000
 """Of each sort, for one page."""
 
+_NEIGHBOURS = 2  # The previous page and the next.
 _SHELL_LENGTH = 200
 _REMEMBERED_TITLES = 100_000
 _MOST_CHARACTERS = 1_000_000
@@ -29,6 +30,7 @@ _INLINE_TAG = re.compile(
     r"(?: [^<>]*)?>|<!--[^<>]*-->"
 )
 _TAG = re.compile(r"<[^<>]*>")
+_LINK_TAG = re.compile(r"<a [^<>]*>")
 _DIGITS = re.compile(r"\d+")
 _SYMBOL = re.compile(r'[{}\[\]"=|]|&[lg]t;')
 _CLOCK = re.compile(r"\d+(?::\d\d)+")
@@ -45,20 +47,25 @@ class Signer:
         self, tree: LexborHTMLParser, url: str, facts: Facts, noindex: bool, resolver: Resolver
     ) -> str | None:
         target = patterns.decoded_target(url)
-        dated, is_combination = _date_of(target, facts), patterns.is_combination(url)
+        dated, is_combination = patterns.date_of(url, _pages(facts)), patterns.is_combination(url)
         is_plain = not (dated or is_combination or noindex or names_another(url, facts.canonical))
         if tree.body is None or (is_plain and facts.title and self._is_own(tree, url, facts.title)):
             return None
         text, hints = _read(tree, tree.body, resolver), []
         blocks = [facts.title or "", *text.blocks]
         if not dated and (text.is_shell or not (any(blocks) or text.pictures or is_combination)):
-            whole = hashed(tree.html or "")
+            # Once it has some text, as after rendering, a page that differs only by its links is a copy.
+            whole = hashed(_LINK_TAG.sub("", tree.html or "") if text.blocks else tree.html or "")
             return Signature(whole, whole, [whole]).encode()
         blocks += text.scripts
         if dated:
             mask = dates.DateMask(target, dated)
             split = [mask.split(block) for block in blocks]
             blocks, hints = [kept for kept, _ in split], [word for _, words in split for word in words]
+        if is_combination and (variants := _variants(url, facts)) <= _NEIGHBOURS:
+            # No listing, so it may be a product whose name recombines words that others have had.
+            said = "\n".join(blocks)
+            hints.append(_without_echoes(said, set(_DIGITS.findall(target))) if variants else said)
         return _signature(target, blocks, text.pictures, hints, is_combination).encode()
 
     def _is_own(self, tree: LexborHTMLParser, url: str, title: str) -> bool:
@@ -85,16 +92,17 @@ def sketch(tree: LexborHTMLParser) -> str | None:
     return packed.hex() if packed else None
 
 
-def _date_of(target: str, facts: Facts) -> dates.Dated | None:
-    """A year alone may be an id. It is a date if the page links to other URLs that hold it."""
-    if not (found := dates.dates_in(target)):
-        return None
-    if found[0].month:
-        return found[0]
-    year = re.compile(rf"(?<![0-9A-Za-z]){found[0].year}(?![0-9])")
-    pages = (url for url, _, kind in facts.links.each() if kind in (Kind.PAGE, Kind.NOFOLLOW))
-    links = map(patterns.decoded_target, filter(year.search, pages))
-    return found[0] if any(year.search(it) and it != target for it in links) else None
+def _pages(facts: Facts) -> Iterable[str]:
+    yield from (url for url, _, kind in facts.links.each() if kind in (Kind.PAGE, Kind.NOFOLLOW))
+
+
+def _variants(url: str, facts: Facts) -> int:
+    """How many of the page's links lead to its own path, with at least its own parameters."""
+    path, names = url.partition("?")[0] + "?", set(patterns.parameters(url))
+    others = (it for it in facts.links.urls.split("\n") if it.startswith(path) and it != url)
+    return sum(
+        1 for _ in islice((it for it in others if names.issubset(patterns.parameters(it))), _NEIGHBOURS + 1)
+    )
 
 
 class _Text(NamedTuple):

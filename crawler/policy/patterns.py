@@ -1,12 +1,13 @@
 """What URLs have in common: their pattern, the series that they count through, and the way that they nest."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from . import urls
-from .dates import YEAR, dates_in
+from .dates import YEAR, Dated, dates_in
 
 EMPTY_PAGES = 100
 """How far a chain of numbered pages is followed past its last find."""
@@ -51,6 +52,16 @@ def is_combination(url: str) -> bool:
 
 def decoded_target(url: str) -> str:
     return unquote(urls.target(_key(url)))
+
+
+def date_of(url: str, links: Iterable[str]) -> Dated | None:
+    """The date in a page's URL. A year alone may be an id, unless the page links to other URLs that hold it."""
+    found = dates_in(target := decoded_target(url))
+    if not found or found[0].month:
+        return found[0] if found else None
+    year = str(found[0].year)
+    others = (decoded_target(link) for link in links if year in link)
+    return found[0] if any(it != target and year in YEAR.findall(it) for it in others) else None
 
 
 def _masked(text: str) -> str:

@@ -65,6 +65,10 @@ class Referrer:
         """`pattern` is the one that it is a sample of. `parent` gives that page's URL and links."""
         self._url, self._links, self._pattern, self._parent = own[0], links, pattern, parent
         self._positions = {series: at for url in own for series, at in patterns.positions(url).items()}
+        if (dated := patterns.date_of(self._url, links)) and not dated.month:  # Its year is no counter.
+            self._positions = {
+                it: at for it, at in self._positions.items() if (it.unit, at) != ("number", dated.year)
+            }
         self._bases = _bases(self._url)
 
     def suspect(self, url: str) -> Suspect | None:
