@@ -7,9 +7,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawler.bloom import BloomFilter, CountingBloomFilter, FilterFileError, ScalableBloomFilter
+from crawler.bloom import (
+    BloomFilter,
+    CountingBloomFilter,
+    CuckooFilter,
+    FilterFileError,
+    FilterFullError,
+    ScalableBloomFilter,
+)
 
-every_kind = pytest.mark.parametrize("kind", [BloomFilter, ScalableBloomFilter, CountingBloomFilter])
+BLOOM_FILTERS = [BloomFilter, ScalableBloomFilter, CountingBloomFilter]
+every_kind = pytest.mark.parametrize("kind", BLOOM_FILTERS)
+and_cuckoo = pytest.mark.parametrize("kind", [*BLOOM_FILTERS, CuckooFilter])
 keys = st.one_of(st.text(max_size=8), st.binary(max_size=8), st.integers(0, 30).map(str))
 
 
@@ -48,7 +57,7 @@ def test_long_batches_with_repeats_and_false_positives_agree(kind):
     assert bits(batched) == bits(singly)
 
 
-@every_kind
+@and_cuckoo
 def test_a_string_is_its_utf8_bytes(kind):
     seen = kind(10, 1e-6)
     assert seen.add_many(["é", "é".encode(), "\udc80"]) == [True, False, True]
@@ -97,7 +106,7 @@ def test_a_layer_opens_at_four_fifths():
     assert [(layer.capacity, layer.keys) for layer in seen.layers] == [(100, 80), (200, 1)]
 
 
-@every_kind
+@and_cuckoo
 @pytest.mark.parametrize(
     ("capacity", "rate", "named"),
     [
@@ -137,7 +146,7 @@ def test_a_file_loads_in_another_process_and_carries_on(kind, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["f"]
 
 
-@every_kind
+@and_cuckoo
 def test_every_flipped_byte_and_every_cut_is_noticed(kind, tmp_path):
     path = tmp_path / "f.bloom"
     seen = kind(5, 0.1)
@@ -203,3 +212,57 @@ def test_saturated_counters_stay_put():
         seen.remove("a")
     assert "a" in seen
     assert seen.nbytes == pytest.approx(4 * BloomFilter(100, 1e-6).nbytes, abs=4)
+
+
+@given(st.lists(keys, max_size=60), st.floats(1e-18, 0.9), st.data())
+def test_a_cuckoo_filter_counts_and_forgets(added, rate, data):
+    singly, batched = CuckooFilter(60, rate), CuckooFilter(60, rate)
+    assert batched.add_many(added) == [singly.add(key) for key in added]
+    assert bits(batched) == bits(singly)
+    others = urls(0, 200)
+    assert batched.contains_many(others) == [key in singly for key in others]
+    gone = data.draw(st.integers(0, len(added)))
+    for key in added[:gone]:
+        batched.remove(key)
+    assert all(batched.contains_many(added[gone:]))
+    assert len(batched) == len(added) - gone
+    for key in added[gone:]:
+        batched.remove(key)
+    assert bits(batched) == bits(CuckooFilter(60, rate))
+    with pytest.raises(KeyError):
+        batched.remove("absent")
+
+
+@pytest.mark.parametrize("capacity", [1, 7, 100, 5000])
+def test_a_full_cuckoo_filter_says_so_and_loses_nothing(capacity):
+    seen, offered = CuckooFilter(capacity, 1e-6), urls(0, 2 * capacity + 50)
+    with pytest.raises(FilterFullError, match=f"capacity of {capacity:,}"):
+        seen.add_many(offered)
+    held, before = len(seen), seen._layers[0].bits.copy()
+    with pytest.raises(FilterFullError):
+        seen.add(offered[held])
+    assert held >= capacity
+    assert seen._layers[0].bits == before
+    assert seen.contains_many(offered[: held + 1]) == [True] * held + [False]
+
+
+def test_a_cuckoo_filter_is_small_and_under_its_rate():
+    assert CuckooFilter(1000, 1e-6).nbytes < 4000
+    assert CuckooFilter(10**6, 1e-6).nbytes < 3.3e6
+    seen = CuckooFilter(10_000, 0.032)
+    seen.add_many(urls(0, 10_000))
+    assert 0.02 < sum(seen.contains_many(urls(10_000, 60_000))) / 50_000 < 0.032
+
+
+def test_a_cuckoo_filter_saves_its_repeats(tmp_path):
+    seen = CuckooFilter(10)
+    for added in [], ["a"] * 50 + ["b"]:
+        seen.add_many(added)
+        seen.save(tmp_path / "f")
+        loaded = CuckooFilter.load(tmp_path / "f")
+        assert (bits(loaded), loaded.nbytes) == (bits(seen), seen.nbytes)
+    for _ in range(50):
+        loaded.remove("a")
+    assert loaded.contains_many(["a", "b"]) == [False, True]
+    with pytest.raises(FilterFileError, match="holds a cuckoo filter"):
+        CountingBloomFilter.load(tmp_path / "f")

@@ -85,6 +85,6 @@ def _read_header(stream: BinaryIO, path: Path, size: int) -> tuple[bytes, dict[s
 
 def _checksum(head: bytes, layers: list[Layer]) -> bytes:
     checksum = zlib.crc32(head)
-    for layer in layers:
+    for layer in (it for it in layers if len(it.bits)):  # An empty one has no buffer, which resets the sum.
         checksum = zlib.crc32(memoryview(layer.bits), checksum)
     return _CHECKSUM.pack(checksum)

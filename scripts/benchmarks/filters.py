@@ -9,6 +9,15 @@ import click
 
 from .measuring import PEERS, peers_python, print_table
 
+_NAMES = [
+    "BloomFilter",
+    "rbloom",
+    "ScalableBloomFilter",
+    "pybloom-live",
+    "CountingBloomFilter",
+    "CuckooFilter",
+]
+
 
 def _row(name: str, keys: int, rate: float, runs: int) -> list[object]:
     python = sys.executable if name.endswith("Filter") else peers_python()
@@ -21,10 +30,11 @@ def _row(name: str, keys: int, rate: float, runs: int) -> list[object]:
 @click.command()
 @click.option("--runs", default=3)
 @click.option("--large/--no-large", default=True, help="Also put 100 million keys in one filter.")
-def filters(runs: int, large: bool) -> None:
+@click.option("--keys", default=1_000_000, help="A multiple of 100,000.")
+@click.option("--filter", "names", multiple=True, type=click.Choice(_NAMES), default=_NAMES)
+def filters(keys: int, names: tuple[str, ...], runs: int, large: bool) -> None:
     """CPU microseconds a key, bytes a key and the real error rate."""
-    names = "BloomFilter", "rbloom", "ScalableBloomFilter", "pybloom-live"
-    cases = [(name, 1_000_000, rate, runs) for rate in (0.01, 1e-6) for name in names]
+    cases = [(name, keys, rate, runs) for rate in (0.01, 1e-6) for name in names]
     cases += [("BloomFilter", 100_000_000, 0.01, 1)] if large else []
     heading = [
         "Filter",

@@ -32,9 +32,9 @@ def make() -> tuple[Call, Call, Callable[[], int]]:
             lambda keys: list(map(live.__contains__, keys)),
             lambda: sum(layer.num_bits for layer in live.filters) // 8,
         )
-    from crawler.bloom import BloomFilter, ScalableBloomFilter
+    import crawler.bloom
 
-    ours = BloomFilter(KEYS, RATE) if NAME == "BloomFilter" else ScalableBloomFilter(FIRST_LAYER, RATE)
+    ours = getattr(crawler.bloom, NAME)(FIRST_LAYER if NAME == "ScalableBloomFilter" else KEYS, RATE)
     return ours.add_many, ours.contains_many, lambda: ours.nbytes
 
 
