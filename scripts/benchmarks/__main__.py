@@ -9,6 +9,7 @@ from . import (
     kills,
     migration,
     model,
+    parts,
     rendering,
     report,
     scale,
@@ -37,6 +38,7 @@ commands = [
     endless.near_duplicates,
     filters.filters,
     shared.shared,
+    parts.parts,
     archives.archives,
 ]
 click.Group(commands=commands)(prog_name="scripts/benchmark")
