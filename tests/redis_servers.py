@@ -18,17 +18,11 @@ class Server:
         self.client = redis.Redis.from_url(self.url)
         self.start()
 
+    def command(self):
+        return [program("redis-server"), "--save", ""]
+
     def start(self):
-        command = [
-            program("redis-server"),
-            "--bind",
-            "127.0.0.1",
-            "--port",
-            self.port,
-            "--save",
-            "",
-            *self._options,
-        ]
+        command = [*self.command(), "--bind", "127.0.0.1", "--port", self.port, *self._options]
         self._process = subprocess.Popen(list(map(str, command)), cwd=self._folder, stdout=subprocess.DEVNULL)
         until(lambda: socket.socket().connect_ex(("127.0.0.1", self.port)) == 0)
 
@@ -36,8 +30,18 @@ class Server:
         self._process.kill()
         self._process.wait()
 
+    def send_signal(self, number):
+        self._process.send_signal(number)
+
     def keys(self):
         return self.client.keys()
+
+
+class Kvrocks(Server):
+    """It has Bloom filters of its own."""
+
+    def command(self):
+        return [program("kvrocks"), "--dir", self._folder / "kvrocks", "--workers", 2]
 
 
 class Cluster:

@@ -7,7 +7,7 @@ import time
 
 import pytest
 import trustme
-from redis_servers import Server, Wire
+from redis_servers import Kvrocks, Server, Wire
 from sites import free_port, until, web
 
 from crawler import StateError, UsageError
@@ -19,10 +19,13 @@ PAGES = 400
 
 
 @pytest.fixture
-def server(tmp_path):
-    server = Server(tmp_path)
+def server(request, tmp_path):
+    server = getattr(request, "param", Server)(tmp_path)
     yield server
     server.stop()
+
+
+with_either_filter = pytest.mark.parametrize("server", [Server, Kvrocks], indirect=True)
 
 
 @pytest.fixture
@@ -103,6 +106,7 @@ def test_a_worker_that_is_frozen_past_its_lease_and_wakes(shared):
     shared.worker.ends()
 
 
+@with_either_filter
 def test_a_killed_lead(shared):
     shared.start()
     shared.leading.destroy()
@@ -193,6 +197,11 @@ def test_passwords_and_tls(serve, crawl, tmp_path):
     assert not any(b"sesame" in path.read_bytes() for path in crawl.state.iterdir())
 
 
+def test_a_user_who_may_not_ask_for_the_version(serve, crawl, server):
+    server.client.execute_command("ACL", "SETUSER", "crawler", "on", ">pw", "~*", "+@all", "-@dangerous")
+    assert len(crawl(f"{serve({...: web(5)}).url}/0", redis=server.url.replace("//", "//crawler:pw@"))) == 5
+
+
 def test_without_the_client_the_flag_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "redis", None)
     monkeypatch.delitem(sys.modules, "crawler.cluster")
@@ -206,19 +215,34 @@ def keys(start, stop):
 
 @pytest.fixture
 def shards(server):
-    shards = RedisFilter(redis_server.Server(server.url, "job"), 100, 0.01)
+    connected = redis_server.Server(server.url, "job")
+    connected.check()
+    shards = RedisFilter(connected, 100, 0.01)
     shards.reset("me")
     return shards
 
 
-def test_the_filter_grows_under_its_rate(shards):
+@with_either_filter
+def test_the_filter_grows_under_its_rate(shards, server):
     assert shards.add_many(keys(0, 2) + keys(0, 1)) == [True, True, False]
     assert sum(shards.add_many(keys(2, 10_000))) > 9900
     assert all(shards.contains_many(keys(0, 10_000)))
     assert sum(shards.contains_many(keys(10_000, 30_000))) < 200
     assert len(shards.layers) > 5
+    kinds = {server.client.type(key) for key in server.client.keys("*:seen:*")}
+    assert kinds == {b"MBbloom--" if isinstance(server, Kvrocks) else b"string"}
 
 
+@with_either_filter
+def test_a_batch_for_one_shard_is_new_once_across_layers(shards):
+    batch = [bytes(1) + key[1:] for key in keys(0, 4096)]
+    new = shards.add_many([key for key in batch for _ in range(2)])
+    assert sum(new[::2]) > 4000
+    assert not any(new[1::2] + shards.add_many(batch))
+    assert shards.is_sound
+
+
+@with_either_filter
 def test_a_batch_whose_reply_was_lost_gets_the_same_reply(shards):
     shards.add_many(keys(0, 50))
     before = list(shards.batches), list(shards.counts)
@@ -228,6 +252,7 @@ def test_a_batch_whose_reply_was_lost_gets_the_same_reply(shards):
     assert any(new)
 
 
+@with_either_filter
 @pytest.mark.parametrize("lost", [b"*:seen", b"*:seen:1"])
 def test_a_filter_that_has_lost_a_key_calls_nothing_new(shards, server, lost):
     shards.add_many(keys(0, 60))

@@ -1,4 +1,6 @@
-"""The seen filter in Redis bitmaps: one scalable filter for each shard, each under its own hash tag.
+"""The seen filter in Redis: one scalable filter for each shard, each under its own hash tag.
+
+Its layers are the server's own Bloom filters where it has them, and otherwise bitmaps.
 
 Invariants:
 - It never calls a key new unless every shard that was asked has taken exactly the batches that we sent.
@@ -26,6 +28,7 @@ from .server import FAULTS, Server
 SHARDS = 16
 _MAX_LAYERS = 48
 _MAX_CELLS = (1 << 32) - 1  # What one Redis string can hold.
+_MAX_OWN_CELLS = 1 << 29  # Valkey and Kvrocks allow one of their filters 128 MiB, and round its size up.
 _BATCH = 8192  # A script holds up its server, so none gets more than about 500 keys.
 _SCRIPT = Path(__file__).with_name("filter.lua").read_text("utf-8")
 
@@ -35,10 +38,15 @@ class RedisFilter:
         self._server = server
         self._client: Any = None
         self._shapes: list[tuple[Shape, int]] = []
+        self._described: list[tuple[int, int, int, str, str]] = []
+        """The same, as the script takes them."""
+        most_cells = _MAX_OWN_CELLS if server.has_bloom_filters else _MAX_CELLS
         for index in range(_MAX_LAYERS):
             size, rate = -(-capacity // SHARDS) << index, layer_error_rate(error_rate, index)
-            size = min(size, _MAX_CELLS // Shape.fitting(1000, rate).cells * 1000)
-            self._shapes.append((Shape.fitting(size, rate), layer_limit(size, 0)))
+            size = min(size, most_cells // Shape.fitting(1000, rate).cells * 1000)
+            shape, limit = Shape.fitting(size, rate), layer_limit(size, 0)
+            self._shapes.append((shape, limit))
+            self._described.append((shape.cells, shape.probes, limit, str(size + 1), repr(rate)))
         self.owner = ""
         self.batches, self.counts = [0] * SHARDS, [0] * SHARDS
         self.is_sound = False
@@ -113,12 +121,13 @@ class RedisFilter:
 
     def _run(self, hashes: dict[int, bytes], adding: bool) -> dict[int, bytes]:
         """Each shard's reply, or none at all. The script is idempotent, so it gets a second try."""
+        uses_own = int(self._server.has_bloom_filters)
         for _ in range(2 if self.is_sound else 0):
             with suppress(*FAULTS):
                 pipeline = self._connected().pipeline(transaction=False)
                 for shard, packed in hashes.items():
                     shapes = self._shapes_for(self.counts[shard] + len(packed) // 16)
-                    arguments = self.owner, self.batches[shard], int(adding), shapes, packed
+                    arguments = self.owner, self.batches[shard], int(adding), shapes, packed, uses_own
                     pipeline.execute_command("EVAL", _SCRIPT, 1, self._key(shard), *arguments)
                 if None not in (replies := pipeline.execute()):
                     return dict(zip(hashes, replies, strict=True))
@@ -127,9 +136,9 @@ class RedisFilter:
 
     def _shapes_for(self, count: int) -> str:
         needed = []
-        for shape, limit in self._shapes:
-            needed.append((shape.cells, shape.probes, limit))
-            if (count := count - limit) <= 0:
+        for layer in self._described:
+            needed.append(layer)
+            if (count := count - layer[2]) <= 0:
                 break
         return json.dumps(needed)
 
@@ -201,6 +210,7 @@ class SharedSeen(Seen):
     def _owner(self) -> str:
         meta, settings = self._store.meta, self._settings
         about = [meta.id, meta.known, settings.capacity, settings.error_rate]
+        about += ["BF"] if self._server.has_bloom_filters else []
         return mmh3.mmh3_x64_128_digest(json.dumps(about).encode()).hex()
 
     def _rebuild(self) -> Iterator[None]:

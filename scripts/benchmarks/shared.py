@@ -2,6 +2,7 @@
 
 import hashlib
 import subprocess
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -17,9 +18,10 @@ from .measuring import CRAWLER, check, measure, print_table, program, scratch, s
 from .servers import Server, daemon, free_port, isolate, made_up, tree
 
 _HOSTS, _LATENCY, _CONCURRENCY = 200, 0.2, 20
+_BATCH = 5000
 
 
-def _redis_cpu(redis: Redis) -> float:
+def redis_cpu(redis: Redis) -> float:
     info = redis.info("cpu")
     assert isinstance(info, dict)
     return float(info["used_cpu_sys"] + info["used_cpu_user"])
@@ -32,12 +34,12 @@ def _crawl(
     with ExitStack() as workers, Redis.from_url(url) as redis:
         for _ in range(processes - 1):
             workers.callback(workers.enter_context(subprocess.Popen([*CRAWLER, "worker", *flags])).kill)
-        before = _redis_cpu(redis)
+        before = redis_cpu(redis)
         seeds = write_seeds(folder, server, _HOSTS)
         lead = measure(
             [*CRAWLER, "--seeds", seeds, "--state", state, "--restart", "--max-pages", pages, *flags]
         )
-        in_redis = _redis_cpu(redis) - before
+        in_redis = redis_cpu(redis) - before
     figures, requests = stats(state), server.take_requests()
     check(figures["by_status"] == {"200": pages}, f"the crawl got {figures['by_status']}")
     return [
@@ -54,29 +56,52 @@ def _memory(redis: Redis) -> int:
     return int(info["used_memory"])
 
 
-def _seen_sizes(url: str, count: int) -> list[list[object]]:
-    """scrapy-redis keeps a set of SHA-1 digests, in hex."""
-    digests = [hashlib.sha1(b"%d" % number).digest() for number in range(count)]
-    rows: list[list[object]] = []
+def _digests(start: int, count: int) -> Iterator[list[bytes]]:
+    for first in range(start, start + count, _BATCH):
+        yield [hashlib.sha1(b"%d" % it).digest() for it in range(first, min(first + _BATCH, start + count))]
+
+
+def _filter_row(name: str, url: str, count: int) -> list[object]:
+    server = RedisServer(url, "sizes")
+    server.check()
+    seen = RedisFilter(server, Settings.capacity, Settings.error_rate)
     with Redis.from_url(url) as redis:
-        seen = RedisFilter(RedisServer(url, "sizes"), Settings.capacity, Settings.error_rate)
-        for name in "This filter", "A set of fingerprints":
-            redis.flushall()
-            memory, cpu = _memory(redis), _redis_cpu(redis)
-            seen.reset("benchmark")
-            for batch in (digests[at : at + 5000] for at in range(0, count, 5000)):
-                if rows:
-                    redis.sadd("set", *(digest.hex() for digest in batch))
-                else:
-                    check(sum(seen.add_many([digest[:8] for digest in batch])) > 4990, "the filter failed")
-            size, cost = (_memory(redis) - memory) / count, 1e6 * (_redis_cpu(redis) - cpu) / count
-            rows.append([name, f"{size:.1f}", f"{cost:.1f}"])
-    return rows
+        seen.reset("benchmark")
+        memory, cpu = 0 if server.has_bloom_filters else _memory(redis), redis_cpu(redis)
+        new = sum(sum(seen.add_many([it[:8] for it in batch])) for batch in _digests(0, count))
+        cost = 1e6 * (redis_cpu(redis) - cpu) / count
+        check(seen.is_sound, "the filter failed")
+        if server.has_bloom_filters:
+            size = sum(redis.execute_command("BF.INFO", it, "SIZE") for it in redis.keys("*:seen:*"))  # type: ignore
+        else:
+            size = _memory(redis) - memory
+    return [name, f"{size / count:.1f}", f"{cost:.1f}", count - new]
+
+
+def _set_row(url: str, count: int) -> list[object]:
+    """scrapy-redis keeps a set of SHA-1 digests, in hex."""
+    with Redis.from_url(url) as redis:
+        memory, cpu = _memory(redis), redis_cpu(redis)
+        for batch in _digests(0, count):
+            redis.sadd("set", *(digest.hex() for digest in batch))
+        size, cost = (_memory(redis) - memory) / count, 1e6 * (redis_cpu(redis) - cpu) / count
+    return ["A set of fingerprints, on Redis", f"{size:.1f}", f"{cost:.1f}", 0]
+
+
+def _seen_rows(folder: Path, url: str, count: int) -> Iterator[list[object]]:
+    yield _filter_row("This filter, on Redis", url, count)
+    yield _set_row(url, count)
+    port = free_port()
+    with daemon(
+        [program("kvrocks"), "--port", port, "--bind", "127.0.0.1", "--dir", folder / "kvrocks"], port
+    ):
+        yield _filter_row("This filter, on Kvrocks's `BF.*`", f"redis://127.0.0.1:{port}", count)
 
 
 @click.command()
-@click.option("--pages", default=6000)
-def shared(pages: int) -> None:
+@click.option("--pages", default=6000, help="0 leaves the crawls out.")
+@click.option("--urls", default=1_000_000, help="For the filters.")
+def shared(pages: int, urls: int) -> None:
     """One process against four when latency is the bottleneck, and the cost in Redis."""
     isolate()
     url = f"redis://127.0.0.1:{(port := free_port())}"
@@ -91,5 +116,6 @@ def shared(pages: int) -> None:
                 "Lead, CPU ms a page",
                 "Redis, CPU ms a page",
             ]
-            print_table(heading, (_crawl(folder, server, url, *case) for case in cases))
-        print_table(["A million URLs in Redis", "Bytes a URL", "CPU µs a URL"], _seen_sizes(url, 1_000_000))
+            print_table(heading, (_crawl(folder, server, url, *case) for case in cases if pages))
+        heading = [f"{urls:,} URLs", "Bytes a URL", "Server CPU µs a URL", "False positives"]
+        print_table(heading, _seen_rows(folder, url, urls))
