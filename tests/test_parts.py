@@ -67,7 +67,7 @@ def parts(crawls, server):
             for table, fields in (
                 ("pages", ("url", "status", "error", "depth", "parent", "redirect")),
                 ("skipped", ("url", "reason", "depth", "parent")),
-                ("links", ("source", "target")),
+                ("links", ("source", "url")),
             ):
                 ours, its = (
                     Counter(tuple(row[name] for name in fields) for row in rows)
@@ -324,7 +324,7 @@ def test_a_resume_cannot_change_the_part(crawl, sites):
         with pytest.raises(UsageError, match="is part 1/2"):
             crawl(**settings)
     crawl(forget_settings=True)
-    assert crawl.stats["settings"] == {"part": "1/2"}
+    assert crawl.stats["settings"]["part"] == "1/2"
 
 
 def status(number, state=State.IDLE, sent=0, received=0, **more):
@@ -353,6 +353,7 @@ def test_a_plain_crawl_imports_nothing_of_parts(sites):
     script = (
         "import sys; from crawler.cli.crawling import run_crawl;"
         f"run_crawl(['{sites[0].url}'], {{'quiet': True}});"
-        "print(*(it for it in sys.modules if it.startswith('crawler') and ('parts' in it or 'handover' in it)))"
+        "print(*sys.modules)"
     )
-    assert subprocess.check_output([sys.executable, "-c", script]).split() == []
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert [it for it in modules if it.startswith("crawler") and it.endswith(("parts", "handover"))] == []

@@ -72,7 +72,7 @@ def _filter_row(name: str, url: str, count: int) -> list[object]:
         cost = 1e6 * (redis_cpu(redis) - cpu) / count
         check(seen.is_sound, "the filter failed")
         if server.has_bloom_filters:
-            size = sum(redis.execute_command("BF.INFO", it, "SIZE") for it in redis.keys("*:seen:*"))  # type: ignore
+            size = sum(redis.execute_command("BF.INFO", it, "SIZE") for it in redis.keys("*:seen:*"))
         else:
             size = _memory(redis) - memory
     return [name, f"{size / count:.1f}", f"{cost:.1f}", count - new]
