@@ -244,6 +244,8 @@ class Response(NamedTuple):
     """It failed before any of the request had gone out."""
     logged_out: bool = False
     """The login had expired, and has been renewed since."""
+    after_login: bool = False
+    """The request was refused, and this is the answer that it got after a fresh login."""
 
 
 class Markup(TypedDict, total=False):

@@ -124,7 +124,8 @@ class Web:
         self.nodes |= {
             url: Node("urlset", links=chance.sample(pages, chance.randint(0, 3))) for url in parts[1:]
         }
-        self.nodes[f"{origin}/m/feed"] = Node("urlset", links=chance.sample(pages, 2))
+        for path in "/m/feed", "/a/sitemap.xml":
+            self.nodes[origin + path] = Node("urlset", links=chance.sample(pages, 2))
         return [root, parts[1], f"{origin}/m/feed"]
 
     def _leaves_home(self, url):
@@ -132,7 +133,7 @@ class Web:
         while url not in passed and self.nodes[url].status == 302:
             passed.append(url)
             url = self.nodes[url].links[0]
-        return not all(it.startswith(self.origins[0]) for it in passed)
+        return not all(it.startswith(self.origins[0]) for it in [*passed, url])
 
 
 def expected(web, seeds, settings):
@@ -157,7 +158,11 @@ def expected(web, seeds, settings):
         for sitemap in web.sitemaps[origin] if settings["sitemaps"] and origin in sites else ():
             offer(sitemap, SITEMAP, 0)
         if is_allowed(url):
-            visit(web.nodes[url], role, depth)
+            node = web.nodes.get(url, Node(status=404))
+            visit(node, role, depth)
+            is_page = role == PAGE and node.status != 302 and node.type == "html"
+            if settings["sitemaps"] and is_page and not depth and url != f"{origin}/":
+                offer(url.rpartition("/")[0] + "/sitemap.xml", SITEMAP, 0)
 
     def is_allowed(url):
         return "/r/" not in url or settings["ignore_robots"]
@@ -292,7 +297,8 @@ def _compare(web, got, wanted, settings, earlier, story):
     assert not missing, f"missing {missing} after {story}"
     assert earlier is not None or not extra, f"extra {extra} after {story}"
     for url, depth in wanted.items():
-        assert got[url].status == web.nodes[url].status, f"{url} has {got[url].status} after {story}"
+        status = web.nodes.get(url, Node(status=404)).status
+        assert got[url].status == status, f"{url} has {got[url].status} after {story}"
         if settings["depth"] is not None and earlier is None:
             assert got[url].depth == depth, f"{url} is at {got[url].depth}, not {depth}, after {story}"
 

@@ -243,8 +243,8 @@ def test_selectors_that_match_nothing_are_named(serve, crawl):
 
 def test_a_crawls_own_files_are_not_written_over(serve, crawl, refusal):
     crawl(serve({"/": ""}).url)
-    for command in "export", "report":
-        assert "own files" in refusal(command, "--state", "state", "-o", "state/crawl.db")
+    for command in ["export", "--format", "csv"], ["report"]:
+        assert "own files" in refusal(*command, "--state", "state", "-o", "state/crawl.db")
 
 
 def test_a_folder_in_a_config_lies_beside_it(tmp_path):

@@ -243,7 +243,7 @@ def sites_with_an_outage(serve, seconds):
 
 
 def test_a_local_outage_burns_nothing(serve, crawl, caplog):
-    crawl(*sites_with_an_outage(serve, 1.5), retries=0)
+    crawl(*sites_with_an_outage(serve, 1.5), retries=0, tuning={"first_outage_probe": 0.1})
     assert (crawl.stats["by_status"], crawl.stats["by_error"]) == ({"200": 120}, {})
     assert "network" in caplog.text
 

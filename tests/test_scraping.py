@@ -334,6 +334,68 @@ def test_a_url_that_a_fresh_login_does_not_open_is_recorded_and_the_delay_holds(
     assert min(site.gaps) > 0.07
 
 
+def test_a_redirect_to_where_login_ends_is_no_refusal(serve):
+    def handle(response):
+        yield [response.follow("/order", echo, json=n, key=n) for n in range(3)]
+        yield [response.follow(f"/old?{n}", echo) for n in range(3)]
+
+    back = moved("/welcome", 303)
+    site = serve((members := Members()).pages | {"/order": back, **{f"/old?{n}": back for n in range(3)}})
+    got = scrape(site.url, handle, login=logging_in(site), per_host=1)
+    assert (site.paths["/order"], members.logins, len(got)) == (3, 2, 4)
+
+
+def test_on_a_site_that_is_one_script_the_query_names_the_form(serve):
+    async def login(session):
+        await session.post(f"{site.url}/i?do=login", form={})
+
+    refusals = iter([moved("/i?do=login&next=b")])
+    pages = {"/i?do=buy": moved("/i?do=done", 303), "/i?do=b": lambda _: next(refusals, "b"), ...: "page"}
+    site = serve(pages)
+    seeds = [Request(f"{site.url}/i?do=buy", form={}), f"{site.url}/i?do=b"]
+    assert len(scrape(seeds, everything, login=login, per_host=1)) == 2
+    assert (site.paths["/i?do=buy"], site.paths["/i?do=login"]) == (1, 2)
+
+
+def test_pages_sent_to_the_form_by_way_of_another_address_are_named_and_retried(serve, crawl, caplog):
+    def gate(visit):
+        return moved("/welcome" if members.left > 0 else "/login")
+
+    site = serve((members := Members(lasts=15, refusal=moved("/gate"))).pages | {"/gate": gate})
+    given = {"login": logging_in(site), "state": crawl.state, "per_host": 1}
+    got = scrape(site.url, everything, **given)
+    assert "6 URLs redirected" in caplog.text
+    got += scrape(site.url, everything, retry_failed=True, **given)
+    assert {it["url"] for it in got} >= {f"{site.url}/{n}" for n in range(20)}
+
+
+def test_a_login_that_stops_working_stops_the_run(serve):
+    site = serve(Members(lasts=0).pages | {"/": to(*range(300))})
+    with pytest.raises(crawler.StateError, match="100 pages in a row"):
+        scrape(site.url, everything, login=logging_in(site))
+
+
+def test_only_retry_failed_resends_a_post_and_nothing_resends_what_was_accepted(serve, crawl, caplog):
+    site = serve({"/post": Answer(status=500), "/403": Answer(status=403), "/503": Answer(status=503)})
+    seeds = [Request(f"{site.url}/{it}", echo, accept=[it]) for it in (403, 503)]
+    seeds.append(Request(f"{site.url}/post", json=1))
+    for retry_failed, items, posts in (False, 2, 1), (False, 0, 1), (True, 0, 2):
+        got = scrape(seeds, everything, state=crawl.state, retry_failed=retry_failed)
+        assert (len(got), site.paths) == (items, {"/403": 1, "/503": 1, "/post": posts})
+    assert f"1 request failed and reached no handler, such as {site.url}/post" in caplog.text
+
+
+def test_a_session_parameter_that_a_script_names_tells_requests_apart(serve):
+    site = serve({...: "page"})
+    assert len(scrape([Request(site.url, params={"cfid": n}) for n in (1, 2, 2)], everything)) == 2
+
+
+def test_a_selector_in_scrapys_form_is_explained(serve):
+    with pytest.raises(crawler.HandlerError) as raised:
+        scrape(serve({"/": "<h1>Tea"}).url, lambda it: [{"name": it.get("h1::text")}])
+    assert "CSS@NAME" in str(raised.value.__cause__)
+
+
 def test_a_login_that_fails_says_so_without_its_secret(serve):
     async def raising(session):
         raise ValueError("sesame")

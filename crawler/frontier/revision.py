@@ -7,8 +7,8 @@ run again from the start.
 from collections.abc import Iterator
 from itertools import compress
 
-from ..model import PAGE_KINDS, Found, Kind, Links, Reason, Refusal, pack
-from ..policy import urls
+from ..model import PAGE_KINDS, Error, Found, Kind, Links, Reason, Refusal, pack
+from ..policy import requests, urls
 from ..policy.scope import KNOWN, may_be_known
 from ..settings import Settings
 from ..store import records
@@ -72,14 +72,20 @@ class Revision:
             condition = f"({condition} OR {records.CUT})"
         for failed in store.records.batches(condition, _BATCH, store.meta.retried_up_to):
             with store.transaction():
-                for url, _ in failed:
-                    self._retry(url)
+                for url, record in failed:
+                    if not records.was_accepted(url, record) and self._may_resend(url, record):
+                        self._retry(url)
             yield
         if self._admission.scope.signed_in:
             sent_away = list(redirects_to_login(store, store.meta.retried_up_to))
             with store.transaction():
                 for url_id in sent_away:
                     self._retry(store.urls.get(url_id))
+
+    def _may_resend(self, url: Url, record: records.Record) -> bool:
+        """Only the user may ask for a POST that the server may have seen."""
+        is_unsent = record.error in (Error.DNS, Error.TLS, Error.ROBOTS_UNREACHABLE)
+        return self._settings.retry_failed or is_unsent or requests.is_repeatable(url.as_request())
 
     def _retry(self, url: Url) -> None:
         self._admission.requeue(url)
@@ -89,8 +95,9 @@ class Revision:
         """After a crawl that got nothing, what turned it away may have been put right."""
         for denied in self._store.records.batches(records.DENIED, _BATCH):
             with self._store.transaction():
-                for url, _ in denied:
-                    self._admission.requeue(url)
+                for url, record in denied:
+                    if not records.was_accepted(url, record):
+                        self._admission.requeue(url)
             yield
         yield from self._rejudge_skips(Reason.ROBOTS)
 

@@ -195,7 +195,9 @@ class Settler:
         self, host: Host, entry: Entry, outcome: Outcome, target: Link, request: str | None
     ) -> None:
         links, chain = Links.of([target]), entry.chain + pack([entry.id])
-        self._batch.record(host, entry, outcome._replace(facts=Facts(links)), redirect=target[0])
+        # A redirect that a fresh login has changed, and that other redirects lead to, stands for the form.
+        facts = Facts(links, has_password_field=outcome.response.after_login and bool(entry.chain))
+        self._batch.record(host, entry, outcome._replace(facts=facts), redirect=target[0])
         for hop in (it for it in unpack(chain) if it > 0):  # Another part queues its own hops again.
             if self._store.urls.get(hop).fingerprint == target[1]:  # A cookie gate, or a loop.
                 self._batch.requeue(hop, target[0], chain)

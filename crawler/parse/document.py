@@ -5,7 +5,7 @@ from functools import cached_property
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from ..model import Headers
+from ..model import Headers, UsageError
 from ..policy import formats, headers
 from . import decoding, fields, places
 from .head import read_head
@@ -58,6 +58,10 @@ class Document:
         return list(dict.fromkeys(filter(None, found)))
 
     def values(self, selector: str, within: Node | None, only_first: bool) -> list[str]:
+        if "::text" in selector or "::attr(" in selector:
+            raise UsageError(
+                f"{selector!r} is Scrapy's form: write CSS for text, or CSS@NAME for an attribute"
+            )
         css, attribute = fields.split_selector(selector)
         nodes = fields.inside(within, css) if within is not None else dict.fromkeys(self.tree.css(css))
         found = []

@@ -100,6 +100,10 @@ def key(url: str) -> str:
     return (f"{path}?{query}" if query else path) + mark + fragment
 
 
+def drops_a_parameter(query: str) -> bool:
+    return any(map(_IGNORED_PARAMETER.match, query.split("&")))
+
+
 def _upper(escape: re.Match[str]) -> str:
     return escape[0].upper()
 

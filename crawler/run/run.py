@@ -24,6 +24,7 @@ from ..inputs.seeds import Passwords
 from ..model import Error, HandlerError, Page, Progress
 from ..parse.pool import ParserPool
 from ..settings import Settings
+from ..store import records
 from ..store.database import Store
 from ..store.logins import redirects_to_login
 from ..store.meta import RunNote
@@ -81,6 +82,7 @@ class Run:
                 self._fetcher.credentials.use_passwords(passwords)
                 await self._crawl(loop)
                 self._warn_of_logouts()
+                self._warn_of_unhandled()
             # A part that was interrupted is likely to be started again, so the others wait for it.
             if self.part and self.had_work and (self.is_out_of_time or not self._is_stopping):
                 await self.part.leave()
@@ -190,6 +192,16 @@ class Run:
                 "%s redirected to a page with a password field, so the login may have expired: "
                 "run again with fresh credentials and --retry-failed",
                 messages.count(count, "URL"),
+            )
+
+    def _warn_of_unhandled(self) -> None:
+        batches = self.store.records.batches(records.NOT_HANDLED, 5000) if self.settings.handle else ()
+        failed = (url.url for batch in batches for url, it in batch if not records.was_accepted(url, it))
+        if first := next(failed, None):
+            log.warning(
+                "%s failed and reached no handler, such as %s: `export pages` has each cause",
+                messages.count(1 + sum(1 for _ in failed), "request"),
+                first,
             )
 
     def _run_out_of_time(self) -> None:

@@ -29,6 +29,7 @@ Access = Callable[[urls.Origin], tuple[bool, bool]]
 """Whether an origin may be at a non-public address, and whether it gets the user's secrets."""
 
 _MAX_USELESS_LOGINS = 10
+_MAX_USELESS_LOGINS_ONCE_PROVED = 100  # A site may have many pages in a row that this account may not see.
 
 
 class Session:
@@ -62,6 +63,44 @@ class _NoAnswerError(ConnectionError):
     """Its message is ours, and so holds no secret."""
 
 
+class _LoginPages:
+    """The pages that `login` fetches. A redirect to one of them means that the session has expired.
+
+    Those after its last POST are landing pages, to which a site may also send a user who is logged in.
+    """
+
+    def __init__(self) -> None:
+        self.fetched: list[tuple[str, str]] = []
+        """The method and the URL of each request of the latest login."""
+        self._forms: list[str] = []
+        self._landings: set[str] = set()
+        self._cleared: set[str] = set()
+
+    def learn(self) -> None:
+        posts = [n for n, (method, _) in enumerate(self.fetched, 1) if method == "POST"]
+        visited, end = [url for _, url in self.fetched], max(posts, default=len(self.fetched))
+        self._forms = visited[:end]
+        self._landings = set(map(_page, visited[end:])).difference(self._cleared, map(_page, self._forms))
+
+    def has(self, url: str) -> bool:
+        return _page(url) in self._landings or any(_is_at(form, url, url) for form in self._forms)
+
+    def turn_away(self, request: model.Request, target: str | None) -> bool:
+        if target is None:
+            return False
+        if _page(target) in self._landings:
+            return requests.is_repeatable(request)  # A POST that has worked often ends there.
+        return any(_is_at(form, target, request.url) for form in self._forms)
+
+    def clear_landing(self, target: str | None) -> bool:
+        """A redirect to a landing page straight after a fresh login is an ordinary one. True if it was."""
+        if target is None or (page := _page(target)) not in self._landings:
+            return False
+        self._landings.remove(page)
+        self._cleared.add(page)
+        return True
+
+
 class LoginFetcher:
     """A fetcher that stays logged in."""
 
@@ -76,7 +115,7 @@ class LoginFetcher:
             access,
         )
         self._tickets = itertools.count(-1, -1)
-        self._pages: set[str] = set()
+        self._pages = _LoginPages()
         self._closed_resources: set[str] = set()
         """What rendered pages are refused even after a fresh login."""
         self._hosts: set[str] = set()
@@ -84,8 +123,7 @@ class LoginFetcher:
         self._last: tuple[str, int] | None = None
         self._delay, self._under_way = 0.0, 0
         self._is_open, self._is_quiet = asyncio.Event(), asyncio.Event()
-        self._useless_logins: int | None = 0
-        """None once a login has proved to work."""
+        self._useless_logins, self._max_useless_logins = 0, _MAX_USELESS_LOGINS
         self._refusals = Warnings("URLs that are refused after a fresh login")
 
     async def start(self) -> None:
@@ -107,12 +145,14 @@ class LoginFetcher:
                 self._is_quiet.set()
         if not self._is_refusal(claim.request, response):
             return response
-        return await self._renew(claim) if self._is_open.is_set() else response._replace(logged_out=True)
+        if not self._is_open.is_set():
+            return response._replace(logged_out=True)
+        return await self._renew(claim, _target(claim.request, response))
 
     def release(self, claim: Claim) -> None:
         self._fetcher.release(claim)
 
-    async def _renew(self, claim: Claim) -> model.Response:
+    async def _renew(self, claim: Claim, sent_to: str | None) -> model.Response:
         """Log in, and send the request again before any other. A refusal is then about its URL."""
         self._is_open.clear()
         await self._is_quiet.wait()
@@ -120,17 +160,17 @@ class LoginFetcher:
         self._delay = claim.delay
         await self._log_in()
         response = await self._fetcher.fetch(claim, lambda: None)
+        is_harmless = sent_to == _target(claim.request, response) and self._pages.clear_landing(sent_to)
         if claim.request.kind == Kind.RESOURCE and response.status == 401:
             self._closed_resources.add(_page(claim.request.url))
         elif self._is_refusal(claim.request, response):
             self._refusals.warn(f"{claim.request.url} is refused straight after a fresh login")
-            if self._useless_logins is not None:
-                self._useless_logins += 1
-                if self._useless_logins >= _MAX_USELESS_LOGINS:
-                    raise StateError("login does not work: the site has refused every page after it")
+            self._useless_logins += 1
+            if (count := self._useless_logins) >= self._max_useless_logins:
+                raise StateError(f"login does not work: the site has refused {count} pages in a row after it")
         await asyncio.sleep(claim.delay)
         self._is_open.set()
-        return response
+        return response._replace(after_login=not is_harmless)
 
     def _is_refusal(self, request: model.Request, response: model.Response) -> bool:
         if request.kind == Kind.RESOURCE:  # An app's documents are often public, and only its data is not.
@@ -141,12 +181,12 @@ class LoginFetcher:
             return response.status == 401 and is_new
         if request.kind not in PAGE_KINDS or response.status is None or response.status in request.accept:
             return False
-        if 200 <= response.status < 300 and _page(request.url) not in self._pages:
-            self._useless_logins = None
-        return response.status == 401 or _page(_target(request, response) or "") in self._pages
+        if 200 <= response.status < 300 and not self._pages.has(request.url):
+            self._useless_logins, self._max_useless_logins = 0, _MAX_USELESS_LOGINS_ONCE_PROVED
+        return response.status == 401 or self._pages.turn_away(request, _target(request, response))
 
     async def _log_in(self) -> None:
-        self._last = None
+        self._last, self._pages.fetched = None, []
         try:
             await self._login(Session(self._send))
         except StateError:
@@ -158,6 +198,7 @@ class LoginFetcher:
             cause = f"{type(failure).__name__} (its message may hold a secret, and is not shown)"
             raise StateError(f"login failed at {place}: it raised {cause}") from None
         self._check_last_answer()
+        self._pages.learn()
 
     def _check_last_answer(self) -> None:
         if self._last and self._last[1] >= 400:
@@ -197,7 +238,7 @@ class LoginFetcher:
         if response.status is None or response.error:
             cause = "it is not at a public address (see --private)" if response.private else response.detail
             raise _NoAnswerError(f"{origin.url} did not answer: {cause}")
-        self._pages.add(_page(request.url))
+        self._pages.fetched.append((request.method, request.url))
         self._last = origin.url, response.status
         return response
 
@@ -205,6 +246,14 @@ class LoginFetcher:
 def _page(url: str) -> str:
     """Without the query, in which a site notes where the user was going."""
     return urls.key(url).partition("?")[0].partition("//")[2]
+
+
+def _is_at(form: str, url: str, source: str) -> bool:
+    """On a site whose pages are all one script, such as index.php, only the query tells them apart."""
+    if _page(url) != _page(form):
+        return False
+    wanted, given = (set(urls.key(it).partition("?")[2].split("&")) for it in (form, url))
+    return _page(source) != _page(form) or wanted <= given
 
 
 def _target(request: model.Request, response: model.Response) -> str | None:

@@ -81,6 +81,8 @@ class Request:
         _require(key is None or isinstance(key, str | int), "key must be text or a whole number")
         _require(render is None or isinstance(render, bool), "render must be True, False or None")
         _require(wait_for is None or isinstance(wait_for, str), "wait_for must be a CSS selector")
+        if key is None and params and urls.drops_a_parameter(query := _encoded(params, "params")):
+            key = query  # The script has named it on purpose, so it tells requests apart.
         self._request = model.Request(
             self.url,
             model.Kind.REQUEST,

@@ -88,6 +88,10 @@ _PAGES = (
 
 ANSWERED = "status IS NOT NULL"
 FAILED = "(error IS NOT NULL OR status = 429 OR status >= 500)"
+NOT_HANDLED = (
+    f"records.kind IN ({Kind.PAGE}, {Kind.SEED}) AND (error != '{Error.HANDLER}' "
+    "OR (error IS NULL AND status >= 400))"
+)
 CUT = "truncated"
 DENIED = "status IN (401, 403, 407)"
 CHECKED = f"records.kind = {Kind.CHECK}"
@@ -95,6 +99,11 @@ REDIRECTS = "redirect IS NOT NULL"
 WITH_PASSWORD_FIELD = "has_password_field"
 MOVED_SEEDS = "records.depth = 0 AND redirect IS NOT NULL"
 LINKED_PAGES = f"records.kind = {Kind.PAGE} AND records.depth > 0 AND status BETWEEN 200 AND 299"
+
+
+def was_accepted(url: Url, record: Record) -> bool:
+    """A handler has asked for this status, and has dealt with it."""
+    return record.error is None and record.status in url.as_request().accept
 
 
 def rfc3339(timestamp: float) -> str:

@@ -4,7 +4,8 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..model import Kind, pack
+from ..model import Kind, Request, pack
+from ..policy import requests
 
 CHUNK = 500  # Fingerprints in a row: just under one of SQLite's pages.
 _CHUNKS_A_READ = 256
@@ -25,6 +26,9 @@ class Url(NamedTuple):
     depth: int
     request: str | None = None
     """The stored form of a request that is more than a plain GET."""
+
+    def as_request(self) -> Request:
+        return requests.restored(self.url, self.kind, self.depth, self.request)
 
 
 def position(packed: bytes, fingerprint: int) -> int | None:
