@@ -84,7 +84,6 @@ def shop(tmp_path_factory):
         crawl.start(site.url, "--audit").ends()
     finally:
         site.stop()
-    crawl.ask("report")
     crawl.url = site.url
     return crawl
 
@@ -113,6 +112,7 @@ def report_of(crawl, *arguments):
 def test_from_a_finding_to_every_page_that_has_it_and_on_to_its_links(shop, reader):
     reader.open(shop.folder.report)
     assert reader.text("h1") == f"Tea {FAMILY}"
+    assert "Crawl finished" in reader.text("header")
     severities = reader.page.locator(".index .badge").all_inner_texts()
     assert severities == sorted(severities, key=["Error", "Warning", "Notice"].index)
     assert "3 URLs, in 122 places" in reader.text("#rule-broken-link")
@@ -151,11 +151,11 @@ def test_pages_are_counted_apart_from_files_and_failures(shop, reader):
 
 
 def test_filters_cover_every_row_and_back_undoes_each(shop, reader):
-    page = reader.page
+    page, finding = reader.page, reader.page.get_by_role("combobox", name="Finding", exact=True)
     reader.open(shop.folder.report, "#/pages")
     page.get_by_label("Folder").select_option(label="/shop/")
     reader.counts("121 of 132 URLs (folder: /shop/), showing 1 to 100")
-    page.get_by_label("Finding").select_option("broken-link")
+    finding.select_option("broken-link")
     page.get_by_role("searchbox").press_sequentially("duct 11")
     page.get_by_role("button", name="URL").click()
     page.get_by_role("button", name="URL").click()
@@ -167,7 +167,7 @@ def test_filters_cover_every_row_and_back_undoes_each(shop, reader):
         page.go_back()
     reader.counts("121 of 132")
     expect(page.get_by_role("searchbox")).to_have_value("")
-    expect(page.get_by_label("Finding")).to_have_value("broken-link")
+    expect(finding).to_have_value("broken-link")
     page.get_by_role("button", name="Next").first.click()
     assert len(reader.column("URL")) == 21
     assert len(reader.saved()) == 121

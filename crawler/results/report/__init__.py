@@ -6,7 +6,7 @@ that is compressed and in Base64, where no text from a site can be taken for mar
 
 import shlex
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ... import __version__
 from ...audit import SEVERITIES, Audit
@@ -19,17 +19,31 @@ from ..why import REMEDIES
 from . import charts, document, notes
 from .catalog import TYPES, Catalog
 from .changes import Changes
-from .findings import by_rule
+from .findings import RuleFindings, by_rule
 from .limits import Limits
 from .links import Links
 
 
+class Report(NamedTuple):
+    html: str
+    findings: list[RuleFindings]
+    unchecked: list[str]
+
+
 def render(folder: StateFolder, limits: Limits | None = None) -> str:
+    return make(folder, limits).html
+
+
+def make(folder: StateFolder, limits: Limits | None = None, has_ended: bool = False) -> Report:
+    """`has_ended` is for the run that has just ended, and still holds the folder's lock."""
     with folder.reading() as store:
         figures = gather(folder, store)
-        return document.fill(
+        if has_ended:
+            figures["state"] = "finished" if store.is_finished() else "stopped"
+        contents = _contents(folder, store, figures, limits or Limits())
+        html = document.fill(
             **_site(folder, store),
-            **_contents(folder, store, figures, limits or Limits()),
+            **contents,
             figures=figures,
             charts=charts.of(store, figures),
             closed_patterns=len(store.sampling.closed()),
@@ -39,6 +53,7 @@ def render(folder: StateFolder, limits: Limits | None = None) -> str:
             remedies=REMEDIES,
             version=__version__,
         )
+    return Report(html, contents["findings"], contents["unchecked"])
 
 
 def _site(folder: StateFolder, store: Store) -> dict[str, Any]:

@@ -30,6 +30,8 @@ class Row:
 @dataclass
 class RuleFindings:
     rule: Rule
+    example: str = ""
+    """The URL of the first finding."""
     rows: list[Row] = field(default_factory=list)
     """The most widespread first."""
     details: list[str] = field(default_factory=list)
@@ -69,6 +71,7 @@ def _gather(
     details: dict[str, int] = {}
     room = limits.characters
     for _, _, url, detail, source in findings:
+        found.example = found.example or url
         found.total += 1
         if (row := rows.get(url)) is None:
             if len(rows) >= limits.rows or room < 0 or not may_name(url):
