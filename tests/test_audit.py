@@ -157,7 +157,7 @@ def test_a_folders_file_is_one_page_under_all_its_urls(crawl, tmp_path):
     site = build(tmp_path / "site", {
         "index.html": page("home", to("a/", "a/index.html", "b", "b.html"), canonical("https://live.test/")),
         "a/index.html": page("a", to("../index.html")), "b.html": page("b"), "c.html": page("c"),
-        "404.html": "",
+        "404.html": "", "search.html": page("search"),
     })  # fmt: skip
     crawl(site, audit=True)
     assert findings(crawl) == [("orphan", "/c.html", None)]

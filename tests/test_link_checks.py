@@ -69,6 +69,7 @@ def test_a_folder_is_checked_whole(crawl, tmp_path):
     index = (
         "<link rel=canonical href=/no-canonical><link rel=next href=https://live.test/2>"
         "<style>@namespace url(/ns); p { background: url(/no-image) }</style>"
+        "<link rel=alternate type=application/rss+xml href=/no-feed><body background=/no-paper>"
         + to(
             "a/index.html", "file:///a", "C:/a", "htps://a.test/", "ssh://a.test/", "mailto:a@a.test", "tel:1"
         )
@@ -80,7 +81,9 @@ def test_a_folder_is_checked_whole(crawl, tmp_path):
     crawl(site, assets=True, check_external=True, exclude=["/drafts/", "a.test/$"])
     assert broken(crawl) == [
         "/no-canonical",
+        "/no-feed",
         "/no-image",
+        "/no-paper",
         "/once",
         "/unlinked",
         "C:/a",
@@ -132,14 +135,15 @@ def test_anchors_behind_stubs_and_on_other_sites(serve, crawl):
     })  # fmt: skip
     theirs = (other.url + it for it in ("/plain#a", "/old#b", "/app#c", "/cut#d", "/busy", "/odd"))
     site = serve({
-        "/": to("/stub#here", "/stub#gone", *theirs), "/new": moved("/newer"), "/newer": "<p id=here>",
+        "/": to("/stub#here", "/stub#gone", "/newer#tab=2", "/account#mail", *theirs),
+        "/new": moved("/newer"), "/newer": "<p id=here>", "/account": moved("/login"), "/login": "<form>",
         "/stub": "<meta http-equiv=refresh content='0; url=/new'>",
     })  # fmt: skip
     flags = "--check-external", "--check-anchors", "--private", "allow", "--retries", 0, "--accept", 406
     said = crawl.start(site.url, *flags, "--fail-on-broken").ends(3).err
     assert sorted(map(urls.target, broken(crawl))) == ["/old#b", "/stub#gone"]
     assert "1 link could not be verified" in said
-    assert "2 anchors could not be verified" in said
+    assert "4 anchors could not be verified" in said
     assert "/never" not in other.paths
 
 

@@ -23,7 +23,7 @@ _BY_RULE = {
     Reason.EXCLUDED: "that --exclude or --include leaves out went unchecked",
     Reason.ROBOTS: "that robots.txt disallows went unchecked: on your own site, --ignore-robots lifts that",
     Reason.NOFOLLOW: "marked nofollow went unchecked: a link check or --audit follows such links",
-    Reason.TRAP: "that look like traps went unchecked: an --include that matches lets them in",
+    Reason.TRAP: "in what looks like a trap went unchecked: an --include that matches lets them in",
     Reason.UNSAFE: "that may log out or delete went unchecked: an --include that matches lets them in",
     Reason.PRIVATE: "at private addresses went unchecked: --private allow permits them",
     Reason.BLOCKED: "on blocked hosts went unchecked: `crawler block list` names the hosts",
@@ -67,7 +67,7 @@ def left_out(site: Site, settings: Settings) -> Iterator[str]:
     if anchors := sum(1 for _ in site.check.anchors.unverified()):
         yield (
             f"{messages.count(anchors, 'anchor')} could not be verified: "
-            "the page is another site's and has scripts, or was not read whole."
+            "a script may handle the part after the #, or the page needs a login, or was not read whole."
         )
     yield from _skipped(store, _BY_RULE)
     if not settings.assets:

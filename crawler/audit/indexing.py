@@ -13,6 +13,7 @@ from .rule import ERROR, NOTICE, WARNING, Fault, rule
 from .site import Site
 
 DEEPEST = 4
+_SEARCH = re.compile(r"/search(\.html|/)?$")  # A form leads to it.
 _LANGUAGE = re.compile(r"x-default|[a-z]{2,3}(-[a-z\d]{2,8})*", re.IGNORECASE)  # The shape of a BCP 47 tag.
 
 
@@ -107,7 +108,7 @@ def orphan(site: Site) -> Iterator[Fault]:
     named = reach.among(
         pack([urls.fingerprint(url)]) for url in filter(None, map(site.canonical_elsewhere, linked))
     )
-    for page in site.survey.audited():
+    for page in (it for it in site.survey.audited() if not _SEARCH.search(it.url)):
         if reach.click_depth(page.id) is None and (site.base_url or listed[page.id]) and not named[page.id]:
             where = "a sitemap" if listed[page.id] else "the folder"
             yield Fault(page.url, f"it is in {where}, but no links lead to it from a seed")

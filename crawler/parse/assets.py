@@ -10,7 +10,10 @@ from .jobs import Options
 from .links import Attributes
 
 _SOURCES = "img, script, source, video, audio, track, embed, input[type=image i]"
-RELATIONS = {"stylesheet", "icon", "apple-touch-icon", "preload", "modulepreload", "manifest"}
+RELATIONS = {"stylesheet", "icon", "apple-touch-icon", "mask-icon", "preload", "modulepreload", "manifest"}
+_BACKGROUNDS = "body[background], table[background], td[background], th[background]"
+# No page needs these in order to be shown, but a reader's programs follow them.
+_FEEDS = "link[type*='rss+xml'], link[type*='atom+xml'], link[type*='feed+json'], link[type*=opensearch]"
 # Where scripts that load an image late keep its URL until then.
 _LAZY = ("data-src", "data-lazy-src", "data-original", "data-poster")
 _LAZY_SETS = ("data-srcset", "data-lazy-srcset")
@@ -52,6 +55,9 @@ def _in_tree(tree: LexborHTMLParser | LexborNode, options: Options) -> list[str]
     if options.styles:
         for node in tree.css("style, [style]"):
             hrefs += in_css(node.text() if node.tag == "style" else node.attributes["style"] or "")
+        hrefs += [node.attributes["background"] for node in tree.css(_BACKGROUNDS)]
+    if options.checks_links:
+        hrefs += [node.attributes.get("href") for node in tree.css(_FEEDS)]
     return [href for href in hrefs if href and href.strip()[:1] not in ("", "#")]
 
 

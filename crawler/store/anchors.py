@@ -1,6 +1,7 @@
 """The links whose #fragment names no anchor."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import groupby
@@ -13,6 +14,7 @@ from .graph import SOURCE, Graph, Source, batches
 from .scratch import temp_table
 
 _MAX_STUBS = 5
+_LOGIN = re.compile(r"(log|sign)[-_]?(in|on)\b", re.IGNORECASE)
 _KEYED = "(fingerprint INTEGER, fragment TEXT, {} PRIMARY KEY (fingerprint, fragment)) WITHOUT ROWID"
 
 _Link = tuple[int, str]
@@ -27,7 +29,7 @@ class Missing(NamedTuple):
     status: int
     final_url: str
     is_certain: bool
-    """False if a script may make the anchor, or if the page was not read whole."""
+    """False if a script may make the anchor or read the fragment, or if the page was not seen whole."""
 
 
 class Anchors:
@@ -85,18 +87,16 @@ class Anchors:
         ).fetchone()
         if not page:
             return
-        status, anchors, is_cut, markup = (
-            page[0],
-            set(json.loads(page[1])),
-            page[2],
-            json.loads(page[3] or "{}"),
-        )
+        status, names, is_cut, noted = page
+        anchors, markup = set(json.loads(names)), json.loads(noted or "{}")
         left = (link for link in links if link[1] not in anchors and unquote(link[1]) not in anchors)
         if (onward := markup.get("refresh")) and stubs:
             if "#" not in onward:  # Otherwise the stub chooses the anchor, and its own link is checked.
                 yield from self._not_on(graph.chain(urls.fingerprint(onward))[-1], left, stubs - 1)
             return
-        is_certain = not (is_cut or markup.get("may_make_anchors"))
         for fingerprint, fragment in left:
-            url = f"{graph.url(fingerprint)}#{fragment}"
-            yield Missing(fingerprint, fragment, url, status, graph.url(target) or "", is_certain)
+            url, final_url = graph.url(fingerprint) or "", graph.url(target) or ""
+            is_behind_login = _LOGIN.search(final_url) and not _LOGIN.search(url)
+            is_for_script = "=" in fragment  # As in #tab=2.
+            is_certain = not (is_cut or is_behind_login or is_for_script or markup.get("may_make_anchors"))
+            yield Missing(fingerprint, fragment, f"{url}#{fragment}", status, final_url, is_certain)
