@@ -304,6 +304,13 @@ async def test_a_part_that_disagrees_is_refused(parts, sites, server, tmp_path):
     await asyncio.gather(running, parts.run(2, seed, depth=3, concurrency=3))
 
 
+def test_a_worker_is_told_that_parts_take_none(parts, sites, server):
+    parts.start(1, sites[0].url)
+    until(server.keys)
+    worker = parts.both[1].command("worker", "--redis", server.url)
+    until(lambda: "take no workers" in worker.err)
+
+
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [

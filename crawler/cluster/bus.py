@@ -63,6 +63,9 @@ class Bus:
         epoch, offer = await ask(self._client.hmget, self._job, ["epoch", "offer"])
         return (epoch.decode(), json.loads(offer)) if epoch else ("", {})
 
+    async def has_parts(self) -> bool:
+        return bool(await ask(self._client.exists, self.server.key("parts")))
+
     async def replace(self, old: str, *new: str) -> bool:
         """End an epoch, deleting its streams, and begin one if given an epoch and an offer."""
         return bool(await ask(self._client.eval, _REPLACE, 1, self._job, old, *new))

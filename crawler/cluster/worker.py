@@ -6,7 +6,7 @@ import os
 import socket
 import time
 from collections.abc import Mapping
-from contextlib import AsyncExitStack, aclosing
+from contextlib import AsyncExitStack, aclosing, suppress
 from typing import Any
 
 from .. import __version__, engine
@@ -40,6 +40,9 @@ class Worker:
         """Until the crawl ends, or `stop` is called."""
         async with aclosing(connect(Settings(**self._given))) as bus:
             log.info("Waiting for --job %s on %s.", bus.server.job, bus.server.name)
+            with suppress(*FAULTS):
+                if await bus.has_parts():  # No error, since parts that were killed leave their keys.
+                    log.warning("that job has parts, which take no workers")
             while job := await self._wait_for_lead(bus):
                 try:
                     await self._serve(bus, *job)
