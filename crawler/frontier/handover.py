@@ -6,7 +6,8 @@ Invariants:
 - A page's assets stay with the page.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
@@ -81,7 +82,7 @@ class Handover:
         return found._replace(links=Links.of(link for link, is_own in seeds if is_own))
 
     def _divide(self, found: Found, leaving: list[Outbound]) -> Found:
-        if not self._sends:
+        if not self._sends or (found.parent or 0) < 0:  # What another part has sent is ours.
             return found
         owner, own, request = self._split.owner, self._split.own, found.requests.get
         route = found.parent, found.depth, found.chain, self._is_new(found)
@@ -96,8 +97,14 @@ class Handover:
     def _is_new(self, found: Found) -> bool:
         return found.parent is None or self._store.sampling.is_new(found.parent)
 
-    def next_batch(self, part: int, after: int, size: int) -> tuple[int, list[Crossing]]:
-        """The number of the last link, and about `size` bytes of a part's outbox."""
+    def next_batches(self, after: Mapping[int, int], size: int) -> dict[int, tuple[int, list[Crossing]]]:
+        """For each of these parts, the number that a batch of about `size` bytes reaches, and the batch."""
+        hop = cache(self._hop)  # A page links to several parts.
+        return {part: self._batch(part, sequence, size, hop) for part, sequence in after.items()}
+
+    def _batch(
+        self, part: int, after: int, size: int, hop: Callable[[int], Hop]
+    ) -> tuple[int, list[Crossing]]:
         links, last = [], after
         for sequence, link in self.outbound.after(part, after):
             last = sequence
@@ -107,7 +114,7 @@ class Handover:
                 break
         crossings: list[Crossing] = []
         for (parent, depth, chain, is_new), group in groupby(links, _route_of):
-            hops = [self._hop(it) for it in unpack(chain) or filter(None, [parent])]
+            hops = list(map(hop, unpack(chain) if chain else filter(None, [parent])))
             listed = [(it.url, it.fingerprint, it.kind, it.request) for it in group]
             crossings.append((hops, bool(chain), depth, bool(is_new), listed))
         return last, crossings

@@ -51,17 +51,18 @@ class Peers:
 
     def batches(self) -> dict[int, Batch]:
         """The next one for each part that has taken the last, or has had the time to."""
-        batches, own = {}, self._own
-        for number, peer in self.statuses.items():
-            after, last = peer.taken_from(own) or 0, self._handover.outbound.last(number)
-            if last > after and not peer.has_ended and not self._is_on_its_way(peer, after):
-                reached, crossings = self._handover.next_batch(number, after, _BYTES_FOR_A_PART // own.parts)
-                batches[number] = Batch(own.number, own.crawl, peer.crawl, after, reached, crossings)
-                self._posted[number] = _Posted(after, reached < last, peer.run)
+        batches, own, last = {}, self._own, self._handover.outbound.last
+        taken = {it: peer.taken_from(own) or 0 for it, peer in self.statuses.items() if not peer.has_ended}
+        due = {it: at for it, at in taken.items() if last(it) > at and not self._is_on_its_way(it, at)}
+        size = _BYTES_FOR_A_PART // own.parts
+        for number, (reached, crossings) in self._handover.next_batches(due, size).items():
+            peer, after = self.statuses[number], due[number]
+            batches[number] = Batch(own.number, own.crawl, peer.crawl, after, reached, crossings)
+            self._posted[number] = _Posted(after, reached < last(number), peer.run)
         return batches
 
-    def _is_on_its_way(self, peer: Status, taken: int) -> bool:
-        posted = self._posted.get(peer.number)
+    def _is_on_its_way(self, number: int, taken: int) -> bool:
+        peer, posted = self.statuses[number], self._posted.get(number)
         if posted is None or (posted.after, posted.run) != (taken, peer.run):
             return False
         return posted.beat is None or peer.beat < posted.beat + _BEATS_TO_ANSWER
