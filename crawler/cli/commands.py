@@ -15,16 +15,19 @@ from . import answers, block, flags, terminal
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-_EXAMPLES = """\
-crawler demo                                audit a small built-in site, offline
-crawler https://example.org                 crawl a site; the same command resumes
-crawler --seeds seeds.txt --depth 2         crawl each site in a list, two links deep
-crawler example.org --max-time 1h -o a.csv  stop after an hour, and export the pages
-crawler example.org --audit                 find what is wrong with a site
-crawler ./site --assets --fail-on-broken    check the links of a built site
-crawler example.org --content markdown      keep each page's content
-crawler report                              write a report on the latest crawl
-crawler why example.org/pricing             ask why a page was, or was not, fetched"""
+_JOBS = {
+    "Try it, offline": "demo",
+    "Crawl, or resume": "https://example.org -o pages.csv",
+    "Audit a site": "example.org --audit",
+    "Check links in CI": "./site --assets --check-anchors --fail-on-broken",
+    "Scrape": "example.org --each li --extract name=a -o a.csv",
+    "Scrape with Python": "example.org --script shop.py -o items.csv",
+    "Run JavaScript": "example.org --render auto",
+    "Gather Markdown": "example.org --content markdown",
+    "Archive": "example.org --warc --assets",
+    "Split a large crawl": "--seeds seeds.txt --part 2/8 --redis redis://HOST",
+    "Ask about a page": "why example.org/pricing",
+}
 
 _STORED = (
     "Settings are stored with the crawl, and later flags override them. Every switch has a --no- form, "
@@ -69,9 +72,11 @@ class _Crawler(click.Group):
         formatter.write_usage("crawler", "COMMAND [FLAGS]", prefix="       ")
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Examples"):
-            formatter.write("".join(f"  {line}\n" for line in _EXAMPLES.splitlines()))
-        self.format_commands(ctx, formatter)
+        with formatter.section("Common jobs"):  # Never wrapped, so that each can be copied.
+            formatter.write("".join(f"  {job:19}  crawler {words}\n" for job, words in _JOBS.items()))
+        with formatter.section("Commands"):  # Click would cut their descriptions short.
+            shown = [(name, it) for name, it in self.commands.items() if not it.hidden]
+            formatter.write_dl([(name, it.get_short_help_str(limit=200)) for name, it in shown])
         flags.write_help(formatter, flags.OF_CRAWL)
         formatter.write_paragraph()
         formatter.write_text(f"{_STORED} --version shows the version, and COMMAND --help a command's flags.")

@@ -111,7 +111,7 @@ class Settings:
         None, "Follow links this far; 0 is the seeds alone.", readers.whole(0), "N", "-d", judges=True)
     max_pages: int | None = _limit(None, "Stop at this many pages, over all runs.", readers.whole(1), "N")
     max_pages_per_host: int | None = _limit(
-        None, "Take no more than this from one host.", readers.whole(1), "N", judges=True)
+        None, "Take at most this many pages from one host.", readers.whole(1), "N", judges=True)
     max_time: float | None = _limit(
         None, "Stop this run after a time such as 90, 10m or 2h.", readers.positive_seconds, "T", life=_RUN)
     max_bytes: int = _limit(
@@ -131,9 +131,10 @@ class Settings:
         of_worker=True)
 
     user_agent: str = _entry(
-        USER_AGENT, "Its first word is our name in robots.txt.", readers.text, "TEXT", judges=True)
+        USER_AGENT, "The User-Agent header. Its first word picks the rules in robots.txt.", readers.text,
+        "TEXT", judges=True)
     header: tuple[str, ...] = _entry(
-        (), "Send this to the seeds' hosts. Never stored.", readers.header, "'NAME: VALUE'", "-H",
+        (), "Send this header to the seeds' hosts. Never stored.", readers.header, "'NAME: VALUE'", "-H",
         life=_RUN, of_worker=True)
     cookies: str | None = _entry(
         None, "A cookie file in Netscape's format. Never stored.", readers.cookie_file, "FILE",
@@ -159,7 +160,7 @@ class Settings:
     fail_on_broken: bool = _check(
         False, "List broken links and exit 3; exit 4 if the check is incomplete.", life=_COMMAND, judges=True)
     accept: tuple[int, ...] = _check(
-        (), "Take this status as fine.", readers.whole(100, 999), "STATUS")
+        (), "Do not count this HTTP status as broken.", readers.whole(100, 999), "STATUS")
     recheck_after: float | None = _check(
         None, "Reuse another site's good answer from the previous crawl, for a time such as 24h.",
         readers.positive_seconds, "T")
@@ -193,7 +194,7 @@ class Settings:
     revisits: bool = _keep(False, "With --warc, refer to a body that is archived already, with no copy.")
     links: bool = _keep(True, "Do not keep which page links to which.")
 
-    capacity: int = _seen(100_000, "The size of the first layer.", readers.whole(1, 10**10), "N")
+    capacity: int = _seen(100_000, "URLs that it holds before it first grows.", readers.whole(1, 10**10), "N")
     error_rate: float = _seen(1e-6, "The bound on false positives.", readers.rate, "P")
     verify: bool = _seen(True, "Let the filter alone decide: a false positive then loses its page.")
 
@@ -209,8 +210,8 @@ class Settings:
     metrics_port: int | None = _show(
         None, "Serve Prometheus metrics on this port of 127.0.0.1.", readers.whole(1, 65_535), "N", life=_RUN)
     output: str | None = _show(
-        None, "Export pages at the end (.jsonl, .csv or .parquet); - streams them to standard output.",
-        readers.path, "FILE", "-o", life=_COMMAND)
+        None, "Export the pages, or a scrape's items, at the end (.jsonl, .csv or .parquet); - streams them "
+        "to standard output.", readers.path, "FILE", "-o", life=_COMMAND)
     quiet: bool = _show(False, "Print only warnings and errors.", short="-q", life=_COMMAND, of_worker=True)
     verbose: bool = _show(False, "Print a line for each page.", short="-v", life=_COMMAND)
     # fmt: on
