@@ -251,14 +251,23 @@ def test_a_frozen_part_grows_the_outbox_and_not_redis(parts, sites, server):
     assert parts.both[1].stats["skipped"] == {"depth": 3000}
 
 
-def test_a_part_that_leaves_does_not_hold_up_the_others(parts, sites):
-    urls = zigzag(sites, 12)
-    asyncio.run(parts.run(2, urls[0], scope="any", private="allow", max_time=0.2))
-    told = parts.start(1, urls[0], "--scope", "any", "--private", "allow").ends(4).err
-    assert "the outbox for part 2/2 still holds 4 links" in told
+def test_a_part_that_leaves_does_not_hold_up_the_others(parts, sites, server):
+    urls, left = zigzag(sites, 12), []
+    sites[0].pages["/0"] = lambda _, page=sites[0].pages["/0"]: until(lambda: left) and page
+    one = parts.start(1, urls[0], "--scope", "any", "--private", "allow")
+    until(server.keys)
+    left.append(asyncio.run(parts.run(2, urls[0], scope="any", private="allow", max_time=0.2)))
+    assert "the outbox for part 2/2 still holds 4 links" in one.ends(4).err
     assert parts.both[0].stats["state"] == "stopped"
     parts()
     assert parts.urls == sorted(urls)
+
+
+def test_a_part_that_had_left_is_given_a_moment_to_come_back(parts, sites):
+    urls = zigzag(sites, 6)
+    asyncio.run(parts.run(2, *urls[:2], max_time=0.2))
+    asyncio.run(parts.run(1, *urls[:2], tuning={"part_restart_wait": 0.3}))
+    assert (parts.both[0].stats["state"], parts.both[0].stats["outbox"]) == ("stopped", {"2": 2})
 
 
 def test_a_part_that_never_comes_is_given_up(parts, sites):

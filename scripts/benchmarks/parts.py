@@ -39,8 +39,8 @@ def _web(hosts: int, pages: int, words: int, port: Callable[[], int]) -> Callabl
     return page
 
 
-def _crawl(folder: Path, url: str, count: int, flags: Sequence[object]) -> tuple[int, float, float]:
-    """The pages, the CPU of all the parts, and that of Redis. No part at all is a plain crawl."""
+def _crawl(folder: Path, url: str, count: int, flags: Sequence[object]) -> tuple[int, float, float, int]:
+    """The pages, the CPU of all the parts and of Redis, and the stores' size. No part is a plain crawl."""
     states = [folder / f"part{it}" for it in range(count or 1)]
     commands = [
         [*CRAWLER, *flags, "--state", state, *(["--part", f"{it}/{count}", "--redis", url] if count else [])]
@@ -51,25 +51,26 @@ def _crawl(folder: Path, url: str, count: int, flags: Sequence[object]) -> tuple
         cpu = sum(it.cpu for it in threads.map(measure, commands))
         in_redis = redis_cpu(redis) - before
     pages = sum(stats(state)["by_status"].get("200", 0) for state in states)
+    disk = sum((state / "crawl.db").stat().st_size for state in states)
     for state in states:
         rmtree(state)
-    return pages, cpu, in_redis
+    return pages, cpu, in_redis, disk
 
 
 def _rows(folder: Path, url: str, seeds: Path, counts: Sequence[int], total: int) -> Iterator[list[object]]:
     flags: list[object] = ["-q", "--parsers", 1]
     # A crawl of one page stands for what a process costs to start and to end.
-    _, start, _ = _crawl(folder, url, 1, [*flags, seeds.read_text().split()[0], "--depth", 0])
+    _, start, *_ = _crawl(folder, url, 1, [*flags, seeds.read_text().split()[0], "--depth", 0])
     first = None
     for count in counts:
-        pages, cpu, in_redis = _crawl(folder, url, count, [*flags, "--seeds", seeds])
+        pages, cpu, in_redis, disk = _crawl(folder, url, count, [*flags, "--seeds", seeds])
         check(pages == total, f"{count} parts got {pages} pages of {total}")
         costs = cpu + in_redis, cpu + in_redis - start * (count or 1)
         first = first or costs
         figures = (
             f"{1000 * it / pages:.2f} ({it / base:.2f})" for it, base in zip(costs, first, strict=True)
         )
-        yield [count or "A plain crawl", *figures, f"{in_redis / costs[0]:.1%}"]
+        yield [count or "A plain crawl", *figures, f"{in_redis / costs[0]:.1%}", f"{disk / pages:,.0f}"]
 
 
 @click.command()
@@ -87,4 +88,4 @@ def parts(hosts: int, pages: int, words: int, counts: Sequence[int]) -> None:
         web_port.value, seeds = server.port, folder / "seeds.txt"
         seeds.write_text("".join(f"http://{host(it)}:{server.port}/{it}/0\n" for it in range(hosts)))
         heading = ["Parts", "CPU ms a page (ratio)", "Less each process's start", "Redis's share"]
-        print_table(heading, _rows(folder, url, seeds, counts, hosts * pages))
+        print_table([*heading, "Disk bytes a page"], _rows(folder, url, seeds, counts, hosts * pages))
