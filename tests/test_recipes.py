@@ -1,4 +1,4 @@
-"""Every example in the README and the recipes, with a loopback site in place of example.org."""
+"""Every example in the README and the recipes, with loopback sites in place of the ones that it names."""
 
 import os
 import re
@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from driving import program
 from sites import Answer, plain, to
 
 ROOT = Path(__file__).parents[1]
@@ -24,7 +25,7 @@ def examples():
     ):
         for section in (ROOT / page).read_text("utf-8").split("\n## "):
             blocks = re.findall(r"^```(\w+)\n(.*?)^```", section, re.MULTILINE | re.DOTALL)
-            if blocks := [(language, text) for language, text in blocks if not text.startswith("scripts/")]:
+            if blocks := [(language, text) for language, text in blocks if language != "text"]:
                 yield pytest.param(blocks, id=section.partition("\n")[0])
 
 
@@ -34,7 +35,7 @@ def site(serve, tmp_path):
         {
             "/": HEAD + to("/pricing#top", "/tag/news"),
             "/pricing": Answer(HEAD + to("/"), headers={"ETag": '"1"'}),
-            "/tag/news": HEAD,
+            "/tag/news": HEAD + "<div class=card><h2>Tea</h2><p class=price>3</p></div>",
             "/logo.png": Answer(b"an image", type="image/png"),
             "/sitemap.xml": lambda visit: plain(f"{site.url}/pricing\n"),
         }
@@ -48,10 +49,13 @@ def site(serve, tmp_path):
 
 
 @pytest.mark.parametrize("blocks", list(examples()))
-def test_the_example_runs(site, blocks):
+def test_the_example_runs(serve, site, blocks):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     for language, written in blocks:
         text = written.replace("https://example.org", site.url)
+        text = re.sub(r"https://\w+\.example\b", lambda _: serve(site.pages).url, text)
+        if "--render" in text:
+            program("chromium-headless-shell")
         if language == "toml":
             Path("crawl.toml").write_text(text)
             continue
@@ -66,5 +70,18 @@ def test_the_example_runs(site, blocks):
 
 def test_links_between_the_pages_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text("utf-8")):
+            target = page.parent / (name or page.name)
+            assert target.exists(), f"{page.name} links to {name}"
+            assert not anchor or anchor in anchors(target), f"{page.name} links to {name}#{anchor}"
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", it.lower()).replace(" ", "-") for it in headings}
+
+
+def test_the_architecture_names_files_that_exist():
+    named = re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / "docs/architecture.md").read_text("utf-8"))
+    assert named
+    assert [it for it in named if not ((ROOT / "crawler" / it).exists() or (ROOT / it).exists())] == []
