@@ -68,6 +68,7 @@ def test_patterns(target, expected):
     [
         ("/cal/2026-12-05", "/cal/2031-01", "/cal/about"), ("/page/7", "/page/800", "/page/about"),
         ("/?view=m&date=2026-12", "/?date=2030-01", "/?view=m"), ("/s/x/y", "/s/z", "/t/x"),
+        ("/s/3fa9c1/a", "/s/e07b/b", "/s/about/a"),
     ],
 )  # fmt: skip
 def test_the_exclusion_that_a_warning_offers(target, alike, other):
@@ -90,14 +91,14 @@ def test_the_exclusion_that_a_warning_offers(target, alike, other):
 def test_which_links_could_go_on_for_ever(source, link, expected):
     referrer = sampling.Referrer([SITE + source], [SITE + link], None, lambda: (f"{SITE}/", set()))
     found = referrer.suspect(SITE + link)
-    assert (found and (found.patience, found.step and referrer.reach(found.step))) == expected
+    assert (found and (found.patience, referrer.reach(found.steps[0]) if found.steps else None)) == expected
 
 
 @pytest.mark.parametrize(("others", "reach"), [([], 100), ([f"{SITE}/k/2026/1"], 2)])
 def test_a_number_is_a_year_if_the_page_links_to_its_months(others, reach):
     link = f"{SITE}/k/2027"
     referrer = sampling.Referrer([f"{SITE}/k/2026"], [link, *others], None, lambda: (f"{SITE}/", set()))
-    assert referrer.reach(referrer.suspect(link).step) == reach
+    assert referrer.reach(referrer.suspect(link).steps[0]) == reach
 
 
 @pytest.mark.parametrize(
@@ -114,6 +115,10 @@ def grid(days):
 
 
 FILTERS = to("?a=2&b=3", "?a=3&b=3", "?a=1&b=3&c=1")
+RELATED = to("?a=1&b=4", "?a=1&b=5", "?a=1&b=6", "?a=2&c=1")
+FIRST_PAGES, LISTS = to("?a=1&b=1", "?a=1&b=2", "?a=1&c=1"), to("?a=y,x,u", "?a=y,x,v", "?a=y")
+NAMES_HOME, NAMES_A = "<link rel=canonical href=/>", "<link rel=canonical href=/a>"
+BACKGROUND = "<div style=\"background: url('/{}.jpg')\"></div>"
 SHELL = "<title>App</title><div id=app></div><script>data={}</script>"
 
 
@@ -131,7 +136,16 @@ SHELL = "<title>App</title><div id=app></div><script>data={}</script>"
         (("/a", to("/b")), ("/b", to("/c")), Worth.NEW),
         (("/a", page("T")), ("/b", page("U", "x", NOINDEX)), Worth.NOTHING),
         (("/a", page("T")), ("/b", page("U", prose(1), NOINDEX)), Worth.FIND),
-        (("/a", page("T")), ("/b", page("U", prose(1), "<link rel=canonical href=/>")), Worth.FIND),
+        (("/a", page("T")), ("/b", page("U", "お知らせ" * 9, NOINDEX)), Worth.FIND),
+        (("/a", page("T")), ("/b", page("U", prose(1), NAMES_A)), Worth.FIND),
+        (("/a", page("T")), ("/b", page("U", "x", NAMES_A)), Worth.NOTHING),
+        (("/a", page("Tea", "", NAMES_HOME)), ("/b", page("Cup", "", NAMES_HOME)), Worth.FIND),
+        (("/?p=1", page("Page 1", "", NAMES_HOME)), ("/?p=2", page("Page 2", "", NAMES_HOME)), Worth.NOTHING),
+        (("/a", page("T", BACKGROUND.format(1))), ("/b", page("T", BACKGROUND.format(2))), Worth.NEW),
+        (("/2026-05", page("5/2569", grid(31))), ("/2027-05", page("5/2570", grid(31))), Worth.NOTHING),
+        (("/s?a=1&b=2", page("Tea cup")), ("/s?a=1&b=3", page("Cup tea", RELATED)), Worth.FIND),
+        (("/s?a=1&p=2", page("Tea cup")), ("/s?a=1&p=3", page("Cup tea", FIRST_PAGES)), Worth.NOTHING),
+        (("/s?a=x,y", page("X y")), ("/s?a=y,x", page("Y x", LISTS)), Worth.NOTHING),
         (("/a", page("T")), ("/b", page("U", "", "<link rel=canonical href=//live.test/b/>")), Worth.NEW),
         (("/2026-05", page("Mai 2026", grid(31))), ("/2027-05", page("Mai 2027", grid(31))), Worth.NOTHING),
         (("/2026-05", page("Mai 2026", grid(31))), ("/2026-06", page("Juni 2026", grid(30))), Worth.FIND),
@@ -160,11 +174,11 @@ def test_what_a_page_is_worth_after_another(first, second, expected):
         facts = parser.parse(
             Job(url, Format.HTML, {"content-type": "text/html; charset=utf-8"}, body.encode())
         )
-        is_disowned = facts.noindex or novelty.names_another(url, facts.canonical)
+        standing = novelty.standing(url, facts.canonical, facts.noindex)
         worth = Worth.NEW
         if facts.signature:
             signature = Signature.decode(facts.signature)
-            worth = novelty.worth(signature, is_disowned, patterns.is_combination(url), any_unseen)
+            worth = novelty.worth(signature, standing, patterns.is_combination(url), any_unseen)
     assert worth == expected
 
 
@@ -229,6 +243,19 @@ def test_a_calendar_is_followed_through_24_empty_months(serve, crawl, spelling):
     assert len(pages) < 220
 
 
+def test_a_calendar_of_weeks_is_followed_as_far(serve, crawl):
+    def week(visit):
+        monday = datetime.date.fromisocalendar(*map(int, visit.path.split("/")[2:]), 1)
+        beside = ((monday + datetime.timedelta(days)).isocalendar() for days in (-7, 7))
+        links = [f"/kw/{it.year}/{it.week}" for it in beside] + ["/race"] * (visit.path == "/kw/2028/45")
+        return page(f"{monday:%d.%m.%Y}", to(*links))
+
+    site = serve({"/": page("Home", to("/kw/2026/50")), "/race": "The race", ...: week})
+    pages = crawl(site.url, max_pages=CAP)
+    assert {"/race", "/kw/2024/50"} <= pages.keys()
+    assert len(pages) < 450
+
+
 def test_a_closed_pattern_explains_itself_and_opens_again(serve, crawl):
     site = serve(calendar(has_days=True))
     said = crawl.start(site.url, "--fail-on-broken", "--per-host", 8).ends(4).err
@@ -274,6 +301,22 @@ def test_a_clock_defeats_the_rules_and_gets_one_warning(serve, crawl, caplog):
     (warning,) = caplog.messages
     crawl(max_pages=CAP, exclude=re.search("--exclude '(.*)'", warning)[1])
     assert (crawl.stats["state"], crawl.stats["pages"]) == ("finished", 150)
+
+
+@pytest.mark.parametrize(
+    ("start", "answer"),
+    [
+        ("/a/", lambda visit: page("Not found", f"No {visit.path} here" + to("a/", "b/", "c/"))),
+        ("/?a=1&n=1", lambda visit: page("N", f"{(n := int(visit.path[8:])) * 7}" + to(f"?a=1&n={n + 1}"))),
+        ("/p/1850", lambda visit: page(visit.path, to(int(visit.path[3:]) + 1))),
+    ],
+    ids=["quotes its path", "a figure of its own", "counts into years"],
+)  # fmt: skip
+def test_what_is_too_uncertain_to_close_gets_one_warning(serve, crawl, caplog, start, answer):
+    crawl(serve({...: answer}).url + start, max_pages=70, tuning={"suspicious_pages": 10})
+    warned = [re.match(r"(.*) may be endless.*--exclude", it)[1] for it in caplog.messages]
+    assert warned
+    assert len(warned) == len(set(warned))
 
 
 # Shops, chains and nested paths.

@@ -11,7 +11,7 @@ from functools import lru_cache, partial
 from ..model import PAGE_KINDS, Entry, Kind, unpack
 from ..policy import formats, headers, novelty, patterns, sampling, urls
 from ..policy.decide import MAX_HOPS
-from ..policy.novelty import Signature, Worth, hashed
+from ..policy.novelty import Signature, Standing, Worth, hashed
 from ..store.database import Store
 from ..store.records import Settled
 from ..store.sampling import Pattern
@@ -53,18 +53,22 @@ class Novelty:
             return Worth.NOTHING if is_copy else Worth.NEW
         if not facts.noindex:
             self._note_indexable(site)
-        is_disowned = novelty.names_another(url, facts.canonical) or (
-            facts.noindex and self._learned.has_seen(hashed(f"indexable {site}"))
-        )
+        is_left_out = facts.noindex and self._learned.has_seen(hashed(f"indexable {site}"))
+        standing = novelty.standing(url, facts.canonical, is_left_out)
         # The first page with this body may have had a title of its own, and so no signature.
         if (first := self._learned.first_with_body(entry.id)) and urls.origin(first).site == site:
             return Worth.NOTHING
         any_unseen = partial(self._any_unseen, site, entry.id)
         signature, is_combination = Signature.decode(facts.signature), patterns.is_combination(url)
         kinds = facts.links.kinds
-        if is_disowned and is_combination and Kind.NOFOLLOW in kinds and Kind.PAGE not in kinds:
+        if (
+            standing == Standing.DISOWNED
+            and is_combination
+            and Kind.NOFOLLOW in kinds
+            and Kind.PAGE not in kinds
+        ):
             return Worth.NOTHING  # The site wants neither the page nor its links, as with a tool's screens.
-        return novelty.worth(signature, is_disowned, is_combination, any_unseen)
+        return novelty.worth(signature, standing, is_combination, any_unseen)
 
     def _indexable(self, site: str) -> None:
         self._learned.any_unseen([hashed(f"indexable {site}")], 0)
@@ -76,8 +80,9 @@ class Novelty:
     def _apply(self, settled: Settled, worth: Worth) -> None:
         entry, facts, url = settled.entry, settled.outcome.facts, settled.entry.request.url
         wording = Signature.decode(facts.signature).wording if facts.signature else None
+        if worth != Worth.NOTHING:
+            self._suspicions.find(entry.request, wording, entry.id)
         if worth == Worth.NEW:
-            self._suspicions.new_page(entry.request, wording, entry.id)
             if "?" in url:
                 self._learned.reopen(self._own_pattern(settled), finds=1)
             if self.all_are_new:

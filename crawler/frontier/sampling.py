@@ -62,11 +62,12 @@ class Sampler:
             if self._scope.is_included(link[0]) or not (suspect := referrer.suspect(link[0])):
                 return False
             row = Waiting(self._pattern_for(link[0], suspect, sample), link[1], found.parent, found.depth)
-            if step := suspect.step:
-                row = row._replace(
-                    series=hashed(step.series.name), position=step.position, reach=referrer.reach(step)
-                )
-            self._learned.wait(row)
+            rows = [
+                row._replace(series=hashed(it.series.name), position=it.position, reach=referrer.reach(it))
+                for it in suspect.steps
+            ]
+            for it in rows or [row]:
+                self._learned.wait(it)
             return True
 
         return hold

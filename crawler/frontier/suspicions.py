@@ -20,12 +20,14 @@ class Suspicions:
         self._warned: set[str] = set()
         self._warnings = Warnings("patterns that look endless")
 
-    def new_page(self, request: Request, wording: int | None, url_id: int) -> None:
+    def find(self, request: Request, wording: int | None, url_id: int) -> None:
         url = request.url
         if request.depth >= self._enough and patterns.positions(url):
             self._warn(url, f"a chain of links has led {request.depth:,} pages deep")
         elif wording is not None and ("?" in url or dates.dates_in(patterns.decoded_target(url))):
             self._count(url, wording, url_id, "differ only in their figures, which may be a clock")
+        elif wording is not None and patterns.repeats_a_segment(url):
+            self._count(url, wording, url_id, "differ only in their figures, or in quoting their own path")
 
     def unsampled_copy(self, request: Request, wording: int, url_id: int) -> None:
         if request.depth > 2 and "?" not in request.url:
@@ -42,9 +44,10 @@ class Suspicions:
             self._counts = Counter(dict(self._counts.most_common(_REMEMBERED // 2)))
 
     def _warn(self, url: str, evidence: str) -> None:
-        if (exclusion := patterns.exclusion(url)) not in self._warned and len(self._warned) < _REMEMBERED:
-            self._warned.add(exclusion)
+        pattern, exclusion = names = patterns.pattern(url), patterns.exclusion(url)
+        if self._warned.isdisjoint(names) and len(self._warned) < _REMEMBERED:
+            self._warned.update(names)
             self._warnings.warn(
-                f"{patterns.pattern(url)} may be endless: {evidence}. "
+                f"{pattern} may be endless: {evidence}. "
                 f"It is still followed, and --exclude {shlex.quote(exclusion)} would end it"
             )

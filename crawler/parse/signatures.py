@@ -16,7 +16,6 @@ PASSAGE_LENGTH = 100
 MAX_HASHES = 5000
 """Of each sort, for one page."""
 
-_NEIGHBOURS = 2  # The previous page and the next.
 _SHELL_LENGTH = 200
 _REMEMBERED_TITLES = 100_000
 _MOST_CHARACTERS = 1_000_000
@@ -25,6 +24,8 @@ _FURNITURE = (
     "nav, [role=navigation], [role=search], [role=banner], [role=contentinfo], [role=complementary], "
     ":is(aside, footer):not(article *), body > header"
 )
+_PICTURES = "img, object, [src], [srcset], [style*='url(']"
+_BACKGROUND = re.compile(r"""url\(["' ]*([^"')]+)""")
 _INLINE_TAG = re.compile(
     r"</?(?:a|abbr|b|bdi|big|cite|code|em|font|i|kbd|mark|q|s|small|span|strong|sub|sup|time|tt|u|var)"
     r"(?: [^<>]*)?>|<!--[^<>]*-->"
@@ -62,10 +63,9 @@ class Signer:
             mask = dates.DateMask(target, dated)
             split = [mask.split(block) for block in blocks]
             blocks, hints = [kept for kept, _ in split], [word for _, words in split for word in words]
-        if is_combination and (variants := _variants(url, facts)) <= _NEIGHBOURS:
-            # No listing, so it may be a product whose name recombines words that others have had.
-            said = "\n".join(blocks)
-            hints.append(_without_echoes(said, set(_DIGITS.findall(target))) if variants else said)
+        if is_combination and not patterns.is_a_listing(choices := patterns.choices(url, _pages(facts))):
+            said = "\n".join(blocks)  # It may be a product whose name recombines words that others have had.
+            hints.append(_without_echoes(said, set(_DIGITS.findall(target))) if choices else said)
         return _signature(target, blocks, text.pictures, hints, is_combination).encode()
 
     def _is_own(self, tree: LexborHTMLParser, url: str, title: str) -> bool:
@@ -96,15 +96,6 @@ def _pages(facts: Facts) -> Iterable[str]:
     yield from (url for url, _, kind in facts.links.each() if kind in (Kind.PAGE, Kind.NOFOLLOW))
 
 
-def _variants(url: str, facts: Facts) -> int:
-    """How many of the page's links lead to its own path, with at least its own parameters."""
-    path, names = url.partition("?")[0] + "?", set(patterns.parameters(url))
-    others = (it for it in facts.links.urls.split("\n") if it.startswith(path) and it != url)
-    return sum(
-        1 for _ in islice((it for it in others if names.issubset(patterns.parameters(it))), _NEIGHBOURS + 1)
-    )
-
-
 class _Text(NamedTuple):
     blocks: list[str]
     pictures: list[str]
@@ -116,8 +107,7 @@ class _Text(NamedTuple):
 def _read(tree: LexborHTMLParser, body: LexborNode, resolver: Resolver) -> _Text:
     blocks, pictures = [], []
     for part in _main_parts(body):
-        sources = (it.attributes.get("data-src") or it.attributes.get("src") for it in part.css("[src], img"))
-        pictures += [resolver.url(it) or it for it in sources if it]
+        pictures += [resolver.url(it) or it for it in map(_picture, part.css(_PICTURES)) if it]
         for link in reversed(part.css("a[href]")):
             link.decompose()
         markup = _INLINE_TAG.sub("", part.html or "").replace("&nbsp;", " ")
@@ -128,6 +118,12 @@ def _read(tree: LexborHTMLParser, body: LexborNode, resolver: Resolver) -> _Text
     visible.strip_tags(_UNSEEN, recursive=True)
     is_shell = len(" ".join(visible.text().split())) < _SHELL_LENGTH
     return _Text(blocks, pictures, is_shell, [it.text() for it in scripts] if is_shell or not blocks else [])
+
+
+def _picture(node: LexborNode) -> str | None:
+    attributes = node.attributes
+    sources = [attributes.get(name) for name in ("data-src", "src", "srcset", "data")]
+    return next(filter(None, [*sources, *_BACKGROUND.findall(attributes.get("style") or "")]), None)
 
 
 def _main_parts(body: LexborNode) -> list[LexborNode]:
@@ -155,15 +151,16 @@ def _signature(
         words = dict.fromkeys(_TERM.findall(text[:_MOST_CHARACTERS].lower()))
         terms = [*_hashes(it for it in words if not it[0].isdigit()), *_hashes(pictures), *passages]
         hints = [*hints, *(it for it in words if it[0].isdigit() and it not in echoes)]
-    wording = hashed(f"wording {_DIGITS.sub('', text[:_MOST_CHARACTERS])}")
+    wording = hashed("wording " + _DIGITS.sub("", text[:_MOST_CHARACTERS].replace(target, "")))
     return Signature(
         hashed(f"text {text}\n{shown}"), wording, terms, passages, _hashes(f"? {it}" for it in hints)
     )
 
 
 def _is_a_passage(block: str) -> bool:
-    """Prose, and not a dump of data."""
-    return len(block) >= PASSAGE_LENGTH and len(_SYMBOL.findall(block, 0, 1000)) * 20 < min(len(block), 1000)
+    """Prose, and not a dump of data. A character that counts as a word says as much as three letters."""
+    length = len(block) + 2 * len(sketches.UNSPACED.findall(block, 0, PASSAGE_LENGTH))
+    return length >= PASSAGE_LENGTH and len(_SYMBOL.findall(block, 0, 1000)) * 20 < min(len(block), 1000)
 
 
 def _without_echoes(passage: str, echoes: set[str]) -> str:

@@ -19,6 +19,7 @@ _LONGEST_GAPS = 60
 
 _TOKEN = re.compile(r"\d+(?:[.,:/-]\d+)*|[^\W\d]+")
 _DIGITS = re.compile(r"\d+")
+_ERAS = 0, 543, -621, -1911  # A page may count its years as Thailand, Iran or Taiwan does.
 _LONGEST_LABEL = 80
 _WORDS_OF_A_DATE = 2  # On each side of a number: "lunes, 5 de enero de 2026".
 
@@ -66,7 +67,7 @@ class DateMask:
     """Takes out of a page's text the dates that follow from its URL."""
 
     def __init__(self, target: str, dated: Dated) -> None:
-        self._years = {dated.year - 1, dated.year, dated.year + 1}
+        self._years = {dated.year + era + step for era in _ERAS for step in (-1, 0, 1)}
         own = {int(digits) for digits in _DIGITS.findall(target) if len(digits) < 15}
         self._parts = own | self._years | {dated.year % 100, dated.month, dated.day}
         if dated.day:  # The page may show the week around that day.

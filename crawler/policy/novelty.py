@@ -20,7 +20,7 @@ class Signature(NamedTuple):
 
     text: int
     wording: int
-    """Of the text without its figures."""
+    """Of the text without its figures, and without its own path."""
     terms: Sequence[int] = ()
     """Words, pictures and passages, if the URL combines parameters."""
     passages: Sequence[int] = ()
@@ -53,14 +53,40 @@ def names_another(url: str, canonical: str | None) -> bool:
     return own != named
 
 
+class Standing(IntEnum):
+    """What a site says of one of its pages."""
+
+    INDEXED = 0
+    NAMES_HOME = 1
+    """Its canonical URL is the home page, which is often a mistake."""
+    DISOWNED = 2
+
+
+def standing(url: str, canonical: str | None, noindex: bool) -> Standing:
+    if noindex:
+        return Standing.DISOWNED
+    if not canonical or not names_another(url, canonical):
+        return Standing.INDEXED
+    return Standing.NAMES_HOME if urls.target(canonical) == "/" else Standing.DISOWNED
+
+
 def worth(
-    signature: Signature, is_disowned: bool, is_combination: bool, any_unseen: Callable[[Sequence[int]], bool]
+    signature: Signature,
+    standing: Standing,
+    is_combination: bool,
+    any_unseen: Callable[[Sequence[int]], bool],
 ) -> Worth:
-    """`is_disowned` is for a page that its site keeps out of the index. `any_unseen` also remembers."""
-    if is_disowned:
-        # Asked in a way that leaves the same passage unseen for the page that the site does index.
-        return Worth.FIND if any_unseen([~it for it in signature.passages]) else Worth.NOTHING
-    any_unseen([~it for it in signature.passages])
+    """`any_unseen` also remembers."""
+
+    def any_first(hashes: Sequence[int]) -> bool:
+        """Asked in a way that leaves the same words unseen for the page that the site does index."""
+        return any_unseen([~it for it in hashes])
+
+    is_a_find = any_first(signature.passages)
+    if standing == Standing.NAMES_HOME:
+        is_a_find |= any_first(signature.terms if is_combination else [signature.wording])
+    if standing != Standing.INDEXED:
+        return Worth.FIND if is_a_find else Worth.NOTHING
     has_text, has_term, has_hint = map(any_unseen, ([signature.text], signature.terms, signature.hints))
     if has_text and (has_term or not is_combination):
         return Worth.NEW

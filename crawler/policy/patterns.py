@@ -1,7 +1,7 @@
 """What URLs have in common: their pattern, the series that they count through, and the way that they nest."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -15,11 +15,15 @@ EMPTY_MONTHS = 24
 """How far a calendar is followed past its last find."""
 
 _EMPTY_DAYS = (EMPTY_MONTHS + 1) * 365 // 12 + 2
+_NEIGHBOURS = 2  # The previous page and the next.
+_WEEKS = 53
+_DAY, _MONTH = "\0D", "\0M"
 _LONGEST_STEP = 1000
 _MOST_COUNTERS = 8
 _LONGEST_PATTERN = 200
 _ESCAPE_OR_DIGITS = re.compile(r"(%[0-9A-F]{2})|[0-9]+")
 _NUMBER = re.compile(r"(?<==)-[0-9]{1,15}|[0-9]{1,15}")
+_SEPARATOR = re.compile(r"[&,;|/]|%(?:2C|3B|7C|2F)", re.IGNORECASE)
 _LETTERS = re.compile(r"[^\W0-9_]+")
 _FIELD = re.compile(r"[^/?&=]+(?=[/?&]|$)")
 
@@ -46,8 +50,22 @@ def parameters(url: str) -> list[str]:
 
 
 def is_combination(url: str) -> bool:
-    """It has two parameters or more, so it may be one of a listing's many filters and orders."""
-    return "&" in url and "&" in urls.key(url).partition("?")[2]
+    """It has two parameters or more, or a list in one, so it may be one of a listing's many filters."""
+    return "?" in url and bool(_SEPARATOR.search(_key(url).partition("?")[2]))
+
+
+def choices(url: str, links: Iterable[str]) -> set[str]:
+    """The `name=value` parts that a page's links add to its own URL, where they drop at most one."""
+    path, _, query = url.partition("?")
+    own = set(query.split("&"))
+    others = (set(it.partition("?")[2].split("&")) for it in links if it.startswith(f"{path}?"))
+    return {part for parts in others if len(own - parts) <= 1 for part in parts - own}
+
+
+def is_a_listing(choices: Collection[str]) -> bool:
+    """It offers filters or orders. Other values of one parameter are only other pages, or other products."""
+    names = {it.partition("=")[0] for it in choices}
+    return len(choices) > _NEIGHBOURS and (len(names) > 1 or any(map(_SEPARATOR.search, choices)))
 
 
 def decoded_target(url: str) -> str:
@@ -55,7 +73,7 @@ def decoded_target(url: str) -> str:
 
 
 def date_of(url: str, links: Iterable[str]) -> Dated | None:
-    """The date in a page's URL. A year alone may be an id, unless the page links to other URLs that hold it."""
+    """The date in a page's URL. A year alone may be an id, unless the page links to others that hold it."""
     found = dates_in(target := decoded_target(url))
     if not found or found[0].month:
         return found[0] if found else None
@@ -77,9 +95,11 @@ def exclusion(url: str) -> str:
         part = max(parts, key=lambda it: (bool(dates_in(unquote(it))), it[-1:].isdigit()))
         name = f"(.*&)?{re.escape(part.partition('=')[0])}=" if "=" in part else ""
         return site + re.escape(_masked(path)).replace(r"\{n\}", r"\d+") + r"\?" + name
-    stem, number, _ = _masked(path).partition("{n}")
+    stem, number, rest = _masked(path).partition("{n}")
     if year := YEAR.search(path):
         return site + re.escape(path[: path.rfind("/", 0, year.start()) + 1]) + r"[^/]*\d{4}"
+    if "{n}" in rest.partition("/")[0]:  # A token, such as a session's, may start with any letter.
+        return site + re.escape(stem[: stem.rfind("/") + 1]) + r"[^/]*\d"
     return site + (re.escape(stem) + r"\d" if number else re.escape(path[: path.find("/", 1) + 1 or 1]) + ".")
 
 
@@ -99,8 +119,8 @@ def positions(url: str) -> dict[Series, int]:
         name = target
         for it in dates:
             name = name[: it.start] + "\0" * (it.end - it.start) + name[it.end :]
-        unit = "D" if dates[0].day else "M"
-        found[Series("day", site + re.sub("\0+", f"\0{unit}", name))] = dates[0].first_day.toordinal()
+        name = re.sub("\0+", _DAY if dates[0].day else _MONTH, name)
+        found[Series("day", site + name)] = dates[0].first_day.toordinal()
     for number in list(_NUMBER.finditer(target))[-_MOST_COUNTERS:]:
         if not any(it.month and it.start <= number.start() < it.end for it in dates):
             name = f"{site}{target[: number.start()]}\0{target[number.end() :]}"
@@ -128,20 +148,18 @@ class Step(NamedTuple):
     length: int
 
 
-def step(page: dict[Series, int], link: dict[Series, int]) -> Step | None:
+def steps(page: dict[Series, int], link: dict[Series, int]) -> list[Step]:
     """How a link goes on from its page, given the positions of both."""
-    both_have_months = all(any(series.unit == "day" for series in it) for it in (page, link))
-    for series, position in link.items():
-        if series not in page:
-            continue
-        length = abs(position - page[series])
-        if series.unit == "number":
-            # A number that doubles is an id in a tree, which has an end, and not a counter.
-            if length == 1 or 0 < length <= min(_LONGEST_STEP, abs(position) - 1, abs(page[series])):
-                return Step(series, position, length)
-        elif length if series.unit == "day" else not both_have_months:
-            return Step(series, position, length)
-    return None
+    found = [Step(it, at, abs(at - page[it])) for it, at in link.items() if it in page]
+    years = [it for it in found if it.series.unit == "year"]
+    for step in (it for it in found if it.length and it not in years):
+        series, position, length = step
+        if series.unit == "day":  # What reads as a month may be one of the year's first twelve weeks.
+            return [step, *years] if _MONTH in series.name else [step]
+        # A number that doubles is an id in a tree, which has an end, and not a counter.
+        if length == 1 or length <= min(_LONGEST_STEP, abs(position) - 1, abs(page[series])):
+            return [step, *years] if 0 < position <= _WEEKS else [step]
+    return [] if all(any(series.unit == "day" for series in it) for it in (page, link)) else years
 
 
 def reach(series: Series, step_length: int) -> int:

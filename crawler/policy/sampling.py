@@ -47,7 +47,7 @@ class Suspect(NamedTuple):
 
     pattern: str
     patience: int
-    step: Step | None = None
+    steps: Sequence[Step] = ()
     variation: str | None = None
     """If it recombines its page's own parameters: the pattern of all the links that do so in that way."""
 
@@ -73,9 +73,9 @@ class Referrer:
 
     def suspect(self, url: str) -> Suspect | None:
         """None for a link that is always fetched."""
-        step, tries = self._step(url), patience(url)
-        if step or tries == DATED_PATIENCE or patterns.parameters(url):
-            return Suspect(patterns.pattern(url), tries, step, self._variation(url))
+        steps, tries = self._steps(url), patience(url)
+        if steps or tries == DATED_PATIENCE or patterns.parameters(url):
+            return Suspect(patterns.pattern(url), tries, steps, self._variation(url))
         if url.count("/") > self._url.count("/") and (patterns.repeats_a_segment(url) or self._recurs):
             return Suspect(self._nesting, NESTED_PATIENCE)
         if self._pattern and "?" in self._url and self._folders[folder := url.rpartition("/")[0]] > PATIENCE:
@@ -90,13 +90,13 @@ class Referrer:
         """A pager links to several pages ahead, and the nearest of them shows what one page is."""
         return patterns.reach(step.series, min(self._shortest.get(step.series, step.length), step.length))
 
-    def _step(self, url: str) -> Step | None:
-        return patterns.step(self._positions, patterns.positions(url)) if self._positions else None
+    def _steps(self, url: str) -> list[Step]:
+        return patterns.steps(self._positions, patterns.positions(url)) if self._positions else []
 
     @cached_property
     def _shortest(self) -> dict[Series, int]:
-        steps = sorted(filter(None, map(self._step, filter(None, self._links))), key=lambda it: -it.length)
-        return {step.series: step.length for step in steps}
+        steps = (step for url in self._links if url for step in self._steps(url))
+        return {step.series: step.length for step in sorted(steps, key=lambda it: -it.length)}
 
     def _variation(self, url: str) -> str | None:
         path, names = url.partition("?")[0], patterns.parameters(url)

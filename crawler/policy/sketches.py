@@ -18,6 +18,7 @@ _BANDS, _BINS_A_BAND = 10, 5  # Texts that are 90% alike share a band in all but
 _VALUES = struct.Struct(f"<{_BINS}H")
 _MOST_CHARACTERS = 1_000_000
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+UNSPACED = re.compile(f"[{_UNSPACED}]")
 WORD = re.compile(rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]")
 """In scripts that put no spaces between words, each character counts as one."""
 
