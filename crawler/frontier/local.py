@@ -223,7 +223,7 @@ class LocalFrontier:
     def _launch(self, host: Host, entry: Entry, now: float) -> Claim:
         request, old = entry.request, None
         if self._previous and entry.id and not entry.needs_body and (old := self._previous.outcome(request)):
-            request = request._replace(headers=conditions(old))
+            request = request._replace(headers={**request.headers, **conditions(old)})
         claim = Claim(next(self._tickets), request, *self.access(urls.origin(request.url)), host.pace.delay)
         entry.has_credentials = claim.secrets and self._admission.scope.signed_in
         self._flights[claim.ticket] = _Flight(host, entry, now, old)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..model import EXEMPT_KINDS, PAGE_KINDS, Kind, Link, Links, Outcome, Request, Response, unpack
-from ..policy import formats, robots, urls
+from ..policy import formats, requests, robots
 from ..settings import Settings
 from ..store.database import Store
 from ..store.graph import Graph
@@ -96,9 +96,10 @@ class Previous:
 
     def outcome(self, request: Request) -> Outcome | None:
         """The URL's old outcome, if it has validators and holds all that this request needs."""
-        if self._needed["script"] and request.kind in PAGE_KINDS:  # A handler needs the body.
+        is_handled = self._needed["script"] and request.kind in PAGE_KINDS  # A handler needs the body.
+        if is_handled or request.method != "GET":
             return None
-        url_id = self._graph.id_of(urls.fingerprint(request.url))
+        url_id = self._graph.id_of(requests.link(request)[1])
         record = None if url_id is None else self._store.records.get(url_id)
         if record is None or record.status != 200 or record.error or record.truncated:
             return None
