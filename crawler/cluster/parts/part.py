@@ -144,7 +144,8 @@ class Part:
                 yield f"{name} still has links for this part in its outbox"
 
     def _agreement(self) -> str:
-        return json.dumps([self._own.terms, self._own.seeds], sort_keys=True)
+        """A change in any of this may give some part work, and so links for this one."""
+        return json.dumps([self._own.terms, self._own.seeds, self._store.meta.judged_by], sort_keys=True)
 
     async def _send_skipped(self) -> bool:
         has_any = Reason.PART in self._store.counts("skip")

@@ -85,7 +85,8 @@ def conflict(own: Status, other: Status) -> str | None:
             None if other.crawl == own.crawl else f"already has a {name} running, from another state folder"
         )
     differing = sorted({name for name, _ in own.terms.items() ^ other.terms.items()})
-    differing += ["the seeds"] if own.seeds and other.seeds and own.seeds != other.seeds else []
+    if own.seeds and other.seeds and own.seeds != other.seeds:
+        differing.append("the seeds. A state folder keeps all that it was given, until --restart")
     return f"has {name} running, and the two disagree on {', '.join(differing)}" if differing else None
 
 
