@@ -284,6 +284,29 @@ def test_a_page_limit_holds_for_each_part(parts, sites):
     assert parts.urls == sorted(urls)
 
 
+def test_a_part_with_no_work_of_its_own_comes_back_when_a_limit_is_lifted(parts, sites, server):
+    a, b = sites
+    a.pages["/"], b.pages["/"], b.pages["/more"] = "", to("/more"), to(f"{a.url}/late")
+    parts(a.url, b.url, max_pages_per_host=1)
+
+    async def again():
+        first = asyncio.create_task(parts.run(1, max_pages_per_host=None))
+        await asyncio.to_thread(until, lambda: first.done() or server.keys())
+        assert not first.done()
+        await asyncio.gather(first, parts.run(2, max_pages_per_host=None))
+
+    asyncio.run(again())
+    assert f"{a.url}/late" in parts.urls
+
+
+def test_strip_param_reaches_the_links_that_wait_in_an_outbox(parts, sites):
+    a, b = sites
+    a.pages |= {"/": to(f"{b.url}/x?ref=1", f"{b.url}/x?ref=2", "/go"), "/go": moved(f"{b.url}/y?ref=1")}
+    asyncio.run(parts.run(1, a.url, b.url, tuning={"max_part_wait": 0.1}))
+    parts(a.url, b.url, strip_param="ref")
+    assert set(b.paths) == {"/", "/x", "/y?ref=1"}
+
+
 def test_a_part_that_starts_over_is_sent_its_links_again(parts, sites):
     urls = zigzag(sites, 12)
     parts(*urls[:2])
@@ -308,7 +331,7 @@ async def test_a_part_that_disagrees_is_refused(parts, sites, server, tmp_path):
         with pytest.raises(UsageError, match=cause):
             await parts.run(2, seed, **settings)
         assert not parts.both[1].state.exists()
-    with pytest.raises(UsageError, match="disagree on the seeds"):
+    with pytest.raises(UsageError, match=r"disagree on the seeds.*--restart"):
         await parts.run(2, seed, sites[1].url, depth=3, state=tmp_path / "other")
     await asyncio.gather(running, parts.run(2, seed, depth=3, concurrency=3))
 

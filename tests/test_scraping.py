@@ -440,6 +440,53 @@ def test_each_takes_what_is_inside_and_survives_a_304(serve, crawl):
     ]
 
 
+def test_a_refresh_keeps_a_seeds_headers_and_its_own_validators(serve):
+    def page(visit):
+        said = f"{visit.method} {visit.headers['Accept-Language']} {visit.headers['Content-Type']}"
+        is_same = visit.headers["If-None-Match"] == f'"{said}"'
+        return Answer(status=304) if is_same else Answer(f"<p>{said}", headers={"ETag": f'"{said}"'})
+
+    site, settings = serve({"/": page}), {"each": "p", "extract": "said=:scope", "state": "s"}
+    seeds = [Request(site.url, headers={"Accept-Language": "de"}), Request(site.url, json=1)]
+    for refresh in False, True:
+        items = scrape(seeds, refresh=refresh, **settings)
+        assert sorted(it["said"] for it in items) == ["GET de None", "POST None application/json"]
+    asked = {visit.method: visit.headers["If-None-Match"] for visit in site.visits if visit.path == "/"}
+    assert asked == {"GET": '"GET de None"', "POST": None}
+
+
+def test_a_seed_that_asks_for_a_browser_is_not_fetched_without_one(serve):
+    site = serve({})
+    for asked in {"render": True}, {"wait_for": "p"}:
+        with pytest.raises(crawler.UsageError, match="--render auto"):
+            scrape(Request(site.url, **asked), each="p", extract="text=:scope")
+    assert not site.visits
+
+
+def test_strip_param_applies_to_a_handlers_links_and_not_to_its_own_requests(serve):
+    site = serve({"/": to("/a?ref=1", "/a?ref=2&b=3"), ...: ""})
+
+    def handle(response):
+        yield [*response.links(), response.follow("/own?ref=1")]
+
+    scrape(site.url, handle, strip_param="ref")
+    assert set(site.paths) == {"/", "/a", "/a?b=3", "/own?ref=1"}
+
+
+def test_a_login_may_be_given_beside_a_script_that_has_none(serve, tmp_path):
+    site = serve({"/in": Answer(headers={"Set-Cookie": "s=1"}), "/": lambda it: str(it.headers["Cookie"])})
+    script = tmp_path / "s.py"
+    script.write_text("def handle(response):\n    yield {'text': response.text}\n")
+
+    async def login(session):
+        await session.get(f"{site.url}/in")
+
+    assert scrape(site.url, script=script, login=login) == [{"text": "s=1"}]
+    script.write_text(script.read_text() + "async def login(session): ...\n")
+    with pytest.raises(crawler.UsageError, match="login of its own"):
+        scrape(site.url, script=script, login=login)
+
+
 def test_an_archive_with_no_state_is_warned_of():
     with pytest.warns(UserWarning, match="state"):
         crawler.crawl("http://127.0.0.1:1/", warc=True)

@@ -10,10 +10,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import groupby
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..model import Found, Kind, Link, Links, Reason, pack, unpack
+from ..policy import parameters
 from ..policy.parts import Split
+from ..policy.requests import link_to
 from ..settings import Settings
 from ..store.database import Store
 from ..store.parts import Outbound, OutboundLinks, Referrers, SharedSeeds
@@ -26,9 +28,20 @@ _route_of = attrgetter("parent", "depth", "chain", "is_new")
 
 Hop = tuple[int, int, str, int, int]
 """A URL on a route: its id in its own part, its fingerprint, the URL itself, its kind and its depth."""
-Crossing = tuple[list[Hop], bool, int, bool, list[tuple[str, int, int, str | None]]]
-"""Some links, as JSON can hold them. First their route: the parent or the redirects that led to them, whether
-those are redirects, the depth, and whether the parent is new. Then each Link, with its stored request."""
+SentLink = tuple[str, int, int, str | None]
+"""A Link, with its stored request."""
+
+
+class Crossing(NamedTuple):
+    """Links that share a route. It travels as a JSON array."""
+
+    hops: list[Hop]
+    """The page that holds them, or the redirects that led to them."""
+    are_redirects: bool
+    depth: int
+    is_new: bool
+    """The page that holds them is new."""
+    links: list[SentLink]
 
 
 class Handover:
@@ -38,6 +51,7 @@ class Handover:
         self._sends, self._has_depth = bool(settings.redis), settings.depth is not None
         self.outbound, self.seeds = OutboundLinks(store.db), SharedSeeds(store.db)
         self._referrers = Referrers(store.db)
+        self._strip = parameters.stripper(settings.strip_param)
 
     def keep_own(self, founds: Iterable[Found]) -> list[Found]:
         """Put the links of other parts in their outboxes. Without Redis they stay, and are skipped."""
@@ -64,15 +78,7 @@ class Handover:
         for skips in store.skips.batches(_BATCH, Reason.PART):
             with store.transaction():
                 store.skips.remove(it.fingerprint for it in skips)
-                self.keep_own(
-                    Found(
-                        Links.of([(it.url, it.fingerprint, it.kind)]),
-                        it.parent,
-                        it.depth,
-                        requests={it.fingerprint: it.request} if it.request else {},
-                    )
-                    for it in skips
-                )
+                self.keep_own(it.as_found() for it in skips)
             yield
 
     def _own_seeds(self, found: Found) -> Found:
@@ -116,7 +122,7 @@ class Handover:
         for (parent, depth, chain, is_new), group in groupby(links, _route_of):
             hops = list(map(hop, unpack(chain) if chain else filter(None, [parent])))
             listed = [(it.url, it.fingerprint, it.kind, it.request) for it in group]
-            crossings.append((hops, bool(chain), depth, bool(is_new), listed))
+            crossings.append(Crossing(hops, bool(chain), depth, bool(is_new), listed))
         return last, crossings
 
     def _hop(self, url_id: int) -> Hop:
@@ -126,7 +132,7 @@ class Handover:
     def receive(self, crossings: Sequence[Crossing]) -> list[Found]:
         """Store the routes of links from another part, and give the links as if they had been found here."""
         founds, referrers, last_id = [], list[Any](), self._referrers.last_id()
-        for hops, are_redirects, depth, is_new, links in crossings:
+        for hops, are_redirects, depth, is_new, sent in crossings:
             ids: list[int] = []
             for home_id, fingerprint, url, kind, its_depth in hops:
                 if are_redirects and self._is_ours(home_id, fingerprint, url):
@@ -139,11 +145,21 @@ class Handover:
                 ids.append(last_id)
             if not (is_new or are_redirects):
                 self._sampler.note_not_new(ids[-1])
+            links = self._stripped(sent) if hops and not are_redirects else sent
             requests = {link[1]: link[3] for link in links if link[3]}
             parent, chain = ids[-1] if ids else None, pack(ids) if are_redirects else b""
             founds.append(Found(Links.of([link[:3] for link in links]), parent, depth, chain, requests))
         self._referrers.add(referrers)
         return founds
+
+    def _stripped(self, links: list[SentLink]) -> list[SentLink]:
+        """They may have gone into the outbox before --strip-param was given."""
+        if not (strip := self._strip):
+            return links
+        return [
+            (*link_to(url if kind == Kind.REQUEST else strip(url), kind, request), request)
+            for url, _, kind, request in links
+        ]
 
     def _is_ours(self, url_id: int, fingerprint: int, url: str) -> bool:
         """Redirects may lead back to this part. The id is stale if this part has since started over."""

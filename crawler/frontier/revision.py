@@ -7,7 +7,7 @@ run again from the start.
 from collections.abc import Iterator
 from itertools import compress
 
-from ..model import PAGE_KINDS, Error, Found, Kind, Links, Reason, Refusal, pack
+from ..model import PAGE_KINDS, Error, Kind, Reason, Refusal, pack
 from ..policy import requests, urls
 from ..policy.scope import KNOWN, may_be_known
 from ..settings import Settings
@@ -136,14 +136,12 @@ class Revision:
                         if verdict != (skip.reason, skip.detail):
                             restated.append(skip._replace(reason=verdict.reason, detail=verdict.detail))
                     elif skip.id is None:
-                        links = Links.of([(skip.url, skip.fingerprint, skip.kind)])
-                        requests = {skip.fingerprint: skip.request} if skip.request else {}
-                        freed.append(Found(links, skip.parent, skip.depth, requests=requests))
+                        freed.append(skip)
                     else:
                         admission.requeue(store.urls.get(skip.id)._replace(kind=int(verdict)))
                 store.skips.restate(restated)
-                store.skips.remove(link[1] for found in freed for link in found.links.each())
-                admission.offer(freed)
+                store.skips.remove(skip.fingerprint for skip in freed)
+                admission.offer(skip.as_found() for skip in freed)
             yield
 
     def _rejudge_queue(self) -> Iterator[None]:

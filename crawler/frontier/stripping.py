@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ..model import Found, Kind, Links, Reason, Refusal
-from ..policy import parameters, urls
+from ..model import Found, Kind, Reason, Refusal
+from ..policy import parameters, requests
 from ..settings import Settings
 from ..store.database import Store
 from ..store.sampling import is_sampled
@@ -20,13 +20,14 @@ def strip_parameters(store: Store, settings: Settings, admission: Admission) -> 
 
     def has_one(it: Skip) -> bool:
         """Seeds, redirects' targets and a handler's own requests are no links, and stay as they are."""
-        if it.kind in (Kind.SEED, Kind.REQUEST) or it.request or not it.parent or strip(it.url) == it.url:
+        if it.kind in (Kind.SEED, Kind.REQUEST) or not it.parent or strip(it.url) == it.url:
             return False
         return not ((record := store.records.get(it.parent)) and record.redirect)
 
     def offer(skip: Skip) -> Found:
         kind = Kind.PAGE if skip.kind == Kind.CHECK else skip.kind
-        return Found(Links.of([urls.link(strip(skip.url), kind)]), skip.parent, skip.depth)
+        url, fingerprint, _ = requests.link_to(strip(skip.url), kind, skip.request)
+        return skip._replace(url=url, fingerprint=fingerprint, kind=kind).as_found()
 
     for batch in store.queue.batches(_BATCH):
         with store.transaction():

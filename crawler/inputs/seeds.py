@@ -23,7 +23,7 @@ from ..messages import Warnings
 from ..model import Found, Kind, Links, UsageError
 from ..policy import scope, urls
 from ..policy.addresses import is_loopback
-from ..policy.requests import keeps_route, link, restored
+from ..policy.requests import keeps_route, link_to, restored
 from ..settings import Settings
 from ..store.database import Store
 from ..store.folder import StateFolder
@@ -42,6 +42,10 @@ class Seed(NamedTuple):
     authorization: str | None = None
     request: str | None = None
     """The stored form of a request that is more than a plain GET."""
+
+    def is_rendered(self, renders: bool) -> bool:
+        """Whether it may go to a browser. `renders` says whether rendering is on for the whole crawl."""
+        return keeps_route(restored(self.url, Kind.SEED, 0, self.request), renders)
 
 
 class Source(NamedTuple):
@@ -179,8 +183,7 @@ def load(
 
 
 def _as_requested(seed: Seed, settings: Settings) -> Seed:
-    keeps = keeps_route(restored(seed.url, Kind.SEED, 0, seed.request), settings.renders)
-    return seed if keeps else seed._replace(url=urls.document(seed.url))
+    return seed if seed.is_rendered(settings.renders) else seed._replace(url=urls.document(seed.url))
 
 
 def _add(seeds: list[Seed], store: Store, admission: Admission) -> None:
@@ -190,9 +193,6 @@ def _add(seeds: list[Seed], store: Store, admission: Admission) -> None:
         store.sites.add((origin.site, trusted, not origin.secure) for origin, trusted in sites)
         roots = [seed.url for seed in seeds] if kind == "prefix" else [f"{it.url}/" for it, _ in sites]
         store.sites.add_roots({scope.root(kind, url) for url in roots})
-        links = [
-            link(restored(it.url, Kind.SEED, 0, it.request)) if it.request else urls.link(it.url, Kind.SEED)
-            for it in seeds
-        ]
+        links = [link_to(seed.url, Kind.SEED, seed.request) for seed in seeds]
         requests = {it[1]: seed.request for it, seed in zip(links, seeds, strict=True) if seed.request}
         admission.offer([Found(Links.of(links), requests=requests)])

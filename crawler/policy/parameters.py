@@ -16,8 +16,9 @@ def stripper(names: Sequence[str]) -> Callable[[str], str] | None:
         return bool(named.fullmatch(name) or named.fullmatch(unquote_plus(name)))
 
     def strip(url: str) -> str:
-        path, _, query = url.partition("?")
+        document, mark, route = url.partition("#")
+        path, _, query = document.partition("?")
         kept = "&".join(part for part in query.split("&") if not is_named(part))
-        return url if kept == query else f"{path}?{kept}" if kept else path
+        return url if kept == query else (f"{path}?{kept}" if kept else path) + mark + route
 
     return strip

@@ -39,9 +39,16 @@ def link(request: Request) -> Link:
     return url, fingerprint, kind
 
 
+def link_to(url: str, kind: int, text: str | None) -> Link:
+    """The same, from a request's stored form."""
+    return link(restored(url, kind, 0, text)) if text else urls.link(url, kind)
+
+
 def keeps_route(request: Request, renders: bool) -> bool:
     """Whether a route is part of its URL. `renders` says whether rendering is on for the whole crawl."""
-    return renders or request.wait_for is not None if request.render is None else request.render
+    if request.render is not None:
+        return request.render
+    return renders or request.wait_for is not None
 
 
 def is_repeatable(request: Request) -> bool:

@@ -77,11 +77,7 @@ async def _lock(folder: StateFolder, stack: AsyncExitStack) -> None:
 def _check(arguments: Arguments, settings: Settings, past: Past) -> None:
     _check_who_gets_secrets(arguments, settings, past.sites)
     check_options(settings)
-    if settings.renders or settings.browser:
-        from ..fetch.browser import program
-
-        program.find(settings.browser)
-        program.remove_abandoned_profiles()
+    _check_browser(arguments, settings)
     own_folder = arguments.folder.path.resolve()
     known.check([it for it in arguments.given.get("known", ()) if Path(it).resolve() != own_folder])
     for path in (it for it in settings.block if not Path(it).is_file()):
@@ -95,6 +91,18 @@ def _check(arguments: Arguments, settings: Settings, past: Past) -> None:
         from ..audit import check_rule_ids  # Most runs need no rules.
 
         check_rule_ids(settings.skip_rule)
+
+
+def _check_browser(arguments: Arguments, settings: Settings) -> None:
+    if settings.renders or settings.browser:
+        from ..fetch.browser import program
+
+        program.find(settings.browser)
+        program.remove_abandoned_profiles()
+    if not (settings.renders or settings.handle):
+        seeds = (seed for source in arguments.sources if source.requests for seed in source.read())
+        if any(seed.is_rendered(renders=False) for seed in seeds):
+            raise UsageError("a seed asks to be rendered, which without a handler needs --render auto")
 
 
 def _check_who_gets_secrets(arguments: Arguments, settings: Settings, stored_sites: Sequence[str]) -> None:

@@ -14,4 +14,7 @@ def script_functions(given: Mapping[str, Any]) -> dict[str, Any]:
         raise UsageError("give either a handler or a script, not both")
     from .script import load_script
 
-    return load_script(given["script"])
+    functions = load_script(given["script"])
+    if functions["login"] and given.get("login"):
+        raise UsageError(f"{given['script']} has a login of its own, so give no other")
+    return {name: function for name, function in functions.items() if function}

@@ -9,7 +9,7 @@ import asyncio
 import inspect
 import logging
 import re
-from collections.abc import AsyncIterable, Iterable, Mapping
+from collections.abc import AsyncIterable, Callable, Iterable, Mapping
 from dataclasses import is_dataclass
 from functools import partial
 from typing import Any
@@ -17,7 +17,7 @@ from typing import Any
 from .. import model
 from ..model import Error, Format, Kind, Link, Links, Outcome, UsageError
 from ..parse.pool import ParserPool
-from ..policy import formats, requests
+from ..policy import formats, parameters, requests
 from ..settings import Settings
 from .request import Handler, Request, as_json, to_send
 from .response import Response
@@ -44,6 +44,7 @@ async def has_tree(parsers: ParserPool, request: model.Request, response: model.
 class Scraper:
     def __init__(self, first: Handler, settings: Settings, parsers: ParserPool) -> None:
         self._handlers, self._settings, self._parsers = Handlers(first), settings, parsers
+        self._strip = parameters.stripper(settings.strip_param) or str
         self._thread = HandlerThread()
         self._failures = 0
         self.first_exception: BaseException | None = None
@@ -69,7 +70,7 @@ class Scraper:
             return nothing
         if response.truncated and response.size < self._settings.max_bytes:
             return _with_error(nothing, Error.CONNECT, "the connection closed before the body's end")
-        yields = _Yields(self._handlers, request.handler, self._settings.renders)
+        yields = _Yields(self._handlers, request.handler, self._settings.renders, self._strip)
         if failure := await self._run(request, response, yields):
             return _with_error(nothing, Error.HANDLER, self._report(request, failure))
         links = Links.of([*yields.links.values(), *assets])
@@ -125,8 +126,8 @@ def _with_error(outcome: Outcome, error: Error, detail: str) -> Outcome:
 class _Yields:
     """An item is turned into JSON at once, since its handler may go on to change it."""
 
-    def __init__(self, handlers: Handlers, current: str, renders: bool) -> None:
-        self._handlers, self._current, self._renders = handlers, current, renders
+    def __init__(self, handlers: Handlers, current: str, renders: bool, strip: Callable[[str], str]) -> None:
+        self._handlers, self._current, self._renders, self._strip = handlers, current, renders, strip
         self._count = self._bytes = 0
         self.items: list[str] = []
         self.links: dict[int, Link] = {}
@@ -170,6 +171,8 @@ class _Yields:
     def _add_request(self, yielded: Request) -> None:
         name = self._current if yielded.handler is None else self._handlers.name_of(yielded.handler)
         request = to_send(yielded, name, self._renders)
+        if request.kind == Kind.PAGE:
+            request = request._replace(url=self._strip(request.url))
         link = requests.link(request)
         earlier = self.links.get(link[1])
         # The first counts, unless it is a link that --scope may refuse, and this one is not.

@@ -25,6 +25,12 @@ class Skip(NamedTuple):
     def of(cls, url: Url, refusal: Refusal) -> "Skip":
         return cls(*url[1:-1], *refusal, id=url.id, request=url.request)
 
+    def as_found(self) -> Found:
+        """The link with its route, to be offered again."""
+        links = Links.of([(self.url, self.fingerprint, self.kind)])
+        requests = {self.fingerprint: self.request} if self.request else {}
+        return Found(links, self.parent, self.depth, requests=requests)
+
 
 _COLUMNS = ", ".join(Skip._fields)
 # Of several routes to one URL, keep the one that is likeliest to be allowed when settings change.
