@@ -164,6 +164,15 @@ def test_a_folders_file_is_one_page_under_all_its_urls(crawl, tmp_path):
     assert "--base-url" in unchecked(crawl)
 
 
+def test_a_search_page_need_not_be_in_the_sitemap(serve, crawl):
+    site = serve(
+        {"/": page("home", to("/a", "/search")), "/a": page("a"), "/search": page("s"), ...: MISSING}
+    )
+    site.pages["/sitemap.xml"] = sitemap(site, "/")
+    crawl(site.url, audit=True)
+    assert [path for rule, path, _ in findings(crawl) if rule == "not-in-sitemap"] == ["/a"]
+
+
 @pytest.mark.parametrize(
     ("answer", "expected"),
     [

@@ -70,6 +70,8 @@ def test_a_folder_is_checked_whole(crawl, tmp_path):
         "<link rel=canonical href=/no-canonical><link rel=next href=https://live.test/2>"
         "<style>@namespace url(/ns); p { background: url(/no-image) }</style>"
         "<link rel=alternate type=application/rss+xml href=/no-feed><body background=/no-paper>"
+        "<link rel=License href=/no-license><link rel=alternate type=application/pdf href=/no-pdf>"
+        "<link rel=preconnect href=/host><link rel=pingback href=/rpc>"
         + to(
             "a/index.html", "file:///a", "C:/a", "htps://a.test/", "ssh://a.test/", "mailto:a@a.test", "tel:1"
         )
@@ -83,7 +85,9 @@ def test_a_folder_is_checked_whole(crawl, tmp_path):
         "/no-canonical",
         "/no-feed",
         "/no-image",
+        "/no-license",
         "/no-paper",
+        "/no-pdf",
         "/once",
         "/unlinked",
         "C:/a",
@@ -94,7 +98,8 @@ def test_a_folder_is_checked_whole(crawl, tmp_path):
 
 
 def test_a_plain_crawl_keeps_its_links_and_columns(crawl, tmp_path):
-    crawl(build(tmp_path / "site", {"index.html": to("/gone", "file:///a"), "b.html": to("/unlinked")}))
+    index = "<link rel=license href=/no-license>" + to("/gone", "file:///a")
+    crawl(build(tmp_path / "site", {"index.html": index, "b.html": to("/unlinked")}))
     (row,) = crawl.rows("export", "broken")
     assert list(row) == ["source", "url", "status", "error", "kind", "final_url"]
 

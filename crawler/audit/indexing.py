@@ -9,11 +9,12 @@ import numpy as np
 from ..model import Kind, pack
 from ..policy import urls
 from ..store.search import numbers
+from ..store.survey import HtmlPage
 from .rule import ERROR, NOTICE, WARNING, Fault, rule
 from .site import Site
 
 DEEPEST = 4
-_SEARCH = re.compile(r"/search(\.html|/)?$")  # A form leads to it.
+_SEARCH = re.compile(r"/search(\.html|/)?$")  # A form leads to it, and it has nothing to index.
 _LANGUAGE = re.compile(r"x-default|[a-z]{2,3}(-[a-z\d]{2,8})*", re.IGNORECASE)  # The shape of a BCP 47 tag.
 
 
@@ -108,10 +109,15 @@ def orphan(site: Site) -> Iterator[Fault]:
     named = reach.among(
         pack([urls.fingerprint(url)]) for url in filter(None, map(site.canonical_elsewhere, linked))
     )
-    for page in (it for it in site.survey.audited() if not _SEARCH.search(it.url)):
+    for page in _findable(site):
         if reach.click_depth(page.id) is None and (site.base_url or listed[page.id]) and not named[page.id]:
             where = "a sitemap" if listed[page.id] else "the folder"
             yield Fault(page.url, f"it is in {where}, but no links lead to it from a seed")
+
+
+def _findable(site: Site) -> Iterator[HtmlPage]:
+    """The pages that links and sitemaps should lead to."""
+    return (page for page in site.survey.audited() if not _SEARCH.search(page.url))
 
 
 @rule(
@@ -155,7 +161,7 @@ def sitemap_not_indexable(site: Site) -> Iterator[Fault]:
 def not_in_sitemap(site: Site) -> Iterator[Fault]:
     if not site.store.is_finished() or not all(it.is_whole for it in site.survey.sitemaps()):
         return
-    for page in site.survey.audited() if site.mapped_sites else ():
+    for page in _findable(site) if site.mapped_sites else ():
         if not site.in_sitemap[page.id] and urls.origin(page.url).site in site.mapped_sites:
             yield Fault(page.url, "no sitemap lists it")
 

@@ -159,15 +159,17 @@ def large(site: Site) -> Iterator[Fault]:
 
 
 RULES = (
-    *(title_missing, title_duplicate, title_long, description_missing, description_duplicate),
-    *(
-        h1_missing,
-        lang_missing,
-        image_without_alt,
-        structured_data_invalid,
-        duplicate,
-        near_duplicate,
-        slow,
-        large,
-    ),
+    title_missing,
+    title_duplicate,
+    title_long,
+    description_missing,
+    description_duplicate,
+    h1_missing,
+    lang_missing,
+    image_without_alt,
+    structured_data_invalid,
+    duplicate,
+    near_duplicate,
+    slow,
+    large,
 )

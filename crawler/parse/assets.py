@@ -11,6 +11,7 @@ from .links import Attributes
 
 _SOURCES = "img, script, source, video, audio, track, embed, input[type=image i]"
 RELATIONS = {"stylesheet", "icon", "apple-touch-icon", "mask-icon", "preload", "modulepreload", "manifest"}
+RELATIONS |= {"apple-touch-icon-precomposed", "apple-touch-startup-image"}
 _BACKGROUNDS = "body[background], table[background], td[background], th[background]"
 # No page needs these in order to be shown, but a reader's programs follow them.
 _FEEDS = "link[type*='rss+xml'], link[type*='atom+xml'], link[type*='feed+json'], link[type*=opensearch]"

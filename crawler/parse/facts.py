@@ -151,6 +151,8 @@ class Parser:
                 hrefs.add_elements(shadow_root.css("a"))
             hrefs.followed += head.hrefs.followed
             hrefs.unfollowed += head.hrefs.unfollowed
+            if self._options.checks_links:
+                hrefs.followed += markup.related_documents(tree)
         if self._options.assets:
             hrefs.assets = assets.in_page([tree, *head.shadow_roots], self._options)
         return hrefs

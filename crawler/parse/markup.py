@@ -17,6 +17,20 @@ Roots = Sequence[LexborHTMLParser | LexborNode]
 MAX_TEXT = 200
 _PROMPT_REFRESH = re.compile(r"\s*(?:10|\d)(?!\d)")  # A longer wait leaves the page there to be read.
 _DATA_TYPES = re.compile(r"json|template", re.IGNORECASE)
+# Those of a <link> that name a document. Others, such as preconnect or pingback, name nothing to GET.
+_RELATIONS = {"author", "contents", "copyright", "first", "help", "index", "last", "license", "prefetch"}
+_RELATIONS |= {"privacy-policy", "search", "sitemap", "terms-of-service", "up"}
+_OTHER_FORMATS = ("application/pdf", "application/epub+zip", "text/markdown")
+
+
+def related_documents(tree: LexborHTMLParser) -> Iterator[str]:
+    """The hrefs of the <link> elements that only a link check follows."""
+    for node in tree.tags("link"):
+        attributes = node.attributes
+        relations, kind = (attributes.get("rel") or "").lower().split(), attributes.get("type") or ""
+        is_document = not _RELATIONS.isdisjoint(relations) and "opensearch" not in kind  # That is an asset.
+        if (is_document or kind in _OTHER_FORMATS) and (href := attributes.get("href")):
+            yield href
 
 
 def drop_other_sites(hrefs: links.Hrefs, resolver: Resolver, site: str) -> None:

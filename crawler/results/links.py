@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..audit.broken import LinkCheck as LinkCheck
 from ..model import Kind, UsageError
 from ..store.database import Store
 from ..store.graph import Graph
