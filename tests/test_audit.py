@@ -164,13 +164,18 @@ def test_a_folders_file_is_one_page_under_all_its_urls(crawl, tmp_path):
     assert "--base-url" in unchecked(crawl)
 
 
-def test_a_search_page_need_not_be_in_the_sitemap(serve, crawl):
-    site = serve(
-        {"/": page("home", to("/a", "/search")), "/a": page("a"), "/search": page("s"), ...: MISSING}
-    )
-    site.pages["/sitemap.xml"] = sitemap(site, "/")
+def test_search_pages_empty_feeds_and_a_lists_later_pages_are_no_fault(serve, crawl, caplog):
+    later = {"/blog?page=2&tag=a": "tag", "/blog?page=2": "blog", "/blog/page/3/": "blog", "/page2/": "home"}
+    site = serve({
+        "/": page("home", to("/search", "/feed", "/blog", "/blog?tag=a", "/page/7", *later)),
+        "/search": page("search"), "/feed": Answer("<rss><channel/></rss>", type="application/rss+xml"),
+        "/blog?tag=a": page("tag"), "/page/7": page("no list"), "/blog": page("blog"), ...: MISSING,
+        **{it: page(name, text=prose(it)) for it, name in later.items()},
+    })  # fmt: skip
+    site.pages["/sitemap.xml"] = sitemap(site, "/", "/blog", "/blog?tag=a")
     crawl(site.url, audit=True)
-    assert [path for rule, path, _ in findings(crawl) if rule == "not-in-sitemap"] == ["/a"]
+    assert [it for it in findings(crawl) if it[0] != "slow"] == [("not-in-sitemap", "/page/7", None)]
+    assert "lists no URL" not in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -209,9 +214,8 @@ def test_mixed_content():
         job = Job("https://a.test/", Format.HTML, headers, html.encode())
         return Parser(Options(assets=True, checks_links=True, audit=True)).parse(job).markup.get("insecure")
 
-    html = "<img src=http://b.test/i><img src=//b.test/j><iframe src=http://b.test/f></iframe>" + to(
-        "http://b.test/"
-    )
+    html = "<img src=http://b.test/i><img src=//b.test/j><iframe src=http://b.test/f></iframe>"
+    html += "<link rel=alternate type=application/rss+xml href=http://b.test/feed>" + to("http://b.test/")
     assert insecure(html, {}) == ["http://b.test/i", "http://b.test/f"]
     assert insecure(html, {"content-security-policy": "upgrade-insecure-requests"}) is None
 

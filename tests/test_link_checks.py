@@ -97,6 +97,11 @@ def test_a_folder_is_checked_whole(crawl, tmp_path):
     assert "https://live.test/2" not in {*crawl.skips, *(it.url for it in crawl.records)}
 
 
+def test_an_email_address_that_cloudflare_hides_is_no_broken_link(crawl, tmp_path):
+    crawl(build(tmp_path / "site", {"index.html": to("/cdn-cgi/l/email-protection#5a3b", "/gone")}))
+    assert broken(crawl) == ["/gone"]
+
+
 def test_a_plain_crawl_keeps_its_links_and_columns(crawl, tmp_path):
     index = "<link rel=license href=/no-license>" + to("/gone", "file:///a")
     crawl(build(tmp_path / "site", {"index.html": index, "b.html": to("/unlinked")}))

@@ -123,6 +123,12 @@ def test_assets():
     assert found(parse(html, assets=True, styles=True), Kind.ASSET)[-3:] == ["/d/f", "/d/g", "/d/h"]
 
 
+def test_escapes_in_css_are_read():
+    css = r"url('\2f a\2F b') url(\2f c\(1\).png) url(d\ e) url(\110000) url(\#f)"
+    facts = parse(css, "text/css", Format.CSS)
+    assert found(facts, Kind.ASSET) == ["/a/b", "/c(1).png", "/d/d%20e", "/d/%EF%BF%BD"]
+
+
 def test_anchors_and_the_fragments_that_need_one():
     hrefs = ["#a", "x#b", "#", "#Top", "#!/route", "#:~:text=x", "#c:~:text=y", "mailto:a#b"]
     facts = parse(

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from .places import Places
 
 _BOT_REFUSALS = (401, 403, 429, 503, 999)  # Many sites answer any crawler so, whether or not the page exists.
+# Cloudflare puts this in place of a mailto: link. Its script puts the address back, so no reader comes here.
+_HIDDEN_EMAIL = "/cdn-cgi/l/email-protection"
 
 
 class BrokenLink(NamedTuple):
@@ -117,7 +119,7 @@ class LinkCheck:
 
     def _is_refused(self, ending: Ending) -> bool:
         if ending.status not in _BOT_REFUSALS:
-            return ending.error == Error.ROBOTS_UNREACHABLE
+            return ending.error == Error.ROBOTS_UNREACHABLE or ending.url.endswith(_HIDDEN_EMAIL)
         is_elsewhere = self._store.sites.get(urls.origin(ending.final_url).site) is None
         return ending.kind == Kind.CHECK or (ending.kind == Kind.ASSET and is_elsewhere)
 

@@ -117,7 +117,7 @@ def orphan(site: Site) -> Iterator[Fault]:
 
 def _findable(site: Site) -> Iterator[HtmlPage]:
     """The pages that links and sitemaps should lead to."""
-    return (page for page in site.survey.audited() if not _SEARCH.search(page.url))
+    return (it for it in site.survey.audited() if not (_SEARCH.search(it.url) or it.id in site.later_pages))
 
 
 @rule(

@@ -30,7 +30,7 @@ def title_missing(site: Site) -> Iterator[Fault]:
     mend="Give each page a title of its own.",
 )
 def title_duplicate(site: Site) -> Iterator[Fault]:
-    for url, title, count in site.survey.sharing("title"):
+    for url, title, count in site.survey.sharing("title", site.later_pages):
         yield Fault(url, f"{count:,} pages have the title: {title}")
 
 
@@ -65,7 +65,7 @@ def description_missing(site: Site) -> Iterator[Fault]:
     mend="Write a description for each page.",
 )
 def description_duplicate(site: Site) -> Iterator[Fault]:
-    for url, description, count in site.survey.sharing("description"):
+    for url, description, count in site.survey.sharing("description", site.later_pages):
         yield Fault(url, f"{count:,} pages have the description: {description}")
 
 

@@ -17,6 +17,7 @@ from .broken import LinkCheck
 from .soft_404 import Soft404s
 
 _FILE_ENDING = re.compile(r"(?<=/)index\.html?$|\.html$")
+_PAGE_NUMBER = re.compile(r"(?<=/)page/?\d+/?$|[?&](?:page|paged|pg)=\d+$|(?<=[?&])(?:page|paged|pg)=\d+&")
 
 
 class Site:
@@ -55,6 +56,11 @@ class Site:
         """The sites that a sitemap lists a page of."""
         pages = self.survey.audited() if self.in_sitemap.any() else ()
         return {urls.origin(page.url).site for page in pages if self.in_sitemap[page.id]}
+
+    @cached_property
+    def later_pages(self) -> set[int]:
+        """The ids of the pages that continue a list, such as /blog/page/2/ after /blog/."""
+        return {page.id for page in self.survey.audited() if self._continues_a_list(page)}
 
     def page_at(self, fingerprint: int) -> HtmlPage | None:
         return self.survey.page(self.graph.id_of(fingerprint))
@@ -96,6 +102,12 @@ class Site:
         """A crawl that starts from a sitemap alone has no page to count clicks from."""
         return any(self.reach.click_depth(page.id) == 0 for page in self.survey.pages())
 
+    def _continues_a_list(self, page: HtmlPage) -> bool:
+        url, numbers = _PAGE_NUMBER.subn("", page.url)
+        spellings = (url, url.removesuffix("/")) if numbers else ()
+        firsts = filter(None, (self.page_at(urls.fingerprint(it)) for it in spellings))
+        return any(not _names(first).isdisjoint(_names(page)) for first in firsts)
+
     def _is_audited(self, page: HtmlPage) -> bool:
         if self.base_url and page.url.endswith("/404.html"):  # Static hosts give it for missing pages.
             return False
@@ -113,6 +125,10 @@ class Site:
     def _aliases(self) -> Iterator[tuple[int, int]]:
         for page in self.survey.pages() if self.base_url else ():
             yield page.id, self._first_spelling(page)
+
+
+def _names(page: HtmlPage) -> set[str]:
+    return set(filter(None, [page.title, page.description, page.markup.get("h1")]))
 
 
 def _file(url: str) -> str:

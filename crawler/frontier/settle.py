@@ -149,8 +149,11 @@ class Settler:
 
     def _record(self, host: Host, entry: Entry, outcome: Outcome) -> None:
         request, kind = entry.request, Kind.SITEMAP if outcome.facts.is_sitemap else None
+        # A feed that a page links to may well be empty.
+        is_linked = request.kind != Kind.SITEMAP and request.depth > 0
         if (
             Kind.SITEMAP in (request.kind, kind)
+            and not (is_linked and not outcome.facts.links.kinds)
             and (fault := _sitemap_fault(outcome))
             and not self._was_a_guess(entry, outcome)
         ):

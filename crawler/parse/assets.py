@@ -1,5 +1,6 @@
 """What a page needs in order to be shown."""
 
+import html
 import json
 import re
 from collections.abc import Iterable
@@ -22,9 +23,10 @@ _LAZY_SETS = ("data-srcset", "data-lazy-srcset")
 _CANDIDATE = re.compile(r"[\s,]*(\S*[^\s,])(?:,|[^,]*)")
 _IN_CSS = re.compile(
     r"/\*.*?(?:\*/|\Z)|@namespace[^;]*|"  # Neither names a file.
-    r"""(?:\burl\(\s*|@import\s*(?=["']))(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"')]+))""",
+    r"""(?:\burl\(\s*|@import\s*(?=["']))(?:"([^"\n]*)"|'([^'\n]*)'|((?:\\[\da-f]{1,6}\s?|\\.|[^\s"')\\])++))""",
     re.IGNORECASE | re.DOTALL,
 )
+_CSS_ESCAPE = re.compile(r"\\(?:([\da-f]{1,6})\s?|(.))", re.IGNORECASE)
 # A module names another by a URL or a path. Any other name needs an import map.
 _MODULE = re.compile(r"\.{0,2}/|https?://")
 _IN_SCRIPT = re.compile(
@@ -58,8 +60,12 @@ def _in_tree(tree: LexborHTMLParser | LexborNode, options: Options) -> list[str]
             hrefs += in_css(node.text() if node.tag == "style" else node.attributes["style"] or "")
         hrefs += [node.attributes["background"] for node in tree.css(_BACKGROUNDS)]
     if options.checks_links:
-        hrefs += [node.attributes.get("href") for node in tree.css(_FEEDS)]
+        hrefs += feeds(tree)
     return [href for href in hrefs if href and href.strip()[:1] not in ("", "#")]
+
+
+def feeds(tree: LexborHTMLParser | LexborNode) -> list[str]:
+    return [href for node in tree.css(_FEEDS) if (href := node.attributes.get("href"))]
 
 
 def _lazy(attributes: Attributes) -> list[str]:
@@ -84,4 +90,10 @@ def in_script(script: str) -> list[str]:
 
 
 def in_css(css: str) -> list[str]:
-    return [href for groups in _IN_CSS.findall(css) if (href := "".join(groups))[:1] not in ("", "#")]
+    hrefs = (_CSS_ESCAPE.sub(_unescaped, "".join(groups)) for groups in _IN_CSS.findall(css))
+    return [href for href in hrefs if href[:1] not in ("", "#")]
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    """CSS Syntax 3, section 4.3.7. As in HTML, a number that is no character stands for U+FFFD."""
+    return escape[2] or html.unescape(f"&#x{escape[1]};")

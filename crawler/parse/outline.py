@@ -11,6 +11,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from ..model import Markup
 from ..policy import urls
 from . import header_links, json_ld
+from .assets import feeds
 from .head import Head
 from .jobs import Job
 from .markup import Roots, has_scripts, line, name_of
@@ -128,5 +129,6 @@ def _insecure(tree: LexborHTMLParser, job: Job, assets: list[str], resolver: Res
         _UPGRADE in (it or "").lower() for it in (*policies, job.headers.get("content-security-policy"))
     ):
         frames = (node.attributes.get("src") or "" for node in tree.css("iframe[src], frame[src]"))
-        found = (resolver.url(href) or "" for href in (*assets, *frames))
+        unloaded = feeds(tree)
+        found = (resolver.url(href) or "" for href in (*assets, *frames) if href not in unloaded)
         yield from (url for url in found if url.startswith("http:"))

@@ -1,7 +1,7 @@
 """The HTML pages that a crawl has read, as an audit sees them."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -82,15 +82,19 @@ class Survey:
     def audited_ids(self) -> Numbers:
         return np.fromiter((it for (it,) in self._db.execute(f"SELECT id FROM {self._audited}")), np.int64)
 
-    def sharing(self, column: str) -> Iterator[tuple[str, str, int]]:
-        """Audited pages of one language with one value in a column: the URL, the value and how many.
+    def sharing(self, column: str, ignored: Collection[int]) -> Iterator[tuple[str, str, int]]:
+        """Audited pages that share a column's value with others in their language: URL, value and count.
 
-        Of several copies of a page, only the first counts.
+        Of several copies of a page, only the first counts. `ignored` holds ids.
         """
-        firsts = f"SELECT min(id) AS id, url, {column} AS value, language FROM {self._audited} "
-        firsts += f"WHERE {column} IS NOT NULL GROUP BY coalesce(digest, id)"
+        firsts = (
+            f"SELECT min(id) AS id, url, {column} AS value, language FROM {self._audited} "
+            f"WHERE {column} IS NOT NULL AND id NOT IN (SELECT value FROM json_each(?)) "
+            "GROUP BY coalesce(digest, id)"
+        )
         counted = f"SELECT *, count(*) OVER (PARTITION BY value, language) AS size FROM ({firsts})"
-        return self._db.execute(f"SELECT url, value, size FROM ({counted}) WHERE size > 1 ORDER BY value, id")
+        query = f"SELECT url, value, size FROM ({counted}) WHERE size > 1 ORDER BY value, id"
+        return self._db.execute(query, (json.dumps(list(ignored)),))
 
     def copies(self) -> Iterator[tuple[str, str]]:
         """Each audited page that has the body of an earlier one, and the first that had it."""
