@@ -30,8 +30,12 @@ def other_text(content_type: str, body: bytes) -> tuple[str, str]:
 def html_tree(content_type: str, body: bytes, encoding: str, text: str) -> LexborHTMLParser:
     if "xhtml" in content_type:
         return tree(_SELF_CLOSED.sub(r"<\1\2></\1>", text))
-    # Lexbor reads UTF-8, so a body that is valid UTF-8 need not be encoded again.
-    return tree(body.removeprefix(BOM_UTF8) if encoding == "utf-8" and "\ufffd" not in text else text)
+    return tree(cheapest(body, encoding, text))
+
+
+def cheapest(body: bytes, encoding: str, text: str) -> str | bytes:
+    """The parsers read UTF-8, so a body that is valid UTF-8 need not be encoded again."""
+    return body.removeprefix(BOM_UTF8) if encoding == "utf-8" and "\ufffd" not in text else text
 
 
 def tree(markup: str | bytes) -> LexborHTMLParser:

@@ -15,16 +15,16 @@ from . import (
     markup,
     outline,
     places,
+    scan,
     scripts,
     signatures,
-    sitemaps,
 )
 from .head import Head, read_head
 from .jobs import Job, Options
 from .resolving import Resolver, Resolvers
 
 MAX_SRCDOC_DEPTH = 3
-_SHELL_LINKS = 30  # With rendering off, a page with more is taken for no shell, which spares it the test.
+_PAUSE_OF_SCANS = 8  # Pages after a wasted scan, since a site's pages tend to be alike.
 
 
 class Parser:
@@ -34,6 +34,7 @@ class Parser:
             strip_params=options.strip_params, is_strict=options.checks_links, keeps_routes=options.renders
         )
         self._signer = signatures.Signer()
+        self._may_scan, self._pause = not options.need_a_tree, 0
 
     def parse(self, job: Job) -> Facts:
         facts, meta_robots = self._page(job) if job.format == Format.HTML else (self._other(job), [])
@@ -52,6 +53,8 @@ class Parser:
     def _other(self, job: Job) -> Facts:
         content_type = headers.content_type(job.headers)
         if job.format == Format.SITEMAP:
+            from . import sitemaps
+
             body, cut = sitemaps.unzip(job.body)
             _, text = decoding.other_text(content_type, body)
             return sitemaps.read(text, self._resolvers.at(job.url), cut)
@@ -77,6 +80,12 @@ class Parser:
         """The facts, and the values of the robots meta tags."""
         options, content_type = self._options, headers.content_type(job.headers)
         encoding, text = decoding.html_text(content_type, job.body)
+        if self._may_scan and job.kind in PAGE_KINDS:
+            self._pause -= 1
+            if self._pause < 0 and scan.is_worth_it(content_type, job.body):
+                if scanned := self._scanned(job, decoding.cheapest(job.body, encoding, text), encoding):
+                    return scanned
+                self._pause = _PAUSE_OF_SCANS
         tree = decoding.html_tree(content_type, job.body, encoding, text)
         head = read_head(tree, job.url, options.token)
         resolver = self._resolvers.at(head.base or job.url, encoding)
@@ -87,16 +96,11 @@ class Parser:
         hrefs = self._hrefs(tree, head)
         if options.renders:
             hrefs.followed = places.without_places(hrefs.followed, tree, job.url)
-        loads = scripts.signature(tree) if options.renders or len(hrefs.followed) <= _SHELL_LINKS else 0
+        loads = scripts.signature(tree) if options.renders or len(hrefs.followed) <= scan.LEAST_LINKS else 0
         # Without a <base>, a bare fragment stays on the page, and is no link to it.
         found = hrefs.resolve(resolver, skip_bare=resolver.base == job.url)
         noted = self._markup(tree, head, job, hrefs, found, resolver) if options.checks_links else None
-        facts = Facts(
-            _merged([*found, *self._in_srcdocs(head, resolver)]) if head.srcdocs else Links.of(found),
-            title=head.title,
-            description=head.description or head.og_description,
-            canonical=head.hrefs.canonical and resolver.url(head.hrefs.canonical),
-            language=head.language,
+        facts = self._basics(head, found, resolver)._replace(
             anchors=links.anchors([tree, *head.shadow_roots]) if options.anchors else None,
             fragments=hrefs.fragments(resolver) if options.anchors else None,
             markup=noted,
@@ -109,15 +113,41 @@ class Parser:
             sketch=signatures.sketch(tree) if options.sketches and job.kind in PAGE_KINDS else None,
         )
         if options.signatures and job.kind in PAGE_KINDS:
-            tags = [*headers.values(job.headers, "x-robots-tag"), *head.robots]
-            noindex = bool(tags) and "noindex" in robots.directives(tags, options.token)
-            if signature := self._signer.sign(tree, job.url, facts, noindex, resolver):
+            if signature := self._signer.sign(tree, job.url, facts, self._is_noindex(job, head), resolver):
                 facts = facts._replace(signature=signature)
         if options.content:  # This comes last, since it prunes the tree.
             from .content import of_page
 
             facts = of_page(facts, tree, text, options, resolver)
         return facts, head.robots
+
+    def _scanned(self, job: Job, markup: str | bytes, encoding: str) -> tuple[Facts, list[str]] | None:
+        if (scanned := scan.scan(markup)) is None:
+            return None
+        head = read_head(scanned.head, job.url, self._options.token)
+        resolver = self._resolvers.at(head.base or job.url, encoding)
+        hrefs = links.Hrefs(
+            scanned.followed + head.hrefs.followed, scanned.unfollowed + head.hrefs.unfollowed
+        )
+        facts = self._basics(head, hrefs.resolve(resolver, skip_bare=resolver.base == job.url), resolver)
+        if self._options.signatures and not self._signer.is_plainly_new(
+            job.url, facts, self._is_noindex(job, head)
+        ):
+            return None
+        return facts._replace(has_password_field=_has_password_field(scanned.head)), head.robots
+
+    def _basics(self, head: Head, found: list[Link], resolver: Resolver) -> Facts:
+        return Facts(
+            _merged([*found, *self._in_srcdocs(head, resolver)]) if head.srcdocs else Links.of(found),
+            title=head.title,
+            description=head.description or head.og_description,
+            canonical=head.hrefs.canonical and resolver.url(head.hrefs.canonical),
+            language=head.language,
+        )
+
+    def _is_noindex(self, job: Job, head: Head) -> bool:
+        tags = [*headers.values(job.headers, "x-robots-tag"), *head.robots]
+        return bool(tags) and "noindex" in robots.directives(tags, self._options.token)
 
     def _markup(
         self,

@@ -39,6 +39,15 @@ class Options(NamedTuple):
     renders: bool = False
     wait_for: str | None = None
 
+    @property
+    def need_a_tree(self) -> bool:
+        """Any option does, unless it is known to be about the links and the head alone."""
+        harmless = Options(self.token, signatures=self.signatures, max_bytes=self.max_bytes)
+        return any(
+            it != usual and (it or usual)
+            for it, usual in zip(self._replace(strip_params=()), harmless, strict=True)
+        )
+
 
 class Job(NamedTuple):
     url: str

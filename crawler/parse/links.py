@@ -14,6 +14,7 @@ Attributes = Mapping[str, str | None]
 """Of an element, or the parameters of a link in a Link header."""
 
 _SERIES = frozenset({"next", "prev", "previous"})
+_UNRELATED = frozenset({"stylesheet", "icon", "preload"})  # The commonest, which are spared the work.
 _REFRESH = re.compile(
     r"""\s*[\d.]+[\s;,]+(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*))""", re.IGNORECASE | re.DOTALL
 )
@@ -37,7 +38,9 @@ class Hrefs:
 
     def add_related(self, href: str | None, attributes: Attributes) -> None:
         """From a <link> or a Link header: the next page, the previous one, a translation, the canonical."""
-        relations = (attributes.get("rel") or "").lower().split()
+        if (rel := attributes.get("rel")) in _UNRELATED:
+            return
+        relations = (rel or "").lower().split()
         if "canonical" in relations and self.canonical is None:
             self.canonical = href
         if href and (

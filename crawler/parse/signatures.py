@@ -68,6 +68,14 @@ class Signer:
             hints.append(_without_echoes(said, set(_DIGITS.findall(target))) if choices else said)
         return _signature(target, blocks, text.pictures, hints, is_combination).encode()
 
+    def is_plainly_new(self, url: str, facts: Facts, noindex: bool) -> bool:
+        """Whether that much is clear without the page's tree. If not, `sign` must be asked."""
+        if noindex or patterns.is_combination(url) or names_another(url, facts.canonical):
+            return False
+        return bool(
+            facts.title and not patterns.date_of(url, _pages(facts)) and self._is_unseen(url, facts.title)
+        )
+
     def _is_own(self, tree: LexborHTMLParser, url: str, title: str) -> bool:
         """Whether the page is plainly unlike the others: by its title, its main heading or its great size."""
         if self._is_unseen(url, title) or ("?" not in url and len(tree.raw_html) > _MOST_CHARACTERS):

@@ -2,7 +2,6 @@
 
 import re
 from datetime import UTC
-from email.utils import parsedate_to_datetime
 
 from ..model import Headers, Response
 from . import urls
@@ -64,6 +63,8 @@ def retry_after(response: Response) -> float:
 
 
 def timestamp(date: str) -> float | None:
+    from email.utils import parsedate_to_datetime  # Slow to load, and the parsers never need it.
+
     try:
         moment = parsedate_to_datetime(date)
     except (ValueError, OverflowError):

@@ -1,0 +1,72 @@
+"""A long page's links and head in one pass, with no tree. It costs about half as much.
+
+A page is scanned only if the result is what its tree would give. The few elements that say something about
+the page are parsed as a document of their own, so that one piece of code reads them on either path.
+"""
+
+import html
+import re
+from typing import NamedTuple
+
+from frostwork import Page
+from selectolax.lexbor import LexborHTMLParser
+
+from . import decoding
+
+LEAST_LINKS = 30
+"""A page with no more than this may be an empty shell, which only its tree can tell."""
+_COUNTED_BYTES = 100_000
+_START_BYTES = 4000
+_QUERIES = {
+    "followed": "a:not([rel*=nofollow i])::attr(href)",
+    "unfollowed": "a[rel*=nofollow i]::attr(href)",
+    "languages": "html::attr(lang)",
+    # As one selector, these cost a quarter of what they do as a list.
+    "elements": ":is(meta, link, title, base, area, iframe, input[type=password i], "
+    "frameset, frame, template, svg, math, script, style, textarea)",
+}
+# The scanner follows libxml2, and these are the places where that leaves the HTML standard.
+_DOUBTFUL = re.compile(
+    r"<frame|<template"
+    r"|<(?:title|iframe|script|style|textarea)[^>]*/>$"
+    r"|<(svg|math)(?:.*<(?:a|title|iframe|script|style|textarea|xmp|no[ef]|plaintext)|(?!.*(?:</\1>|/>)$))",
+    re.IGNORECASE | re.DOTALL,
+)
+_OF_THE_HEAD = re.compile(r"<(?:meta|link|title|base|area|iframe|input)", re.IGNORECASE)
+_ANY_LANGUAGE = re.compile(rb"<html[^<>]*lang", re.IGNORECASE)
+
+
+def _compiled() -> Page:
+    page = Page()
+    for name, query in _QUERIES.items():
+        page = page.field_all(name, query)
+    return page
+
+
+_PAGE = _compiled()
+
+
+class Scan(NamedTuple):
+    head: LexborHTMLParser
+    followed: list[str]
+    unfollowed: list[str]
+
+
+def is_worth_it(content_type: str, body: bytes) -> bool:
+    has_many_links = body.count(b"</a>", 0, _COUNTED_BYTES) > LEAST_LINKS
+    return has_many_links and "xhtml" not in content_type and b"\0" not in body
+
+
+def scan(markup: str | bytes) -> Scan | None:
+    """Of text, or of UTF-8. None if the page needs its tree."""
+    body = markup.encode(errors="replace") if isinstance(markup, str) else markup
+    found = _PAGE.extract(body, encoding="utf-8").to_dict()
+    followed = list(filter(None, found["followed"]))
+    if len(followed) <= LEAST_LINKS or any(map(_DOUBTFUL.match, found["elements"])):
+        return None
+    language = next(filter(None, found["languages"]), "")
+    if not language and _ANY_LANGUAGE.search(body, 0, _START_BYTES):
+        return None
+    elements = "".join(filter(_OF_THE_HEAD.match, found["elements"]))
+    head = decoding.tree(f'<html lang="{html.escape(language)}">{elements}')
+    return Scan(head, followed, list(filter(None, found["unfollowed"])))
