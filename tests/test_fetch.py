@@ -1,6 +1,7 @@
 import asyncio
 import base64
 import gzip
+import inspect
 import socket
 import ssl
 import subprocess
@@ -483,9 +484,9 @@ async def test_the_request_that_holds_the_most_goes_first():
 
 async def test_aiohttp_still_has_the_private_names_that_we_use():
     async with aiohttp.ClientSession() as session:
-        assert hasattr(session, "_retry_connection"), "see HttpFetcher"
         handler = session.connector._factory()
         assert type(handler) is aiohttp.client_proto.ResponseHandler, "see Connector"
+        assert "max_headers" in inspect.signature(handler.set_response_params).parameters, "see Connector"
         stream = aiohttp.StreamReader(handler, 100)
         stream.feed_data(b"piece")
         assert list(stream._buffer) == [b"piece"], "see Download"

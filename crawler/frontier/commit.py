@@ -43,7 +43,7 @@ class Batch:
         self._found: list[Found] = []
         self._requeued: dict[int, tuple[str | None, bytes]] = {}
         self._deferred: list[Place] = []
-        self._bytes = 0
+        self._bytes, self.is_full = 0, False
         self.robots: dict[str, bytes] = {}
 
     @property
@@ -51,9 +51,9 @@ class Batch:
         waiting = self._done, self._found, self._requeued, self._deferred, self._captures, self.robots
         return not any(waiting)
 
-    @property
-    def is_full(self) -> bool:
-        return (
+    def _grew(self, size: int = 0) -> None:
+        self._bytes += size
+        self.is_full = (
             len(self._records) >= _MAX_RECORDS or len(self._skips) >= _MAX_SKIPS or self._bytes >= _MAX_BYTES
         )
 
@@ -70,18 +70,20 @@ class Batch:
             Settled(host.id, entry, entry.request.kind if kind is None else kind, outcome, redirect)
         )
         self._done.append((host, entry))
-        self._bytes += len(facts.links.urls) + len(facts.content or "") + sum(map(len, facts.items))
-        self._bytes += sum(len(request) for _, request in facts.requests)
+        if facts.items or facts.requests:
+            self._bytes += sum(map(len, facts.items)) + sum(len(request) for _, request in facts.requests)
+        self._grew(len(facts.links.urls) + len(facts.content or ""))
 
     def archive(self, response: Response) -> None:
         if capture := response.capture:
             self._captures.append(capture)
-            self._bytes += capture.size
+            self._grew(capture.size)
 
     def skip(self, host: Host, entry: Entry, refusal: Refusal) -> None:
         host.queue.refund(entry)
         self._done.append((host, entry))
         self._skips.append((entry, refusal))
+        self._grew()
         request = entry.request
         if request.depth == 0 and request.kind != Kind.SITEMAP and refusal.reason != Reason.LIMIT:
             self._skipped_seeds.warn(f"{request.url} is skipped: {refusal.detail}")
@@ -100,7 +102,7 @@ class Batch:
     def keep_robots(self, origin: str, body: bytes) -> None:
         """It is committed with the URLs that it frees and the sitemaps that it names."""
         self.robots[origin] = body
-        self._bytes += len(body)
+        self._grew(len(body))
 
     def commit(self, seconds: float) -> None:
         """`seconds` is how long the crawl has run in all."""

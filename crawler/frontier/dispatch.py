@@ -32,14 +32,18 @@ class Dispatcher:
         """Work is left over, to be done once other tasks have had their turn."""
         self._paused: dict[int, None] = {}
         self._on_trial: set[int] = set()
+        self._stalled: set[int] = set()
+        """The hosts that had nothing to give at their last turn."""
 
     def next(self, now: float) -> tuple[Host, Entry] | None:
         self.scheduler.run_timers(now)
         if self.outage.since is not None or self._paused:
             self._attend_outage(now)
-        self._review(list(self._hosts.changes.to_review), now)
+        if to_review := self._hosts.changes.to_review:
+            self._review(list(to_review), now)
         while not self._batch.is_full and not self._checks.failure and (host := self._next_host(now)):
             if (entry := self._front(host, now)) is None:
+                self._stalled.add(host.id)
                 self._hosts.review(host.id)
                 continue
             if host.address is None:
@@ -61,14 +65,22 @@ class Dispatcher:
         """Each host gets a turn if it has work, and rests if not."""
         to_review = self._hosts.changes.to_review
         for host in map(self._hosts.get, host_ids):
-            entry = None if host.is_busy else self._front(host, now)
+            if host.is_busy:  # It comes up again when that ends.
+                del to_review[host.id]
+                continue
+            if host.queue.has_head and host.pace.due <= now and host.id not in self._stalled:
+                del to_review[host.id]
+                self.scheduler.schedule(host)  # Its turn has come, and its next URL is checked then.
+                continue
+            self._stalled.discard(host.id)
+            entry = self._front(host, now)
             del to_review[host.id]
-            if entry is None and not host.is_busy and (self.needs_break or self._batch.is_full):
+            if entry is None and (self.needs_break or self._batch.is_full):
                 to_review[host.id] = None  # Behind the others.
                 return
             if entry:
                 self.scheduler.schedule(host)
-            elif not host.is_busy:
+            else:
                 if host.queue.has_uncommitted_links:
                     self.commit_by = min(self.commit_by, host.pace.due)
                 self.scheduler.cancel(host)

@@ -13,6 +13,7 @@ Invariants:
 
 import asyncio
 import itertools
+import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -235,7 +236,7 @@ class LocalFrontier:
         )
 
     def _commit(self) -> None:
-        self._committed_at, self._dispatcher.commit_by = time.monotonic(), float("inf")
+        self._committed_at, self._dispatcher.commit_by = time.monotonic(), math.inf
         self._batch.commit(seconds=self._committed_at - self._zero)
         self._admission.seen.save_if_due()
         self._reader.notify()
@@ -254,12 +255,12 @@ class LocalFrontier:
 
     async def _wait(self) -> bool:
         """Wait for a change, or for the next thing that is due. False if there is nothing to wait for."""
-        times = [self._scheduler.next_time(), self._outage.next_probe]
-        if not self._flights and times == [None, None]:
+        times = [it for it in (self._scheduler.next_time(), self._outage.next_probe) if it is not None]
+        if not self._flights and not times:
             return False
-        until = min(
-            when for when in (*times, self._early_commit(), time.monotonic() + 60) if when is not None
-        )
+        if (until := min(self._early_commit(), *times, math.inf)) == math.inf:
+            await self._changed.wait()  # `keep` ends this at its next commit, if nothing else does.
+            return True
         # The event loop's timers count whole milliseconds, and would otherwise fire just too soon.
         timer = asyncio.get_running_loop().call_later(until - time.monotonic() + 0.001, self._changed.set)
         await self._changed.wait()

@@ -67,6 +67,10 @@ class HostQueue:
         """The ids that have left the head, but not yet the queue on disk."""
         self.has_uncommitted_links = False
 
+    @property
+    def has_head(self) -> bool:
+        return bool(self._head)
+
     def peek(self, head_size: int) -> Entry | None:
         """The first URL that has not been taken, if the limits allow it."""
         if not self._head and self._has_tail:

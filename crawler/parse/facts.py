@@ -34,7 +34,7 @@ class Parser:
             strip_params=options.strip_params, is_strict=options.checks_links, keeps_routes=options.renders
         )
         self._signer = signatures.Signer()
-        self._may_scan, self._pause = not options.need_a_tree, 0
+        self._may_scan, self._pause = not options.needs_a_tree, 0
 
     def parse(self, job: Job) -> Facts:
         facts, meta_robots = self._page(job) if job.format == Format.HTML else (self._other(job), [])
@@ -112,9 +112,9 @@ class Parser:
             has_password_field=b"assword" in job.body and _has_password_field(tree),
             sketch=signatures.sketch(tree) if options.sketches and job.kind in PAGE_KINDS else None,
         )
-        if options.signatures and job.kind in PAGE_KINDS:
-            if signature := self._signer.sign(tree, job.url, facts, self._is_noindex(job, head), resolver):
-                facts = facts._replace(signature=signature)
+        is_signed, noindex = options.signatures and job.kind in PAGE_KINDS, self._is_noindex(job, head)
+        if is_signed and (signature := self._signer.sign(tree, job.url, facts, noindex, resolver)):
+            facts = facts._replace(signature=signature)
         if options.content:  # This comes last, since it prunes the tree.
             from .content import of_page
 

@@ -40,13 +40,10 @@ class Options(NamedTuple):
     wait_for: str | None = None
 
     @property
-    def need_a_tree(self) -> bool:
-        """Any option does, unless it is known to be about the links and the head alone."""
-        harmless = Options(self.token, signatures=self.signatures, max_bytes=self.max_bytes)
-        return any(
-            it != usual and (it or usual)
-            for it, usual in zip(self._replace(strip_params=()), harmless, strict=True)
-        )
+    def needs_a_tree(self) -> bool:
+        """Any option that is set does, unless it is known not to."""
+        wanted = {name for name, value in self._asdict().items() if value}
+        return not wanted <= {"token", "signatures", "strip_params", "content_links", "max_bytes"}
 
 
 class Job(NamedTuple):

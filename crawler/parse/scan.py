@@ -23,11 +23,11 @@ _QUERIES = {
     "languages": "html::attr(lang)",
     # As one selector, these cost a quarter of what they do as a list.
     "elements": ":is(meta, link, title, base, area, iframe, input[type=password i], "
-    "frameset, frame, template, svg, math, script, style, textarea)",
+    "frameset, frame, template, svg, math, script, style, textarea, xmp, noembed, noframes)",
 }
 # The scanner follows libxml2, and these are the places where that leaves the HTML standard.
 _DOUBTFUL = re.compile(
-    r"<frame|<template"
+    r"<frame|<template|<xmp|<no"
     r"|<(?:title|iframe|script|style|textarea)[^>]*/>$"
     r"|<(svg|math)(?:.*<(?:a|title|iframe|script|style|textarea|xmp|no[ef]|plaintext)|(?!.*(?:</\1>|/>)$))",
     re.IGNORECASE | re.DOTALL,

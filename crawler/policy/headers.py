@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC
+from functools import lru_cache
 
 from ..model import Headers, Response
 from . import urls
@@ -33,6 +34,10 @@ def _printable(value: str) -> str | None:
 def content_type(headers: Headers) -> str:
     """Of several, the last valid one, by "extract a MIME type" in the Fetch standard."""
     header = headers.get("content-type", "")
+    return _cached_type(header) if len(header) < _MAX_STORED else _content_type(header)
+
+
+def _content_type(header: str) -> str:
     if "," not in header and "\n" not in header:
         return _printable(header) or ""
     chosen, essence, charset = header.partition("\n")[0], "", ""
@@ -43,6 +48,9 @@ def content_type(headers: Headers) -> str:
                 essence, charset = match[1].lower(), own[0] if own else ""
             chosen = value.strip() + ("" if own else charset)
     return _printable(chosen) or ""
+
+
+_cached_type = lru_cache(256)(_content_type)
 
 
 def location(response: Response) -> str | None:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Self
 
 import aiohttp
+from multidict import CIMultiDict
 from yarl import URL
 
 from ...archive.packing import Packer
@@ -25,8 +26,6 @@ from .tls import Trust
 
 log = logging.getLogger(__name__)
 
-MAX_HEADER_BYTES = 128 * 1024
-MAX_HEADERS = 1000
 _NOT_ARCHIVED = (Kind.CHECK, Kind.ROBOTS, Kind.PROBE, Kind.LOGIN)
 _ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 
@@ -50,29 +49,16 @@ class HttpFetcher:
         self._trust = Trust(settings)
         self._memory = SitemapMemory(settings, sitemap_budget)
         self._resolver = Resolver(settings.resolved)
-        self._session = aiohttp.ClientSession(
-            connector=Connector(settings, self._resolver),
-            headers={
-                "User-Agent": settings.user_agent,
-                "Accept": _ACCEPT,
-                "Accept-Encoding": codings.ACCEPTED,
-            },
-            request_class=Request,
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(),
-            auto_decompress=False,
-            max_line_size=MAX_HEADER_BYTES,
-            max_field_size=MAX_HEADER_BYTES,
-            max_headers=MAX_HEADERS,
+        self._connector = Connector(settings, self._resolver)
+        self._usual_headers = CIMultiDict(
+            {"User-Agent": settings.user_agent, "Accept": _ACCEPT, "Accept-Encoding": codings.ACCEPTED}
         )
-        # Or aiohttp would send a request again by itself, with no regard for the host's delay.
-        self._session._retry_connection = False
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *failure: object) -> None:
-        await self._session.close()
+        await self._connector.close()
         await self._resolver.close()
 
     async def fetch(self, claim: Claim, on_sent: Callable[[], None]) -> Response:
@@ -172,15 +158,19 @@ class HttpFetcher:
             headers[name] = f"{headers[name]}; {value}" if name == "cookie" and name in headers else value
         is_secure = address.startswith("https:")
         needs_tls = is_secure or (proxy is not None and proxy.lower().startswith("https:"))
-        reply = await self._session.request(
+        sent = self._usual_headers.copy()
+        sent.update(headers)
+        request = Request(
             claim.request.method,
             URL(address, encoded=True),
-            headers=headers,
+            headers=sent,
             data=claim.request.body or None,
-            allow_redirects=False,
-            proxy=proxy,
+            loop=self._connector.loop,
+            proxy=URL(proxy) if proxy else None,
+            proxy_headers=self._usual_headers.copy() if proxy else None,
             ssl=self._trust.context if needs_tls else True,
         )
+        reply = await self._connector.exchange(request)
         if reply.status == 407 and proxy and not is_secure:  # Inside a tunnel, only the site can answer.
             reply.close()
             raise aiohttp.ClientHttpProxyError(reply.request_info, (), status=reply.status)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, cast
 
-from aiohttp import ClientRequest, ClientResponse, TCPConnector
+from aiohttp import ClientRequest, ClientResponse, ClientTimeout, TCPConnector
 from aiohttp.connector import Connection
 
 from ...policy.addresses import is_public
@@ -23,6 +23,10 @@ log = logging.getLogger(__name__)
 
 _OTHER_FILES = 100  # The store, the parsers' pipes, and the sockets of look-ups.
 _KEEP_ALIVE = 15.0
+_NO_TIMEOUT = ClientTimeout()  # The fetcher keeps one deadline for the whole request.
+_BUFFER_BYTES = 1 << 18
+MAX_HEADER_BYTES = 128 * 1024
+MAX_HEADERS = 1000
 
 
 @dataclass(slots=True)
@@ -110,26 +114,52 @@ class Connector(TCPConnector):
             keepalive_timeout=_KEEP_ALIVE,
             socket_factory=_guarded_socket,
         )
-        self._factory = cast(Any, partial(Handler, asyncio.get_running_loop()))
+        self.loop = asyncio.get_running_loop()
+        self._factory = cast(Any, partial(Handler, self.loop))
         self._idle: OrderedDict[asyncio.Transport, None] = OrderedDict()
         # A request may hold two sockets while it races IPv4 against IPv6.
         self._idle_limit = min(
             max(socket_budget() - 2 * settings.concurrency, 1), settings.tuning.idle_connections
         )
 
-    async def connect(self, req: ClientRequest, *args: Any, **kwargs: Any) -> Connection:
-        connection = await super().connect(req, *args, **kwargs)
+    async def exchange(self, request: Request) -> ClientResponse:
+        """Send the request, and read the head of its answer.
+
+        A ClientSession would cost a tenth more CPU, for redirects, cookies and retries that we do not want.
+        """
+        connection = await self.connect(request, [], _NO_TIMEOUT)
+        try:
+            self._prepare(connection, request)
+            reply = await request.send(connection)
+            try:
+                return await reply.start(connection)
+            except BaseException:
+                reply.close()
+                raise
+        except BaseException:
+            connection.close()
+            raise
+
+    def _prepare(self, connection: Connection, request: Request) -> None:
         current = attempt.get()
         current.reused, current.is_connected = not current.opened, True
         handler = cast(Handler, connection.protocol)
         handler.awaits_head = True
-        if req.proxy and not req.is_ssl():
+        handler.set_response_params(
+            skip_payload=request.method == "HEAD",
+            read_until_eof=True,
+            auto_decompress=False,
+            read_bufsize=_BUFFER_BYTES,
+            max_line_size=MAX_HEADER_BYTES,
+            max_field_size=MAX_HEADER_BYTES,
+            max_headers=MAX_HEADERS,
+        )
+        if request.proxy and not request.is_ssl():
             # Some proxies read one request, and then relay the rest unread, with the proxy's password.
             handler.force_close()
         if (transport := connection.transport) is not None:
             self._idle.pop(transport, None)
             connection.add_callback(partial(self._rest, transport))
-        return connection
 
     def _rest(self, transport: asyncio.Transport) -> None:
         self._idle[transport] = None
