@@ -9,12 +9,14 @@ from crawler.parse import scan
 from crawler.parse.facts import Parser
 from crawler.parse.jobs import Job, Options
 
-MENU = "".join(f"<a href=/menu{n}>x</a>" for n in range(32))
+MENU = "".join(f"<a href=/menu{n}>x</a>" for n in range(32)) + " " * scan.LEAST_BYTES
 HEAD = (
     "<html lang=fr><title>Thé &amp; co</title><base href=/b/><meta name=description content='a > b'>"
     "<link rel=canonical href=c><link rel=next href=2><script>'<a href=/no>'</script>"
 )
-ELEMENTS = "title script style textarea xmp noscript noembed noframes select table svg math template body b"
+ELEMENTS = (
+    "title script style textarea xmp noscript noembed noframes select table svg math template body b h1"
+)
 PIECES = [
     *(form.format(tag) for tag in ELEMENTS.split() for form in ("<{}>", "</{}>", "<{}/>")),
     *("<a href=/@>", "</a>", "<A HREF='/@' REL=NoFollow>", "<a href=/@\0x>", '<a href="', "<a href=/@ />"),
@@ -55,3 +57,14 @@ def test_a_scanned_page_that_may_be_a_copy_is_still_signed():
     parser, page = Parser(Options(signatures=True)), f"<title>Same</title>{MENU}".encode()
     jobs = (Job(f"http://h.test/{name}", Format.HTML, {}, page) for name in "abc")
     assert [parser.parse(job).signature is not None for job in jobs] == [False, True, True]
+
+
+def test_a_scanned_page_with_a_heading_of_its_own_needs_no_signature():
+    parser = Parser(Options(signatures=True))
+    pages = [
+        f"<title>Same</title><h1><b>{it}</b></h1>{MENU}".encode() for it in ("Tea", "Rice", "Oats", "Oats")
+    ]
+    jobs = (
+        Job(f"http://h.test/{name}", Format.HTML, {}, page) for name, page in zip("abcd", pages, strict=True)
+    )
+    assert [parser.parse(job).signature is not None for job in jobs] == [False, True, False, True]

@@ -10,7 +10,7 @@ import click
 
 from .. import __version__
 from ..model import UsageError
-from . import answers, block, flags, terminal
+from . import answers, block, flags, startup, terminal
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -112,6 +112,7 @@ def crawl(context: click.Context, /, targets: tuple[str, ...], **_: Any) -> int:
             raise UsageError(f"the command comes first: crawler {word} [FLAGS]")
         for command in difflib.get_close_matches(word.lower(), crawler.commands, 1):
             raise UsageError(f"{word!r} is neither a command nor a URL. Did you mean `crawler {command}`?")
+    startup.load(given)
     from .crawling import run_crawl
 
     return run_crawl(targets, given)
@@ -121,9 +122,10 @@ def crawl(context: click.Context, /, targets: tuple[str, ...], **_: Any) -> int:
 @click.pass_context
 def resume(context: click.Context, /, **_: Any) -> int:
     """Carry on with a crawl, from its stored seeds and settings."""
+    startup.load(given := flags.given(context))
     from .crawling import run_crawl
 
-    return run_crawl((), flags.given(context))
+    return run_crawl((), given)
 
 
 @crawler.command(cls=_CrawlCommand, params=flags.options(flags.OF_WORKER))

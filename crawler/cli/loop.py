@@ -15,6 +15,7 @@ def run(main: Coroutine[Any, Any, int]) -> int:
     # A crawl makes few cycles, and would otherwise spend its time walking the modules and the caches.
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)
+    gc.enable()
     if sys.platform == "win32":
         return asyncio.run(main)
     import resource

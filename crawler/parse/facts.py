@@ -13,7 +13,6 @@ from . import (
     header_links,
     links,
     markup,
-    outline,
     places,
     scan,
     scripts,
@@ -33,8 +32,8 @@ class Parser:
         self._resolvers = Resolvers(
             strip_params=options.strip_params, is_strict=options.checks_links, keeps_routes=options.renders
         )
-        self._signer = signatures.Signer()
-        self._may_scan, self._pause = not options.needs_a_tree, 0
+        self._titles = signatures.Titles()
+        self._is_plain, self._pause = not options.needs_a_tree, 0
 
     def parse(self, job: Job) -> Facts:
         facts, meta_robots = self._page(job) if job.format == Format.HTML else (self._other(job), [])
@@ -80,7 +79,7 @@ class Parser:
         """The facts, and the values of the robots meta tags."""
         options, content_type = self._options, headers.content_type(job.headers)
         encoding, text = decoding.html_text(content_type, job.body)
-        if self._may_scan and job.kind in PAGE_KINDS:
+        if self._is_plain and job.kind in PAGE_KINDS:
             self._pause -= 1
             if self._pause < 0 and scan.is_worth_it(content_type, job.body):
                 if scanned := self._scanned(job, decoding.cheapest(job.body, encoding, text), encoding):
@@ -100,21 +99,23 @@ class Parser:
         # Without a <base>, a bare fragment stays on the page, and is no link to it.
         found = hrefs.resolve(resolver, skip_bare=resolver.base == job.url)
         noted = self._markup(tree, head, job, hrefs, found, resolver) if options.checks_links else None
-        facts = self._basics(head, found, resolver)._replace(
-            anchors=links.anchors([tree, *head.shadow_roots]) if options.anchors else None,
-            fragments=hrefs.fragments(resolver) if options.anchors else None,
-            markup=noted,
-            texts=markup.link_texts([tree, *head.shadow_roots], resolver) if options.checks_links else None,
-            fields=fields.fields(tree, options.extract, resolver) if options.extract else None,
-            items=fields.items(tree, job.url, options, resolver) if options.each else (),
-            scripts=loads,
-            is_shell=bool(loads) and scripts.has_little_text(tree, head.shadow_roots),
-            has_password_field=b"assword" in job.body and _has_password_field(tree),
-            sketch=signatures.sketch(tree) if options.sketches and job.kind in PAGE_KINDS else None,
-        )
-        is_signed, noindex = options.signatures and job.kind in PAGE_KINDS, self._is_noindex(job, head)
-        if is_signed and (signature := self._signer.sign(tree, job.url, facts, noindex, resolver)):
-            facts = facts._replace(signature=signature)
+        facts = self._basics(tree, head, found, resolver)
+        if loads:
+            facts = facts._replace(scripts=loads, is_shell=scripts.has_little_text(tree, head.shadow_roots))
+        if not self._is_plain:
+            facts = facts._replace(
+                anchors=links.anchors([tree, *head.shadow_roots]) if options.anchors else None,
+                fragments=hrefs.fragments(resolver) if options.anchors else None,
+                markup=noted,
+                texts=markup.link_texts([tree, *head.shadow_roots], resolver)
+                if options.checks_links
+                else None,
+                fields=fields.fields(tree, options.extract, resolver) if options.extract else None,
+                items=fields.items(tree, job.url, options, resolver) if options.each else (),
+                sketch=signatures.sketch(tree) if options.sketches and job.kind in PAGE_KINDS else None,
+            )
+        if self._needs_signature(job, head, facts, tree):
+            facts = facts._replace(signature=signatures.sign(tree, job.url, facts, resolver))
         if options.content:  # This comes last, since it prunes the tree.
             from .content import of_page
 
@@ -129,25 +130,26 @@ class Parser:
         hrefs = links.Hrefs(
             scanned.followed + head.hrefs.followed, scanned.unfollowed + head.hrefs.unfollowed
         )
-        facts = self._basics(head, hrefs.resolve(resolver, skip_bare=resolver.base == job.url), resolver)
-        if self._options.signatures and not self._signer.is_plainly_new(
-            job.url, facts, self._is_noindex(job, head)
-        ):
-            return None
-        return facts._replace(has_password_field=_has_password_field(scanned.head)), head.robots
+        found = hrefs.resolve(resolver, skip_bare=resolver.base == job.url)
+        facts = self._basics(scanned.head, head, found, resolver)
+        return None if self._needs_signature(job, head, facts, scanned.head) else (facts, head.robots)
 
-    def _basics(self, head: Head, found: list[Link], resolver: Resolver) -> Facts:
+    def _basics(self, tree: LexborHTMLParser, head: Head, found: list[Link], resolver: Resolver) -> Facts:
         return Facts(
             _merged([*found, *self._in_srcdocs(head, resolver)]) if head.srcdocs else Links.of(found),
             title=head.title,
             description=head.description or head.og_description,
             canonical=head.hrefs.canonical and resolver.url(head.hrefs.canonical),
             language=head.language,
+            has_password_field=_has_password_field(tree),
         )
 
-    def _is_noindex(self, job: Job, head: Head) -> bool:
+    def _needs_signature(self, job: Job, head: Head, facts: Facts, tree: LexborHTMLParser) -> bool:
+        if not self._options.signatures or job.kind not in PAGE_KINDS:
+            return False
         tags = [*headers.values(job.headers, "x-robots-tag"), *head.robots]
-        return bool(tags) and "noindex" in robots.directives(tags, self._options.token)
+        noindex = bool(tags) and "noindex" in robots.directives(tags, self._options.token)
+        return not self._titles.is_plainly_new(job.url, facts, noindex, len(job.body), tree)
 
     def _markup(
         self,
@@ -159,6 +161,8 @@ class Parser:
         resolver: Resolver,
     ) -> Markup:
         """This adds the canonical URL to the links that were found, so that it is checked."""
+        from . import outline
+
         options = self._options
         noted = outline.read(tree, head, job, hrefs.assets, resolver) if options.audit else Markup()
         if target := markup.refresh_target(tree, job, resolver):

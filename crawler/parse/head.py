@@ -37,7 +37,7 @@ def read_head(tree: LexborHTMLParser, url: str, token: str) -> Head:
         elif tag == "meta":
             _read_meta(head, attributes, token)
         elif tag == "title":
-            if head.title is None and not _in_svg(node):
+            if head.title is None and not links.in_svg(node):
                 head.title = _line(node.text())
         elif tag == "base":
             if head.base is None and "href" in attributes:
@@ -73,13 +73,6 @@ def _read_nesting(head: Head, node: LexborNode) -> None:
             head.srcdocs.append(srcdoc)
     elif (attributes.get("shadowrootmode") or "").lower() in ("open", "closed"):
         head.shadow_roots += node.template_fragments()[:1]
-
-
-def _in_svg(node: LexborNode) -> bool:
-    ancestor = node.parent
-    while ancestor is not None and ancestor.tag not in ("svg", "head"):
-        ancestor = ancestor.parent
-    return ancestor is not None and ancestor.tag == "svg"
 
 
 def _line(text: str) -> str | None:

@@ -55,7 +55,10 @@ class Hrefs:
         for node in nodes:
             attributes = node.attributes
             if "rel" in attributes or not (href := attributes.get("href")):
-                self.add(attributes.get("href") or attributes.get("xlink:href"), attributes)
+                is_of_svg = "xlink:href" in attributes and in_svg(node)
+                self.add(
+                    attributes.get("href") or (attributes["xlink:href"] if is_of_svg else None), attributes
+                )
             else:
                 followed.append(href)  # Nearly every link comes this way, so it is spared a call.
 
@@ -78,6 +81,13 @@ class Hrefs:
             if needs_target and (link := resolver.link(address)):
                 found[link[1], fragment] = None
         return list(found)
+
+
+def in_svg(node: LexborNode) -> bool:
+    ancestor = node.parent
+    while ancestor is not None and ancestor.tag not in ("svg", "head"):
+        ancestor = ancestor.parent
+    return ancestor is not None and ancestor.tag == "svg"
 
 
 def refresh_target(value: str) -> str | None:

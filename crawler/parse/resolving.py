@@ -3,7 +3,6 @@
 import random
 import sys
 from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
 
 from ..model import Kind, Link
 from ..policy import parameters, urls
@@ -24,6 +23,8 @@ def base_url(url: str, href: str) -> str:
 
 def _is_mistaken(href: str) -> bool:
     """Of an href whose scheme is not the web's. mailto: and the schemes of apps are meant."""
+    from difflib import get_close_matches
+
     scheme, _, rest = href.strip(_BLANK).lower().partition(":")
     is_local = scheme == "file" or (len(scheme) == 1 and rest.startswith(("/", "\\")))
     is_typo = 2 < len(scheme) < 8 and bool(get_close_matches(scheme, ("http", "https"), cutoff=0.75))

@@ -32,58 +32,33 @@ _INLINE_TAG = re.compile(
 )
 _TAG = re.compile(r"<[^<>]*>")
 _LINK_TAG = re.compile(r"<a [^<>]*>")
+_WORD_CHARACTER = re.compile(r"\w")
 _DIGITS = re.compile(r"\d+")
 _SYMBOL = re.compile(r'[{}\[\]"=|]|&[lg]t;')
 _CLOCK = re.compile(r"\d+(?::\d\d)+")
 _TERM = re.compile(r"\w+(?:[.,]\d+)*")
 
 
-class Signer:
-    """Most pages are indexable and have a title of their own. They are new, and are spared the work."""
+class Titles:
+    """Most pages are indexable and have a title of their own. They are new, and need no signature."""
 
     def __init__(self) -> None:
         self._titles: set[int] = set()
 
-    def sign(
-        self, tree: LexborHTMLParser, url: str, facts: Facts, noindex: bool, resolver: Resolver
-    ) -> str | None:
-        target = patterns.decoded_target(url)
-        dated, is_combination = patterns.date_of(url, _pages(facts)), patterns.is_combination(url)
-        is_plain = not (dated or is_combination or noindex or names_another(url, facts.canonical))
-        if tree.body is None or (is_plain and facts.title and self._is_own(tree, url, facts.title)):
-            return None
-        text, hints = _read(tree, tree.body, resolver), []
-        blocks = [facts.title or "", *text.blocks]
-        if not dated and (text.is_shell or not (any(blocks) or text.pictures or is_combination)):
-            # Once it has some text, as after rendering, a page that differs only by its links is a copy.
-            whole = hashed(_LINK_TAG.sub("", tree.html or "") if text.blocks else tree.html or "")
-            return Signature(whole, whole, [whole]).encode()
-        blocks += text.scripts
-        if dated:
-            mask = dates.DateMask(target, dated)
-            split = [mask.split(block) for block in blocks]
-            blocks, hints = [kept for kept, _ in split], [word for _, words in split for word in words]
-        if is_combination and not patterns.is_a_listing(choices := patterns.choices(url, _pages(facts))):
-            said = "\n".join(blocks)  # It may be a product whose name recombines words that others have had.
-            hints.append(_without_echoes(said, set(_DIGITS.findall(target))) if choices else said)
-        return _signature(target, blocks, text.pictures, hints, is_combination).encode()
-
-    def is_plainly_new(self, url: str, facts: Facts, noindex: bool) -> bool:
-        """Whether that much is clear without the page's tree. If not, `sign` must be asked."""
-        if noindex or patterns.is_combination(url) or names_another(url, facts.canonical):
+    def is_plainly_new(
+        self, url: str, facts: Facts, noindex: bool, size: int, headings: LexborHTMLParser
+    ) -> bool:
+        """Whether the page is unlike the others by its title, its main heading or its great size."""
+        if not facts.title or noindex or patterns.is_combination(url) or names_another(url, facts.canonical):
             return False
-        return bool(
-            facts.title and not patterns.date_of(url, _pages(facts)) and self._is_unseen(url, facts.title)
-        )
-
-    def _is_own(self, tree: LexborHTMLParser, url: str, title: str) -> bool:
-        """Whether the page is plainly unlike the others: by its title, its main heading or its great size."""
-        if self._is_unseen(url, title) or ("?" not in url and len(tree.raw_html) > _MOST_CHARACTERS):
+        if patterns.date_of(url, _pages(facts)):
+            return False
+        if self._is_unseen(url, facts.title) or ("?" not in url and size > _MOST_CHARACTERS):
             return True
-        heading = tree.css_first("h1")
-        is_unseen = self._is_unseen(url, f"{title}\n{heading.text() if heading else ''}")
+        heading = headings.css_first("h1")
+        is_unseen = self._is_unseen(url, f"{facts.title}\n{heading.text() if heading else ''}")
         # The first page's heading was never read, so the second page's may be the same.
-        return not self._is_unseen(url, f"{title}\0") and is_unseen
+        return not self._is_unseen(url, f"{facts.title}\0") and is_unseen
 
     def _is_unseen(self, url: str, title: str) -> bool:
         if len(self._titles) >= _REMEMBERED_TITLES:
@@ -91,6 +66,28 @@ class Signer:
         before = len(self._titles)
         self._titles.add(hash((urls.origin(url).site, title)))
         return len(self._titles) > before
+
+
+def sign(tree: LexborHTMLParser, url: str, facts: Facts, resolver: Resolver) -> str | None:
+    if tree.body is None:
+        return None
+    target = patterns.decoded_target(url)
+    dated, is_combination = patterns.date_of(url, _pages(facts)), patterns.is_combination(url)
+    text, hints = _read(tree, tree.body, resolver), []
+    blocks = [facts.title or "", *text.blocks]
+    if not dated and (text.is_shell or not (any(blocks) or text.pictures or is_combination)):
+        # Once it has some text, as after rendering, a page that differs only by its links is a copy.
+        whole = hashed(_LINK_TAG.sub("", tree.html or "") if text.blocks else tree.html or "")
+        return Signature(whole, whole, [whole]).encode()
+    blocks += text.scripts
+    if dated:
+        mask = dates.DateMask(target, dated)
+        split = [mask.split(block) for block in blocks]
+        blocks, hints = [kept for kept, _ in split], [word for _, words in split for word in words]
+    if is_combination and not patterns.is_a_listing(choices := patterns.choices(url, _pages(facts))):
+        said = "\n".join(blocks)  # It may be a product whose name recombines words that others have had.
+        hints.append(_without_echoes(said, set(_DIGITS.findall(target))) if choices else said)
+    return _signature(target, blocks, text.pictures, hints, is_combination).encode()
 
 
 def sketch(tree: LexborHTMLParser) -> str | None:
@@ -119,7 +116,7 @@ def _read(tree: LexborHTMLParser, body: LexborNode, resolver: Resolver) -> _Text
         for link in reversed(part.css("a[href]")):
             link.decompose()
         markup = _INLINE_TAG.sub("", part.html or "").replace("&nbsp;", " ")
-        blocks += [" ".join(it.split()) for it in _TAG.split(markup) if sketches.WORD.search(it)]
+        blocks += [" ".join(it.split()) for it in _TAG.split(markup) if _WORD_CHARACTER.search(it)]
     if sum(map(len, blocks)) >= _SHELL_LENGTH or not (scripts := tree.css("script")):
         return _Text(blocks, pictures, False, [])
     visible = body.clone()
@@ -167,7 +164,7 @@ def _signature(
 
 def _is_a_passage(block: str) -> bool:
     """Prose, and not a dump of data. A character that counts as a word says as much as three letters."""
-    length = len(block) + 2 * len(sketches.UNSPACED.findall(block, 0, PASSAGE_LENGTH))
+    length = len(block) + 2 * len(re.findall(sketches.UNSPACED, block[:PASSAGE_LENGTH]))
     return length >= PASSAGE_LENGTH and len(_SYMBOL.findall(block, 0, 1000)) * 20 < min(len(block), 1000)
 
 

@@ -18,14 +18,15 @@ _BANDS, _BINS_A_BAND = 10, 5  # Texts that are 90% alike share a band in all but
 _VALUES = struct.Struct(f"<{_BINS}H")
 _MOST_CHARACTERS = 1_000_000
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
-UNSPACED = re.compile(f"[{_UNSPACED}]")
-WORD = re.compile(rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]")
+# These are compiled on first use, since that takes 5 ms.
+UNSPACED = f"[{_UNSPACED}]"
+_WORD = rf"[^\W{_UNSPACED}]+|{UNSPACED}"
 """In scripts that put no spaces between words, each character counts as one."""
 
 
 def sketch(text: str) -> bytes | None:
     """None if the text is too short to compare."""
-    words = WORD.findall(text[:_MOST_CHARACTERS].lower())
+    words = re.findall(_WORD, text[:_MOST_CHARACTERS].lower())
     if len(words) < LEAST_WORDS:
         return None
     hashes = map(mmh3.hash, map(" ".join, zip(words, words[1:], words[2:], strict=False)))

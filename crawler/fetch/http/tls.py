@@ -1,10 +1,13 @@
 """Which certificates are trusted. The answer is curl's, on every version of Python."""
 
+import os
 import ssl
 from functools import cached_property
 
 from ...model import UsageError
 from ...settings import Settings
+
+_CA_FILE = "SSL_CERT_FILE"
 
 
 class Trust:
@@ -34,3 +37,16 @@ def _read(ca_file: str) -> ssl.SSLContext:
     except OSError as error:
         cause = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
         raise UsageError(f"cannot read --ca-file {ca_file}: {cause}") from None
+
+
+def import_aiohttp_without_certificates() -> None:
+    """It would spend 60 ms on reading the system's, for a default context that the fetcher never uses."""
+    before = os.environ.get(_CA_FILE)
+    os.environ[_CA_FILE] = os.devnull
+    try:
+        import aiohttp  # noqa: F401
+    finally:
+        if before is None:
+            del os.environ[_CA_FILE]
+        else:
+            os.environ[_CA_FILE] = before
