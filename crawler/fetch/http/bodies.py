@@ -5,13 +5,14 @@ import io
 from typing import NamedTuple
 
 import mmh3
-from aiohttp import ClientConnectionError, ClientError, ClientResponse
+from aiohttp import ClientConnectionError, ClientError
 from aiohttp.http import HttpProcessingError
 
 from ...model import Claim, Format
 from ...policy import codings, formats, headers
 from ...settings import Settings
 from .budget import Budget
+from .exchange import Reply
 
 SITEMAP_BUDGET = 80 << 20
 _SMALL_SITEMAP = 1 << 20
@@ -44,15 +45,13 @@ class Body(NamedTuple):
 class Download:
     """What has arrived of one body. It stays usable when the request times out."""
 
-    def __init__(
-        self, reply: ClientResponse, claim: Claim, settings: Settings, memory: SitemapMemory
-    ) -> None:
+    def __init__(self, reply: Reply, claim: Claim, settings: Settings, memory: SitemapMemory) -> None:
         self._reply, self._claim, self._settings, self._memory = reply, claim, settings, memory
         self._received = io.BytesIO()  # Unlike a bytearray, it gives its bytes without a copy.
         self._codings: list[str] = []
         self._ended = self._broken = False
         self.headers: dict[str, str] = {}
-        for raw_name, raw_value in reply.raw_headers:
+        for raw_name, raw_value in reply.head.raw_headers:
             name, value = raw_name.lower().decode("latin-1"), raw_value.decode("latin-1")
             self.headers[name] = f"{self.headers[name]}\n{value}" if name in self.headers else value
         self.format = Format.UNREAD
@@ -63,7 +62,7 @@ class Download:
     async def run(self, deadline: asyncio.Timeout) -> None:
         request, settings = self._claim.request, self._settings
         media = formats.media_type(headers.content_type(self.headers))
-        body_format = formats.by_headers(request, self._reply.status, media, settings)
+        body_format = formats.by_headers(request, self._reply.head.code, media, settings)
         if body_format is Format.UNREAD:
             return
         if "content-encoding" in self.headers:

@@ -5,7 +5,6 @@ import io
 import time
 
 import mmh3
-from aiohttp import ClientResponse
 
 from ... import messages
 from ...archive.packing import Packer, Payload
@@ -15,13 +14,14 @@ from ...model import Claim, Error, Format, Response
 from ...policy import codings, cuts
 from ...settings import DEFAULT_BODY_BYTES, Settings
 from .bodies import Body, Download, SitemapMemory
+from .exchange import Reply
 
 _LEAST_RATE = 1000  # Bytes a second, over each --timeout.
 
 
 class ArchivedDownload(Download):
     def __init__(
-        self, reply: ClientResponse, claim: Claim, settings: Settings, memory: SitemapMemory, packer: Packer
+        self, reply: Reply, claim: Claim, settings: Settings, memory: SitemapMemory, packer: Packer
     ) -> None:
         super().__init__(reply, claim, settings, memory)
         self._packer = packer
@@ -51,7 +51,7 @@ class ArchivedDownload(Download):
         """The response with its records, and with the cause if they are not whole."""
         cut, detail = self._cut(response)
         exchange = Exchange(url, response.started_at, request, head, cut)
-        capture = await self._packer.pack(exchange, self._reply.status, self._payload)
+        capture = await self._packer.pack(exchange, self._reply.head.code, self._payload)
         truncated = response.truncated or cut is not None
         return response._replace(capture=capture, truncated=truncated, detail=detail or response.detail)
 

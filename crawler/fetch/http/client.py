@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Self
 
 import aiohttp
@@ -18,8 +19,9 @@ from ...settings import Settings
 from . import failures
 from .bodies import SITEMAP_BUDGET, Body, Download, SitemapMemory
 from .captures import ArchivedDownload
-from .connections import Attempt, Connector, Request, attempt
+from .connections import Attempt, Connector, attempt
 from .credentials import Credentials
+from .exchange import Reply, send
 from .proxies import Proxies
 from .resolver import Resolver
 from .tls import Trust
@@ -27,6 +29,8 @@ from .tls import Trust
 log = logging.getLogger(__name__)
 
 _NOT_ARCHIVED = (Kind.CHECK, Kind.ROBOTS, Kind.PROBE, Kind.LOGIN)
+_BODILESS = ("GET", "HEAD", "OPTIONS", "TRACE")
+_KEPT_ROUTES = 1024
 _ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 
 
@@ -50,6 +54,7 @@ class HttpFetcher:
         self._memory = SitemapMemory(settings, sitemap_budget)
         self._resolver = Resolver(settings.resolved)
         self._connector = Connector(settings, self._resolver)
+        self._direct_route = lru_cache(_KEPT_ROUTES)(self._route)
         self._usual_headers = CIMultiDict(
             {"User-Agent": settings.user_agent, "Accept": _ACCEPT, "Accept-Encoding": codings.ACCEPTED}
         )
@@ -120,7 +125,7 @@ class HttpFetcher:
             error, detail = failures.name(failure, self._settings.timeout)
         finally:
             if reply is not None:
-                reply.release()  # This closes the connection if part of the body is still to come.
+                reply.connection.release()  # This closes it if part of the body is still to come.
         elapsed = time.monotonic() - started
         if reply is None or download is None:
             return Response(started_at, elapsed, error=error, detail=detail)
@@ -131,14 +136,14 @@ class HttpFetcher:
         response = Response(
             started_at,
             elapsed - download.waited,
-            reply.status,
+            reply.head.code,
             error,
             detail,
             headers=download.headers,
             format=download.format if body.size or not error else Format.UNREAD,
             body=body.data,
             size=body.size,
-            digest=body.digest if reply.status < 300 else None,
+            digest=body.digest if reply.head.code < 300 else None,
             truncated=body.truncated,
         )
         if isinstance(download, ArchivedDownload):
@@ -147,36 +152,54 @@ class HttpFetcher:
             )
         return response
 
-    def _download(self, reply: aiohttp.ClientResponse, claim: Claim) -> Download:
+    def _download(self, reply: Reply, claim: Claim) -> Download:
         if self.packer and claim.request.kind not in _NOT_ARCHIVED:
             return ArchivedDownload(reply, claim, self._settings, self._memory, self.packer)
         return Download(reply, claim, self._settings, self._memory)
 
-    async def _send(self, claim: Claim, address: str, proxy: str | None) -> aiohttp.ClientResponse:
-        headers = self.credentials.headers(claim)
-        for name, value in claim.request.headers.items():
-            headers[name] = f"{headers[name]}; {value}" if name == "cookie" and name in headers else value
-        is_secure = address.startswith("https:")
-        needs_tls = is_secure or (proxy is not None and proxy.lower().startswith("https:"))
-        sent = self._usual_headers.copy()
-        sent.update(headers)
-        request = Request(
-            claim.request.method,
-            URL(address, encoded=True),
-            headers=sent,
-            data=claim.request.body or None,
-            loop=self._connector.loop,
+    async def _send(self, claim: Claim, address: str, proxy: str | None) -> Reply:
+        request, origin = claim.request, urls.origin(address)
+        route = self._route(origin, proxy) if proxy else self._direct_route(origin, None)
+        is_relayed = bool(proxy) and not origin.secure  # Inside a tunnel, only the site can answer.
+        connection = await self._connector.take(route)
+        try:
+            headers = route.headers.copy()  # By now they hold the proxy's password, if it is to be sent.
+            headers.update(self._own_headers(claim))
+            target = address if is_relayed else urls.target(address)
+            handler = send(connection, request.method, target, headers, request.body)
+            attempt.get().on_sent()  # After the write, so that a pause of ours can only lengthen the delay.
+            head, content = await handler.read()
+            if head.code == 407 and is_relayed:
+                raise aiohttp.ClientHttpProxyError(route.request_info, (), status=head.code)
+        except BaseException:
+            connection.close()
+            raise
+        return Reply(head, content, connection, headers)
+
+    def _route(self, origin: urls.Origin, proxy: str | None) -> aiohttp.ClientRequest:
+        """This request is never sent. It tells aiohttp where to connect, and holds the usual headers."""
+        needs_tls = origin.secure or (proxy is not None and proxy.lower().startswith("https:"))
+        return aiohttp.ClientRequest(
+            "GET",
+            URL(origin.url, encoded=True),
+            headers=self._usual_headers,
+            loop=asyncio.get_running_loop(),
             proxy=URL(proxy) if proxy else None,
             proxy_headers=self._usual_headers.copy() if proxy else None,
             ssl=self._trust.context if needs_tls else True,
         )
-        reply = await self._connector.exchange(request)
-        if reply.status == 407 and proxy and not is_secure:  # Inside a tunnel, only the site can answer.
-            reply.close()
-            raise aiohttp.ClientHttpProxyError(reply.request_info, (), status=reply.status)
-        return reply
 
-    def _as_sent(self, claim: Claim, reply: aiohttp.ClientResponse) -> bytes:
+    def _own_headers(self, claim: Claim) -> CIMultiDict[str]:
+        request, headers = claim.request, self.credentials.headers(claim)
+        for name, value in request.headers.items():
+            headers[name] = f"{headers[name]}; {value}" if name == "cookie" and name in headers else value
+        if request.body or request.method not in _BODILESS:
+            headers["Content-Length"] = str(len(request.body))
+        if request.body:
+            headers.setdefault("Content-Type", "application/octet-stream")
+        return headers
+
+    def _as_sent(self, claim: Claim, reply: Reply) -> bytes:
         """The request, less the user's secrets."""
         left_out = {"host", *self.credentials.secret_in_requests}
         left_out.update(name for name in claim.request.headers if not requests.is_harmless(name))
@@ -184,15 +207,17 @@ class HttpFetcher:
             f"{claim.request.method} {urls.target(claim.request.url)} HTTP/1.1",
             f"Host: {urls.origin(claim.request.url).url.partition('//')[2]}",
         ]
-        request += [f"{k}: {v}" for k, v in reply.request_info.headers.items() if k.lower() not in left_out]
+        request += [f"{k}: {v}" for k, v in reply.sent_headers.items() if k.lower() not in left_out]
         return "\r\n".join([*request, "", ""]).encode() + claim.request.body
 
-    def _head(self, reply: aiohttp.ClientResponse) -> bytes:
+    def _head(self, reply: Reply) -> bytes:
         # The body has been de-chunked.
         dropped = {b"transfer-encoding", *map(str.encode, self.credentials.secret_in_responses)}
-        major, minor = reply.version or (1, 1)
-        head = [f"HTTP/{major}.{minor} {reply.status} {_ascii(reply.reason) or ''}".encode()]
-        head += [name + b": " + value for name, value in reply.raw_headers if name.lower() not in dropped]
+        major, minor = reply.head.version
+        head = [f"HTTP/{major}.{minor} {reply.head.code} {_ascii(reply.head.reason) or ''}".encode()]
+        head += [
+            name + b": " + value for name, value in reply.head.raw_headers if name.lower() not in dropped
+        ]
         return b"\r\n".join([*head, b"", b""])
 
 

@@ -1,4 +1,4 @@
-"""Connections: the address guard, a bound on idle ones, and word of the moment a request goes out."""
+"""Connections: the address guard, and a bound on idle ones."""
 
 import asyncio
 import logging
@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, cast
 
-from aiohttp import ClientRequest, ClientResponse, ClientTimeout, TCPConnector
+from aiohttp import ClientRequest, ClientTimeout, TCPConnector
 from aiohttp.connector import Connection
 
 from ...policy.addresses import is_public
@@ -24,9 +24,6 @@ log = logging.getLogger(__name__)
 _OTHER_FILES = 100  # The store, the parsers' pipes, and the sockets of look-ups.
 _KEEP_ALIVE = 15.0
 _NO_TIMEOUT = ClientTimeout()  # The fetcher keeps one deadline for the whole request.
-_BUFFER_BYTES = 1 << 18
-MAX_HEADER_BYTES = 128 * 1024
-MAX_HEADERS = 1000
 
 
 @dataclass(slots=True)
@@ -74,35 +71,6 @@ def _guarded_socket(address_info: tuple[Any, ...]) -> socket.socket:
     return socket.socket(family, kind, protocol)
 
 
-class _Latin1Cookies:
-    """Stands in for a transport while a request is written.
-
-    aiohttp writes headers as UTF-8, but a cookie must go back as the bytes that it came as.
-    """
-
-    def __init__(self, transport: asyncio.Transport, cookies: str) -> None:
-        self._transport, self._line = transport, f"\r\nCookie: {cookies}\r\n"
-        self.is_closing = transport.is_closing
-
-    def write(self, data: bytes) -> None:
-        self._transport.write(data.replace(self._line.encode(), self._line.encode("latin-1"), 1))
-
-
-class Request(ClientRequest):
-    async def send(self, conn: Connection) -> ClientResponse:
-        cookies = self.headers.get("Cookie", "")
-        if cookies.isascii() or conn.protocol is None or (transport := conn.transport) is None:
-            reply = await super().send(conn)
-        else:
-            conn.protocol.transport = cast(asyncio.Transport, _Latin1Cookies(transport, cookies))
-            try:
-                reply = await super().send(conn)
-            finally:
-                conn.protocol.transport = transport
-        attempt.get().on_sent()  # After the write, so that a pause of ours can only lengthen the delay.
-        return reply
-
-
 class Connector(TCPConnector):
     """aiohttp's `limit` leaves out idle connections, so a broad crawl would run out of descriptors."""
 
@@ -114,52 +82,25 @@ class Connector(TCPConnector):
             keepalive_timeout=_KEEP_ALIVE,
             socket_factory=_guarded_socket,
         )
-        self.loop = asyncio.get_running_loop()
-        self._factory = cast(Any, partial(Handler, self.loop))
+        self._factory = cast(Any, partial(Handler, asyncio.get_running_loop()))
         self._idle: OrderedDict[asyncio.Transport, None] = OrderedDict()
         # A request may hold two sockets while it races IPv4 against IPv6.
         self._idle_limit = min(
             max(socket_budget() - 2 * settings.concurrency, 1), settings.tuning.idle_connections
         )
 
-    async def exchange(self, request: Request) -> ClientResponse:
-        """Send the request, and read the head of its answer.
-
-        A ClientSession would cost a tenth more CPU, for redirects, cookies and retries that we do not want.
-        """
-        connection = await self.connect(request, [], _NO_TIMEOUT)
-        try:
-            self._prepare(connection, request)
-            reply = await request.send(connection)
-            try:
-                return await reply.start(connection)
-            except BaseException:
-                reply.close()
-                raise
-        except BaseException:
-            connection.close()
-            raise
-
-    def _prepare(self, connection: Connection, request: Request) -> None:
+    async def take(self, route: ClientRequest) -> Connection:
+        """A connection to where that request would go, new or idle."""
+        connection = await self.connect(route, [], _NO_TIMEOUT)
         current = attempt.get()
         current.reused, current.is_connected = not current.opened, True
-        handler = cast(Handler, connection.protocol)
-        handler.awaits_head = True
-        handler.set_response_params(
-            skip_payload=request.method == "HEAD",
-            read_until_eof=True,
-            auto_decompress=False,
-            read_bufsize=_BUFFER_BYTES,
-            max_line_size=MAX_HEADER_BYTES,
-            max_field_size=MAX_HEADER_BYTES,
-            max_headers=MAX_HEADERS,
-        )
-        if request.proxy and not request.is_ssl():
+        if route.proxy and not route.is_ssl() and connection.protocol is not None:
             # Some proxies read one request, and then relay the rest unread, with the proxy's password.
-            handler.force_close()
+            connection.protocol.force_close()
         if (transport := connection.transport) is not None:
             self._idle.pop(transport, None)
             connection.add_callback(partial(self._rest, transport))
+        return connection
 
     def _rest(self, transport: asyncio.Transport) -> None:
         self._idle[transport] = None

@@ -27,7 +27,7 @@ _TO_SPACES = bytes.maketrans(b"\r\0", b"  ")  # RFC 9110, section 5.5.
 
 
 class Handler(ResponseHandler):
-    """One connection. Set `awaits_head` before each request."""
+    """One connection. `awaits_head` is set before each request."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         super().__init__(loop)
