@@ -1,6 +1,7 @@
 """A worker's side: a frontier whose claims come from the lead."""
 
 import asyncio
+import math
 import os
 import time
 from contextlib import suppress
@@ -32,7 +33,7 @@ class RemoteFrontier:
         self._unsent: Letter | None = None
         self._posted = asyncio.Event()
         self._letters_in = self._letters_out = 0
-        self._heard_at = time.monotonic()
+        self._heard_at = math.inf
         self._is_stopping = False
 
     async def claim(self) -> Claim | None:
@@ -57,6 +58,7 @@ class RemoteFrontier:
 
     async def keep(self) -> None:
         """Read and write until cancelled. Raises LeaseLostError."""
+        self._heard_at = time.monotonic()  # The lease runs from here, however long a login has taken.
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._read())
             tasks.create_task(self._write())

@@ -6,17 +6,16 @@ import os
 import socket
 import time
 from collections.abc import Mapping
-from contextlib import AsyncExitStack, aclosing, suppress
+from contextlib import aclosing, suppress
 from typing import Any
 
 from .. import __version__, engine
 from ..fetch.http.client import HttpFetcher
 from ..fetch.http.connections import within_file_limit
 from ..model import StateError, UsageError
-from ..parse.pool import ParserPool
 from ..scraping import script_functions
-from ..scraping.start import start_script
 from ..settings import Settings, read_settings
+from ..stages import open_stages
 from .bus import BEAT, LEASE_MARGIN, Bus
 from .leadership import connect
 from .remote import LeaseLostError, RemoteFrontier
@@ -80,24 +79,18 @@ class Worker:
 
     async def _serve(self, bus: Bus, epoch: str, offer: dict[str, Any]) -> None:
         settings = self._settings_for(offer)
-        async with HttpFetcher(settings) as http, ParserPool(settings) as parsers, AsyncExitStack() as stack:
-            # Only the lead knows the seeds, so a login's first host stands in for them.
-            fetcher, scraper = await start_script(settings, http, parsers, None, stack)
-            introduction = [self._name, settings.concurrency, self._frontier and self._frontier.session]
-            # A beat shorter than the lead's, so that we let go before it takes back.
-            lease = settings.timeout + LEASE_MARGIN - 2 * BEAT
-            frontier, renderer = RemoteFrontier(bus, epoch, lease, introduction), None
-            if settings.renders or settings.handle:
-                from ..fetch.browser.renderer import Renderer
-
-                renderer = Renderer(settings, frontier.turns, fetcher, http.credentials, parsers.parse)
-                await renderer.open(stack)
+        introduction = [self._name, settings.concurrency, self._frontier and self._frontier.session]
+        # A beat shorter than the lead's, so that we let go before it takes back.
+        lease = settings.timeout + LEASE_MARGIN - 2 * BEAT
+        frontier = RemoteFrontier(bus, epoch, lease, introduction)
+        # Only the lead knows the seeds, so with no `access` a login's first host stands in for them.
+        async with HttpFetcher(settings) as http, open_stages(settings, http, frontier.turns, None) as stages:
             if self._is_stopping:
                 return
             log.info("Joined as %s.", self._name)
             self._frontier = frontier
             try:
-                await engine.crawl(frontier, fetcher, parsers, renderer, scraper, settings.concurrency)
+                await engine.crawl(frontier, *stages, settings.concurrency)
             finally:
                 await frontier.leave()
 

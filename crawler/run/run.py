@@ -4,13 +4,12 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack, nullcontext
+from contextlib import AbstractAsyncContextManager, ExitStack, nullcontext
 from typing import TYPE_CHECKING
 
 from .. import engine, messages
 from ..archive.warc import Archive
 from ..fetch.http.client import HttpFetcher
-from ..fetch.protocol import Fetcher
 from ..frontier import unlinked
 from ..frontier.admission import Admission
 from ..frontier.blocklist import Blocklist
@@ -22,8 +21,8 @@ from ..frontier.recheck import GoodAnswers
 from ..frontier.refresh import Previous, kept_by
 from ..inputs.seeds import Passwords
 from ..model import Error, HandlerError, Page, Progress
-from ..parse.pool import ParserPool
 from ..settings import Settings
+from ..stages import open_stages
 from ..store import records
 from ..store.database import Store
 from ..store.logins import redirects_to_login
@@ -134,24 +133,10 @@ class Run:
             else nullcontext(self.part.around(local) if self.part else local)
         )
         try:
-            async with ParserPool(self.settings) as parsers, AsyncExitStack() as stack:
-                fetcher: Fetcher = self._fetcher
-                if self.settings.handle or self.settings.login:
-                    from ..scraping.start import start_script
-
-                    fetcher, self._scraper = await start_script(
-                        self.settings, fetcher, parsers, local.access, stack
-                    )
-                renderer = None
-                if self.settings.renders or self.settings.handle:
-                    from ..fetch.browser.renderer import Renderer
-
-                    renderer = Renderer(
-                        self.settings, local, fetcher, self._fetcher.credentials, parsers.parse
-                    )
-                    await renderer.open(stack)
-                frontier = await stack.enter_async_context(shared)
-                await loop(frontier, fetcher, parsers, renderer, self._scraper, self.settings.concurrency)
+            async with open_stages(self.settings, self._fetcher, local, local.access) as stages:
+                self._scraper = stages.scraper
+                async with shared as frontier:
+                    await loop(frontier, *stages, self.settings.concurrency)
         except ExceptionGroup as failures:
             raise engine.first_cause(failures) from None
         finally:

@@ -1,0 +1,51 @@
+"""Setting up what the engine's loop takes each claim through, for a crawl and for a worker alike.
+
+The code of scripts and of the browser is loaded only if the settings call for it.
+"""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from typing import TYPE_CHECKING, NamedTuple
+
+from .fetch.http.client import HttpFetcher
+from .fetch.protocol import Fetcher
+from .parse.pool import ParserPool
+from .settings import Settings
+
+if TYPE_CHECKING:
+    from .fetch.browser.renderer import Renderer
+    from .fetch.browser.resources import Turns
+    from .scraping.login import Access
+    from .scraping.scraper import Scraper
+
+
+class Stages(NamedTuple):
+    fetcher: Fetcher
+    parsers: ParserPool
+    renderer: "Renderer | None"
+    scraper: "Scraper | None"
+
+
+@asynccontextmanager
+async def open_stages(
+    settings: Settings, http: HttpFetcher, turns: "Turns", access: "Access | None"
+) -> AsyncIterator[Stages]:
+    """This logs in, if there is a `login`. Raises StateError if that fails."""
+    async with ParserPool(settings) as parsers, AsyncExitStack() as stack:
+        fetcher: Fetcher = http
+        renderer = scraper = None
+        if settings.login:
+            from .scraping.login import LoginFetcher
+
+            fetcher = logged_in = LoginFetcher(settings.login, settings, http, parsers, access)
+            await logged_in.start()
+        if settings.handle:
+            from .scraping.scraper import Scraper
+
+            scraper = stack.enter_context(closing(Scraper(settings.handle, settings, parsers)))
+        if settings.renders or settings.handle:  # A handler's request may ask for rendering.
+            from .fetch.browser.renderer import Renderer
+
+            renderer = Renderer(settings, turns, fetcher, http.credentials, parsers.parse)
+            await renderer.open(stack)
+        yield Stages(fetcher, parsers, renderer, scraper)
