@@ -1,4 +1,4 @@
-"""The values that pass between the crawler's parts."""
+"""The values that pass between the crawler's modules."""
 
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -38,11 +38,11 @@ class Kind(IntEnum):
     ROBOTS = 7
     LOOKUP = 8
     PROBE = 9
-    # A script's own requests.
+    # Those of scripts, audits and the browser.
     REQUEST = 10  # A page that a handler asks for by name, in or out of scope. It is recorded as a PAGE.
     LOGIN = 11  # It leaves no record.
-    RESOURCE = 20  # What the browser asks for while it renders a page. It leaves no record.
     MADE_UP = 12  # An audit's request for a page that cannot exist. It leaves no record.
+    RESOURCE = 13  # What the browser asks for while it renders a page. It leaves no record.
 
 
 PAGE_KINDS = (Kind.PAGE, Kind.SEED, Kind.REQUEST)
@@ -92,9 +92,9 @@ class Format(IntEnum):
     CSS = 4
     TEXT = 5
     PDF = 6
-    ARCHIVED = 10  # Only archived, and never whole in memory.
-    SCRIPT = 11
-    WORDS = 20  # HTML, of which only the words that a reader sees are wanted.
+    ARCHIVED = 7  # Only archived, and never whole in memory.
+    SCRIPT = 8
+    WORDS = 9  # HTML, of which only the words that a reader sees are wanted.
 
 
 class Refusal(NamedTuple):

@@ -132,7 +132,7 @@ class Crawl:
             refused = [row[0] for row in store.db.execute("SELECT fingerprint FROM skips WHERE id IS NULL")]
             assert len({*admitted, *refused}) == len(admitted) + len(refused)
             for counted, table in (
-                (store.hosts.totals()[1], "queue"),
+                (store.hosts.totals().queued, "queue"),
                 (sum(store.counts("skip").values()) + store.sampling.waiting_count(), "skips"),
             ):
                 assert counted == store.db.execute(f"SELECT count(*) FROM {table}").fetchone()[0]

@@ -35,7 +35,7 @@ def incomplete(store: Store, settings: Settings) -> Iterator[str]:
     if not queries.has_read_a_page(store):
         yield "No page was read, so nothing on the site was checked."
     if not store.is_finished():
-        queued, more = store.hosts.totals()[1], " --max-pages none" if settings.max_pages else ""
+        queued, more = store.hosts.totals().queued, " --max-pages none" if settings.max_pages else ""
         yield (
             f"The crawl is unfinished, with {messages.count(queued, 'URL')} still queued: "
             f"`crawler resume{more}` carries on."

@@ -133,6 +133,6 @@ def _why_stopped(run: Run, figures: Mapping[str, Any], signal_number: int | None
     settings = run.settings
     if signal_number:
         return "Interrupted, with everything saved"
-    if settings.max_pages and run.store.hosts.totals()[2] >= settings.max_pages:
+    if settings.max_pages and run.store.hosts.totals().pages >= settings.max_pages:
         return f"Stopped at --max-pages {settings.max_pages}"
     return "Stopped at --max-time" if run.is_out_of_time else "Stopped"

@@ -5,13 +5,14 @@ Invariants:
 - Each sender numbers its letters, so a repeat is dropped and a loss is noticed.
 """
 
-import asyncio
 import json
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from .server import Server
+from .server import Server, ask
 
+LEAD = "lead"
+"""The name of the lead's stream, and the worker's name on the lead's own pages."""
 BEAT = 0.5
 """Both sides post at least this often, if only to say that they are there."""
 LEASE_MARGIN = 5.0
@@ -96,18 +97,6 @@ class Bus:
     async def beats(self) -> int:
         """How often the lead has posted to itself, which it does for as long as it lives."""
         return int(await ask(self._client.hget, self._job, "beats") or 0)
-
-
-async def ask(command: Callable[..., Awaitable[Any]], *arguments: Any, **options: Any) -> Any:
-    """redis-py writes through `asyncio.wait_for`, which on Python 3.11 can swallow a cancellation."""
-    task = asyncio.current_task()
-    assert task is not None
-    cancellations = task.cancelling()
-    try:
-        return await command(*arguments, **options)
-    finally:
-        if task.cancelling() > cancellations:
-            raise asyncio.CancelledError
 
 
 def posted_at(letter_id: bytes) -> float:

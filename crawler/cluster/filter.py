@@ -179,9 +179,8 @@ class SharedSeen(Seen):
             await asyncio.sleep(BEAT)
             if not self._shards.is_sound:
                 with suppress(*FAULTS):
-                    await asyncio.to_thread(
-                        self._shards.delete
-                    )  # A server that is still away may take its time.
+                    # In a thread, since a server that is still away takes its time to fail.
+                    await asyncio.to_thread(self._shards.delete)
                     for _ in self._rebuild():
                         await asyncio.sleep(0)
 

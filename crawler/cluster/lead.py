@@ -15,60 +15,25 @@ import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from ..frontier.local import LocalFrontier
 from ..messages import Warnings
 from ..model import Claim, Outcome, Response, StateError
-from ..policy import headers, politeness, urls
+from ..policy import headers, politeness
 from ..policy.decide import may_be_sent_again
-from . import messages
-from .bus import BEAT, LEASE_MARGIN, Bus, Letter, posted_at
-from .messages import LEAD
+from . import encoding
+from .bus import BEAT, LEAD, LEASE_MARGIN, Bus, Letter, posted_at
+from .member import MAX_FAILURES, Member
 from .server import FAULTS
 from .turns import GivenTurns
 
 log = logging.getLogger(__name__)
 
 _SUSPECT_AFTER = 4 * BEAT
-_FAREWELL = 3.0
+_FAREWELL = 3.0  # How long an ending lead waits for its workers to leave.
 _MAX_STICKY = 10_000
-_SILENCES = 10  # After this many failures in a row, a worker gets one claim a second until it has an answer.
-
-
-@dataclass(slots=True, eq=False)
-class _Member:
-    name: str
-    slots: int
-    heard_at: float = 0.0
-    claims: dict[int, Claim] = field(default_factory=dict)
-    last_ticket: int = 0
-    outbox: list[list[Any]] = field(default_factory=list)
-    letters_in: int = 0
-    letters_out: int = 0
-    silences: int = 0
-    failed_at: float = 0.0
-    turns: GivenTurns | None = None
-
-    def has_room(self, now: float) -> bool:
-        if self.silences >= _SILENCES:
-            return not self.claims and now > self.failed_at + 1
-        return len(self.claims) < self.slots
-
-
-async def vacant_epoch(bus: Bus, crawl_id: str | None) -> str:
-    """The epoch to take over from. Raises StateError if another crawl is alive under the job's name."""
-    with bus.server.naming_faults():
-        epoch, offer = await bus.current()
-        if epoch and offer.get("crawl") != crawl_id:
-            before = await bus.beats()
-            for _ in range(6):
-                await asyncio.sleep(BEAT)
-                if await bus.beats() > before:
-                    raise StateError(f"another crawl leads --job {bus.server.job} on {bus.server.name}")
-    return epoch
 
 
 class Lead:
@@ -77,13 +42,13 @@ class Lead:
     def __init__(
         self, local: LocalFrontier, bus: Bus, offer: Mapping[str, Any], slots: int, timeout: float
     ) -> None:
-        self._local, self._bus, self._offer = local, bus, json.dumps(offer)
+        self._local, self._bus, self._offer = local, bus, offer
         self._renders = "render" in offer["settings"]
         self._lease = timeout + LEASE_MARGIN
-        self._own = _Member(LEAD, slots)
+        self._own = Member(LEAD, slots)
         self._own_claims: asyncio.Queue[Claim | None] = asyncio.Queue()
-        self._members: dict[str, _Member] = {}
-        self._sticky: dict[str, _Member] = {}
+        self._members: dict[str, Member] = {}
+        self._sticky: dict[str, Member] = {}
         self._failing = Warnings("workers that get no answers")
         self._epoch, self._cursor = "", b"0"
         self._server_time = 0.0
@@ -112,8 +77,8 @@ class Lead:
         """Deal, read and write, until cancelled."""
         async with asyncio.TaskGroup() as tasks:
             self._tasks = tasks
-            for part in (self._local.keep(), self._deal(), self._read(), self._write()):
-                tasks.create_task(part)
+            for duty in (self._local.keep(), self._deal(), self._read(), self._write()):
+                tasks.create_task(duty)
 
     async def close(self) -> None:
         """Tell the workers that it is over, and leave no key behind."""
@@ -144,7 +109,7 @@ class Lead:
             if member is self._own:
                 self._own_claims.put_nowait(claim)
             else:
-                self._say(member, "claim", *messages.encode_claim(claim))
+                self._say(member, "claim", *encoding.encode_claim(claim))
         # A worker may hold many pages that wait for its browser. Those stay in the queue.
         with suppress(TimeoutError):
             async with asyncio.timeout(self._lease if self._renders else None):
@@ -152,21 +117,21 @@ class Lead:
                     await self._change()
         self._own_claims.put_nowait(None)
 
-    def _say(self, member: _Member, *item: object) -> None:
-        member.outbox.append(list(item))
+    def _say(self, member: Member, *item: object) -> None:
+        member.unsent.append(list(item))
         self._posted.set()
 
     async def _change(self) -> None:
         self._freed.clear()
         await self._freed.wait()
 
-    def _is_heard(self, member: _Member) -> bool:
+    def _is_heard(self, member: Member) -> bool:
         return self._down_since is None and self._server_time - member.heard_at < _SUSPECT_AFTER
 
-    def _is_there(self, member: _Member) -> bool:
+    def _is_there(self, member: Member) -> bool:
         return member is self._own or (member.slots > 0 and self._is_heard(member))
 
-    def _least_busy(self) -> _Member | None:
+    def _least_busy(self) -> Member | None:
         free = (
             it
             for it in (self._own, *self._members.values())
@@ -174,35 +139,32 @@ class Lead:
         )
         return min(free, key=lambda it: (len(it.claims) / it.slots, it.last_ticket), default=None)
 
-    def _settle(self, member: _Member, claim: Claim, outcome: Outcome) -> None:
+    def _settle(self, member: Member, claim: Claim, outcome: Outcome) -> None:
         del member.claims[claim.ticket]
         self._freed.set()
-        if (location := headers.location(outcome.response)) is not None:
-            with suppress(ValueError):
-                self._stick(urls.resolve(claim.request.url, location) or "", member)
+        if target := headers.redirect_target(claim.request.url, outcome.response):
+            self._stick(target, member)
         if member is self._own or self._is_believed(member, claim, outcome.response):
             self._local.settle(claim, outcome)
         else:
             self._local.take_back(claim)
 
-    def _is_believed(self, worker: _Member, claim: Claim, response: Response) -> bool:
+    def _is_believed(self, worker: Member, claim: Claim, response: Response) -> bool:
+        """False if the URL is to be tried again as if this had not happened."""
         if response.status is not None:
-            worker.silences = 0
-        if (
-            response.status is not None
-            or response.error is None
-            or not may_be_sent_again(claim.request, response)
-        ):
+            worker.failures = 0
             return True
-        worker.silences, worker.failed_at = worker.silences + 1, self._server_time
-        if worker.silences == _SILENCES:
+        if response.error is None or not may_be_sent_again(claim.request, response):
+            return True
+        worker.failures, worker.failed_at = worker.failures + 1, self._server_time
+        if worker.failures == MAX_FAILURES:
             self._failing.warn(f"worker {worker.name} gets no answers ({response.error}: {response.detail})")
-        tries_left = 0 if worker.silences >= _SILENCES else self._local.tries_left(claim)
+        tries_left = 0 if worker.is_failing else self._local.tries_left(claim)
         if tries_left <= 1 or not politeness.may_pass(response):
             self._stick(claim.request.url, self._own)
         return tries_left > 0 and politeness.may_pass(response)
 
-    def _stick(self, url: str, member: _Member) -> None:
+    def _stick(self, url: str, member: Member) -> None:
         if len(self._sticky) >= _MAX_STICKY:
             self._sticky.clear()
         self._sticky[url] = member
@@ -228,15 +190,11 @@ class Lead:
         if letter.number == 1 and letter.session not in self._members:
             _, name, slots, replaces = letter.items[0]
             self._dismiss(replaces, "has started again")
-            self._members[letter.session] = _Member(name, slots)
+            self._members[letter.session] = Member(name, slots)
             log.info("Worker %s has joined.", name)
         member = self._members.get(letter.session)
-        if member is None or letter.number <= member.letters_in:
+        if member is None or not member.accept(letter, self._server_time):
             return
-        if letter.number > member.letters_in + 1:  # A letter was lost. Leave it to its lease.
-            member.slots = 0
-            return
-        member.letters_in, member.heard_at = letter.number, self._server_time
         for word, *details in letter.items:
             if word == "stop":
                 member.slots = 0
@@ -247,7 +205,7 @@ class Lead:
                 member.turns.hear(self._tasks, *details)
             elif word != "join" and (claim := member.claims.get(details[0])):
                 if word == "settle":
-                    self._settle(member, claim, messages.decode(details[1], member.name))
+                    self._settle(member, claim, encoding.decode_outcome(details[1], member.name))
                 else:
                     (self._local.sent if word == "sent" else self._local.received)(claim)
 
@@ -281,13 +239,10 @@ class Lead:
                     await self._posted.wait()
 
     def _letters(self, is_beat: bool) -> list[tuple[str, Letter]]:
-        letters = [(LEAD, Letter(LEAD, 0, []))] if is_beat else []
-        for session, member in self._members.items():
-            if member.outbox or is_beat:
-                member.letters_out += 1
-                letters.append((session, Letter(LEAD, member.letters_out, member.outbox)))
-                member.outbox = []
-        return letters
+        own = [(LEAD, Letter(LEAD, 0, []))] if is_beat else []
+        return own + [
+            (session, it.next_letter()) for session, it in self._members.items() if it.unsent or is_beat
+        ]
 
     async def _send(self, letters: list[tuple[str, Letter]], is_beat: bool) -> bool:
         try:
@@ -311,9 +266,9 @@ class Lead:
 
     async def _begin_epoch(self, old: str) -> None:
         epoch = os.urandom(6).hex()
-        if not old and (current := await self._bus.current())[1].get("run") == json.loads(self._offer)["run"]:
+        if not old and (current := await self._bus.current())[1].get("run") == self._offer["run"]:
             old = current[0]  # One of ours: a reply was lost, or the server has gone back to a snapshot.
-        if not await self._bus.replace(old, epoch, self._offer):
+        if not await self._bus.replace(old, epoch, json.dumps(self._offer)):
             raise StateError(
                 f"another crawl has taken --job {self._bus.server.job} on {self._bus.server.name}"
             )

@@ -11,13 +11,16 @@ from ..frontier.local import LocalFrontier
 from ..model import StateError
 from ..settings import FLAGS, Settings
 from ..store.database import Store
-from ..store.folder import StateFolder
-from .bus import Bus
+from .bus import BEAT, Bus
 from .filter import SharedSeen
-from .lead import Lead, vacant_epoch
+from .lead import Lead
 from .server import FAULTS, Server
 
 log = logging.getLogger(__name__)
+
+_BEATS_WATCHED = 6
+_NOT_SHARED = {name for name, flag in FLAGS.items() if flag.of_worker} | {"known"}
+"""The settings that describe a machine, and so do not pass from the lead to a worker."""
 
 
 class Leadership:
@@ -28,12 +31,10 @@ class Leadership:
 
     @classmethod
     @asynccontextmanager
-    async def take(cls, settings: Settings, folder: StateFolder) -> AsyncIterator["Leadership"]:
-        crawl_id = None
-        with suppress(StateError), folder.reading() as store:
-            crawl_id = store.meta.id
-        async with aclosing(connect(settings)) as bus:
-            old_epoch = await vacant_epoch(bus, crawl_id)
+    async def take(cls, settings: Settings, crawl_id: str) -> AsyncIterator["Leadership"]:
+        """`crawl_id` is that of the crawl in the state folder, if there is one."""
+        async with aclosing(Bus(Server.connect(settings))) as bus:
+            old_epoch = await _vacant_epoch(bus, crawl_id)
             yield cls(bus, old_epoch)
             with suppress(*FAULTS):
                 await bus.replace(old_epoch)  # In case this run had nothing left to lead.
@@ -45,14 +46,15 @@ class Leadership:
     @asynccontextmanager
     async def lead(self, local: LocalFrontier, store: Store, settings: Settings) -> AsyncIterator[Lead]:
         meta = store.meta
+        shared = {name: value for name, value in meta.settings.items() if name not in _NOT_SHARED}
+        shared["fail_on_broken"] = (
+            settings.checks_links
+        )  # It is never stored, yet changes how pages are read.
         offer = {
             "version": __version__,
             "crawl": meta.id,
             "run": os.urandom(6).hex(),
-            "settings": {name: value for name, value in meta.settings.items() if name not in _OWN}
-            | {
-                "fail_on_broken": settings.checks_links
-            },  # It is never stored, yet changes how pages are read.
+            "settings": shared,
             "used_secrets": meta.used_secrets,
             "used_script": meta.used_script,
             "spans_sites": len(store.sites.first(2)) > 1,
@@ -68,12 +70,14 @@ class Leadership:
             await lead.close()
 
 
-_OWN = {name for name, flag in FLAGS.items() if flag.of_worker} | {"known"}
-"""The settings that describe a machine, and so do not pass from the lead to a worker."""
-
-
-def connect(settings: Settings) -> Bus:
-    assert settings.redis is not None
-    server = Server(settings.redis, settings.job)
-    server.check()
-    return Bus(server)
+async def _vacant_epoch(bus: Bus, crawl_id: str) -> str:
+    """The epoch to take over from. Raises StateError if another crawl is alive under the job's name."""
+    with bus.server.naming_faults():
+        epoch, offer = await bus.current()
+        if epoch and offer.get("crawl") != crawl_id:
+            before = await bus.beats()
+            for _ in range(_BEATS_WATCHED):
+                await asyncio.sleep(BEAT)
+                if await bus.beats() > before:
+                    raise StateError(f"another crawl leads --job {bus.server.job} on {bus.server.name}")
+    return epoch

@@ -8,9 +8,8 @@ from contextlib import suppress
 from typing import Any
 
 from ..model import Claim, Outcome
-from . import messages
-from .bus import BEAT, Bus, Letter
-from .messages import LEAD
+from . import encoding
+from .bus import BEAT, LEAD, Bus, Letter
 from .server import FAULTS
 from .turns import AskedTurns
 
@@ -29,8 +28,8 @@ class RemoteFrontier:
         self.turns = AskedTurns(self._say)
         self._bus, self._epoch, self._lease = bus, epoch, lease
         self._claims: asyncio.Queue[Claim | None] = asyncio.Queue()
-        self._outbox: list[list[Any]] = [["join", *introduction]]
-        self._unsent: Letter | None = None
+        self._unsent: list[list[Any]] = [["join", *introduction]]
+        self._posting: Letter | None = None
         self._posted = asyncio.Event()
         self._letters_in = self._letters_out = 0
         self._heard_at = math.inf
@@ -49,7 +48,7 @@ class RemoteFrontier:
 
     def settle(self, claim: Claim, outcome: Outcome) -> None:
         self._check_lease()  # After a freeze, a timeout says nothing about the site.
-        self._say("settle", claim.ticket, messages.encode(claim.request.kind, outcome))
+        self._say("settle", claim.ticket, encoding.encode_outcome(claim.request.kind, outcome))
 
     def stop(self) -> None:
         self._is_stopping = self.turns.is_stopping = True
@@ -67,11 +66,11 @@ class RemoteFrontier:
         """Hand in what is finished, and give back the rest."""
         self._say("leave")
         with suppress(*FAULTS):
-            while (self._unsent or self._outbox) and await self._post():
+            while (self._posting or self._unsent) and await self._post():
                 pass
 
     def _say(self, *item: object) -> None:
-        self._outbox.append(list(item))
+        self._unsent.append(list(item))
         self._posted.set()
 
     def _check_lease(self) -> None:
@@ -105,7 +104,7 @@ class RemoteFrontier:
                 if word == "turn":
                     self.turns.hear(*details)
                 else:
-                    self._claims.put_nowait(messages.decode_claim(*details))
+                    self._claims.put_nowait(encoding.decode_claim(*details))
 
     async def _write(self) -> None:
         while True:
@@ -117,13 +116,13 @@ class RemoteFrontier:
                 await asyncio.sleep(BEAT)
                 continue
             with suppress(TimeoutError):
-                async with asyncio.timeout(0 if self._outbox else BEAT):
+                async with asyncio.timeout(0 if self._unsent else BEAT):
                     await self._posted.wait()
 
     async def _post(self) -> bool:
-        if self._unsent is None:
+        if self._posting is None:
             self._letters_out += 1
-            self._unsent, self._outbox = Letter(self.session, self._letters_out, self._outbox), []
-        is_current = await self._bus.post(self._epoch, [(LEAD, self._unsent)])
-        self._unsent = None
+            self._posting, self._unsent = Letter(self.session, self._letters_out, self._unsent), []
+        is_current = await self._bus.post(self._epoch, [(LEAD, self._posting)])
+        self._posting = None
         return is_current

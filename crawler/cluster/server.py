@@ -1,6 +1,7 @@
 """Connecting to Redis or Valkey, single or Cluster."""
 
-from collections.abc import Iterator
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
@@ -13,6 +14,7 @@ from redis.backoff import NoBackoff
 from redis.exceptions import RedisClusterException
 
 from ..model import StateError, UsageError
+from ..settings import Settings
 
 FAULTS = (redis.RedisError, RedisClusterException, OSError)
 _TIMEOUT = 5.0
@@ -28,6 +30,13 @@ class Server:
         self.job = job
         self._is_cluster = False
         self.has_bloom_filters = False
+
+    @classmethod
+    def connect(cls, settings: Settings) -> "Server":
+        assert settings.redis is not None
+        server = cls(settings.redis, settings.job)
+        server.check()
+        return server
 
     def key(self, *names: object, shard: int | None = None) -> str:
         """The keys of one shard, or of none, share a hash tag, so a script may use them together."""
@@ -74,6 +83,18 @@ class Server:
             yield
         except FAULTS as fault:
             raise StateError(self.describe(fault)) from None
+
+
+async def ask(command: Callable[..., Awaitable[Any]], *arguments: Any, **options: Any) -> Any:
+    """redis-py writes through `asyncio.wait_for`, which on Python 3.11 can swallow a cancellation."""
+    task = asyncio.current_task()
+    assert task is not None
+    cancellations = task.cancelling()
+    try:
+        return await command(*arguments, **options)
+    finally:
+        if task.cancelling() > cancellations:
+            raise asyncio.CancelledError
 
 
 def _accepts(client: Any, *command: object) -> bool:

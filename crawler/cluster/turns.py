@@ -15,7 +15,7 @@ from typing import Any
 
 from ..frontier.local import LocalFrontier
 from ..model import Claim, Outcome, Refusal
-from . import messages
+from . import encoding
 
 Say = Callable[..., None]
 
@@ -49,14 +49,14 @@ class AskedTurns:
         self._say("turn", "sent", -claim.ticket)
 
     def settle(self, claim: Claim, outcome: Outcome) -> None:
-        self._say("turn", "settle", -claim.ticket, messages.encode(claim.request.kind, outcome))
+        self._say("turn", "settle", -claim.ticket, encoding.encode_outcome(claim.request.kind, outcome))
 
     def take_back(self, claim: Claim) -> None:
         self._say("turn", "drop", -claim.ticket)
 
     def hear(self, word: str, number: int, *details: Any) -> None:
         if (waiting := self._waiting.get(number)) and not waiting.done():
-            waiting.set_result(Refusal(*details) if word == "refusal" else messages.decode_claim(*details))
+            waiting.set_result(Refusal(*details) if word == "refusal" else encoding.decode_claim(*details))
 
 
 class GivenTurns:
@@ -77,7 +77,7 @@ class GivenTurns:
         elif word == "sent":
             self._local.sent(self._given[number])
         elif word == "settle":
-            self._local.settle(self._given.pop(number), messages.decode(details[0], ""))
+            self._local.settle(self._given.pop(number), encoding.decode_outcome(details[0], ""))
         else:
             self._local.take_back(self._given.pop(number))
 
@@ -95,4 +95,4 @@ class GivenTurns:
             self._say("turn", "refusal", number, *turn)
         else:
             self._given[number] = turn
-            self._say("turn", "claim", number, *messages.encode_claim(turn._replace(ticket=-number)))
+            self._say("turn", "claim", number, *encoding.encode_claim(turn._replace(ticket=-number)))

@@ -17,9 +17,8 @@ from ..scraping import script_functions
 from ..settings import Settings, read_settings
 from ..stages import open_stages
 from .bus import BEAT, LEASE_MARGIN, Bus
-from .leadership import connect
 from .remote import LeaseLostError, RemoteFrontier
-from .server import FAULTS
+from .server import FAULTS, Server
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +36,7 @@ class Worker:
 
     async def work(self) -> None:
         """Until the crawl ends, or `stop` is called."""
-        async with aclosing(connect(Settings(**self._given))) as bus:
+        async with aclosing(Bus(Server.connect(Settings(**self._given)))) as bus:
             log.info("Waiting for --job %s on %s.", bus.server.job, bus.server.name)
             with suppress(*FAULTS):
                 if await bus.has_parts():  # No error, since parts that were killed leave their keys.

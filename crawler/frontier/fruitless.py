@@ -79,10 +79,8 @@ class FruitlessRequests:
         )
 
     def _refusal(self, host: int, counter: str, nesting: int, entry: Entry) -> Refusal | None:
-        what, limit = (
-            "sitemaps" if counter == _SITEMAPS else "imports",
-            self._settings.tuning.fruitless_requests,
-        )
+        what = "sitemaps" if counter == _SITEMAPS else "imports"
+        limit = self._settings.tuning.fruitless_requests
         if nesting > MAX_NESTING:
             detail = f"{what} are nested more than {MAX_NESTING} deep"
         elif self._count(host, counter) >= limit:

@@ -23,7 +23,7 @@ _LAST_REQUEST_SLACK = 1.0  # A killed run may have made a request this long afte
 class Hosts:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings, self._tuning = store, settings, settings.tuning
-        self.limits = Limits(settings, store.hosts.totals()[2])
+        self.limits = Limits(settings, store.hosts.totals().pages)
         self.changes = Changes()
         self.active: dict[int, Host] = {}
         self._idle: OrderedDict[int, Host] = OrderedDict()

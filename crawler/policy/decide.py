@@ -91,11 +91,7 @@ def target_kind(kind: int) -> Kind:
 def _final(entry: Entry, outcome: Outcome, settings: Settings) -> Record | Redirect:
     if (location := headers.location(outcome.response)) is None:
         return Record(outcome)
-    try:
-        url = urls.resolve(entry.request.url, location)
-    except ValueError:
-        url = None
-    if url is None:
+    if (url := headers.redirect_target(entry.request.url, outcome.response)) is None:
         return Redirect(urls.invalid_link(location))
     if entry.request.kind in PAGE_KINDS and requests.keeps_route(entry.request, settings.renders):
         url += urls.route(location if "#" in location else entry.request.url)  # RFC 9110, section 10.2.2.

@@ -60,6 +60,14 @@ def location(response: Response) -> str | None:
     return urls.from_header(values(response.headers, "location")[0].encode("latin-1"))
 
 
+def redirect_target(url: str, response: Response) -> str | None:
+    """The URL to which the response from `url` redirects, if that is a valid one on the web."""
+    try:
+        return None if (href := location(response)) is None else urls.resolve(url, href)
+    except ValueError:
+        return None
+
+
 def retry_after(response: Response) -> float:
     """The seconds that Retry-After asks for, or 0. A date is measured on the server's clock, if given."""
     if not (header := storable(response.headers, "retry-after")):

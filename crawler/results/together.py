@@ -25,10 +25,8 @@ def gather_all(folders: Sequence[StateFolder]) -> dict[str, Any]:
             each.append(stats.gather(folder, store))
             times.update(store.counts("ms"))
     _check_parts([it["settings"] for it in each])
-    totals, seconds = (
-        {name: sum(it[name] for it in each) for name in _TOTALS},
-        max(it["seconds"] for it in each),
-    )
+    totals = {name: sum(it[name] for it in each) for name in _TOTALS}
+    seconds = max(it["seconds"] for it in each)
     hosts = sorted((host for it in each for host in it["top_hosts"]), key=lambda host: -host["records"])
     states, settings = {it["state"] for it in each}, each[0]["settings"]
     return {

@@ -27,6 +27,7 @@ class Past(NamedTuple):
     passwords: seeds.Passwords = MappingProxyType({})
     troubled_hosts: Sequence[tuple[str, Standing]] = ()
     active_at: float = 0.0
+    crawl_id: str = ""
 
 
 def read_past(arguments: Arguments) -> Past:
@@ -36,7 +37,10 @@ def read_past(arguments: Arguments) -> Past:
     try:
         with arguments.folder.reading() as store:
             past = Past(
-                _starts_over(given, store), settings=_settings(given, store), active_at=store.meta.active_at
+                _starts_over(given, store),
+                settings=_settings(given, store),
+                active_at=store.meta.active_at,
+                crawl_id=store.meta.id,
             )
             if not given.get("restart"):
                 _check_same_part(given, store)
@@ -83,7 +87,7 @@ def _settings(given: Mapping[str, Any], store: Store) -> dict[str, Any]:
 
 def _has_reached_page_limit(store: Store) -> bool:
     limit = store.meta.settings.get("max_pages")
-    return limit is not None and store.hosts.totals()[2] >= limit
+    return limit is not None and store.hosts.totals().pages >= limit
 
 
 def _is_worth_keeping(store: Store, needs_its_seeds: bool) -> bool:

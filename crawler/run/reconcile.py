@@ -36,12 +36,8 @@ class Reconciler:
         blocklist: Blocklist,
         passwords: seeds.Passwords,
     ) -> None:
-        self._folder, self._sources, self._settings, self._store = (
-            arguments.folder,
-            arguments.sources,
-            settings,
-            store,
-        )
+        self._folder, self._sources = arguments.folder, arguments.sources
+        self._settings, self._store = settings, store
         self._admission, self._blocklist, self._passwords = admission, blocklist, dict(passwords)
         self.activity = "preparing the crawl"
 

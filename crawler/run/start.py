@@ -48,8 +48,11 @@ async def open_run(targets: Sequence[Target], given: Mapping[str, Any]) -> Async
         _check(arguments, settings, past)
         settings = within_file_limit(settings)
         fetcher = await _open_fetcher(arguments, settings, site, stack)
-        leadership = await _open_services(folder, settings, stack)
-        part = await _take_part(folder, settings, to_store, stack)
+        if settings.metrics_port:
+            from ..results.metrics import serve_metrics  # Slow to load, and most runs serve none.
+
+            stack.enter_context(serve_metrics(folder, settings.metrics_port))
+        leadership, part = await _join_job(settings, to_store, past.crawl_id, stack)
         if not existed:
             await _lock(folder, stack)
         if past.starts_over and (existed or not folder.exists()):
@@ -139,29 +142,19 @@ async def _open_fetcher(
     return fetcher
 
 
-async def _open_services(
-    folder: StateFolder, settings: Settings, stack: AsyncExitStack
-) -> "Leadership | None":
-    # Most runs use neither of these, and both are slow to load.
-    if settings.metrics_port:
-        from ..results.metrics import serve_metrics
+async def _join_job(
+    settings: Settings, to_store: Mapping[str, Any], crawl_id: str, stack: AsyncExitStack
+) -> tuple["Leadership | None", "Part | None"]:
+    """With --redis, a run is either a lead or a part."""
+    if not settings.redis:
+        return None, None
+    if settings.part:
+        from ..cluster.parts.place import take_place
 
-        stack.enter_context(serve_metrics(folder, settings.metrics_port))
-    if not settings.redis or settings.part:
-        return None
+        return None, await stack.enter_async_context(take_place(settings, to_store, crawl_id))
     from ..cluster.leadership import Leadership
 
-    return await stack.enter_async_context(Leadership.take(settings, folder))
-
-
-async def _take_part(
-    folder: StateFolder, settings: Settings, to_store: Mapping[str, Any], stack: AsyncExitStack
-) -> "Part | None":
-    if not (settings.redis and settings.part):
-        return None
-    from ..cluster.parts.place import take_place
-
-    return await stack.enter_async_context(take_place(settings, to_store, folder))
+    return await stack.enter_async_context(Leadership.take(settings, crawl_id)), None
 
 
 def _start_over(

@@ -8,7 +8,6 @@ Invariants:
 import asyncio
 import itertools
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
 from typing import Any
 
 from .. import model
@@ -107,13 +106,8 @@ class LoginFetcher:
     def __init__(
         self, login: Login, settings: Settings, fetcher: Fetcher, parsers: ParserPool, access: Access | None
     ) -> None:
-        self._login, self._settings, self._fetcher, self._parsers, self._access = (
-            login,
-            settings,
-            fetcher,
-            parsers,
-            access,
-        )
+        self._login, self._settings, self._access = login, settings, access
+        self._fetcher, self._parsers = fetcher, parsers
         self._tickets = itertools.count(-1, -1)
         self._pages = _LoginPages()
         self._closed_resources: set[str] = set()
@@ -121,6 +115,7 @@ class LoginFetcher:
         self._hosts: set[str] = set()
         self._first: urls.Origin | None = None
         self._last: tuple[str, int] | None = None
+        """The origin and the status of the login's latest answer."""
         self._delay, self._under_way = 0.0, 0
         self._is_open, self._is_quiet = asyncio.Event(), asyncio.Event()
         self._useless_logins, self._max_useless_logins = 0, _MAX_USELESS_LOGINS
@@ -147,7 +142,7 @@ class LoginFetcher:
             return response
         if not self._is_open.is_set():
             return response._replace(logged_out=True)
-        return await self._renew(claim, _target(claim.request, response))
+        return await self._renew(claim, headers.redirect_target(claim.request.url, response))
 
     def release(self, claim: Claim) -> None:
         self._fetcher.release(claim)
@@ -160,7 +155,9 @@ class LoginFetcher:
         self._delay = claim.delay
         await self._log_in()
         response = await self._fetcher.fetch(claim, lambda: None)
-        is_harmless = sent_to == _target(claim.request, response) and self._pages.clear_landing(sent_to)
+        is_harmless = sent_to == headers.redirect_target(
+            claim.request.url, response
+        ) and self._pages.clear_landing(sent_to)
         if claim.request.kind == Kind.RESOURCE and response.status == 401:
             self._closed_resources.add(_page(claim.request.url))
         elif self._is_refusal(claim.request, response):
@@ -174,16 +171,16 @@ class LoginFetcher:
 
     def _is_refusal(self, request: model.Request, response: model.Response) -> bool:
         if request.kind == Kind.RESOURCE:  # An app's documents are often public, and only its data is not.
-            is_new = (
-                len(closed := self._closed_resources) < _MAX_USELESS_LOGINS
-                and _page(request.url) not in closed
-            )
+            closed = self._closed_resources
+            is_new = len(closed) < _MAX_USELESS_LOGINS and _page(request.url) not in closed
             return response.status == 401 and is_new
         if request.kind not in PAGE_KINDS or response.status is None or response.status in request.accept:
             return False
         if 200 <= response.status < 300 and not self._pages.has(request.url):
             self._useless_logins, self._max_useless_logins = 0, _MAX_USELESS_LOGINS_ONCE_PROVED
-        return response.status == 401 or self._pages.turn_away(request, _target(request, response))
+        return response.status == 401 or self._pages.turn_away(
+            request, headers.redirect_target(request.url, response)
+        )
 
     async def _log_in(self) -> None:
         self._last, self._pages.fetched = None, []
@@ -208,18 +205,15 @@ class LoginFetcher:
         request = request._replace(kind=Kind.LOGIN)
         for _ in range(MAX_HOPS):
             response = await self._exchange(request)
-            if (target := _target(request, response)) is None:
+            if (target := headers.redirect_target(request.url, response)) is None:
                 return Response(request, response, await has_tree(self._parsers, request, response))
             request = requests.redirected(request, response.status or 0, target)
         raise _NoAnswerError(f"{urls.origin(request.url).url} redirects without end")
 
     async def _exchange(self, request: model.Request) -> model.Response:
         origin, settings = urls.origin(request.url), self._settings
-        own_delay = (
-            politeness.DEFAULT_DELAY * (not is_loopback(origin.host))
-            if settings.delay is None
-            else settings.delay
-        )
+        if (own_delay := settings.delay) is None:
+            own_delay = 0.0 if is_loopback(origin.host) else politeness.DEFAULT_DELAY
         if self._last is None:  # Each later one has been waited for already.
             await asyncio.sleep(max(self._delay, own_delay))
         self._hosts.add(origin.host)
@@ -254,10 +248,3 @@ def _is_at(form: str, url: str, source: str) -> bool:
         return False
     wanted, given = (set(urls.key(it).partition("?")[2].split("&")) for it in (form, url))
     return _page(source) != _page(form) or wanted <= given
-
-
-def _target(request: model.Request, response: model.Response) -> str | None:
-    if (location := headers.location(response)) is not None:
-        with suppress(ValueError):
-            return urls.resolve(request.url, location)
-    return None

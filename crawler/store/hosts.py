@@ -21,6 +21,13 @@ class Standing(NamedTuple):
     """The runs in a row in which it was set aside for giving no answer."""
 
 
+class Totals(NamedTuple):
+    hosts: int
+    queued: int
+    pages: int
+    """Those that count toward --max-pages."""
+
+
 class Hosts:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
@@ -51,12 +58,9 @@ class Hosts:
         rows = [(*standing, host) for host, standing in standings]
         self._db.executemany(f"UPDATE hosts SET {columns} WHERE id = ?", rows)
 
-    def totals(self) -> tuple[int, int, int]:
-        """Hosts, queued URLs, and the pages that count toward --max-pages."""
-        hosts, queued, pages = self._db.execute(
-            "SELECT count(*), total(queued), total(pages) FROM hosts"
-        ).fetchone()
-        return hosts, int(queued), int(pages)
+    def totals(self) -> Totals:
+        query = "SELECT count(*), total(queued), total(pages) FROM hosts"
+        return Totals(*map(int, self._db.execute(query).fetchone()))
 
     def queued(self, host: int) -> int:
         return int(self._db.execute("SELECT queued FROM hosts WHERE id = ?", (host,)).fetchone()[0])

@@ -10,8 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ...frontier.handover import Crossing
-from ..bus import ask
-from ..server import Server
+from ..server import Server, ask
 from .roster import Status
 
 _LIFETIME = 7 * 24 * 3600  # What an abandoned job's keys last.

@@ -28,8 +28,8 @@ log = logging.getLogger(__name__)
 
 _SHORTEST_PAUSE = 0.1
 _BUSY = 50  # Requests a second, from which larger batches are worth a longer pause.
-_SILENCE = 5.0
-_FAREWELL = 3.0
+_SILENCE = 5.0  # After this long, it says which parts it is waiting for.
+_FAREWELL = 3.0  # How long a part that is leaving tries to deliver its links.
 
 
 def longest_pause(parts: int) -> float:
@@ -106,11 +106,12 @@ class Part:
                     self._local.wake()
                 self._is_over = self._is_idle and self._has_all_ended(time.monotonic())
                 self._changed.set()
-                is_busy = self._claims > _BUSY * pause and not (self._is_idle or self._peers.has_backlog)
-                pause, self._claims = (
-                    longest_pause(self._own.parts) / (1 if is_busy or self._is_down else 5),
-                    0,
-                )
+                pause, self._claims = self._next_pause(pause), 0
+
+    def _next_pause(self, last: float) -> float:
+        """Short while a part may be waiting for links. Otherwise long, which makes larger batches."""
+        is_busy = self._claims > _BUSY * last and not (self._is_idle or self._peers.has_backlog)
+        return longest_pause(self._own.parts) / (1 if is_busy or self._is_down else 5)
 
     async def leave(self) -> None:
         """Deliver what can be in a moment, and tell the others not to wait for this part."""

@@ -4,13 +4,12 @@ import asyncio
 import os
 import time
 from collections.abc import AsyncIterator, Mapping
-from contextlib import aclosing, asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager
 from typing import Any
 
-from ...model import StateError, UsageError
+from ...model import UsageError
 from ...policy.parts import Split
 from ...settings import Settings
-from ...store.folder import StateFolder
 from ..server import Server
 from . import roster
 from .board import Board
@@ -23,21 +22,16 @@ _PAUSES_WATCHED = 6
 
 
 @asynccontextmanager
-async def take_place(
-    settings: Settings, stored: Mapping[str, Any], folder: StateFolder
-) -> AsyncIterator[Part]:
+async def take_place(settings: Settings, stored: Mapping[str, Any], crawl_id: str) -> AsyncIterator[Part]:
     """Raises UsageError if a part that is running has this number, or disagrees with this one."""
-    assert settings.redis and settings.part
-    split, crawl = Split(settings.part), ""
+    assert settings.part
+    split = Split(settings.part)
     if split.count > MAX_PARTS:
         raise UsageError(f"--redis joins at most {MAX_PARTS} parts, not {split.count}")
-    with suppress(StateError), folder.reading() as store:
-        crawl = store.meta.id
     own = Status(
-        split.own, split.count, crawl, os.urandom(6).hex(), time.time(), roster.terms(settings, stored)
+        split.own, split.count, crawl_id, os.urandom(6).hex(), time.time(), roster.terms(settings, stored)
     )
-    server = Server(settings.redis, settings.job)
-    server.check()
+    server = Server.connect(settings)
     async with aclosing(Board(server)) as board:
         with server.naming_faults():
             found = await _without_conflict(board, own)

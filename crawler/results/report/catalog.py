@@ -37,7 +37,7 @@ class Catalog:
         self._places: dict[str, int] = {}
         self._places_by_id: dict[int, int] = {}
         self._lists: list[dict[str, Any]] = []
-        self.totals = {**inventory.count_by_type(store), "queued": store.hosts.totals()[1]}
+        self.totals = {**inventory.count_by_type(store), "queued": store.hosts.totals().queued}
         self.kept: dict[str, int] = {}
         """How many are listed, by type and by reason for skipping."""
         self.fetched_ids: list[int] = []

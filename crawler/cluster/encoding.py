@@ -6,9 +6,7 @@ from typing import Any
 from ..model import Claim, Facts, Kind, Links, Outcome, Response
 from ..policy import requests
 
-LEAD = "lead"
-"""The name of the lead's stream, and the worker's name on the lead's own pages."""
-# Not the others, since a Set-Cookie may be a secret.
+# Only these headers leave a worker, since a Set-Cookie may be a secret.
 _READ_BY_THE_LEAD = {
     "content-type",
     "date",
@@ -28,7 +26,7 @@ def decode_claim(ticket: int, request: list[Any], *rest: Any) -> Claim:
     return Claim(ticket, requests.restored(*request), *rest)
 
 
-def encode(kind: int, outcome: Outcome) -> list[Any]:
+def encode_outcome(kind: int, outcome: Outcome) -> list[Any]:
     response, facts, _ = outcome
     body = response.body if kind == Kind.ROBOTS else b""  # Any other has been parsed already.
     urls, fingerprints, kinds = facts.links
@@ -37,7 +35,7 @@ def encode(kind: int, outcome: Outcome) -> list[Any]:
     return [response._asdict() | {"body": None, "headers": headers}, facts[1:], urls, *packed]
 
 
-def decode(encoded: list[Any], worker: str) -> Outcome:
+def decode_outcome(encoded: list[Any], worker: str) -> Outcome:
     response, facts, urls, *packed = encoded
     body, fingerprints, kinds = map(b64decode, packed)
     return Outcome(
