@@ -16,7 +16,6 @@ from sites import Answer, first, to, until, web
 from crawler import StateError
 from crawler.bloom import ScalableBloomFilter
 from crawler.frontier.seen import keys
-from crawler.store import folder
 from crawler.store.database import Store
 
 
@@ -194,7 +193,7 @@ def test_a_restart_that_is_cut_short_at_any_step_is_finished(serve, crawl, crawl
     site, allowed = serve({...: web(9)}), iter(range(steps))
     crawl(f"{site.url}/0", warc=True, depth=1)
     with monkeypatch.context() as patch, suppress(KilledError):
-        patch.setattr(folder.Path, "replace", dying(Path.replace))
+        patch.setattr(os, "replace", dying(os.replace))  # The system call by which files change places.
         crawl(restart=True)
     assert len(crawl()) == 4
     if steps:

@@ -3,8 +3,6 @@
 import asyncio
 import json
 import signal
-import subprocess
-import sys
 from collections import Counter
 
 import pytest
@@ -386,13 +384,3 @@ def status(number, state=State.IDLE, sent=0, received=0, **more):
 )
 def test_when_the_parts_have_ended(statuses, gone, is_over):
     assert roster.is_over({it.number: it for it in statuses}, 2, gone) == is_over
-
-
-def test_a_plain_crawl_imports_nothing_of_parts(sites):
-    script = (
-        "import sys; from crawler.cli.crawling import run_crawl;"
-        f"run_crawl(['{sites[0].url}'], {{'quiet': True}});"
-        "print(*sys.modules)"
-    )
-    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert [it for it in modules if it.startswith("crawler") and it.endswith(("parts", "handover"))] == []

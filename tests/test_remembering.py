@@ -1,12 +1,13 @@
 """What is remembered across crawls: known URLs, the blocklist, refresh and diff."""
 
 import threading
+from contextlib import ExitStack
 
 import pytest
 from sites import HANG_UP, MISSING, Answer, moved, plain, to, until, web
 
 from crawler import UsageError
-from crawler.frontier import blocklist
+from crawler.frontier.blocklist import Blocklist
 from crawler.store.blocklist import BlockedHosts
 
 
@@ -69,12 +70,10 @@ def test_a_running_crawl_follows_the_blocklist(serve, crawl):
     assert blocked.paths.total() == 151
 
 
-def test_the_blocklists_filter_never_blocks_by_mistake(tmp_path, monkeypatch):
-    monkeypatch.setattr(blocklist, "_ERROR_RATE", 0.9)
-    monkeypatch.setattr(blocklist, "_LEAST_CAPACITY", 10)
+def test_the_blocklists_filter_never_blocks_by_mistake(tmp_path):
     names = [f"h{n}.test" for n in range(300)]
-    with BlockedHosts.open(tmp_path / "b") as hosts, blocklist.ExitStack() as cleanup:
-        seen = blocklist.Blocklist(tmp_path / "b", cleanup)
+    with BlockedHosts.open(tmp_path / "b") as hosts, ExitStack() as cleanup:
+        seen = Blocklist(tmp_path / "b", cleanup, headroom=10, error_rate=0.9)
         for change, listed, expected in (
             (hosts.add, names[:200], names[:200]),
             (hosts.remove, names[190:], names[:190]),

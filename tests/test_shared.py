@@ -1,6 +1,7 @@
 """A crawl shared between processes, and what can go wrong with it."""
 
 import asyncio
+import json
 import signal
 import sys
 import time
@@ -138,14 +139,16 @@ def test_redis_restarts_empty(shared, server):
     shared.worker.ends()
 
 
-def test_what_cannot_join_is_refused(shared, server, crawls, monkeypatch):
+def test_what_cannot_join_is_refused(shared, server, crawls):
     shared.start()
     with pytest.raises(StateError, match="another crawl leads --job default"):
         crawls("rival")(shared.site.url, redis=server.url)
     assert not crawls("rival").state.exists()
     assert len(crawls("apart")(f"{shared.site.url}/399", redis=server.url, job="apart", depth=0)) == 1
-    monkeypatch.setattr(working, "__version__", "0.0.1")
-    with pytest.raises(UsageError, match=r"this is 0\.0\.1"):
+    job = "bloom-crawler:{default}:job"
+    offer = json.loads(server.client.hget(job, "offer"))
+    server.client.hset(job, "offer", json.dumps(offer | {"version": "0.0.1"}))
+    with pytest.raises(UsageError, match=r"the lead runs bloom-crawler 0\.0\.1"):
         asyncio.run(working.Worker({"redis": server.url}).work())
 
 

@@ -12,16 +12,17 @@ from ..bloom import CountingBloomFilter
 from ..policy import urls
 from ..store.blocklist import BlockedHosts
 
-_ERROR_RATE = 0.01
-_LEAST_CAPACITY = 10_000
 _MANY_CHANGES = 10_000  # Past this, building anew in batches beats following them one by one.
 
 
 class Blocklist:
-    def __init__(self, path: Path, cleanup: ExitStack) -> None:
-        self._path, self._cleanup = path, cleanup
+    def __init__(
+        self, path: Path, cleanup: ExitStack, headroom: int = 10_000, error_rate: float = 0.01
+    ) -> None:
+        """The filter is built with room for `headroom` more hosts than are listed."""
+        self._path, self._cleanup, self._headroom = path, cleanup, headroom
         self._hosts: BlockedHosts | None = None
-        self._filter = CountingBloomFilter(_LEAST_CAPACITY, _ERROR_RATE)
+        self._filter = CountingBloomFilter(headroom, error_rate)
         self._version = 0
         self.last_lift = 0
         self.covering = lru_cache(8192)(self._covering)
@@ -36,7 +37,8 @@ class Blocklist:
             if not (changes := (version := hosts.version()) - self._version):
                 return False
             if changes > _MANY_CHANGES or len(self._filter) + changes > self._filter.capacity:
-                self._filter = CountingBloomFilter(hosts.count() * 5 // 4 + _LEAST_CAPACITY, _ERROR_RATE)
+                capacity = hosts.count() * 5 // 4 + self._headroom
+                self._filter = CountingBloomFilter(capacity, self._filter.error_rate)
                 self._filter.add_many(hosts)
             else:
                 for name, is_blocked in hosts.changes(self._version):
