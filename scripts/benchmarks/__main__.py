@@ -16,11 +16,13 @@ from . import (
     scraping,
     shared,
     speed,
+    web,
 )
 
 commands = [
     speed.speed,
     speed.start,
+    web.web,
     broad.polite,
     broad.hosts,
     scale.scale,

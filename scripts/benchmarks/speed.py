@@ -25,8 +25,10 @@ from .measuring import (
 )
 from .servers import Server, generate_site, nginx
 
+PYTHON_MANUAL = Path("/usr/share/doc/python3.11/html")
+HEADING = ["Pages", "Runs", "Pages/s", "CPU ms a page", "MB"]
 _SITES = {
-    "python": Path("/usr/share/doc/python3.11/html"),
+    "python": PYTHON_MANUAL,
     "postgresql": Path("/usr/share/doc/postgresql-doc-15/html"),
     "generated": None,
 }
@@ -74,21 +76,22 @@ def speed(sites: Sequence[str], only: str, runs: int, pages: int, beside: Path |
             check(root.is_dir(), f"{root} is missing: install python3.11-doc and postgresql-doc-15")
             with nginx(root, folder) as server:
                 print_table(
-                    [name, "Pages", "Runs", "Pages/s", "CPU ms a page", "MB"],
-                    _compare(server, _commands(f"{server.url}/index.html", beside, only), runs),
+                    [name, *HEADING],
+                    compare(server, _commands(f"{server.url}/index.html", beside, only), runs),
                 )
 
 
-def _compare(server: Server, commands: dict[str, list[object]], runs: int) -> Iterator[list[object]]:
+def compare(server: Server, commands: dict[str, list[object]], runs: int) -> Iterator[list[object]]:
     usages: dict[str, list[Usage]] = defaultdict(list)
-    expected: set[str] = set()
+    expected: set[tuple[str, str]] = set()
     for _ in range(runs):  # In rounds, so that a slow spell of the machine falls on all alike.
         for name, command in commands.items():
             if any(usage.seconds > _SLOW for usage in usages[name]):
                 continue
             with scratch() as folder:
                 usages[name].append(measure(command, (0, _WGET_MET_A_404), cwd=folder))
-            got = {it.path for it in server.take_requests() if it.status == 200 and it.path.endswith(".html")}
+            answered = (it for it in server.take_requests() if it.status == 200)
+            got = {(it.host, it.path) for it in answered if it.path.endswith(".html")}
             expected = expected or got
             check(got == expected, f"{name} differs in these pages: {sorted(got ^ expected)[:5]}")
     for name, its in usages.items():

@@ -1,4 +1,4 @@
-"""URL stock|tuned: crawl a site with Scrapy, and write each page's URL and title."""
+"""URL... stock|tuned: crawl a site, or many seeds' folders, and write each page's URL and title."""
 
 import sys
 from collections.abc import Iterator
@@ -10,12 +10,13 @@ from scrapy.crawler import CrawlerProcess
 from scrapy.http import HtmlResponse
 from scrapy.linkextractors import LinkExtractor
 
-SEED, MODE = sys.argv[1:]
-SITE = urljoin(SEED, "/")
+*SEEDS, MODE = sys.argv[1:]
+SCOPE, AT_ONCE = ("/", 32) if len(SEEDS) == 1 else (".", 100)
 SETTINGS = {"FEEDS": {"pages.jsonl": {"format": "jsonlines"}}, "LOG_LEVEL": "WARNING", "DOWNLOAD_DELAY": 0}
 TUNING = {
-    "CONCURRENT_REQUESTS": 32,
+    "CONCURRENT_REQUESTS": AT_ONCE,
     "CONCURRENT_REQUESTS_PER_DOMAIN": 32,
+    "SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue",
     "COOKIES_ENABLED": False,
     "REFERER_ENABLED": False,
     "TELNETCONSOLE_ENABLED": False,
@@ -24,11 +25,11 @@ TUNING = {
 
 
 class Site(Spider):  # type: ignore[misc]
-    name, start_urls = "site", (SEED,)
+    name, start_urls = "site", SEEDS
 
     def __init__(self) -> None:
         super().__init__()
-        self.extractor, self.seen = LinkExtractor(allow=f"^{SITE}"), {SEED}
+        self.extractor, self.seen = LinkExtractor(allow=f"^{urljoin(SEEDS[0], SCOPE)}"), set(SEEDS)
 
     def parse(self, response: Any) -> Iterator[object]:
         if not isinstance(response, HtmlResponse):
@@ -38,8 +39,9 @@ class Site(Spider):  # type: ignore[misc]
             yield from response.follow_all(self.extractor.extract_links(response))
             return
         # Most of Scrapy's time goes on extracting links and on making requests that it then drops.
+        scope = urljoin(response.url, SCOPE)
         for href in {href.partition("#")[0] for href in response.selector.root.xpath("//a/@href")}:
-            if (url := urljoin(response.url, href)).startswith(SITE) and url not in self.seen:
+            if (url := urljoin(response.url, href)).startswith(scope) and url not in self.seen:
                 self.seen.add(url)
                 yield Request(url, dont_filter=True)
 
