@@ -6,11 +6,11 @@ and leaves `x-gzip` and stacked codings alone. Browsers show all of these, so we
 
 import io
 import sys
-import zlib
 from collections.abc import Callable
 from typing import Any
 
 import brotli
+from zlib_ng import zlib_ng as zlib  # It inflates twice as fast as Python's own.
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -50,7 +50,7 @@ def areas(scope: str, url: str) -> Iterator[str]:
 
 
 def _path(url: str) -> str:
-    return urls.target(urls.key(urls.document(url))).partition("?")[0]
+    return urls.target(urls.key(urls.document(url).partition("?")[0]))
 
 
 class Scope:
