@@ -141,6 +141,15 @@ SHELL = "<title>App</title><div id=app></div><script>data={}</script>"
         (("/a", page("T")), ("/b", page("U", "x", NAMES_A)), Worth.NOTHING),
         (("/a", page("Tea", "", NAMES_HOME)), ("/b", page("Cup", "", NAMES_HOME)), Worth.FIND),
         (("/?p=1", page("Page 1", "", NAMES_HOME)), ("/?p=2", page("Page 2", "", NAMES_HOME)), Worth.NOTHING),
+        (("/a", page("T", "<video poster=1></video>")),
+         ("/b", page("T", "<video poster=2></video>")), Worth.NEW),
+        (("/a", page("T", "<a href=tel:1>1</a>")), ("/b", page("T", "<a href=tel:2>2</a>")), Worth.NEW),
+        (("/a", page("T", "<textarea>x</textarea>")), ("/b", page("T", "<textarea>y</textarea>")), Worth.NEW),
+        (("/a", page("T")), ("/b", page("U", f"<textarea>{prose(1)}</textarea>", NOINDEX)), Worth.NOTHING),
+        (("/2026-05-01", page("Mai 2026", grid(31))), ("/2027-05-01", page("Mai 2027", grid(31))),
+         Worth.NOTHING),
+        (("/2026-05-01", page("T", grid(23) + "<p>14")), ("/2026-05-02", page("T", grid(23) + "<p>15")),
+         Worth.NEW),
         (("/a", page("T", BACKGROUND.format(1))), ("/b", page("T", BACKGROUND.format(2))), Worth.NEW),
         (("/2026-05", page("5/2569", grid(31))), ("/2027-05", page("5/2570", grid(31))), Worth.NOTHING),
         (("/s?a=1&b=2", page("Tea cup")), ("/s?a=1&b=3", page("Cup tea", RELATED)), Worth.FIND),
@@ -404,6 +413,17 @@ def test_many_plain_links_of_a_sample_are_closed_only_if_they_stand_for_queries(
     other = moved("/list?all") if are_aliases else page("Nothing", "", NOINDEX)
     pages = crawl(serve({"/": page("Home", to("/list")), **lists, ...: other}).url)
     assert len(pages.keys() & names) == fetched
+
+
+def test_rare_real_pages_earn_their_pattern_longer_gaps(serve, crawl):
+    """Samples come in no order that a site can know, so this one answers by count."""
+    visits, real = count(1), (20, 70, 170)
+
+    def item(visit):
+        return page("Item", prose(n) if (n := next(visits)) in real else "Sold out")
+
+    listing = page("List", to(*(f"/item?id={n}" for n in range(180))), NOINDEX)
+    assert len(crawl(serve({"/": page("Home", to("/list")), "/list": listing, ...: item}).url)) == 182
 
 
 def test_links_that_wait_count_as_queued(serve, crawl):

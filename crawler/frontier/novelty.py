@@ -8,7 +8,7 @@ Invariants:
 from collections.abc import Sequence
 from functools import lru_cache, partial
 
-from ..model import PAGE_KINDS, Entry, Kind, unpack
+from ..model import PAGE_KINDS, Entry, Facts, Kind, unpack
 from ..policy import formats, headers, novelty, patterns, sampling, urls
 from ..policy.decide import MAX_HOPS
 from ..policy.novelty import Signature, Standing, Worth, hashed
@@ -45,33 +45,29 @@ class Novelty:
         if redirect or status >= 300 or kind == Kind.SITEMAP or _is_an_export(settled):
             return Worth.NOTHING
         site = urls.origin(url).site
-        if facts.signature is None:
-            if facts.title and not facts.noindex:
-                self._note_indexable(site)
-            is_a_file = not facts.title and response.digest is not None
-            is_copy = is_a_file and not self._any_unseen(site, entry.id, [response.digest or 0])
-            return Worth.NOTHING if is_copy else Worth.NEW
-        if not facts.noindex:
+        if (facts.signature or facts.title) and not facts.noindex:
             self._note_indexable(site)
-        is_left_out = facts.noindex and self._learned.has_seen(hashed(f"indexable {site}"))
-        standing = novelty.standing(url, facts.canonical, is_left_out)
+        if facts.signature:
+            return self._worth_by_signature(entry, site, facts, Signature.decode(facts.signature))
+        if facts.title or response.digest is None:  # The parser signs no page that is plainly its own.
+            return Worth.NEW
+        return Worth.NEW if self._any_unseen(site, entry.id, [response.digest]) else Worth.NOTHING
+
+    def _worth_by_signature(self, entry: Entry, site: str, facts: Facts, signature: Signature) -> Worth:
         # The first page with this body may have had a title of its own, and so no signature.
         if (first := self._learned.first_with_body(entry.id)) and urls.origin(first).site == site:
             return Worth.NOTHING
-        any_unseen = partial(self._any_unseen, site, entry.id)
-        signature, is_combination = Signature.decode(facts.signature), patterns.is_combination(url)
-        kinds = facts.links.kinds
-        if (
-            standing == Standing.DISOWNED
-            and is_combination
-            and Kind.NOFOLLOW in kinds
-            and Kind.PAGE not in kinds
-        ):
+        url, kinds = entry.request.url, facts.links.kinds
+        is_left_out = facts.noindex and self._learned.has_seen(_indexable_mark(site))
+        standing = novelty.standing(url, facts.canonical, is_left_out)
+        is_combination = patterns.is_combination(url)
+        is_nofollow = Kind.NOFOLLOW in kinds and Kind.PAGE not in kinds
+        if standing == Standing.DISOWNED and is_combination and is_nofollow:
             return Worth.NOTHING  # The site wants neither the page nor its links, as with a tool's screens.
-        return novelty.worth(signature, standing, is_combination, any_unseen)
+        return novelty.worth(signature, standing, is_combination, partial(self._any_unseen, site, entry.id))
 
     def _indexable(self, site: str) -> None:
-        self._learned.any_unseen([hashed(f"indexable {site}")], 0)
+        self._learned.any_unseen([_indexable_mark(site)], 0)
 
     def _any_unseen(self, within: str, url_id: int, hashes: Sequence[int]) -> bool:
         salt = hashed(within)
@@ -84,10 +80,12 @@ class Novelty:
             self._suspicions.find(entry.request, wording, entry.id)
         if worth == Worth.NEW:
             if "?" in url:
-                self._learned.reopen(self._own_pattern(settled), finds=1)
+                own = self._learned.add_pattern(settled.host, patterns.pattern(url), sampling.patience(url))
+                self._learned.note_new_page(own, sampling.patience_a_miss(url))
             if self.all_are_new:
                 return
-        asked = self._asked_for(entry)
+        # A redirect's target stands for the URL that led to it.
+        asked = unpack(entry.chain)[0] if entry.chain else entry.id
         sample = self._learned.sampled_by(asked)
         if not settled.redirect and settled.kind != Kind.SITEMAP:  # A sitemap's entries are always fetched.
             self._learned.set_new(entry.id, worth == Worth.NEW)
@@ -104,22 +102,15 @@ class Novelty:
         if worth == Worth.FIND:
             self._extend(url)
 
-    def _own_pattern(self, settled: Settled) -> int:
-        url = settled.entry.request.url
-        return self._learned.add_pattern(settled.host, patterns.pattern(url), sampling.patience(url))
-
     def _note_overview(self, parent: str, url: str) -> None:
         """Where months link to days, the months are followed, which takes a thirtieth of the requests."""
         if sampling.is_overview(parent, url):
-            self._learned.any_unseen([~hashed(it.name) for it in patterns.positions(url)], 0)
-
-    def _asked_for(self, entry: Entry) -> int:
-        """A redirect's target stands for the URL that led to it."""
-        return unpack(entry.chain)[0] if entry.chain else entry.id
+            self._learned.any_unseen(list(map(_only_sampled_mark, patterns.positions(url))), 0)
 
     def _miss(self, settled: Settled, sample: Pattern | None, wording: int | None) -> None:
         entry, url = settled.entry, settled.entry.request.url
         if sample and sample.name.endswith(sampling.ALIASES) and not entry.chain:
+            # Only a redirect to a query misses. Any other answer shows that the folder has pages of its own.
             if "?" in (settled.redirect or ""):
                 self._learned.count_miss(sample.id)
             else:
@@ -146,7 +137,8 @@ class Novelty:
             return self._any_unseen(sampling.branch(sample.name, url), entry.id, [wording])
         if "?" in url or sampling.patience(url) == sampling.DATED_PATIENCE:
             return False
-        return all([self._any_unseen(it.name, entry.id, [wording]) for it in patterns.positions(url)])  # noqa: C419
+        unseen = [self._any_unseen(it.name, entry.id, [wording]) for it in patterns.positions(url)]
+        return all(unseen)  # Every series has remembered the wording, whatever the first one said.
 
     def _credit_referrers(self, url_id: int, worth: Worth) -> None:
         url = self._store.urls.get(url_id)
@@ -159,14 +151,24 @@ class Novelty:
                 self._reopen(sample, worth == Worth.NEW)
 
     def _reopen(self, pattern: Pattern, is_real: bool) -> None:
-        """A real page earns the pattern its full patience, but no more: all filters lead to products."""
+        """Only the first real page counts as a find here, since every filter leads to some product."""
         self._learned.reopen(pattern.id, finds=int(is_real and not pattern.finds))
 
     def _extend(self, url: str) -> None:
         """Follow each of the URL's series from here."""
         for series, position in patterns.positions(url).items():
-            if not self._learned.has_seen(~hashed(series.name)):
+            if not self._learned.has_seen(_only_sampled_mark(series)):
                 self._learned.add_origin(hashed(series.name), position, patterns.longest_reach(series))
+
+
+def _indexable_mark(site: str) -> int:
+    """Stored once the site has shown an indexable page."""
+    return hashed(f"indexable {site}")
+
+
+def _only_sampled_mark(series: patterns.Series) -> int:
+    """Stored for a series of days whose months are followed in its place."""
+    return ~hashed(series.name)
 
 
 def route_to(store: Store, url_id: int) -> tuple[Url, Url]:

@@ -5,7 +5,7 @@ Every call here belongs inside a transaction.
 Invariants:
 - Only a link of a page that is not new waits. It waits outside the queue, and what is queued is fetched.
 - A host gives samples only when it has nothing else to do, so the last samples have all been judged.
-- A pattern that is open, or has a link within reach of a find, is due until it has no such link left.
+- A pattern is due while it is open and has links, and while it has a link within reach of a find.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -23,8 +23,8 @@ from ..store.sampling import Pattern, Waiting, is_sampled
 from .novelty import Novelty, route_to
 from .suspicions import Suspicions
 
-_LARGEST_ROUND = 1000
 _MOST_DERIVED = 100
+"""A host's patterns that were first met on samples and have had no find. Further ones share a count."""
 
 
 class Sampler:
@@ -99,9 +99,10 @@ class Sampler:
         misses_on = cache(self._learned.misses_on)
         for pattern in due:
             left = sampling.misses_left(self._patience(pattern, misses_on), pattern.misses, pattern.finds)
-            taken = self._learned.take(pattern.id, _LARGEST_ROUND, depths[pattern.host], in_reach=True)
+            depth = depths[pattern.host]
+            taken = self._learned.take(pattern.id, sampling.LARGEST_ROUND, depth, in_reach=True)
             if (room := sampling.round_size(left, pattern.misses, pattern.streak) - len(taken)) > 0:
-                taken += self._learned.take(pattern.id, room, depths[pattern.host], in_reach=False)
+                taken += self._learned.take(pattern.id, room, depth, in_reach=False)
             self._learned.update_due(pattern.id, is_open=left > 0)
             if taken:
                 yield pattern.id, self._routes(taken)
@@ -114,7 +115,7 @@ class Sampler:
         return patience
 
     def _routes(self, taken: Sequence[Waiting]) -> list[Found]:
-        """The URL is empty if another route has admitted it since."""
+        """Each link once, by its shortest route. Its URL is empty if another route has admitted it since."""
         routes = []
         for it in {it.fingerprint: it for it in sorted(taken, key=lambda it: -it.depth)}.values():
             skip = self._store.skips.get(it.fingerprint)

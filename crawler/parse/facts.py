@@ -115,7 +115,8 @@ class Parser:
                 sketch=signatures.sketch(tree) if options.sketches and job.kind in PAGE_KINDS else None,
             )
         if self._needs_signature(job, head, facts, tree):
-            facts = facts._replace(signature=signatures.sign(tree, job.url, facts, resolver))
+            signature = signatures.sign(tree, job.url, facts, self._is_noindex(job, head), resolver)
+            facts = facts._replace(signature=signature)
         if options.content:  # This comes last, since it prunes the tree.
             from .content import of_page
 
@@ -147,9 +148,13 @@ class Parser:
     def _needs_signature(self, job: Job, head: Head, facts: Facts, tree: LexborHTMLParser) -> bool:
         if not self._options.signatures or job.kind not in PAGE_KINDS:
             return False
+        return not self._titles.is_plainly_new(
+            job.url, facts, self._is_noindex(job, head), len(job.body), tree
+        )
+
+    def _is_noindex(self, job: Job, head: Head) -> bool:
         tags = [*headers.values(job.headers, "x-robots-tag"), *head.robots]
-        noindex = bool(tags) and "noindex" in robots.directives(tags, self._options.token)
-        return not self._titles.is_plainly_new(job.url, facts, noindex, len(job.body), tree)
+        return bool(tags) and "noindex" in robots.directives(tags, self._options.token)
 
     def _markup(
         self,

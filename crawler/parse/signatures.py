@@ -11,20 +11,21 @@ from ..model import Facts, Kind
 from ..policy import dates, patterns, sketches, urls
 from ..policy.novelty import Signature, hashed, names_another
 from .resolving import Resolver
+from .scripts import SHELL_TEXT
 
 PASSAGE_LENGTH = 100
 MAX_HASHES = 5000
 """Of each sort, for one page."""
 
-_SHELL_LENGTH = 200
 _REMEMBERED_TITLES = 100_000
 _MOST_CHARACTERS = 1_000_000
-_UNSEEN = ["script", "style", "noscript", "template", "svg", "select", "button", "textarea"]
+_UNSEEN = ["script", "style", "noscript", "template", "svg", "select", "button"]
 _FURNITURE = (
     "nav, [role=navigation], [role=search], [role=banner], [role=contentinfo], [role=complementary], "
     ":is(aside, footer):not(article *), body > header"
 )
-_PICTURES = "img, object, [src], [srcset], [style*='url(']"
+_PICTURES = "img, object, [src], [srcset], [poster], [style*='url(']"
+_LINKS = "a[href]:not([href^='mailto:'], [href^='tel:'])"
 _BACKGROUND = re.compile(r"""url\(["' ]*([^"')]+)""")
 _INLINE_TAG = re.compile(
     r"</?(?:a|abbr|b|bdi|big|cite|code|em|font|i|kbd|mark|q|s|small|span|strong|sub|sup|time|tt|u|var)"
@@ -68,12 +69,12 @@ class Titles:
         return len(self._titles) > before
 
 
-def sign(tree: LexborHTMLParser, url: str, facts: Facts, resolver: Resolver) -> str | None:
+def sign(tree: LexborHTMLParser, url: str, facts: Facts, noindex: bool, resolver: Resolver) -> str | None:
     if tree.body is None:
         return None
     target = patterns.decoded_target(url)
     dated, is_combination = patterns.date_of(url, _pages(facts)), patterns.is_combination(url)
-    text, hints = _read(tree, tree.body, resolver), []
+    text, hints = _read(tree, tree.body, resolver, noindex), list[str]()
     blocks = [facts.title or "", *text.blocks]
     if not dated and (text.is_shell or not (any(blocks) or text.pictures or is_combination)):
         # Once it has some text, as after rendering, a page that differs only by its links is a copy.
@@ -81,9 +82,7 @@ def sign(tree: LexborHTMLParser, url: str, facts: Facts, resolver: Resolver) -> 
         return Signature(whole, whole, [whole]).encode()
     blocks += text.scripts
     if dated:
-        mask = dates.DateMask(target, dated)
-        split = [mask.split(block) for block in blocks]
-        blocks, hints = [kept for kept, _ in split], [word for _, words in split for word in words]
+        blocks, hints = dates.DateMask(target, dated).apply(blocks)
     if is_combination and not patterns.is_a_listing(choices := patterns.choices(url, _pages(facts))):
         said = "\n".join(blocks)  # It may be a product whose name recombines words that others have had.
         hints.append(_without_echoes(said, set(_DIGITS.findall(target))) if choices else said)
@@ -109,25 +108,27 @@ class _Text(NamedTuple):
     """If the page has nothing else to show, the data in its scripts may be its content."""
 
 
-def _read(tree: LexborHTMLParser, body: LexborNode, resolver: Resolver) -> _Text:
+def _read(tree: LexborHTMLParser, body: LexborNode, resolver: Resolver, noindex: bool) -> _Text:
     blocks, pictures = [], []
     for part in _main_parts(body):
+        if noindex:  # A form for editing restates another page.
+            part.strip_tags(["textarea"], recursive=True)
         pictures += [resolver.url(it) or it for it in map(_picture, part.css(_PICTURES)) if it]
-        for link in reversed(part.css("a[href]")):
+        for link in reversed(part.css(_LINKS)):
             link.decompose()
         markup = _INLINE_TAG.sub("", part.html or "").replace("&nbsp;", " ")
         blocks += [" ".join(it.split()) for it in _TAG.split(markup) if _WORD_CHARACTER.search(it)]
-    if sum(map(len, blocks)) >= _SHELL_LENGTH or not (scripts := tree.css("script")):
+    if sum(map(len, blocks)) >= SHELL_TEXT or not (scripts := tree.css("script")):
         return _Text(blocks, pictures, False, [])
     visible = body.clone()
     visible.strip_tags(_UNSEEN, recursive=True)
-    is_shell = len(" ".join(visible.text().split())) < _SHELL_LENGTH
+    is_shell = len(" ".join(visible.text().split())) < SHELL_TEXT
     return _Text(blocks, pictures, is_shell, [it.text() for it in scripts] if is_shell or not blocks else [])
 
 
 def _picture(node: LexborNode) -> str | None:
     attributes = node.attributes
-    sources = [attributes.get(name) for name in ("data-src", "src", "srcset", "data")]
+    sources = [attributes.get(name) for name in ("data-src", "src", "srcset", "data", "poster")]
     return next(filter(None, [*sources, *_BACKGROUND.findall(attributes.get("style") or "")]), None)
 
 

@@ -1,7 +1,9 @@
 """Dates in URLs and in text. They are known by their numbers, so no language's names are needed."""
 
 import re
+from collections.abc import Sequence
 from datetime import date, timedelta
+from itertools import pairwise
 from typing import NamedTuple
 
 YEAR = re.compile(r"(?<![0-9A-Za-z])(?:19|20)[0-9]{2}(?![0-9])")
@@ -22,6 +24,8 @@ _DIGITS = re.compile(r"\d+")
 _ERAS = 0, 543, -621, -1911  # A page may count its years as Thailand, Iran or Taiwan does.
 _LONGEST_LABEL = 80
 _WORDS_OF_A_DATE = 2  # On each side of a number: "lunes, 5 de enero de 2026".
+_NEXT_DAY = {f"{day:0{width}}": f"{day + 1:0{width}}" for day in range(1, 31) for width in (1, 2)}
+_DAYS_OF_A_GRID = 20  # The others may be links, which are no part of the text.
 
 
 class Dated(NamedTuple):
@@ -74,13 +78,16 @@ class DateMask:
             days = [dated.first_day + timedelta(offset) for offset in range(-6, 8)]
             self._parts |= {part for it in days for part in (it.day, it.month, it.isocalendar().week)}
         else:
-            self._parts |= set(range(1, 32))
-        self._is_grid = not dated.day
-        self._weeks = {(dated.first_day + timedelta(offset)).isocalendar().week for offset in range(0, 37, 6)}
-        self._parts |= self._weeks if self._is_grid else set()
+            days = [dated.first_day + timedelta(offset) for offset in range(0, 37, 6)]
+            self._parts |= {*range(1, 32), *(it.isocalendar().week for it in days)}
+        self._is_month = not dated.day
 
-    def split(self, block: str) -> tuple[str, list[str]]:
-        """The text without its dates, and the words beside them, which may be names of days and months."""
+    def apply(self, blocks: Sequence[str]) -> tuple[list[str], list[str]]:
+        """The blocks without their dates, and the words beside those, which may name days and months."""
+        split = [self._split(block) for block in _without_grids(blocks)]
+        return [kept for kept, _ in split], [word for _, words in split for word in words]
+
+    def _split(self, block: str) -> tuple[str, list[str]]:
         if not _DIGITS.search(block):
             return block, []
         tokens = _TOKEN.findall(block)
@@ -99,5 +106,14 @@ class DateMask:
             return False
         parts = [int(digits) for digits in _DIGITS.findall(token)]
         # On a month's page every small number may be a day, but 3.25 is still a price.
-        is_figure = self._is_grid and len(parts) == 2 and "." in token and self._years.isdisjoint(parts)
+        is_figure = self._is_month and len(parts) == 2 and "." in token and self._years.isdisjoint(parts)
         return not is_figure and self._parts.issuperset(parts)
+
+
+def _without_grids(blocks: Sequence[str]) -> Sequence[str]:
+    """Less the cells that count through a month's days, which a URL that names one day may also show."""
+    steps = [at for at, (one, following) in enumerate(pairwise(blocks)) if _NEXT_DAY.get(one) == following]
+    cells = {*steps, *(at + 1 for at in steps)}
+    if len(cells) < _DAYS_OF_A_GRID:
+        return blocks
+    return [block for at, block in enumerate(blocks) if at not in cells]

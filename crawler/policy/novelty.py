@@ -76,10 +76,10 @@ def worth(
     is_combination: bool,
     any_unseen: Callable[[Sequence[int]], bool],
 ) -> Worth:
-    """`any_unseen` also remembers."""
+    """`any_unseen` says whether the site has yet to show one of the hashes, and remembers them all."""
 
     def any_first(hashes: Sequence[int]) -> bool:
-        """Asked in a way that leaves the same words unseen for the page that the site does index."""
+        """Remembered apart, so that the page which the site does index is still new with the same words."""
         return any_unseen([~it for it in hashes])
 
     is_a_find = any_first(signature.passages)

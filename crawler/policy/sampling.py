@@ -17,16 +17,27 @@ NESTED = "**"
 """The end of the name of a pattern of paths that keep nesting."""
 ALIASES = "/* (redirects)"
 """The end of the name of a folder whose URLs are sampled in case they only stand for queries."""
+LARGEST_ROUND = 1000
 
-_PATIENCE_FOR_A_FIND, _MOST_PATIENCE = 4, 1000
-_LEAST_ROUND, _LARGEST_ROUND_OF_MISSES, _LARGEST_ROUND = 1, 10, 1000
+_PATIENCE_FOR_A_FIND, _PATIENCE_FOR_A_GAP, _MOST_PATIENCE = 4, 5, 1000
+_LARGEST_ROUND_OF_MISSES = 10
 
 
 def patience(url: str) -> int:
     return DATED_PATIENCE if dates_in(patterns.decoded_target(url)) else PATIENCE
 
 
+def patience_a_miss(url: str) -> int:
+    """What a new page earns for each miss before it. Where real ids are rare, long gaps are to be expected.
+
+    Filters earn nothing, since their rare finds are products that other filters show too. Nor do dates, which
+    are followed as a series.
+    """
+    return 0 if patterns.is_combination(url) or patience(url) == DATED_PATIENCE else _PATIENCE_FOR_A_GAP
+
+
 def short_patience(pattern: str) -> int:
+    """For a combination of parameters, on a path where others have missed MISSES_ON_A_PATH times."""
     return 3 if pattern.count("&") == 1 and not pattern.endswith("*") else 1
 
 
@@ -38,8 +49,8 @@ def misses_left(patience: int, misses: int, finds: int) -> int:
 
 def round_size(left: int, misses: int, streak: int) -> int:
     """How many samples to take at once. It starts small, and doubles while none of them misses."""
-    cautious = min(left, max(misses, _LEAST_ROUND), _LARGEST_ROUND_OF_MISSES)
-    return max(cautious, min(streak, _LARGEST_ROUND)) if left > 0 else 0
+    cautious = min(left, max(misses, 1), _LARGEST_ROUND_OF_MISSES)
+    return max(cautious, min(streak, LARGEST_ROUND)) if left > 0 else 0
 
 
 class Suspect(NamedTuple):
@@ -99,6 +110,7 @@ class Referrer:
         return {step.series: step.length for step in sorted(steps, key=lambda it: -it.length)}
 
     def _variation(self, url: str) -> str | None:
+        """A sample's links that add the same parameter share a pattern. Those that add none share its own."""
         path, names = url.partition("?")[0], patterns.parameters(url)
         if self._pattern is None or len(names) < 2 or path != self._url.partition("?")[0]:
             return None
@@ -107,6 +119,7 @@ class Referrer:
 
     @cached_property
     def _nesting(self) -> str:
+        """The pattern of all the paths below the folder where the nesting starts."""
         if self._pattern and self._pattern.endswith(NESTED):
             return self._pattern
         above = patterns.folder(self._parent()[0])
@@ -115,7 +128,7 @@ class Referrer:
 
     @cached_property
     def _recurs(self) -> bool:
-        """Most of what it links to below itself, the page above it links to as well, by the same names."""
+        """Whether it offers the same names below itself as its parent does, as relative links do."""
         above, its_links = self._parent()
         deeper = [url for url in self._links if url.count("/") > self._url.count("/") and "?" not in url]
         for base, outer in zip(self._bases, _bases(above), strict=True):

@@ -27,7 +27,7 @@ class Pattern(NamedTuple):
     host: int
     name: str
     patience: int
-    """The misses that close it, if it has never had a find."""
+    """The misses that close it, before what its finds have earned."""
     misses: int
     """The samples that have found nothing since the last find."""
     finds: int
@@ -127,6 +127,12 @@ class Sampling:
             "UPDATE patterns SET is_due = is_due OR misses > 0, misses = 0, finds = finds + ? WHERE id = ?"
         )
         self._db.execute(change, (finds, pattern))
+
+    def note_new_page(self, pattern: int, patience_a_miss: int) -> None:
+        """Reopen the pattern, with patience in proportion to the misses that came before this page."""
+        change = "UPDATE patterns SET patience = max(patience, ? * misses) WHERE id = ?"
+        self._db.execute(change, (patience_a_miss, pattern))
+        self.reopen(pattern, finds=1)
 
     def add_origin(self, series: int, position: int, reach: int) -> None:
         """The series is to be followed from here. No link of it has a longer reach than the one given."""
