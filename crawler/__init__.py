@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .scraping.request import Request
     from .scraping.response import Response
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 __all__ = [
     "HandlerError",
     "Page",

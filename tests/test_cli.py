@@ -11,7 +11,7 @@ from urllib.request import urlopen
 
 import pytest
 from driving import Command
-from sites import Answer, free_port, plain, to, until, web
+from sites import Answer, free_port, moved, plain, to, until, web
 
 from crawler import cli
 from crawler.cli import flags
@@ -239,6 +239,24 @@ def test_selectors_that_match_nothing_are_named(serve, crawl):
     flags = "--content-selector", "main", "--extract", "a=h1", "--extract", "b=h2"
     told = crawl.start(serve({"/": "<h1>x</h1>"}).url, *flags).ends().err
     assert ("main matched no" in told, "a=h1" in told, "b=h2 matched nothing" in told) == (True, False, True)
+
+
+def test_the_next_step_suits_the_job(serve, crawl):
+    told = crawl.start(serve({"/": "<p>x</p>"}).url, "--content", "text", "-o", "pages.csv").ends().err
+    assert (told.partition("Next:")[2].split()[1:3], "pages.jsonl" in told) == (["export", "files"], False)
+
+
+@pytest.mark.parametrize("refusal", [moved("/login"), Answer(status=401)], ids=["form", "401"])
+def test_a_wrong_password_fails_the_command(serve, crawl, refusal):
+    site = serve({"/": refusal, "/login": "<input type=password>"})
+    Path("s.py").write_text(
+        f"async def login(session): await session.post('{site.url}/login', form={{}})\n"
+        "def handle(response): yield {'name': response.get('h1')}"
+    )
+    assert "login does not work" in crawl.start(site.url, "--script", "s.py").ends(1).err
+    site.pages["/"] = "<h1>Orders</h1>"
+    crawl.start(site.url, "--script", "s.py", "--retry-failed").ends()
+    assert {"name": "Orders"} in crawl.rows("export", "items")
 
 
 def test_a_crawls_own_files_are_not_written_over(serve, crawl, refusal):

@@ -10,6 +10,7 @@ from ..model import HandlerError
 from ..results.stats import gather
 from ..run.run import Run
 from ..store import queries
+from ..store.logins import turned_away_every_seed
 from . import terminal
 from .archives import cut_bodies
 from .hints import hints
@@ -45,6 +46,12 @@ def conclude(run: Run, start: Start, signal_number: int | None) -> int:
     if needs_answers and not figures["by_status"]:
         cause = queries.first_failure(run.store) or "The run ended before its first answer"
         return terminal.fail(f"no page answered. {cause}", 1)
+    if run.settings.login and turned_away_every_seed(run.store):
+        return terminal.fail(
+            "login does not work: the site refused every seed after it. "
+            "Mend it, and run again with --retry-failed",
+            1,
+        )
     for hint in hints(run.store, run.settings) if run.had_work else ():
         terminal.say(f"warning: {hint}")
     for line in cut_bodies(run.folder, run.store, run.settings) if run.settings.warc else ():
@@ -105,19 +112,32 @@ def _summary(run: Run, start: Start, figures: Mapping[str, Any], signal_number: 
     yield from _traps(figures["traps"])
     exported = f" and {run.settings.output}" if run.settings.output not in (None, "-") else ""
     yield f"Results are in {run.folder.path}{exported}. Next:"
-    steps = ["report", "diff" if run.store.meta.is_refresh else "stats", "export -o pages.jsonl"]
-    if run.settings.audit:
-        steps = ["export findings -o findings.csv", *steps[1:]]
-    if run.settings.makes_items:
-        steps = ["export items -o items.csv", *steps[:2]]
-    if run.settings.warc:
-        steps.append("export wacz -o archive.wacz")
-    resume = f"resume --script {shlex.quote(run.settings.script)}" if run.settings.script else "resume"
-    resume += f" --browser {shlex.quote(run.settings.browser)}" if run.settings.browser else ""
-    resume += " --redis URL" if run.store.meta.awaits_parts else ""
-    resume += f" --job {shlex.quote(run.settings.job)}" if run.part and run.settings.job != "default" else ""
-    for step in steps if is_finished else [resume, *steps]:
+    for step in _next_steps(run) if is_finished else [_resuming(run), *_next_steps(run)]:
         yield f"  crawler {step} --state {shlex.quote(str(run.folder.path))}"
+
+
+def _next_steps(run: Run) -> list[str]:
+    """What the job was for comes first, and nothing is offered that this run has just written."""
+    settings, is_refresh = run.settings, run.store.meta.is_refresh
+    applies = {
+        "export items -o items.csv": settings.makes_items and not settings.output,
+        "export findings -o findings.csv": settings.audit,
+        "export files -o pages": settings.content,
+        "export wacz -o archive.wacz": settings.warc,
+        "report": not settings.audit,
+        "diff" if is_refresh else "stats": True,
+        "export -o pages.jsonl": not settings.makes_items and not settings.output,
+    }
+    return [step for step, is_wanted in applies.items() if is_wanted]
+
+
+def _resuming(run: Run) -> str:
+    """With those flags that are never stored, and are no secret."""
+    settings = run.settings
+    resume = f"resume --script {shlex.quote(settings.script)}" if settings.script else "resume"
+    resume += f" --browser {shlex.quote(settings.browser)}" if settings.browser else ""
+    resume += " --redis URL" if run.store.meta.awaits_parts else ""
+    return resume + (f" --job {shlex.quote(settings.job)}" if run.part and settings.job != "default" else "")
 
 
 def _traps(traps: Sequence[Mapping[str, Any]]) -> Iterator[str]:

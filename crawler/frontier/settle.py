@@ -165,7 +165,9 @@ class Settler:
             outcome, kind = outcome._replace(facts=Facts()), Kind.CHECK
         if outcome.facts.is_shell and self._warns_of_shells and _may_be_rendered(request, outcome.facts):
             self._warns_of_shells = False
-            log.warning("%s has JavaScript and hardly any text: --render auto would run it", request.url)
+            log.warning(
+                "%s has JavaScript and hardly any text: --refresh --render auto would run it", request.url
+            )
         self._batch.record(host, entry, outcome, kind)
         if outcome.facts.links.kinds:
             found = found_on(entry.id, request.depth, outcome.facts.links)

@@ -57,7 +57,11 @@ class Reconciler:
         revision = Revision(store, settings, self._admission)
         got_nothing = store.is_finished() and not any(200 <= it < 300 for it in store.counts("status"))
         if late := added_late(store, settings):
-            log.warning("some pages were fetched without %s: --refresh fetches them again", " or ".join(late))
+            log.warning(
+                "some pages were fetched without %s: --refresh fetches them again, "
+                "and another --state starts a crawl of its own",
+                " or ".join(filter(None, [", ".join(late[:-1]), late[-1]])),
+            )
         if names := ", ".join(stripped_before(store, settings)):
             log.warning("some pages' links were stored without %s: --refresh reads them again", names)
         yield from self._load_lists()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ..model import Kind
 from ..policy import urls
 from . import records
 from .database import Store
@@ -24,3 +25,13 @@ def redirects_to_login(store: Store, up_to: int | None = None) -> Iterator[int]:
         yield from sources.values()
         targets = set(sources)
         passed |= targets
+
+
+def turned_away_every_seed(store: Store) -> bool:
+    """Whether each was answered with 401, or sent to a login form."""
+    seeds = store.db.execute("SELECT id FROM urls WHERE kind = ?", (Kind.SEED,)).fetchall()
+    sent_away = set(redirects_to_login(store))
+    return bool(seeds) and all(
+        url_id in sent_away or ((record := store.records.get(url_id)) is not None and record.status == 401)
+        for (url_id,) in seeds
+    )
