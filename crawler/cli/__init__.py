@@ -45,7 +45,10 @@ def _refuse_unquoted_header(arguments: list[str]) -> None:
     for at, word in enumerate(arguments):
         before = (" ".join(arguments[max(at - count, 0) : at]) for count in (1, 2))
         if any(map(_HEADER_WITHOUT_VALUE.fullmatch, before)) and not re.match(r"-|https?://|\.*/", word):
-            raise UsageError("put the whole of a header in quotes: -H 'Name: value'")
+            raise UsageError(
+                "put the whole of a header in quotes: -H 'Name: value'. "
+                "A seed that follows an empty header needs its https://"
+            )
 
 
 def _without_secrets(message: str, arguments: list[str]) -> str:
