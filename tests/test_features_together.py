@@ -246,6 +246,14 @@ def test_a_column_is_chosen_for_seeds_and_known_lists(serve, crawl, tmp_path):
     assert set(crawl(seeds="seeds.csv", known="had.csv", column="to")) == {"/new", "/a"}
 
 
+def test_a_page_that_each_never_saw_is_named(serve, crawl, caplog):
+    site = serve({"/": "<p><b>Tea</b>" + to("/more"), "/more": first(Answer(status=500), "<p><b>Cup</b>")})
+    crawl(site.url, each="p", extract="name=b", retries=0)
+    assert f"1 request failed and gave no items, such as {site.url}/more" in caplog.text
+    crawl(retry_failed=True)
+    assert [row["name"] for row in crawl.rows("export", "items")] == ["Tea", "Cup"]
+
+
 def test_a_reader_that_outlasts_a_restart_harms_neither_crawl(serve, crawl):
     site = serve({...: web(200, wait=0.01)})
     crawl(f"{site.url}/0", max_pages=5)

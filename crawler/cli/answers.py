@@ -82,6 +82,7 @@ def report(state: str | None, output: str | None = None) -> None:
         ["pages", "items", "links", "broken", "redirects", "findings", "skipped", "files", "wacz"]
     ),
     default="pages",
+    metavar="[WHAT]",
 )
 @states_option
 @click.option(
@@ -105,7 +106,10 @@ def export(
     front_matter: bool,
     prune: bool,
 ) -> None:
-    """Write out pages, items, links, findings, skipped URLs, content files or the archive."""
+    """Write out pages, items, links, findings, skipped URLs, content files or the archive.
+
+    WHAT is pages, the default, or items, links, broken, redirects, findings, skipped, files or wacz.
+    """
     from . import exporting
 
     if (front_matter or prune) and what != "files":

@@ -180,12 +180,13 @@ class Run:
             )
 
     def _warn_of_unhandled(self) -> None:
-        batches = self.store.records.batches(records.NOT_HANDLED, 5000) if self.settings.handle else ()
+        batches = self.store.records.batches(records.NOT_HANDLED, 5000) if self.settings.makes_items else ()
         failed = (url.url for batch in batches for url, it in batch if not records.was_accepted(url, it))
         if first := next(failed, None):
             log.warning(
-                "%s failed and reached no handler, such as %s: `export pages` has each cause",
+                "%s failed and %s, such as %s: `export pages` has each cause",
                 messages.count(1 + sum(1 for _ in failed), "request"),
+                "reached no handler" if self.settings.handle else "gave no items",
                 first,
             )
 
