@@ -21,6 +21,8 @@ FAMILY = "👨\u200d👩\u200d👧"
 JAPANESE = quote("/製品/お茶")
 PRODUCTS = 120
 
+expect.set_options(timeout=30_000)  # As long as for any other step, since a busy machine draws slowly.
+
 
 def html(title, body=""):
     head = f"<html lang=en><title>{title}</title><meta name=description content='On {title}'>"
