@@ -233,6 +233,12 @@ def test_a_crawl_that_was_cut_short_claims_no_orphans_and_says_why(serve, crawl)
     assert all(it in unchecked(crawl) for it in ("past --depth", "Orphans", "fetched without --audit"))
 
 
+def test_the_findings_of_a_plain_crawl_name_the_flag_for_the_rest(serve, crawl, capsys):
+    crawl(serve({"/": page("home", h1="")}).url)
+    assert findings(crawl) == []
+    assert "--audit checks them" in capsys.readouterr().err
+
+
 def test_a_refresh_keeps_the_findings_of_unchanged_pages(serve, crawl):
     answer = Answer(page("home", "<img src=/i>" + to("/gone"), h1=""), headers={"ETag": "1"})
     site = serve({

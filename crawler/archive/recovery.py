@@ -72,7 +72,7 @@ def recover(folder: StateFolder, store: Store | None) -> None:
         for path in folder.warc_files():
             length = committed_length(path, store)
             if length is not None and (not length or path.stat().st_size > length):
-                # Another crawl's store has a length that means nothing here.
+                # A length that ends no record comes from another crawl's store, which knows none of it.
                 known = length if _ends_a_record(path, length) else 0
                 if _trim(path, known) > known:
                     _move_surplus(folder, path, known)

@@ -110,11 +110,11 @@ def _files(folder: StateFolder) -> list[tuple[Path, int]]:
             store = stack.enter_context(folder.reading())
         paths = folder.all_warc_files()
         journal = Journal.read(folder)
-        if store and (folder.is_running() or (journal and journal.is_pending(store))):
+        pending = journal.spans if store and journal and journal.is_pending(store) else {}
+        if store and (pending or folder.is_running()):
             lengths = {it: committed_length(it, store) for it in paths if it.parent == folder.warcs}
-            # A large body's file may have a lower number than one that was committed before it.
-            if journal and journal.is_pending(store):
-                lengths |= {folder.warcs / name: before for name, (before, _) in journal.spans.items()}
+            # A large body's file is numbered before its commit, so its number may pass for a committed one.
+            lengths |= {folder.warcs / name: before for name, (before, _) in pending.items()}
     return [(it, it.stat().st_size if (length := lengths.get(it)) is None else length) for it in paths]
 
 

@@ -83,7 +83,7 @@ class LinkCheck:
     def dead(self) -> Iterator[DeadLink]:
         """Each link to a URL that fails."""
         dead = (fingerprint for fingerprint, ending in self.graph.failures() if self._is_broken(ending))
-        failure = lru_cache(10_000)(self.graph.failure)  # A miss costs one lookup by key, at any size.
+        failure = lru_cache(10_000)(self.graph.failure)
         for source, links in self.graph.pages_linking_to(dead):
             for fingerprint, kind in links.items():
                 if ending := failure(fingerprint):

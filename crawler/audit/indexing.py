@@ -71,13 +71,13 @@ def hreflang_broken(site: Site) -> Iterator[Fault]:
     mend="List all the translations, the page itself included, on each of them.",
 )
 def hreflang_no_return(site: Site) -> Iterator[Fault]:
-    @lru_cache(10_000)  # A miss costs a few lookups by key, at any size.
+    @lru_cache(10_000)
     def end(url: str) -> int:
         return site.graph.chain(_fingerprint(url))[-1]
 
     @lru_cache(1000)
     def named_by(fingerprint: int) -> set[int] | None:
-        """None unless it is an indexable page that the audit has read whole."""
+        """The page and its translations. None unless it is indexable, and the audit has read it whole."""
         page = site.page_at(fingerprint)
         if not page or page.truncated or "words" not in page.markup or site.why_not_indexable(page):
             return None
@@ -104,7 +104,7 @@ def orphan(site: Site) -> Iterator[Fault]:
     if not (site.has_every_link and (site.base_url or site.in_sitemap.any())):
         return
     listed, reach = site.in_sitemap, site.reach
-    # Readers do get to a page whose other URL is linked to.
+    # A page is no orphan if a page that readers can reach names it as canonical.
     linked = (it for it in site.survey.with_other_canonical() if reach.click_depth(it.id) is not None)
     named = reach.among(
         pack([urls.fingerprint(url)]) for url in filter(None, map(site.canonical_elsewhere, linked))

@@ -29,9 +29,8 @@ def broken_link(site: Site) -> Iterator[Fault]:
 def _dead(site: Site, are_assets: bool) -> Iterator[Fault]:
     for source, fingerprint, kind, ending in site.check.dead():
         if (kind == Kind.ASSET) == are_assets:
-            yield Fault(
-                ending.url, _quoting(ending.problem, site.check.text(source, fingerprint)), source.url
-            )
+            text = site.check.text(source, fingerprint)
+            yield Fault(ending.url, _quoting(ending.problem, text), source.url)
 
 
 def _quoting(problem: str, text: str | None) -> str:
@@ -46,11 +45,8 @@ def _quoting(problem: str, text: str | None) -> str:
 )
 def broken_anchor(site: Site) -> Iterator[Fault]:
     for source, it in site.check.anchors.missing():
-        yield Fault(
-            it.url,
-            _quoting("no such anchor", site.check.text(source, it.fingerprint, it.fragment)),
-            source.url,
-        )
+        text = site.check.text(source, it.fingerprint, it.fragment)
+        yield Fault(it.url, _quoting("no such anchor", text), source.url)
 
 
 @rule(
@@ -99,9 +95,8 @@ def mixed_content(site: Site) -> Iterator[Fault]:
 )
 def link_without_text(site: Site) -> Iterator[Fault]:
     for page in site.survey.pages(having="links_without_text"):
-        yield from (
-            Fault(url, "no text, label or alt", page.url) for url in page.markup["links_without_text"]
-        )
+        for url in page.markup["links_without_text"]:
+            yield Fault(url, "no text, label or alt", page.url)
 
 
 @rule(
@@ -145,7 +140,7 @@ def redirect_chain(site: Site) -> Iterator[Fault]:
 def _links_to_redirects(site: Site, describe: Callable[[list[int]], str | None]) -> Iterator[Fault]:
     """`describe` says what is wrong with a chain of redirects, if anything is."""
 
-    @lru_cache(10_000)  # A miss costs a few lookups by key, at any size.
+    @lru_cache(10_000)
     def detail(fingerprint: int) -> str | None:
         return describe(site.graph.chain(fingerprint))
 

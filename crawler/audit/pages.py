@@ -18,9 +18,9 @@ LARGEST_BYTES = 1_000_000
     mend="Add a <title> that says what the page is about.",
 )
 def title_missing(site: Site) -> Iterator[Fault]:
-    return (
-        Fault(page.url, "no <title>, or an empty one") for page in site.survey.audited() if not page.title
-    )
+    for page in site.survey.audited():
+        if not page.title:
+            yield Fault(page.url, "no <title>, or an empty one")
 
 
 @rule(

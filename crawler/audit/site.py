@@ -37,7 +37,7 @@ class Site:
 
     @cached_property
     def has_every_link(self) -> bool:
-        """Whether the crawl went wherever links lead, so that a page with none to it has none."""
+        """Whether the crawl went wherever links lead, so that a page it did not reach is an orphan."""
         cut = self.store.counts("skip").keys() & {Reason.DEPTH, Reason.LIMIT, Reason.KNOWN}
         return (
             self.has_links
@@ -87,7 +87,7 @@ class Site:
         return "is a soft 404" if self.soft_404s.is_page(page) else None
 
     def why_url_is_not_indexable(self, fingerprint: int) -> str | None:
-        """None if it is, and if it was not fetched for a reason that is ours alone."""
+        """None if it is indexable, or if only the crawl's own settings kept it from being fetched."""
         url_id = self.graph.id_of(fingerprint)
         if page := self.survey.page(url_id):
             return self.why_not_indexable(page)
@@ -132,5 +132,5 @@ def _names(page: HtmlPage) -> set[str]:
 
 
 def _file(url: str) -> str:
-    """What the URLs for one file of a folder have in common."""
+    """The URL less its query and its ending, so that /a.html and /a, or /b/index.html and /b/, match."""
     return _FILE_ENDING.sub("", url.partition("?")[0])

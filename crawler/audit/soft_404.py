@@ -11,7 +11,7 @@ from ..store.graph import Graph
 from ..store.survey import HtmlPage, Survey
 
 _NOT_FOUND = re.compile(r"\b404\b|not found", re.IGNORECASE)
-# What a site sends to its first page on purpose.
+# Paths that show the home page, or redirect to it, on purpose.
 _HOME = re.compile(
     r"(/[a-z]{2}(-\w\w)?)?/?((index|default|home|start)(\.\w+)?|(log|sign)-?out)?/?", re.IGNORECASE
 )
@@ -47,7 +47,7 @@ class Soft404s:
         return not (is_meant or self._is_seed(self._graph.id_of(fingerprint)))
 
     def _answer(self, site: str) -> made_up.Answer | None:
-        """None if it shows nothing: the site gave none, or the one shell that its scripts fill in."""
+        """None if it is of no use: the request failed, or every URL gives one shell for scripts to fill."""
         answer = made_up.answer(self._store, site)
         if answer is None or answer.status is None or answer.status == 429 or answer.status >= 500:
             return None

@@ -39,6 +39,10 @@ def export_table(crawl: StateFolder, what: str, form: str | None, output: str | 
         if what in ("broken", "redirects") and "part" in store.meta.settings:
             log.warning("this is one part of a crawl, so links and redirects to other parts are not followed")
         _write(table, form, output)
+        if what == "findings" and not store.meta.settings.get("audit"):  # An audit has said this at its end.
+            from .findings import say_unchecked
+
+            say_unchecked(store)
 
 
 def export_together(crawls: Sequence[StateFolder], what: str, form: str | None, output: str | None) -> None:

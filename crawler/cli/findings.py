@@ -1,8 +1,9 @@
 """The end of an audit: its findings by rule, and its report."""
 
-from ..audit import RULES
+from ..audit import RULES, Audit
 from ..results import export, report
 from ..results.report.findings import RuleFindings
+from ..store.database import Store
 from ..store.folder import StateFolder
 from . import terminal
 
@@ -14,10 +15,19 @@ def conclude_audit(folder: StateFolder, is_quiet: bool) -> None:
     if is_quiet:
         return
     lines = ["", "Findings:" if findings else "No findings in what was checked.", *map(_line, findings)]
-    lines += ["Not checked:", *(f"  {sentence}" for sentence in unchecked)] if unchecked else []
+    lines += _listed(unchecked)
     lines.append(f"Wrote the report to {folder.report}. Open {folder.report.absolute().as_uri()}")
     for line in lines:
         terminal.say(line)
+
+
+def say_unchecked(store: Store) -> None:
+    for line in _listed(Audit(store).unchecked()):
+        terminal.say(line)
+
+
+def _listed(unchecked: list[str]) -> list[str]:
+    return ["Not checked:", *(f"  {sentence}" for sentence in unchecked)] if unchecked else []
 
 
 def _line(found: RuleFindings) -> str:

@@ -55,9 +55,8 @@ class GoodAnswers:
         needs_anchors = self._settings.check_anchors and record.kind == Kind.CHECK
         if needs_anchors and old.anchors is None and formats.is_html(record.content_type):
             return None
-        links = [
-            (self._graph.url(link[1]) or "", *link[1:]) for link in old.links.each()
-        ]  # Of a style sheet.
+        # Only a style sheet has links here, and they are stored without their URLs.
+        links = [(self._graph.url(link[1]) or "", *link[1:]) for link in old.links.each()]
         is_whole = all(url for url, _, _ in links)
         return Facts(Links.of(links), anchors=old.anchors, markup=old.markup) if is_whole else None
 

@@ -34,7 +34,7 @@ def related_documents(tree: LexborHTMLParser) -> Iterator[str]:
 
 
 def drop_other_sites(hrefs: links.Hrefs, resolver: Resolver, site: str) -> None:
-    """For a folder whose address is not known: its canonical URLs and translations name that address."""
+    """For a folder with no --base-url, whose hreflang and rel=next links may name its published copy."""
 
     def is_elsewhere(href: str) -> bool:
         return not (url := resolver.url(href)) or urls.origin(url).site != site

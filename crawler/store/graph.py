@@ -56,7 +56,7 @@ class Graph:
     def __init__(self, store: Store) -> None:
         self._db = store.db
         self._tables = {name: temp_table(store.db, columns) for name, columns in _INDEXES.items()}
-        self.url = lru_cache(50_000)(self._url)  # A miss costs one lookup by key, at any size.
+        self.url = lru_cache(50_000)(self._url)
 
     @cached_property
     def _ids(self) -> str:

@@ -135,6 +135,7 @@ def record_ids(store: Store) -> Iterator[int]:
 
 
 def requested_links(store: Store) -> int:
+    """How many URLs have a record, not counting sitemaps."""
     return int(store.db.execute(f"SELECT count(*) FROM records WHERE kind != {Kind.SITEMAP}").fetchone()[0])
 
 

@@ -85,8 +85,6 @@ def _gather(
             room -= 0 if detail in details else len(detail)
             row.details.append(details.setdefault(detail, len(details)))
             row.sources.append(_NO_SOURCE if source is None else catalog.place(source))
-    found.rows, found.details = (
-        sorted(rows.values(), key=lambda row: -row.count),
-        list(map(readable, details)),
-    )
+    found.rows = sorted(rows.values(), key=lambda row: -row.count)
+    found.details = list(map(readable, details))
     return found
