@@ -19,6 +19,7 @@ else:
 
 ACCEPTED = "gzip, deflate, br, zstd"
 GZIP_MAGIC = b"\x1f\x8b"
+_DAMAGE: tuple[Any, ...] = (zlib.error, brotli.error, zstd.ZstdError)
 _MAX_STACKED = 3
 _MAX_MEMBERS = 10_000
 _STEP = 8192  # A decoder that meets damage keeps back the output of its last step.
@@ -91,7 +92,7 @@ def _undo(coding: str, data: bytes, limit: int) -> tuple[bytes, bool]:
                 if not data.startswith(_NEXT_MEMBER, at):
                     return output.getvalue(), True
                 decoder, members = _DECODERS[coding](data[at : at + 2]), members + 1
-    except (zlib.error, brotli.error, zstd.ZstdError):
+    except _DAMAGE:
         if not output.tell():
             raise CodingError(f"the body is not valid {coding}") from None
     return output.getvalue(), False
