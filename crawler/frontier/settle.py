@@ -159,9 +159,7 @@ class Settler:
         ):
             self._bad_sitemaps.warn(f"the sitemap {request.url} {fault}")
         is_page = request.kind == Kind.SITEMAP and outcome.response.format == Format.HTML
-        if is_page and not self._scope.contains(
-            request.url
-        ):  # Another site's page, which is not ours to read.
+        if is_page and not self._scope.contains(request.url):  # Another site's page is not ours to read.
             outcome, kind = outcome._replace(facts=Facts()), Kind.CHECK
         if outcome.facts.is_shell and self._warns_of_shells and _may_be_rendered(request, outcome.facts):
             self._warns_of_shells = False
@@ -171,9 +169,10 @@ class Settler:
         self._batch.record(host, entry, outcome, kind)
         if outcome.facts.links.kinds:
             found = found_on(entry.id, request.depth, outcome.facts.links)
-            self._batch.offer(host, found._replace(requests=dict(outcome.facts.requests)))
+            requests = outcome.facts.requests
+            self._batch.offer(host, found._replace(requests=dict(requests)) if requests else found)
             # These links may belong ahead of the URLs that are queued, so they do not wait for a full batch.
-            if outcome.facts.is_sitemap or any('"priority":' in it for _, it in outcome.facts.requests):
+            if outcome.facts.is_sitemap or (requests and any('"priority":' in it for _, it in requests)):
                 self._dispatcher.commit_by = 0.0
         if self._settings.sitemaps and not request.depth and request.kind in PAGE_KINDS and not kind:
             self._batch.offer(host, sitemap_beside(self._settings.base_url or request.url))
