@@ -134,6 +134,7 @@ class _Stream(Generic[T]):
                 try:
                     await self._offer(run, crawling)
                     await crawling
+                    run.check_login()
                     run.check_handlers()
                 finally:
                     crawling.cancel()

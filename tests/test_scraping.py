@@ -328,10 +328,17 @@ def test_login_runs_again_whenever_the_session_ends(serve, crawl, refusal):
 
 def test_a_url_that_a_fresh_login_does_not_open_is_recorded_and_the_delay_holds(serve, crawl, caplog):
     site = serve((members := Members()).pages)
-    scrape(f"{site.url}/admin", lambda it: None, login=logging_in(site), state=crawl.state, delay=0.1)
+    with pytest.raises(crawler.StateError, match="refused every seed"):
+        scrape(f"{site.url}/admin", lambda it: None, login=logging_in(site), state=crawl.state, delay=0.1)
     assert (crawl.pages["/admin"].status, members.logins) == (302, 2)
     assert "refused straight after a fresh login" in caplog.text
     assert min(site.gaps) > 0.07
+
+
+def test_one_seed_that_opens_shows_that_login_works(serve):
+    site = serve(Members().pages)
+    got = scrape([f"{site.url}/admin", site.url], everything, login=logging_in(site))
+    assert {it["url"] for it in got} >= {f"{site.url}/{n}" for n in range(20)}
 
 
 def test_a_redirect_to_where_login_ends_is_no_refusal(serve):

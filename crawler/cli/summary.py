@@ -10,7 +10,6 @@ from ..model import HandlerError
 from ..results.stats import gather
 from ..run.run import Run
 from ..store import queries
-from ..store.logins import turned_away_every_seed
 from . import terminal
 from .archives import cut_bodies
 from .hints import hints
@@ -46,12 +45,7 @@ def conclude(run: Run, start: Start, signal_number: int | None) -> int:
     if needs_answers and not figures["by_status"]:
         cause = queries.first_failure(run.store) or "The run ended before its first answer"
         return terminal.fail(f"no page answered. {cause}", 1)
-    if run.settings.login and turned_away_every_seed(run.store):
-        return terminal.fail(
-            "login does not work: the site refused every seed after it. "
-            "Mend it, and run again with --retry-failed",
-            1,
-        )
+    run.check_login()
     for hint in hints(run.store, run.settings) if run.had_work else ():
         terminal.say(f"warning: {hint}")
     for line in cut_bodies(run.folder, run.store, run.settings) if run.settings.warc else ():

@@ -20,12 +20,12 @@ from ..frontier.reader import Reader
 from ..frontier.recheck import GoodAnswers
 from ..frontier.refresh import Previous, kept_by
 from ..inputs.seeds import Passwords
-from ..model import Error, HandlerError, Page, Progress
+from ..model import Error, HandlerError, Page, Progress, StateError
 from ..settings import Settings
 from ..stages import open_stages
 from ..store import records
 from ..store.database import Store
-from ..store.logins import redirects_to_login
+from ..store.logins import redirects_to_login, turned_away_every_seed
 from ..store.meta import RunNote
 from .arguments import Arguments
 from .reconcile import Reconciler
@@ -103,6 +103,14 @@ class Run:
     def items(self, after: int, crawling: asyncio.Task[None]) -> AsyncGenerator[list[tuple[int, str]], None]:
         """The same for items, as JSON."""
         return self._reader.follow(self.store.items.after, self.store.items.last_sequence, after, crawling)
+
+    def check_login(self) -> None:
+        """Raises StateError if it opened no seed. Many forms answer a wrong password with 200."""
+        if self.settings.login and turned_away_every_seed(self.store):
+            raise StateError(
+                "login does not work: the site refused every seed after it. "
+                "Mend it, and run again with --retry-failed"
+            )
 
     def check_handlers(self) -> None:
         """Raises HandlerError if a handler has failed on any page of the crawl, in this run or before."""
