@@ -83,6 +83,10 @@ class Admission:
                 by_page.setdefault(id(found), (found, []))[1].append(link)
         self.doubt([found._replace(links=Links.of(links)) for found, links in by_page.values()])
 
+    def is_repeat(self, fingerprint: int, depth: int) -> bool:
+        """True only if offering a link to this URL, other than by a redirect, would change nothing."""
+        return self._recent_pages.get(fingerprint, _NEVER) <= depth * self._has_depth
+
     def _judge(self, found: Found, wanted: list[_Wanted], refused: list[_Refused]) -> None:
         # A redirect may lead back into its own chain, so it is always looked at.
         pages, others = ({}, {}) if found.chain else (self._recent_pages, self._recent_others)

@@ -100,8 +100,8 @@ class Handover:
                 leaving.append(Outbound(part, link[1], link[0], link[2], request(link[1]), *route))
         return found if len(staying) == len(found.links.kinds) else found._replace(links=Links.of(staying))
 
-    def _is_new(self, found: Found) -> bool:
-        return found.parent is None or self._store.sampling.is_new(found.parent)
+    def _is_new(self, found: Found) -> int:
+        return int(found.parent is None or self._store.sampling.is_new(found.parent))
 
     def next_batches(self, after: Mapping[int, int], size: int) -> dict[int, tuple[int, list[Crossing]]]:
         """For each of these parts, the number that a batch of about `size` bytes reaches, and the batch."""
@@ -129,10 +129,16 @@ class Handover:
         url = self._store.urls.get(url_id)
         return self._referrers.home_id(url), url.fingerprint, url.url, url.kind, url.depth
 
-    def receive(self, crossings: Sequence[Crossing]) -> list[Found]:
-        """Store the routes of links from another part, and give the links as if they had been found here."""
+    def receive(self, crossings: Sequence[Crossing], is_repeat: Callable[[int, int], bool]) -> list[Found]:
+        """Store the routes of links from another part, and give the links as if they had been found here.
+
+        Most have come from some other part already. `is_repeat` tells so by a fingerprint and a depth.
+        """
         founds, referrers, last_id = [], list[Any](), self._referrers.last_id()
         for hops, are_redirects, depth, is_new, sent in crossings:
+            links = self._stripped(sent) if hops and not are_redirects else sent
+            if not are_redirects and all(is_repeat(link[1], depth) for link in links):
+                continue
             ids: list[int] = []
             for home_id, fingerprint, url, kind, its_depth in hops:
                 if are_redirects and self._is_ours(home_id, fingerprint, url):
@@ -145,7 +151,6 @@ class Handover:
                 ids.append(last_id)
             if not (is_new or are_redirects):
                 self._sampler.note_not_new(ids[-1])
-            links = self._stripped(sent) if hops and not are_redirects else sent
             requests = {link[1]: link[3] for link in links if link[3]}
             parent, chain = ids[-1] if ids else None, pack(ids) if are_redirects else b""
             founds.append(Found(Links.of([link[:3] for link in links]), parent, depth, chain, requests))

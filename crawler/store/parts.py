@@ -1,7 +1,9 @@
 """What a part keeps about the other parts: its links to their hosts, and their pages that link here."""
 
+import json
 import sqlite3
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -19,17 +21,22 @@ class Outbound(NamedTuple):
     parent: int | None
     depth: int
     chain: bytes
-    is_new: bool
-    """The page that holds it is new."""
+    is_new: int
+    """1 if the page that holds it is new. Python binds a bool more slowly."""
 
 
 _COLUMNS = ", ".join(Outbound._fields)
-# Each redirect is sent, since it may lead back into its own chain. Depth matters only under --depth.
-_ADD = (
-    f"INSERT INTO outbound ({_COLUMNS}, sequence) SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10 "
-    "WHERE ?8 != x'' OR NOT EXISTS (SELECT 1 FROM outbound INDEXED BY outbound_by_fingerprint "
-    "WHERE fingerprint = ?2 AND kind = ?4 AND is_new >= ?9 AND (depth <= ?7 OR ({} AND ?7 > 0)))"
-)
+_INSERT = f"INSERT INTO outbound ({_COLUMNS}, sequence) VALUES (?{', ?' * len(Outbound._fields)})"
+_Route = tuple[int, int]
+"""What makes one route to a URL better than another: `is_new`, and the depth."""
+
+
+def _is_no_better(link: Outbound, routes: list[_Route], depth_matters: bool) -> bool:
+    """Without --depth, only depth 0 is better than another, since more is allowed there."""
+    return any(
+        is_new >= link.is_new and (depth <= link.depth or (link.depth > 0 and not depth_matters))
+        for is_new, depth in routes
+    )
 
 
 class OutboundLinks:
@@ -47,8 +54,25 @@ class OutboundLinks:
         # Numbers start from the clock, so those of commits that a power cut has undone are not used again.
         first = self._next or max(time.time_ns() // 1000, *(self.last(it) + 1 for it in self._parts()), 0)
         self._next = first + len(links)
-        rows = [(*link, sequence) for sequence, link in enumerate(links, first)]
-        self._db.executemany(_ADD.format(int(not depth_matters)), rows)
+        sent, rows = self._routes_to([link.fingerprint for link in links]), []
+        for sequence, link in enumerate(links, first):
+            routes = sent[link.fingerprint, link.kind]
+            # Each redirect is sent, since it may lead back into its own chain.
+            if link.chain or not (routes and _is_no_better(link, routes, depth_matters)):
+                routes.append((link.is_new, link.depth))
+                rows.append((*link, sequence))
+        self._db.executemany(_INSERT, rows)
+
+    def _routes_to(self, fingerprints: list[int]) -> defaultdict[tuple[int, int], list[_Route]]:
+        """Those that have been added, by fingerprint and kind."""
+        query = (
+            "SELECT fingerprint, kind, is_new, depth FROM json_each(?) "
+            "CROSS JOIN outbound INDEXED BY outbound_by_fingerprint ON fingerprint = value"
+        )
+        routes = defaultdict[tuple[int, int], list[_Route]](list)
+        for row in self._db.execute(query, (json.dumps(sorted(set(fingerprints))),)):
+            routes[row[:2]].append(row[2:])
+        return routes
 
     def _parts(self) -> Iterator[int]:
         query, part = "SELECT min(part) FROM outbound WHERE part > ?", 0

@@ -94,6 +94,6 @@ class Peers:
         delivered = before | {str(it): peer.taken_from(self._own) or 0 for it, peer in self.statuses.items()}
         if taken or delivered != before:
             with store.transaction():
-                self._admission.offer(self._handover.receive(taken))
+                self._admission.offer(self._handover.receive(taken, self._admission.is_repeat))
                 store.meta.received_from_parts, store.meta.delivered_to_parts = self.received, delivered
         return bool(taken)
