@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Mapping
+from http import HTTPStatus
 
 log = logging.getLogger("crawler")
 
@@ -29,6 +30,14 @@ def plain(text: object) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def status(code: str) -> str:
+    """With its phrase, if it has a standard one."""
+    try:
+        return f"{code} {HTTPStatus(int(code)).phrase}"
+    except ValueError:
+        return code
 
 
 def size(size: float) -> str:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..model import Error, Kind
 from ..policy import urls
-from ..store import audit
 from ..store.anchors import Anchors
 from ..store.database import Store
 from ..store.graph import Ending, Graph, Source
@@ -71,11 +70,6 @@ class LinkCheck:
         for page, fingerprint, fragment, link in heapq.merge(dead, anchors, key=lambda row: row[0].sequence):
             file, line = places.of(page.url, fingerprint, fragment) if places else (None, None)
             yield BrokenLink(*link[:6], self.text(page, fingerprint, fragment), file, line)
-
-    def most_linked(self, limit: int, sources: int) -> audit.Ranking:
-        """The broken URLs that most pages link to, each with the first few of those pages."""
-        links = ((it.url, it.problem, it.source or "the seeds") for it in self.broken())
-        return audit.most_linked(self._store, links, limit, sources)
 
     def failed_seeds(self) -> Iterator[Ending]:
         return filter(self._is_broken, self.graph.failed_seeds())

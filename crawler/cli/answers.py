@@ -141,10 +141,8 @@ def why(texts: tuple[str, ...], states: tuple[str, ...], as_json: bool) -> None:
     from ..results.export import json_line
     from ..results.why import Explainer
 
-    urls, folders = (
-        from_urls(texts, verb="look up").without_secrets().urls,
-        [crawl_at(it) for it in states or [None]],
-    )
+    urls = from_urls(texts, verb="look up").without_secrets().urls
+    folders = [crawl_at(it) for it in states or [None]]
     answers = []
     for folder in folders:  # One at a time, so that only one filter is in memory.
         with folder.reading() as store:

@@ -27,9 +27,8 @@ async def _crawl(targets: Sequence[str], given: Mapping[str, Any]) -> int:
         if settings.quiet:
             terminal.be_quiet()
         if settings.handle:
-            sys.setswitchinterval(
-                0.0005
-            )  # A busy handler's thread would hold up each call into SQLite for 5 ms.
+            # Otherwise a busy handler's thread would hold up each call into SQLite for 5 ms.
+            sys.setswitchinterval(0.0005)
         start = summary.Start.of(run)
         crawling = asyncio.create_task(run.crawl())
         signals = loop.Signals(run.stop, crawling)

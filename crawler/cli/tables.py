@@ -1,7 +1,6 @@
 """`stats` for people."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from http import HTTPStatus
 from typing import Any
 
 from rich import box
@@ -15,7 +14,6 @@ from ..messages import plain
 from ..store.folder import StateFolder
 
 _ROWS = 12
-_PHRASES = {str(status.value): status.phrase for status in HTTPStatus}
 
 
 class _Console(Console):
@@ -42,7 +40,7 @@ def print_stats(folders: Sequence[StateFolder], figures: Mapping[str, Any]) -> N
         f"{messages.rate(figures['pages_per_second'])} pages/s, "
         f"{messages.size(figures['bytes_per_second'])}/s"
     )
-    statuses = {f"{code} {_PHRASES.get(code, '')}": count for code, count in figures["by_status"].items()}
+    statuses = {messages.status(code): count for code, count in figures["by_status"].items()}
     times = [(name, f"{ms:,g} ms") for name, ms in figures["response_ms"].items() if ms is not None]
     groups = [
         [

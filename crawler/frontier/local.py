@@ -67,12 +67,8 @@ class LocalFrontier:
         good_answers: GoodAnswers | None,
         reader: Reader,
     ) -> None:
-        self._store, self._settings, self._admission, self._hosts = (
-            store,
-            settings,
-            admission,
-            admission.hosts,
-        )
+        self._store, self._settings = store, settings
+        self._admission, self._hosts = admission, admission.hosts
         self._blocklist, self._previous, self._reader = blocklist, previous, reader
         self._batch = batch = Batch(store, settings, admission, archive)
         robots = RobotsCache(store, settings, batch)
@@ -81,10 +77,8 @@ class LocalFrontier:
         self._dispatcher = Dispatcher(settings, self._hosts, self._checks, batch)
         self._scheduler, self._outage = self._dispatcher.scheduler, self._dispatcher.outage
         self._settler = Settler(store, settings, admission, batch, self._dispatcher, robots, blocklist)
-        self._verifier, self._revision = (
-            Verifier(store, settings, admission),
-            Revision(store, settings, admission),
-        )
+        self._verifier = Verifier(store, settings, admission)
+        self._revision = Revision(store, settings, admission)
         self._flights: dict[int, _Flight] = {}
         self._tickets = itertools.count(1)
         self._changed = asyncio.Event()

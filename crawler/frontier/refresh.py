@@ -27,8 +27,8 @@ _BULKY = {
     **dict.fromkeys(
         ("content", "content_hash", "published", "author", "structured_data", "remark"), "content"
     ),
+    **dict.fromkeys(("markup", "texts"), "checks"),
 }
-_BULKY |= dict.fromkeys(["markup", "texts"], "checks")
 """Facts, each with the key in `kept_by` that asks for it."""
 _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 
@@ -59,9 +59,8 @@ def kept_by(settings: Settings) -> dict[str, Any]:
 
 def added_late(store: Store, settings: Settings) -> list[str]:
     """The flags of this run without which some of the crawl's pages were fetched."""
-    runs, wanted = store.meta.runs, kept_by(settings)
-    ends = [*(run["after"] for run in runs[1:]), store.records.last_sequence()]
-    earlier = [run["kept"] for run, end in zip(runs, ends, strict=False) if end > run["after"]]
+    wanted = kept_by(settings)
+    earlier = [run["kept"] for run, end in store.run_ends() if end > run["after"]]
     return [
         flag
         for name, flag in _FLAGS.items()

@@ -195,11 +195,8 @@ class Revision:
 
     def _read_feeds(self) -> Iterator[None]:
         """Without --sitemaps, a link to a sitemap or a feed was fetched but not read."""
-        store, runs = self._store, self._store.meta.runs
-        ends = [*(run["after"] for run in runs[1:]), store.records.last_sequence()]
-        last = max(
-            (end for run, end in zip(runs, ends, strict=False) if not run["kept"]["sitemaps"]), default=0
-        )
+        store = self._store
+        last = max((end for run, end in store.run_ends() if not run["kept"]["sitemaps"]), default=0)
         for pages in store.records.batches(records.LINKED_PAGES, _BATCH, last):
             with store.transaction():
                 for url, record in pages:

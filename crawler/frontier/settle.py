@@ -3,7 +3,6 @@
 import logging
 from functools import partial
 
-from ..messages import Warnings
 from ..model import (
     PAGE_KINDS,
     Entry,
@@ -41,6 +40,7 @@ from .host import FAILING_URLS, Host
 from .made_up import MadeUpPages
 from .queues import Prerequisite
 from .robots import RobotsCache, sitemap_beside, sitemaps_of, stored_rules
+from .sitemap_warnings import SitemapWarnings
 
 log = logging.getLogger(__name__)
 
@@ -58,18 +58,14 @@ class Settler:
         robots: RobotsCache,
         blocklist: Blocklist,
     ) -> None:
-        self._store, self._settings, self._scope, self._hosts = (
-            store,
-            settings,
-            admission.scope,
-            admission.hosts,
-        )
+        self._store, self._settings = store, settings
+        self._scope, self._hosts = admission.scope, admission.hosts
         self._batch, self._robots, self._blocklist = batch, robots, blocklist
         self._dispatcher, self._scheduler, self._outage = dispatcher, dispatcher.scheduler, dispatcher.outage
         self.handler_failures = 0
         """In a row."""
         self._warns_of_shells = not settings.renders
-        self._bad_sitemaps = Warnings("sitemaps that could not be read whole")
+        self._sitemap_warnings = SitemapWarnings(store, settings)
         self._made_up = MadeUpPages(store, settings, admission.scope, robots)
 
     def settle(self, host: Host, entry: Entry, outcome: Outcome, started: float, now: float) -> None:
@@ -149,15 +145,8 @@ class Settler:
 
     def _record(self, host: Host, entry: Entry, outcome: Outcome) -> None:
         request, kind = entry.request, Kind.SITEMAP if outcome.facts.is_sitemap else None
-        # A feed that a page links to may well be empty.
-        is_linked = request.kind != Kind.SITEMAP and request.depth > 0
-        if (
-            Kind.SITEMAP in (request.kind, kind)
-            and not (is_linked and not outcome.facts.links.kinds)
-            and (fault := _sitemap_fault(outcome))
-            and not self._was_a_guess(entry, outcome)
-        ):
-            self._bad_sitemaps.warn(f"the sitemap {request.url} {fault}")
+        if Kind.SITEMAP in (request.kind, kind):
+            self._sitemap_warnings.check(entry, outcome)
         is_page = request.kind == Kind.SITEMAP and outcome.response.format == Format.HTML
         if is_page and not self._scope.contains(request.url):  # Another site's page is not ours to read.
             outcome, kind = outcome._replace(facts=Facts()), Kind.CHECK
@@ -180,20 +169,6 @@ class Settler:
             self.handler_failures = (
                 self.handler_failures + 1 if outcome.response.error == Error.HANDLER else 0
             )
-
-    def _was_a_guess(self, entry: Entry, outcome: Outcome) -> bool:
-        """Nothing is wrong if a seed's folder has no sitemap. An audit says so itself if a site has none."""
-        url, parent, response = entry.request.url, entry.parent, outcome.response
-        if entry.chain:
-            first = self._store.urls.get(unpack(entry.chain)[0])
-            url, parent = first.url, first.parent
-        if parent or not (response.status in (403, 404, 410) or response.format == Format.HTML):
-            return False
-        origin = urls.origin(url).url
-        rules = stored_rules(self._store, self._settings, origin)
-        is_named = rules and any(it.endswith(urls.target(url)) for it in rules.sitemaps)
-        is_tried = url.endswith("/sitemap.xml") and entry.request.kind == Kind.SITEMAP and not is_named
-        return is_tried and (self._settings.audit or url != f"{origin}/sitemap.xml")
 
     def _redirect(
         self, host: Host, entry: Entry, outcome: Outcome, target: Link, request: str | None
@@ -291,14 +266,3 @@ def _may_be_rendered(request: Request, facts: Facts) -> bool:
 def _is_cut_short(response: Response) -> bool:
     """Rules that we never got may be the ones that forbid. Past the size limit, they do not count."""
     return response.error is not None or (response.truncated and response.size < robots.MAX_BYTES)
-
-
-def _sitemap_fault(outcome: Outcome) -> str | None:
-    response, facts, _ = outcome
-    if failure := facts.failure or response.error:
-        return f"could not be read: {response.detail or failure}"
-    if response.status != 200:
-        return f"answered {response.status}"
-    if response.truncated or facts.cut:
-        return "is malformed or too long, and only its first part was read"
-    return None if facts.is_sitemap and facts.links.kinds else "lists no URL"

@@ -63,11 +63,8 @@ def read_arguments(named: Sequence[Target], given: Mapping[str, Any], cleanup: E
         return Arguments(given, StateFolder.existing(given.get("state")), [])
     first, *_ = [seeds.first_seed(source) for source in sources]
     stems = [Path(name).stem for name in given.get("seeds", ()) if isfile(name)]  # noqa: PTH113
-    return Arguments(
-        given,
-        _folder(given, stems[0] if stems else re.split("[?#]", first.url.partition("//")[2])[0]),
-        sources,
-    )
+    name = stems[0] if stems else re.split("[?#]", first.url.partition("//")[2])[0]
+    return Arguments(given, _folder(given, name), sources)
 
 
 def _has_crawl(state: str | None) -> bool:

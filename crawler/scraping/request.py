@@ -46,8 +46,7 @@ class Request:
     `meta` comes back as `response.meta`, and must be JSON. `form` or `json` makes the request a POST, unless
     `method` names something other than GET. A higher `priority` goes first. The handler also gets the
     statuses in `accept`. Requests are one if their method, URL, body and `key` agree. `render` and `wait_for`
-    override --render and --wait-for. Raises UsageError, a ValueError, for
-    what cannot be sent or stored.
+    override --render and --wait-for. Raises UsageError, a ValueError, for what cannot be sent or stored.
     """
 
     __slots__ = ("_is_link", "_request", "handler", "url")
@@ -155,13 +154,8 @@ def _absolute(url: str, params: Mapping[str, Any] | None) -> str:
         )
     if query := _encoded(params, "params"):
         address, mark, fragment = absolute.partition("#")
-        absolute = (
-            address
-            + ("?" if "?" not in address else "&" * (address[-1] not in "?&"))
-            + query
-            + mark
-            + fragment
-        )
+        joint = "?" if "?" not in address else "" if address.endswith(("?", "&")) else "&"
+        absolute = f"{address}{joint}{query}{mark}{fragment}"
     return absolute
 
 

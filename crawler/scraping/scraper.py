@@ -57,9 +57,6 @@ class Scraper:
         response, facts, _ = outcome
         if request.kind not in model.PAGE_KINDS:
             return outcome
-        assets = (
-            [link for link in facts.links.each() if link[2] == Kind.ASSET] if self._settings.assets else []
-        )
         nothing = Outcome(response, facts._replace(links=Links()))
         if (
             response.error
@@ -73,6 +70,7 @@ class Scraper:
         yields = _Yields(self._handlers, request.handler, self._settings.renders, self._strip)
         if failure := await self._run(request, response, yields):
             return _with_error(nothing, Error.HANDLER, self._report(request, failure))
+        assets = [it for it in facts.links.each() if it[2] == Kind.ASSET] if self._settings.assets else []
         links = Links.of([*yields.links.values(), *assets])
         return Outcome(
             response, facts._replace(links=links, items=yields.items, requests=list(yields.requests.items()))
@@ -101,9 +99,8 @@ class Scraper:
             else:
                 yields.add_all(result)
         except (Exception, SystemExit, asyncio.CancelledError) as failure:
-            if isinstance(failure, model.StateError) or (
-                (task := asyncio.current_task()) and task.cancelling()
-            ):
+            task = asyncio.current_task()
+            if isinstance(failure, model.StateError) or (task and task.cancelling()):
                 raise
             return failure
         return None

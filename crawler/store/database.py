@@ -17,7 +17,7 @@ from .files import connect, connect_to_read, damaged, format_version, naming_fau
 from .hosts import Hosts
 from .items import Items
 from .known import Known
-from .meta import Meta
+from .meta import Meta, RunNote
 from .queue import Queue
 from .records import Records
 from .sampling import Sampling
@@ -105,6 +105,12 @@ class Store:
 
     def counts(self, topic: str) -> dict[Any, int]:
         return {label: count for label, (count, _) in self.tallies(topic).items()}
+
+    def run_ends(self) -> list[tuple[RunNote, int]]:
+        """Each run, with the sequence number of the last record that there was when it ended."""
+        runs = self.meta.runs
+        ends = [*(run["after"] for run in runs[1:]), self.records.last_sequence()]
+        return list(zip(runs, ends, strict=False))
 
     def is_finished(self) -> bool:
         return self.is_settled() and self.db.execute("SELECT 1 FROM queue").fetchone() is None

@@ -100,11 +100,7 @@ class Doubts:
     def add(self, doubts: Sequence[Found]) -> None:
         rows = []
         for links, parent, depth, chain, requests in doubts:
-            own = (
-                [(it, requests[it]) for it in unpack(links.fingerprints) if it in requests]
-                if requests
-                else []
-            )
+            own = requests and [(it, requests[it]) for it in unpack(links.fingerprints) if it in requests]
             rows.append((*links, parent, depth, chain, json.dumps(own) if own else None))
         self._db.executemany(f"INSERT INTO doubts ({_DOUBT}) VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 

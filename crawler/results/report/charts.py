@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Mapping
-from http import HTTPStatus
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
@@ -15,7 +14,6 @@ _POINTS = 120
 _BARS = 12
 _TIME_EDGES = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000)
 _SET_BYTES_PER_URL = 150  # A 60-character str is 109 bytes, and its share of a set's table about 40.
-_PHRASES = {str(status.value): status.phrase for status in HTTPStatus}
 
 
 class Bar(NamedTuple):
@@ -35,7 +33,7 @@ def bars(counts: Mapping[str, int], tones: Mapping[str, str] | None = None) -> l
 
 def statuses(figures: Mapping[str, Any]) -> list[Bar]:
     commonest = dict(Counter(figures["by_status"]).most_common(_BARS))
-    counts = {f"{code} {_PHRASES.get(code, '')}": count for code, count in sorted(commonest.items())}
+    counts = {messages.status(code): count for code, count in sorted(commonest.items())}
     if others := sum(figures["by_status"].values()) - sum(commonest.values()):
         counts["others"] = others
     counts |= figures["by_error"]

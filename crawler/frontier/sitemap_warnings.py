@@ -1,0 +1,47 @@
+"""Warning of a sitemap that could not be read whole, since pages may be missing for it."""
+
+from ..messages import Warnings
+from ..model import Entry, Format, Kind, Outcome, unpack
+from ..policy import urls
+from ..settings import Settings
+from ..store.database import Store
+from .robots import stored_rules
+
+
+class SitemapWarnings:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, self._settings = store, settings
+        self._warnings = Warnings("sitemaps that could not be read whole")
+
+    def check(self, entry: Entry, outcome: Outcome) -> None:
+        """For a URL that was requested as a sitemap, or has turned out to be one."""
+        request = entry.request
+        if request.kind != Kind.SITEMAP and request.depth > 0 and not outcome.facts.links.kinds:
+            return  # A feed that a page links to may well be empty.
+        if (fault := _fault(outcome)) and not self._was_a_guess(entry, outcome):
+            self._warnings.warn(f"the sitemap {request.url} {fault}")
+
+    def _was_a_guess(self, entry: Entry, outcome: Outcome) -> bool:
+        """Nothing is wrong if a seed's folder has no sitemap. An audit says so itself if a site has none."""
+        url, parent, response = entry.request.url, entry.parent, outcome.response
+        if entry.chain:
+            first = self._store.urls.get(unpack(entry.chain)[0])
+            url, parent = first.url, first.parent
+        if parent or not (response.status in (403, 404, 410) or response.format == Format.HTML):
+            return False
+        origin = urls.origin(url).url
+        rules = stored_rules(self._store, self._settings, origin)
+        is_named = rules and any(it.endswith(urls.target(url)) for it in rules.sitemaps)
+        is_tried = url.endswith("/sitemap.xml") and entry.request.kind == Kind.SITEMAP and not is_named
+        return is_tried and (self._settings.audit or url != f"{origin}/sitemap.xml")
+
+
+def _fault(outcome: Outcome) -> str | None:
+    response, facts, _ = outcome
+    if failure := facts.failure or response.error:
+        return f"could not be read: {response.detail or failure}"
+    if response.status != 200:
+        return f"answered {response.status}"
+    if response.truncated or facts.cut:
+        return "is malformed or too long, and only its first part was read"
+    return None if facts.is_sitemap and facts.links.kinds else "lists no URL"
