@@ -161,8 +161,12 @@ async def _serve(
     loop = asyncio.get_running_loop()
 
     def accept() -> None:
-        connection = listener.accept()[0]
-        loop.add_reader(connection.fileno(), answer, connection)
+        """All that are waiting. At one a round, a busy server would leave the last until they time out."""
+        with suppress(BlockingIOError):
+            while True:
+                connection = listener.accept()[0]
+                connection.setblocking(True)
+                loop.add_reader(connection.fileno(), answer, connection)
 
     def answer(connection: socket.socket) -> None:
         try:  # On loopback, a short request arrives whole.
@@ -183,6 +187,7 @@ async def _serve(
             connection.sendall(reply)
 
     with log.open("a", buffering=1) as lines:
+        listener.setblocking(False)
         loop.add_reader(listener.fileno(), accept)
         await asyncio.Event().wait()
 
