@@ -28,10 +28,14 @@ class Stages(NamedTuple):
 
 @asynccontextmanager
 async def open_stages(
-    settings: Settings, http: HttpFetcher, turns: "Turns", access: "Access | None"
+    settings: Settings,
+    http: HttpFetcher,
+    turns: "Turns",
+    access: "Access | None",
+    seen_titles: tuple[int, ...] = (),
 ) -> AsyncIterator[Stages]:
     """This logs in, if there is a `login`. Raises StateError if that fails."""
-    async with ParserPool(settings) as parsers, AsyncExitStack() as stack:
+    async with ParserPool(settings, seen_titles) as parsers, AsyncExitStack() as stack:
         fetcher: Fetcher = http
         renderer = scraper = None
         if settings.login:

@@ -302,6 +302,19 @@ def test_kills_and_a_refresh_keep_what_was_learned(serve, crawl):
     assert sum(it.not_modified for it in again.values()) > 120
 
 
+@pytest.mark.parametrize(("seed", "steps"), [("/find?q=a", "ab"), ("/find/a", ["/1", "/2"])])
+def test_a_crawl_in_many_short_runs_ends_as_one_run_does(serve, crawls, seed, steps):
+    def search(visit):
+        return page("Search", "Nothing was found" + to(*(visit.path + it for it in steps)))
+
+    url, sliced = serve({"/": "Home", ...: search}).url.rstrip("/") + seed, crawls("sliced")
+    whole = len(crawls("whole")(url, per_host=1, max_pages=CAP))
+    for limit in range(20, whole + 20, 20):
+        sliced(url, per_host=1, max_pages=limit)
+    assert sliced.stats["queued"] == 0
+    assert len(sliced(max_pages=CAP)) == whole
+
+
 def test_a_clock_defeats_the_rules_and_gets_one_warning(serve, crawl, caplog):
     ticks, inner = count(1000), calendar(has_days=True)[...]
     site = serve({...: lambda visit: inner(visit).body.replace("</main>", f"<p>{next(ticks)} ms</main>")})

@@ -32,7 +32,7 @@ class Parser:
         self._resolvers = Resolvers(
             strip_params=options.strip_params, is_strict=options.checks_links, keeps_routes=options.renders
         )
-        self._titles = signatures.Titles()
+        self._titles = signatures.Titles(options.seen_titles)
         self._is_plain, self._pause = not options.needs_a_tree, 0
 
     def parse(self, job: Job) -> Facts:

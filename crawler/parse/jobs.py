@@ -38,12 +38,15 @@ class Options(NamedTuple):
     """The stand-in for a folder's site, if the address at which it will be published is not known."""
     renders: bool = False
     wait_for: str | None = None
+    seen_titles: tuple[int, ...] = ()
+    """Marks of titles from earlier runs. Without them, each resume would find an endless region new again."""
 
     @property
     def needs_a_tree(self) -> bool:
         """Any option that is set does, unless it is known not to."""
         wanted = {name for name, value in self._asdict().items() if value}
-        return not wanted <= {"token", "signatures", "strip_params", "content_links", "max_bytes"}
+        harmless = {"token", "signatures", "seen_titles", "strip_params", "content_links", "max_bytes"}
+        return not wanted <= harmless
 
 
 class Job(NamedTuple):

@@ -129,8 +129,8 @@ class _Process(asyncio.SubprocessProtocol):
 
 
 class ParserPool:
-    def __init__(self, settings: Settings) -> None:
-        self._options = json.dumps(options_of(settings))
+    def __init__(self, settings: Settings, seen_titles: tuple[int, ...] = ()) -> None:
+        self._options = json.dumps(options_of(settings)._replace(seen_titles=seen_titles))
         self._size = settings.parsers or min(os.cpu_count() or 1, _MAX_DEFAULT_PARSERS)
         self._loop = asyncio.get_running_loop()
         self._processes: list[_Process] = []

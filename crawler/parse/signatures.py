@@ -8,8 +8,8 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from ..model import Facts, Kind
-from ..policy import dates, patterns, sketches, urls
-from ..policy.novelty import Signature, hashed, names_another
+from ..policy import dates, patterns, sketches
+from ..policy.novelty import Signature, hashed, names_another, title_mark
 from .resolving import Resolver
 from .scripts import SHELL_TEXT
 
@@ -43,8 +43,8 @@ _TERM = re.compile(r"\w+(?:[.,]\d+)*")
 class Titles:
     """Most pages are indexable and have a title of their own. They are new, and need no signature."""
 
-    def __init__(self) -> None:
-        self._titles: set[int] = set()
+    def __init__(self, seen: Iterable[int]) -> None:
+        self._titles = set(seen)
 
     def is_plainly_new(
         self, url: str, facts: Facts, noindex: bool, size: int, headings: LexborHTMLParser
@@ -65,7 +65,7 @@ class Titles:
         if len(self._titles) >= _REMEMBERED_TITLES:
             self._titles.clear()
         before = len(self._titles)
-        self._titles.add(hash((urls.origin(url).site, title)))
+        self._titles.add(title_mark(url, title))
         return len(self._titles) > before
 
 

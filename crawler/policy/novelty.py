@@ -15,6 +15,11 @@ def hashed(text: str) -> int:
     return mmh3.mmh3_x64_128_stupledigest(text.encode(errors="replace"))[0]
 
 
+def title_mark(url: str, title: str) -> int:
+    """The same for the pages of one site that share a title."""
+    return hashed(f"{urls.origin(url).site} {title}")
+
+
 class Signature(NamedTuple):
     """Hashes of what a page says, less its links, its furniture and the dates that follow from its URL."""
 

@@ -21,6 +21,7 @@ from ..frontier.recheck import GoodAnswers
 from ..frontier.refresh import Previous, kept_by
 from ..inputs.seeds import Passwords
 from ..model import Error, HandlerError, Page, Progress, StateError
+from ..policy.novelty import title_mark
 from ..settings import Settings
 from ..stages import open_stages
 from ..store import records
@@ -140,8 +141,9 @@ class Run:
             if self._leadership
             else nullcontext(self.part.around(local) if self.part else local)
         )
+        titles = tuple({title_mark(*it) for it in self.store.sampling.titles_not_new()})
         try:
-            async with open_stages(self.settings, self._fetcher, local, local.access) as stages:
+            async with open_stages(self.settings, self._fetcher, local, local.access, titles) as stages:
                 self._scraper = stages.scraper
                 async with shared as frontier:
                     await loop(frontier, *stages, self.settings.concurrency)

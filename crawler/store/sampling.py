@@ -87,6 +87,14 @@ class Sampling:
     def all_are_new(self) -> bool:
         return not self._has("SELECT 1 FROM not_new")
 
+    def titles_not_new(self) -> list[tuple[str, str]]:
+        """The URLs and titles of the last thousand pages that were not new."""
+        query = (
+            "SELECT url, title FROM (SELECT id FROM not_new ORDER BY id DESC LIMIT 1000) "
+            "CROSS JOIN records USING (id) CROSS JOIN urls USING (id) WHERE title IS NOT NULL"
+        )
+        return self._db.execute(query).fetchall()
+
     def named(self, name: str) -> Pattern | None:
         row = self._db.execute(f"{_PATTERNS} WHERE name = ?", (name,)).fetchone()
         return Pattern(*row) if row else None
