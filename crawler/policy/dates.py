@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 YEAR = re.compile(r"(?<![0-9A-Za-z])(?:19|20)[0-9]{2}(?![0-9])")
 
-_FOUR_DIGITS = re.compile(r"[0-9]{4}")
+_MAYBE_DATED = re.compile(r"(?<![0-9])(?:(?:19|20)[0-9]{2}(?![2-9])|[0-9]{10})")  # Spares most ids the rest.
 _COMPACT = re.compile(
     r"(?<![0-9])((?:19|20)[0-9]{2})(0[1-9]|1[0-2])(?:(0[1-9]|[12][0-9]|3[01])(?:[0-9]{6})?)?(?![0-9])"
 )
@@ -44,7 +44,7 @@ class Dated(NamedTuple):
 
 def dates_in(target: str) -> list[Dated]:
     """The dates in a URL's decoded path and query. Those that have a month come first."""
-    if not _FOUR_DIGITS.search(target):
+    if not _MAYBE_DATED.search(target):
         return []
     found = [_around(target, year) for year in YEAR.finditer(target)]
     found += [Dated(*it.span(), *map(int, it.groups("0"))) for it in _COMPACT.finditer(target)]
