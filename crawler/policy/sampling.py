@@ -11,7 +11,7 @@ from .patterns import Series, Step
 
 PATIENCE, DATED_PATIENCE, NESTED_PATIENCE = 25, 60, 60
 """The samples in a row that must find nothing before a pattern is closed."""
-MISSES_ON_A_PATH = 100
+MISSES_ON_A_PATH = 50
 """Once a path's queries have missed this often, its other combinations of parameters get only a few tries."""
 NESTED = "**"
 """The end of the name of a pattern of paths that keep nesting."""
