@@ -83,7 +83,8 @@ def value_of(node: LexborNode, attribute: str | None, resolver: Resolver) -> str
 
 def text_of(node: LexborNode) -> str:
     """The words that a reader sees in the node, on one line."""
-    if node.tag not in NEVER_TEXT and node.css_first(f"script, style, {_BLOCKS}"):
+    has_elements = next(node.iter(), None) is not None  # Most have only text, and are spared the search.
+    if has_elements and node.tag not in NEVER_TEXT and node.css_first(f"script, style, {_BLOCKS}"):
         node = node.clone()
         node.strip_tags(["script", "style"], recursive=True)
         for block in node.css(_BLOCKS):
