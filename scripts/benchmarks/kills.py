@@ -43,6 +43,15 @@ def _parsers_in(folder: Path) -> int:
     return count
 
 
+def _parsers_end(folder: Path) -> bool:
+    """One that is still starting ends only once it has loaded its code."""
+    for _ in range(20):
+        time.sleep(0.1)
+        if not _parsers_in(folder):
+            return True
+    return False
+
+
 @click.command()
 @click.option("--kills", "wanted", default=200)
 @click.option("--pages", default=10_000)
@@ -66,8 +75,7 @@ def kills(wanted: int, pages: int, seed: int, script: bool) -> None:
                     with suppress(subprocess.TimeoutExpired):
                         process.wait(chance.uniform(0.05, 1.2))
                     process.kill()
-                time.sleep(0.1)
-                check(not _parsers_in(folder), "a parser outlived its crawl")
+                check(_parsers_end(folder), "a parser outlived its crawl")
                 paths = {it.path for it in server.take_requests() if it.status == 200}
                 totals["again"] = max(totals["again"], len(paths & fetched))
                 fetched |= paths
