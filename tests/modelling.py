@@ -160,7 +160,7 @@ def expected(web, seeds, settings):
         if is_allowed(url):
             node = web.nodes.get(url, Node(status=404))
             visit(node, role, depth)
-            is_page = role == PAGE and node.status != 302 and node.type == "html"
+            is_page = role == PAGE and node.status not in (302, None) and node.type == "html"
             if settings["sitemaps"] and is_page and not depth and url != f"{origin}/":
                 offer(url.rpartition("/")[0] + "/sitemap.xml", SITEMAP, 0)
 

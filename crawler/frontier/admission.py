@@ -156,8 +156,8 @@ class Admission:
             if wanted:
                 self.recover(wanted, false_positives=0)
                 self._store.sampling.add_samples(pattern, range(last + 1, last + 1 + len(wanted)))
-            if self._has_depth:  # A longer route may have admitted the link while it waited.
-                self.doubt([found for found, link in links if not link[0]])
+            # While a link waited, it may have been admitted by a longer route, or as an asset.
+            self.doubt([found for found, link in links if not link[0]])
         return any_drawn
 
     def skip(self, refused: Sequence[_Refused]) -> None:

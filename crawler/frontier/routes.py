@@ -12,6 +12,7 @@ from ..store.database import Store
 from ..store.records import Record
 from ..store.urls import Url
 from .admission import Admission, found_on
+from .robots import sitemap_beside
 
 # How much each kind asks for: an answer, a body, its links, or its links whatever the rules say.
 _DEMAND: dict[int, int] = {Kind.INVALID: -1, Kind.CHECK: 0, Kind.ASSET: 1, Kind.SEED: 3}
@@ -66,6 +67,9 @@ class Routes:
         store.records.set_depth(url.id, better.depth)
         if (onward := stored_links(store, better, record)).links.kinds:
             admission.doubt([onward])
+        is_a_page = record.status is not None and record.redirect is None and record.kind != Kind.SITEMAP
+        if is_a_page and not better.depth and self._settings.sitemaps:  # It has become a seed.
+            admission.doubt([sitemap_beside(self._settings.base_url or url.url)])
         return True
 
     def _is_better(self, url: Url, kind: int, depth: int) -> bool:
