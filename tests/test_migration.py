@@ -1,4 +1,4 @@
-"""Format 1 is read as it is, and migrated on the first write."""
+"""An older format is read as it is, and migrated on the first write."""
 
 import os
 import resource
@@ -15,8 +15,10 @@ from sites import until
 from test_released import RELEASED, SITE
 
 from crawler import StateError
+from crawler.store import meta, migrations
 from crawler.store.database import Store
 from crawler.store.schema import SCHEMA
+from crawler.store.steps import Step
 
 READERS = ["stats", "export", "export broken", "why example.test/19", "report -o -", "block list"]
 
@@ -74,7 +76,49 @@ def test_a_migrated_store_is_like_a_new_one_and_the_blocklist_keeps_its_version(
         assert queue_of(store) == viewed != []
         assert store.db.execute("PRAGMA integrity_check").fetchone() == ("ok",)
     old.ask("block", "add", "more.test")
-    assert (version(old.folder.store), version(old.folder.blocklist)) == (2, 1)
+    assert (version(old.folder.store), version(old.folder.blocklist)) == (3, 1)
+
+
+@pytest.fixture
+def second(crawl):
+    shutil.copytree(RELEASED.with_name("2") / "audit" / "state", crawl.state)
+    return crawl
+
+
+def test_format_2_is_migrated_whole(second):
+    before = [second.ask("export", what) for what in ("pages", "links", "skipped", "items")], second.stats
+    with second.folder.reading() as store:
+        viewed = queue_of(store)
+    with Store.writing(second.folder.store) as store, closing(sqlite3.connect(":memory:")) as new:
+        new.executescript(SCHEMA)
+        assert shape(store.db) == shape(new)
+        assert queue_of(store) == viewed != []
+    after = [second.ask("export", what) for what in ("pages", "links", "skipped", "items")], second.stats
+    assert (version(second.folder.store), after) == (3, before)
+
+
+def test_a_step_reshapes_or_empties_its_table_in_older_stores_only(second, monkeypatch):
+    steps = [
+        Step(2, "sites"),
+        Step(3, "roots", "SELECT 'moved ' || root AS root FROM {}"),
+        Step(4, "roots", "SELECT 'starts from a later shape' AS root FROM {}"),
+        Step(3, "robots"),
+    ]
+    monkeypatch.setattr(migrations, "STEPS", [*migrations.STEPS, *steps])
+    for opening in Store.reading, Store.writing:
+        with opening(second.folder.store) as store:
+            rows = [store.db.execute(f"SELECT * FROM {it}").fetchall() for it in ("sites", "roots", "robots")]
+        assert rows == [[("example.test", 1, 1)], [("moved example.test",)], []]
+
+
+def test_a_setting_that_has_been_renamed_or_dropped_does_not_stop_a_resume(crawl, serve, monkeypatch):
+    site = serve({"/": "<a href=/a>a</a>", "/a": "<a href=/b>b</a>", "/b": "b"})
+    crawl(site.url, depth=0)
+    with Store.writing(crawl.folder.store) as store, store.transaction():
+        store.meta.settings = {"levels": 1, "colour": "blue"}
+    monkeypatch.setattr(meta, "RETIRED_SETTINGS", {"levels": "depth", "colour": None})
+    assert crawl.stats["settings"] == {"depth": 1}
+    assert set(crawl()) == {"/", "/a"}
 
 
 def test_levels_assets_and_deferred_urls_come_through(old):
@@ -114,7 +158,7 @@ def test_a_previous_crawl_and_a_known_one_stay_in_format_1(old, crawls, serve):
     refreshed = old(refresh=True, warc=False, content="none", check_anchors=False, proxy=site.url)
     assert {page.url for page in refreshed.values() if page.not_modified} == had
     assert old.rows("diff", "--json") != []
-    assert (version(old.folder.store), version(old.folder.previous.store)) == (2, 1)
+    assert (version(old.folder.store), version(old.folder.previous.store)) == (3, 1)
 
 
 def test_a_kill_or_a_full_disk_in_the_middle_leaves_format_1_whole(crawls):

@@ -56,8 +56,8 @@ class Store:
         """The store as it stands now, in any released format. A crawl may go on writing to it."""
         with naming_faults(path), closing(connect_to_read(path)) as db:
             db.execute("BEGIN")
-            if format_version(db, path, FORMAT_VERSION) < FORMAT_VERSION:
-                migrations.view_as_current(db)
+            if (version := format_version(db, path, FORMAT_VERSION)) < FORMAT_VERSION:
+                migrations.view_as_current(db, version)
             yield cls(path, db)
 
     @classmethod
@@ -72,7 +72,7 @@ class Store:
                     raise damaged(path, verdict.splitlines()[-1])
         if version < FORMAT_VERSION:
             with naming_faults(path), closing(connect(path, "mode=rw")) as db:
-                migrations.migrate(db, path)
+                migrations.migrate(db, path, version)
         with naming_faults(path), closing(connect(path, "mode=rw")) as db:
             db.executescript(
                 f"PRAGMA synchronous = NORMAL; PRAGMA cache_size = -{_CACHE_KIB}; PRAGMA temp_store = MEMORY;"

@@ -24,6 +24,16 @@ class Key(Generic[T]):
         meta.db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (self._name, json.dumps(value)))
 
 
+RETIRED_SETTINGS: dict[str, str | None] = {}
+"""By the name under which an earlier release stored a setting: its name today, or None if it has gone."""
+
+
+class _Settings(Key[dict[str, Any]]):
+    def __get__(self, meta: "Meta", owner: type) -> dict[str, Any]:
+        stored = super().__get__(meta, owner)
+        return {now: value for name, value in stored.items() if (now := RETIRED_SETTINGS.get(name, name))}
+
+
 class RunNote(TypedDict):
     at: float
     seconds: float
@@ -51,7 +61,7 @@ class Meta:
     seeded_from_previous = Key(False)
 
     # Set when a run begins.
-    settings = Key[dict[str, Any]]({})
+    settings = _Settings({})
     used_secrets = Key(False)
     used_proxy_password = Key(False)
     used_script = Key(False)

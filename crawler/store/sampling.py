@@ -11,6 +11,38 @@ from typing import NamedTuple
 
 from ..model import Reason, Refusal
 from .skips import Skip
+from .steps import Step
+
+TABLES = """
+-- `hashes` has what each site has said, with the URL that said it first.
+CREATE TABLE signatures (id INTEGER PRIMARY KEY, signature TEXT NOT NULL);
+CREATE TABLE hashes (hash INTEGER PRIMARY KEY, id INTEGER NOT NULL);
+CREATE TABLE not_new (id INTEGER PRIMARY KEY);
+CREATE TABLE patterns (
+    id INTEGER PRIMARY KEY, host INTEGER NOT NULL, name TEXT NOT NULL UNIQUE,
+    patience INTEGER NOT NULL, is_derived INTEGER NOT NULL,
+    misses INTEGER NOT NULL DEFAULT 0, finds INTEGER NOT NULL DEFAULT 0, streak INTEGER NOT NULL DEFAULT 0,
+    is_due INTEGER NOT NULL DEFAULT 0, skipped INTEGER NOT NULL DEFAULT 0, evidence TEXT
+);
+CREATE INDEX patterns_due ON patterns (host) WHERE is_due;
+CREATE INDEX patterns_derived ON patterns (host) WHERE is_derived AND finds = 0;
+CREATE INDEX patterns_closed ON patterns (skipped) WHERE skipped;
+CREATE TABLE samples (id INTEGER PRIMARY KEY, pattern INTEGER NOT NULL);
+-- A link that steps along a series, such as to the next month, is in reach if an origin is near enough.
+CREATE TABLE waiting (
+    pattern INTEGER NOT NULL, fingerprint INTEGER NOT NULL, parent INTEGER, depth INTEGER NOT NULL,
+    series INTEGER NOT NULL, position INTEGER NOT NULL, reach INTEGER NOT NULL, is_in_reach INTEGER NOT NULL,
+    PRIMARY KEY (pattern, fingerprint, series)
+) WITHOUT ROWID;
+CREATE INDEX waiting_in_series ON waiting (series, position) WHERE series != 0;
+CREATE INDEX waiting_in_reach ON waiting (pattern) WHERE is_in_reach;
+CREATE TABLE origins (
+    series INTEGER NOT NULL, position INTEGER NOT NULL, PRIMARY KEY (series, position)
+) WITHOUT ROWID;
+
+CREATE TRIGGER unsigned AFTER DELETE ON records BEGIN DELETE FROM signatures WHERE id = old.id; END;
+"""
+STEPS: list[Step] = []
 
 WAITING = Refusal("", "only pages with nothing new link to it, so it waits to be sampled")
 """The empty reason keeps it out of the counts of skipped URLs."""

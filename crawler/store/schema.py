@@ -1,12 +1,13 @@
 """The tables of crawl.db. docs/guarantees.md describes the format.
 
-A column that format 1 lacks comes last in its table, where `migrations.py` adds it.
+A column that an older format lacks comes last in its table, where `migrations.py` adds it.
 """
 
 from ..model import PAGE_KINDS
+from . import sampling
 from .files import APPLICATION_ID
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _COUNTED = f"{{row}}.kind IN ({', '.join(map(str, PAGE_KINDS))}) AND {{row}}.redirect IS NULL"
 _ADD_TO_TALLY = (
@@ -125,32 +126,7 @@ CREATE TABLE made_up (site TEXT PRIMARY KEY, answer TEXT NOT NULL) WITHOUT ROWID
 CREATE TABLE sketches (id INTEGER PRIMARY KEY, original INTEGER, sketch BLOB NOT NULL);
 CREATE TABLE bands (band INTEGER PRIMARY KEY, id INTEGER NOT NULL);
 
--- Endless sites. `hashes` has what each site has said, with the URL that said it first.
-CREATE TABLE signatures (id INTEGER PRIMARY KEY, signature TEXT NOT NULL);
-CREATE TABLE hashes (hash INTEGER PRIMARY KEY, id INTEGER NOT NULL);
-CREATE TABLE not_new (id INTEGER PRIMARY KEY);
-CREATE TABLE patterns (
-    id INTEGER PRIMARY KEY, host INTEGER NOT NULL, name TEXT NOT NULL UNIQUE,
-    patience INTEGER NOT NULL, is_derived INTEGER NOT NULL,
-    misses INTEGER NOT NULL DEFAULT 0, finds INTEGER NOT NULL DEFAULT 0, streak INTEGER NOT NULL DEFAULT 0,
-    is_due INTEGER NOT NULL DEFAULT 0, skipped INTEGER NOT NULL DEFAULT 0, evidence TEXT
-);
-CREATE INDEX patterns_due ON patterns (host) WHERE is_due;
-CREATE INDEX patterns_derived ON patterns (host) WHERE is_derived AND finds = 0;
-CREATE INDEX patterns_closed ON patterns (skipped) WHERE skipped;
-CREATE TABLE samples (id INTEGER PRIMARY KEY, pattern INTEGER NOT NULL);
--- A link that steps along a series, such as to the next month, is in reach if an origin is near enough.
-CREATE TABLE waiting (
-    pattern INTEGER NOT NULL, fingerprint INTEGER NOT NULL, parent INTEGER, depth INTEGER NOT NULL,
-    series INTEGER NOT NULL, position INTEGER NOT NULL, reach INTEGER NOT NULL, is_in_reach INTEGER NOT NULL,
-    PRIMARY KEY (pattern, fingerprint, series)
-) WITHOUT ROWID;
-CREATE INDEX waiting_in_series ON waiting (series, position) WHERE series != 0;
-CREATE INDEX waiting_in_reach ON waiting (pattern) WHERE is_in_reach;
-CREATE TABLE origins (
-    series INTEGER NOT NULL, position INTEGER NOT NULL, PRIMARY KEY (series, position)
-) WITHOUT ROWID;
-
+{sampling.TABLES}
 -- Parts. `outbound` has the links to other parts' hosts, and `referrers` those parts' URLs that lead here.
 CREATE TABLE outbound (
     part INTEGER NOT NULL, sequence INTEGER NOT NULL, fingerprint INTEGER NOT NULL, url TEXT NOT NULL,
@@ -178,7 +154,6 @@ CREATE TRIGGER unrecorded AFTER DELETE ON records BEGIN
     DELETE FROM extras WHERE sequence = old.sequence;
     DELETE FROM markup WHERE sequence = old.sequence;
     DELETE FROM items WHERE id = old.id;
-    DELETE FROM signatures WHERE id = old.id;
     DELETE FROM sketches WHERE id = old.id;
     DELETE FROM bodies WHERE digest = old.digest AND id = old.id;
 END;

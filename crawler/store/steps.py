@@ -1,0 +1,17 @@
+"""How a table that has changed its shape is brought from an older format of the store."""
+
+import sqlite3
+from collections.abc import Callable
+from typing import NamedTuple
+
+
+class Step(NamedTuple):
+    """A new table, index or trigger needs no step, and nor does a new column at the end of a table."""
+
+    version: int
+    """The format in which the table changed. The step applies to every store that is older."""
+    table: str
+    rows: str | None = None
+    """A query for the table's rows in the current shape, with {} for the old table. None drops them."""
+    move: Callable[[sqlite3.Connection], None] | None = None
+    """Fills the new table from old_TABLE, where inserting `rows` in one go would not do."""
