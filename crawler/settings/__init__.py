@@ -173,6 +173,9 @@ class Settings:
     browser: str | None = _script(
         None, "Chromium, Chrome or Edge. Never stored. [default: the one that is installed]", readers.path,
         "PATH", life=_RUN, of_worker=True)
+    sandbox: bool = _script(
+        True, "Render even where the browser's sandbox cannot start. Only for sites that you trust. "
+        "Never stored.", life=_RUN, of_worker=True)
     tabs: int = _script(4, "Pages that are rendered at once.", readers.whole(1, 256), "N", of_worker=True)
     wait_for: str | None = _script(
         None, "Wait until a rendered page has a match for this.", readers.text, "CSS")
