@@ -1,0 +1,14 @@
+"""Which request headers are secrets."""
+
+import re
+
+_HARMLESS = re.compile(
+    r"accept(-(language|encoding|charset))?|content-type|cache-control|pragma|dnt|from|origin|referer|priority"
+    r"|user-agent|x-requested-with|upgrade-insecure-requests|sec-gpc|sec-(fetch|ch)-[a-z-]+",
+    re.IGNORECASE,
+)
+
+
+def is_secret_header(name: str) -> bool:
+    """A site may take its key in any header, so only those that every browser sends are known to be none."""
+    return not _HARMLESS.fullmatch(name)
