@@ -299,8 +299,12 @@ class Facts(NamedTuple):
     """The text of links, by fingerprint. Where a link to a fragment has another, by FINGERPRINT#FRAGMENT."""
     scripts: int = 0
     """The same for pages that load the same scripts, and 0 for none. Only when rendering, or for a shell."""
+    has_little_text: bool = False
+    """Known only for a page with `scripts`."""
     is_shell: bool = False
-    """It has scripts and hardly any text."""
+    """It is an app shell: it has little text, and is plainly waiting for its scripts to fill it."""
+    encoding: str = "utf-8"
+    """Of the page, as Python names it."""
     rendered: bool = False
     signature: str | None = None
     """What the page says, to tell whether it is new. A page that has none counts as new."""
@@ -312,7 +316,7 @@ class Facts(NamedTuple):
     """A JSON array."""
     content_hash: str | None = None
     remark: str | None = None
-    """Why a body that arrived well gave no content, or only some."""
+    """Why a body that arrived well gave no content, or only some, or why a rendered page is not whole."""
 
     def obeying(self, directives: set[str]) -> "Facts":
         """nofollow is about links to pages. It leaves assets and the parts of a sitemap index alone."""

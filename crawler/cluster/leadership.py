@@ -58,6 +58,7 @@ class Leadership:
             "used_secrets": meta.used_secrets,
             "used_script": meta.used_script,
             "spans_sites": len(store.sites.first(2)) > 1,
+            "is_on_loopback": store.sites.are_on_loopback(),
         }
         lead = Lead(local, self._bus, offer, settings.concurrency, settings.timeout)
         await lead.open(self._old_epoch)

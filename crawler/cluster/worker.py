@@ -98,7 +98,8 @@ class Worker:
             raise UsageError(
                 f"the lead runs bloom-crawler {offer['version']} and this is {__version__}: they must match"
             )
-        settings = Settings.of(read_settings(offer["settings"]) | dict(self._given))
+        implied = {"sandbox": False} if offer["is_on_loopback"] else {}
+        settings = Settings.of(read_settings(offer["settings"]) | dict(self._given) | implied)
         if offer["used_secrets"] and not (settings.header or settings.cookies or settings.login):
             raise UsageError(
                 "this crawl uses secrets, which are never shared: give this worker its own -H or --cookies"

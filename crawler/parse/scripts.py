@@ -7,7 +7,7 @@ from zlib import crc32
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 SHELL_TEXT = 200
-"""A page with scripts and fewer characters of text than this is an empty shell."""
+"""A page with scripts and fewer characters of text than this may be an app shell."""
 _NOT_SHOWN = frozenset({"script", "style", "noscript", "template", "svg", "-comment"})
 _RUNS = re.compile(
     r"\s*(module|(text|application)/(x-)?(java|ecma)script.*|text/(babel|jsx))?\s*", re.IGNORECASE
@@ -16,16 +16,36 @@ _ACTIONS = re.compile(r"innerHTML|insertAdjacent|append|document\.write|fetch\(|
 _READ_OF_INLINE = 10_000
 _DIGITS = re.compile(r"\d+")
 
+_TRACKER = re.compile(
+    r"analytics|gtag|googletagmanager|plausible|matomo|piwik|_paq|umami|fathom|goatcounter|hotjar|fbevents"
+    r"|cloudflareinsights|clarity\.ms|adsbygoogle",
+    re.IGNORECASE,
+)
+_LONGEST_TRACKER = 2000  # A longer inline script may be an app that has a tracker in it.
+_MOUNT_POINTS = (
+    "#root, #app, #__next, #__nuxt, #___gatsby, #svelte, #q-app, #react-root, #app-root, app-root, main, "
+    "[data-app], [ng-app], [ng-view], [ui-view], ng-view, ui-view, router-view"
+)
+_CONTROLS = "input:not([type=hidden i]), textarea, select"
+_CONTENT = f"a[href], button, iframe, frame, video, audio, canvas, object, embed, {_CONTROLS}"
+_PLACEHOLDER = re.compile(
+    r"^\W*$|^\W*loading\b.{0,20}$|please wait|(enable|requires?|needs?) javascript"
+    r"|javascript (is |must be )?(required|disabled|enabled)",
+    re.IGNORECASE,
+)
+_UNFINISHED = re.compile(r"^.{0,40}(\.\.\.|…)$")  # "Loading..." in any language.
+_TEMPLATE = re.compile(r"\{\{.+?\}\}")
+_FETCHES = re.compile(r"fetch\(|XMLHttp|ajax\(|getJSON\(")
+_WORD = re.compile(r"[\w-]+")
+
 
 def signature(tree: LexborHTMLParser) -> int:
     """The same for pages that load the same scripts, and 0 for a page with none."""
     sources: set[str] = set()
-    for node in tree.tags("script"):
-        attributes = node.attributes
-        if _RUNS.fullmatch(attributes.get("type") or ""):
-            sources.add((attributes.get("src") or "").partition("?")[0].rpartition("/")[2])
-            # An inline script may differ on each page by its data, so it is known only by what it does.
-            sources.update(_ACTIONS.findall(node.text(), 0, _READ_OF_INLINE))
+    for source, code in _scripts(tree):
+        sources.add(source.partition("?")[0].rpartition("/")[2])
+        # An inline script may differ on each page by its data, so it is known only by what it does.
+        sources.update(_ACTIONS.findall(code, 0, _READ_OF_INLINE))
     if tree.body and "onload" in tree.body.attrs:
         sources.add("")
     return crc32(_DIGITS.sub("0", " ".join(sorted(sources))).encode(errors="replace")) + 1 if sources else 0
@@ -33,19 +53,69 @@ def signature(tree: LexborHTMLParser) -> int:
 
 def has_little_text(tree: LexborHTMLParser, shadow_roots: list[LexborNode]) -> bool:
     characters = 0
-    for text in _texts(tree, shadow_roots):
+    for text in _texts(*shadow_roots, tree.body):
         if (characters := characters + len(" ".join(text.split()))) >= SHELL_TEXT:
             return False
     return True
 
 
+def is_shell(tree: LexborHTMLParser, shadow_roots: list[LexborNode]) -> bool:
+    """Whether a page with little text has a place that its scripts are to fill, or is merely short."""
+    own = [code for source, code in _scripts(tree) if not _is_tracker(source or code)]
+    if not own or tree.body is None or not all(map(_is_empty, shadow_roots)):
+        return False
+    if _shown(tree.root, "meta[http-equiv=refresh i][content*=url i]"):
+        return False
+    if _is_empty(tree.body) or any(map(_awaits_an_app, tree.css(_MOUNT_POINTS))):
+        return True
+    # A list that an inline script fetches. Beside a form, an empty element is rather for its messages.
+    named = {word for code in own if _FETCHES.search(code) for word in _WORD.findall(code)}
+    lists = (node for node in tree.css(":is(div, section, ul, ol, table, tbody)[id]") if node.id in named)
+    return bool(named) and not _shown(tree.body, _CONTROLS) and any(map(_is_empty, lists))
+
+
 def words(tree: LexborHTMLParser, shadow_roots: list[LexborNode]) -> str:
     """Each word that a reader sees, once."""
-    return " ".join({word for text in _texts(tree, shadow_roots) for word in text.split()})
+    return " ".join({word for text in _texts(*shadow_roots, tree.body) for word in text.split()})
 
 
-def _texts(tree: LexborHTMLParser, shadow_roots: list[LexborNode]) -> Iterator[str]:
-    levels = [root.iter(include_text=True) for root in (*shadow_roots, tree.body) if root is not None]
+def _scripts(tree: LexborHTMLParser) -> Iterator[tuple[str, str]]:
+    """The `src` and the code of each script that a browser would run."""
+    for node in tree.tags("script"):
+        attributes = node.attributes
+        if _RUNS.fullmatch(attributes.get("type") or ""):
+            yield attributes.get("src") or "", node.text()
+
+
+def _is_tracker(script: str) -> bool:
+    return len(script) < _LONGEST_TRACKER and bool(_TRACKER.search(script))
+
+
+def _is_empty(node: LexborNode) -> bool:
+    return bool(_PLACEHOLDER.search(_text(node))) and not _shown(node, f"{_CONTENT}, img")
+
+
+def _awaits_an_app(mount_point: LexborNode) -> bool:
+    """It may hold a splash screen with a logo, or a template."""
+    if _TEMPLATE.search(text := _text(mount_point)):
+        return True
+    is_placeholder = bool(_PLACEHOLDER.search(text) or _UNFINISHED.search(text))
+    is_logo_allowed = bool(text) or mount_point.tag != "main"
+    pictures = _shown(mount_point, "img")
+    return is_placeholder and not _shown(mount_point, _CONTENT) and pictures <= is_logo_allowed
+
+
+def _shown(root: LexborNode | None, selector: str) -> int:
+    """How many elements match, outside those that are for browsers without scripts."""
+    return len(root.css(f":is({selector}):not(noscript *)")) if root else 0
+
+
+def _text(node: LexborNode) -> str:
+    return " ".join(" ".join(_texts(node)).split())
+
+
+def _texts(*roots: LexborNode | None) -> Iterator[str]:
+    levels = [root.iter(include_text=True) for root in roots if root is not None]
     while levels:
         if (node := next(levels[-1], None)) is None:
             levels.pop()

@@ -6,6 +6,9 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from ..policy import urls
+from ..policy.addresses import is_loopback
+
 _CACHED = 16_384
 
 
@@ -41,6 +44,13 @@ class Sites:
 
     def any_is_plain(self) -> bool:
         return self._db.execute("SELECT 1 FROM sites WHERE plain").fetchone() is not None
+
+    def are_on_loopback(self) -> bool:
+        """Whether every seed is, by its name alone."""
+        hosts = (
+            urls.origin(f"http://{site}/").host for (site,) in self._db.execute("SELECT site FROM sites")
+        )
+        return bool(self.first(1)) and all(map(is_loopback, hosts))
 
     def first(self, limit: int) -> list[str]:
         return [site for (site,) in self._db.execute("SELECT site FROM sites LIMIT ?", (limit,))]

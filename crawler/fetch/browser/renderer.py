@@ -99,7 +99,7 @@ class Renderer:
         return mode == "always" or request.wait_for is not None or "#" in request.url
 
     async def _choose(self, claim: Claim, fetched: Outcome) -> Outcome:
-        if not (self._is_demanded(claim.request) or fetched.facts.is_shell):
+        if not (self._is_demanded(claim.request) or fetched.facts.is_shell or fetched.facts.has_little_text):
             pattern = self._patterns.of(claim.request.url, fetched.facts)
             async with pattern.sampling:
                 if not pattern.is_rendered:
