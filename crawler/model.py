@@ -256,10 +256,14 @@ class Markup(TypedDict, total=False):
     unlinked: int
     """The fingerprint of the canonical URL, if it is among the links only in order to be checked."""
     may_make_anchors: bool
-    # Only with --audit.
     h1: str
-    words: int
     text_hash: int
+    # Only with --audit.
+    words: int
+    robots: list[str]
+    """The values of the robots meta tags. One that is for a single crawler starts with its name."""
+    canonical: str
+    """The canonical URL that search engines take, or "" for none, if the page's first is in its body."""
     has_scripts: bool
     links_without_text: list[str]
     images_without_alt: list[str]
