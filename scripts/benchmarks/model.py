@@ -2,13 +2,14 @@
 
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import click
 
 from .measuring import check, print_table
 
-_MODEL = Path(__file__).parents[2] / "tests/modelling.py"
+_TESTS = Path(__file__).parents[2] / "tests"
 
 
 @click.command()
@@ -17,10 +18,10 @@ _MODEL = Path(__file__).parents[2] / "tests/modelling.py"
 @click.option("--processes", default=2)
 def model(sequences: int, first: int, processes: int) -> None:
     """Random sites, settings and stops, each compared with a reference crawler."""
-    starts = [first + sequences * it // processes for it in range(processes + 1)]
+    starts = [first + sequences * n // processes for n in range(processes + 1)]
     runs = [
-        subprocess.Popen([sys.executable, _MODEL, str(starts[it]), str(starts[it + 1] - 1)])
-        for it in range(processes)
+        subprocess.Popen([sys.executable, "-m", "modelling", str(start), str(end - 1)], cwd=_TESTS)
+        for start, end in pairwise(starts)
     ]
     check(not any([run.wait() for run in runs]), "some sequences did not end as the model does")  # noqa: C419
     print_table(["Sequences, all as the model has them"], [[f"{sequences:,}"]])

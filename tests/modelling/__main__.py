@@ -1,0 +1,34 @@
+"""A campaign: each seed of a range, with the features that the seed picks."""
+
+import logging
+import random
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+
+from .sequences import check_sequence
+
+SHARES = {"warc": 0.3, "content": 0.25, "render": 0.1, "audit": 0.25, "parts": 0.15}
+
+
+def features_of(seed):
+    chance = random.Random(f"features {seed}")
+    features = [name for name, share in SHARES.items() if chance.random() < share]
+    return [name for name in features if name != "audit" or "parts" not in features]  # No part can audit.
+
+
+def passes(check, seed):
+    with tempfile.TemporaryDirectory(prefix="crawler-model-") as scratch:
+        try:
+            check(seed, Path(scratch), features := features_of(seed))
+        except Exception as failure:  # noqa: BLE001
+            print(f"{check.__name__}({seed}, features={features})", flush=True)
+            traceback.print_exception(failure, limit=-2)
+            return False
+    return True
+
+
+logging.disable(logging.WARNING)
+seeds = range(int(sys.argv[1]), int(sys.argv[2]) + 1)
+sys.exit(not all([passes(check_sequence, seed) for seed in seeds]))  # noqa: C419
