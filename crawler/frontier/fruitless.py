@@ -33,7 +33,7 @@ class FruitlessRequests:
         is_listed = kind == Kind.PAGE and settings.sitemaps and self._is_linked_feed(entry.parent)
         if not (kind in (Kind.SITEMAP, Kind.ASSET) or is_listed):
             return None
-        root, nesting = self._route(host, entry.parent)
+        root, nesting = self._route(host, entry.parent, kind, entry.request.depth)
         # What a page's own style sheet names is as finite as the page's other assets.
         if (kind != Kind.ASSET or nesting > 1) and (refusal := self._refusal(root, counter, nesting, entry)):
             return refusal
@@ -61,15 +61,17 @@ class FruitlessRequests:
             self._store.hosts.save_fruitless(host, counter, count)
         self._counts.clear()
 
-    def _route(self, host: int, parent: int | None) -> tuple[int, int]:
-        """The host that is charged, and the number of sitemaps or style sheets that led here."""
+    def _route(self, host: int, parent: int | None, kind: int = Kind.PAGE, depth: int = 0) -> tuple[int, int]:
+        """The host that is charged, and how many sitemaps or style sheets led here, a feed counting once."""
         nesting = 0
         for _ in range(_MAX_STEPS):
             record = None if parent is None else self._store.records.get(parent)
             if record is None or record.kind not in (Kind.SITEMAP, Kind.ASSET):
                 break
-            host, nesting = record.host, nesting + (record.redirect is None)
-            parent = self._store.urls.get(record.id).parent
+            url = self._store.urls.get(record.id)
+            is_older_page = kind == Kind.SITEMAP and url.depth < depth  # An index leads no deeper.
+            host, nesting = record.host, nesting + (record.redirect is None and not is_older_page)
+            parent, kind, depth = url.parent, url.kind, url.depth
         return host, nesting
 
     def _is_linked_feed(self, url_id: int | None) -> bool:

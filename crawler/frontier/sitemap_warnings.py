@@ -16,8 +16,9 @@ class SitemapWarnings:
     def check(self, entry: Entry, outcome: Outcome) -> None:
         """For a URL that was requested as a sitemap, or has turned out to be one."""
         request = entry.request
-        if request.kind != Kind.SITEMAP and request.depth > 0 and not outcome.facts.links.kinds:
-            return  # A feed that a page links to may well be empty.
+        was_read = request.kind != Kind.SITEMAP or (outcome.facts.is_sitemap and not outcome.facts.cut)
+        if was_read and request.depth > 0 and not outcome.facts.links.kinds:
+            return  # A feed that a page links to may well be empty, and so may a feed's last page.
         if (fault := _fault(outcome)) and not self._was_a_guess(entry, outcome):
             self._warnings.warn(f"the sitemap {request.url} {fault}")
 

@@ -26,6 +26,10 @@ _IN_CSS = re.compile(
     r"""(?:\burl\(\s*|@import\s*(?=["']))(?:"([^"\n]*)"|'([^'\n]*)'|((?:\\[\da-f]{1,6}\s?|\\.|[^\s"')\\])++))""",
     re.IGNORECASE | re.DOTALL,
 )
+_STRING = r"""(?:"[^"\n]*+"|'[^'\n]*+')"""
+_FUNCTION = rf"""\((?:{_STRING}|\([^()]*+\)|[^()])*+\)"""
+_IMAGE_SET = re.compile(rf"""(?<=image-set\()(?:{_STRING}|{_FUNCTION}|[^()])*+""", re.IGNORECASE)
+_IN_IMAGE_SET = re.compile(rf"{_FUNCTION}|({_STRING})")
 _CSS_ESCAPE = re.compile(r"\\(?:([\da-f]{1,6})\s?|(.))", re.IGNORECASE)
 # A module names another by a URL or a path. Any other name needs an import map.
 _MODULE = re.compile(r"\.{0,2}/|https?://")
@@ -68,6 +72,15 @@ def feeds(tree: LexborHTMLParser | LexborNode) -> list[str]:
     return [href for node in tree.css(_FEEDS) if (href := node.attributes.get("href"))]
 
 
+def embedded_pdfs(roots: Iterable[LexborHTMLParser | LexborNode]) -> list[str]:
+    hrefs = []
+    for attributes in (node.attributes for root in roots for node in root.css("embed, object")):
+        href = attributes.get("src") or attributes.get("data")
+        if href and "pdf" in f"{attributes.get('type')} {href}".lower():
+            hrefs.append(href)
+    return hrefs
+
+
 def _lazy(attributes: Attributes) -> list[str]:
     hrefs = [href for name in _LAZY if (href := attributes.get(name))]
     hrefs += [href for name in _LAZY_SETS for href in _CANDIDATE.findall(attributes.get(name) or "")]
@@ -90,8 +103,15 @@ def in_script(script: str) -> list[str]:
 
 
 def in_css(css: str) -> list[str]:
+    if "image-set(" in css.lower():
+        css = _IMAGE_SET.sub(_with_urls, css)
     hrefs = (_CSS_ESCAPE.sub(_unescaped, "".join(groups)) for groups in _IN_CSS.findall(css))
     return [href for href in hrefs if href[:1] not in ("", "#")]
+
+
+def _with_urls(options: re.Match[str]) -> str:
+    """In image-set(), a plain string means url(): CSS Images 4, section 2.4. One in type() does not."""
+    return _IN_IMAGE_SET.sub(lambda part: f"url({part[1]})" if part[1] else part[0], options[0])
 
 
 def _unescaped(escape: re.Match[str]) -> str:

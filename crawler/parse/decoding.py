@@ -3,34 +3,104 @@
 import re
 from codecs import BOM_UTF8
 
+from frostwork.encoding import autodetect_encoding, bom_encoding, codec_name
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 from w3lib import encoding as w3
 
+from ..policy import urls
+from . import streaming
+
 # XML lets any element close itself. Parsed as HTML, one of these would swallow the rest of the page.
 _SELF_CLOSED = re.compile(r"<(script|style|title|textarea|iframe|noframes|noembed|select)(\s[^<>]*?)?/>")
+_TAG = re.compile(
+    r"<!--.*?(?:-->|\Z)|<(script|style|template|textarea|title)\b.*?(?:</\1|\Z)"
+    r"""|<(?P<name>[^\s<>]+)(?:"[^"]*"|'[^']*'|[^>])*+""",
+    re.IGNORECASE | re.DOTALL,
+)
+_TABLE_PARTS = {"caption", "colgroup", "thead", "tbody", "tfoot", "tr", "th", "td"}
+_SEARCHED_FOR_ROWS = 2000
+_LANGUAGE = re.compile(rb"""<html[^<>]*lang=["']?(zh-(?:tw|hk|hant)|zh|ja|ko)\b""", re.IGNORECASE)
+_DOMAINS = {b"zh": "cn", b"ja": "jp", b"ko": "kr"}
+_NOT_ASCII = re.compile(rb"[\x80-\xff]+")
+_FEW_BYTES = 200
 
 
-def html_text(content_type: str, body: bytes) -> tuple[str, str]:
-    """The encoding and the text."""
+def html_text(content_type: str, body: bytes, url: str | None = None) -> tuple[str, str]:
+    """The encoding and the text. The URL helps to guess an encoding that is not declared."""
+    # A rendered page is in UTF-8, but its links keep the original encoding.
+    if "; original=" in content_type and (
+        original := w3.resolve_encoding(content_type.partition("; charset=utf-8; original=")[2])
+    ):
+        return original, body.decode(errors="replace")
     # w3lib 2.6.0 panics on a body that ends in "<meta".
-    return w3.html_to_unicode(content_type, body + b"\n" if body[-5:].lower() == b"<meta" else body)
+    body = body + b"\n" if body[-5:].lower() == b"<meta" else body
+    encoding, text = w3.html_to_unicode(content_type, body)
+    is_known = (
+        encoding == "utf-8"
+        or bom_encoding(body)
+        or w3.http_content_type_encoding(content_type)
+        or w3.html_body_declared_encoding(body)
+    )
+    return (encoding, text) if is_known else _guessed(body, url)
 
 
-def other_text(content_type: str, body: bytes) -> tuple[str, str]:
+def other_text(content_type: str, body: bytes, url: str | None = None) -> tuple[str, str]:
     """The same for a body that is not HTML, where a meta tag is just text."""
     marked, mark = w3.read_bom(body)
     xml_declaration = (
         body[: body.find(b"?>", 0, 1024) + 2] if body[:1024].lstrip().startswith(b"<?xml") else b""
     )
     declared = w3.http_content_type_encoding(content_type) or w3.html_body_declared_encoding(xml_declaration)
-    encoding = marked or declared or "utf-8"
-    return encoding, w3.to_unicode(body.removeprefix(mark or b""), encoding)
+    if encoding := marked or declared:
+        return encoding, w3.to_unicode(body.removeprefix(mark or b""), encoding)
+    text = w3.to_unicode(body, "utf-8")
+    # JSON is always UTF-8, and so is a text in which only the odd byte is invalid.
+    flaws = text.count("\ufffd")
+    is_utf8 = not flaws or "json" in content_type or len(body) - len(text) > 2 * flaws
+    return ("utf-8", text) if is_utf8 else _guessed(body, url)
+
+
+def _guessed(body: bytes, url: str | None) -> tuple[str, str]:
+    """As Firefox guesses, by the bytes and the top-level domain, for which a page's `lang` can stand in."""
+    if language := _LANGUAGE.search(body, 0, 1024):
+        url = f"http://example.{_DOMAINS.get(language[1].lower(), 'tw')}/"
+    encoding = codec_name(autodetect_encoding(body, url=url)) or "utf-8"
+    is_placed = url and urls.origin(url).host.endswith((".cn", ".tw", ".jp", ".kr"))
+    if encoding != "gbk" and not is_placed and _is_a_little_chinese(body):
+        encoding = "gbk"
+    return encoding, w3.to_unicode(body, encoding)
+
+
+def _is_a_little_chinese(body: bytes) -> bool:
+    """Firefox's detector takes one short Chinese text in ten for another script, and chardet few of those."""
+    words = b" ".join(_NOT_ASCII.findall(body))
+    if len(words) > _FEW_BYTES or "\ufffd" in words.decode("gb2312", "replace"):
+        return False
+    import chardet
+
+    return chardet.detect(words)["encoding"] == "GB18030"
 
 
 def html_tree(content_type: str, body: bytes, encoding: str, text: str) -> LexborHTMLParser:
     if "xhtml" in content_type:
-        return tree(_SELF_CLOSED.sub(r"<\1\2></\1>", text))
-    return tree(cheapest(body, encoding, text))
+        parsed = tree(_SELF_CLOSED.sub(r"<\1\2></\1>", text))
+    elif "xml" not in content_type and (start := _start_of_bare_rows(text)) is not None:
+        parsed = tree(f"{text[:start]}<table>{text[start:]}")
+    else:
+        parsed = tree(cheapest(body, encoding, text))
+    if streaming.is_streamed(text):
+        streaming.assemble(parsed)
+    return parsed
+
+
+def _start_of_bare_rows(text: str) -> int | None:
+    """A fragment may have rows or cells with no table around them, whose tags a parser would drop."""
+    for tag in _TAG.finditer(text, 0, _SEARCHED_FOR_ROWS):
+        if (name := (tag["name"] or "").lower()) in _TABLE_PARTS:
+            return tag.start()
+        if name in ("!doctype", "?xml", "html", "head", "body", "table"):
+            break
+    return None
 
 
 def cheapest(body: bytes, encoding: str, text: str) -> str | bytes:

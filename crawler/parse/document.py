@@ -3,11 +3,11 @@
 import threading
 from functools import cached_property
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborNode
 
 from ..model import Headers, UsageError
 from ..policy import formats, headers
-from . import decoding, fields, places
+from . import decoding, fields, places, shadow
 from .head import read_head
 from .resolving import Resolver, Resolvers
 
@@ -33,28 +33,35 @@ class Document:
     def _decoded(self) -> tuple[str, str]:
         media = formats.media_type(self._content_type)
         is_html = formats.is_html(media) or (media is None and self._has_tree)
-        return (decoding.html_text if is_html else decoding.other_text)(self._content_type, self._body)
+        return (decoding.html_text if is_html else decoding.other_text)(
+            self._content_type, self._body, self._url
+        )
 
     @property
     def text(self) -> str:
         return self._decoded[1]
 
     @cached_property
-    def tree(self) -> LexborHTMLParser:
-        return (
-            decoding.html_tree(self._content_type, self._body, *self._decoded)
-            if self._has_tree
-            else decoding.tree("")
-        )
+    def _trees(self) -> shadow.Trees:
+        if not self._has_tree:
+            return [decoding.tree("")]
+        return shadow.flatten(decoding.html_tree(self._content_type, self._body, *self._decoded))
+
+    def css(self, selector: str) -> list[Node]:
+        return shadow.select(self._trees, selector)
+
+    def css_first(self, selector: str) -> Node | None:
+        return shadow.tree_for(self._trees, selector).css_first(selector)
 
     @cached_property
     def resolver(self) -> Resolver:
-        base = read_head(self.tree, self._url, "*").base if self.tree.css_first("base") else None
+        written = self._trees[-1]  # A <base> in a shadow root counts for nothing.
+        base = read_head(written, self._url, "*").base if written.css_first("base") else None
         return _caches.resolvers.at(base or self._url, self._decoded[0] if self._has_tree else "utf-8")
 
     def urls(self, hrefs: list[str]) -> list[str]:
         """Of those that lead to the web, each once."""
-        found = map(self.resolver.url, places.without_places(hrefs, self.tree, self._url))
+        found = map(self.resolver.url, places.without_places(hrefs, self._trees[0], self._url))
         return list(dict.fromkeys(filter(None, found)))
 
     def values(self, selector: str, within: Node | None, only_first: bool) -> list[str]:
@@ -63,7 +70,7 @@ class Document:
                 f"{selector!r} is Scrapy's form: write CSS for text, or CSS@NAME for an attribute"
             )
         css, attribute = fields.split_selector(selector)
-        nodes = fields.inside(within, css) if within is not None else dict.fromkeys(self.tree.css(css))
+        nodes = fields.inside(within, css) if within is not None else self.css(css)
         found = []
         for node in nodes:
             value = (

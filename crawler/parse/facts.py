@@ -16,6 +16,7 @@ from . import (
     places,
     scan,
     scripts,
+    shadow,
     signatures,
 )
 from .head import Head, read_head
@@ -55,21 +56,23 @@ class Parser:
             from . import sitemaps
 
             body, cut = sitemaps.unzip(job.body)
-            _, text = decoding.other_text(content_type, body)
-            return sitemaps.read(text, self._resolvers.at(job.url), cut)
+            _, text = decoding.other_text(content_type, body, job.url)
+            return sitemaps.read(text, self._resolvers.at(job.url), cut, self._options.assets)
         if job.format == Format.WORDS:
-            tree = decoding.html_tree(content_type, job.body, *decoding.html_text(content_type, job.body))
+            tree = decoding.html_tree(
+                content_type, job.body, *decoding.html_text(content_type, job.body, job.url)
+            )
             return Facts(content=scripts.words(tree, read_head(tree, job.url, "*").shadow_roots))
         if job.format == Format.TEXT:
             from .content import with_content
 
-            return with_content(Facts(), decoding.other_text(content_type, job.body)[1])
+            return with_content(Facts(), decoding.other_text(content_type, job.body, job.url)[1])
         if job.format == Format.PDF:
             from . import pdf
 
-            return pdf.read(job.body, self._options)
+            return pdf.read(job.body, self._options, self._resolvers.at(job.url))
         if job.format in (Format.CSS, Format.SCRIPT):
-            encoding, text = decoding.other_text(content_type, job.body)
+            encoding, text = decoding.other_text(content_type, job.body, job.url)
             hrefs = assets.in_css(text) if job.format == Format.CSS else assets.in_script(text)
             found = self._resolvers.at(job.url, encoding).links(hrefs, Kind.ASSET)
             return Facts(Links.of(found.values()))
@@ -78,7 +81,7 @@ class Parser:
     def _page(self, job: Job) -> tuple[Facts, list[str]]:
         """The facts, and the values of the robots meta tags."""
         options, content_type = self._options, headers.content_type(job.headers)
-        encoding, text = decoding.html_text(content_type, job.body)
+        encoding, text = decoding.html_text(content_type, job.body, job.url)
         if self._is_plain and job.kind in PAGE_KINDS:
             self._pause -= 1
             if self._pause < 0 and scan.is_worth_it(content_type, job.body):
@@ -99,9 +102,9 @@ class Parser:
         # Without a <base>, a bare fragment stays on the page, and is no link to it.
         found = hrefs.resolve(resolver, skip_bare=resolver.base == job.url)
         noted = self._markup(tree, head, job, hrefs, found, resolver) if options.checks_links else None
-        facts = self._basics(tree, head, found, resolver)
-        if loads:
-            facts = facts._replace(scripts=loads, is_shell=scripts.has_little_text(tree, head.shadow_roots))
+        facts = self._basics(tree, head, found, resolver)._replace(scripts=loads, encoding=encoding)
+        if loads and scripts.has_little_text(tree, head.shadow_roots):
+            facts = facts._replace(has_little_text=True, is_shell=scripts.is_shell(tree, head.shadow_roots))
         if not self._is_plain:
             facts = facts._replace(
                 anchors=links.anchors([tree, *head.shadow_roots]) if options.anchors else None,
@@ -110,8 +113,12 @@ class Parser:
                 texts=markup.link_texts([tree, *head.shadow_roots], resolver)
                 if options.checks_links
                 else None,
-                fields=fields.fields(tree, options.extract, resolver) if options.extract else None,
-                items=fields.items(tree, job.url, options, resolver) if options.each else (),
+            )
+        trees = shadow.flatten(tree) if head.shadow_roots else [tree]  # This empties `head.shadow_roots`.
+        if not self._is_plain:
+            facts = facts._replace(
+                fields=fields.fields(trees, options.extract, resolver) if options.extract else None,
+                items=fields.items(trees, job.url, options, resolver) if options.each else (),
                 sketch=signatures.sketch(tree) if options.sketches and job.kind in PAGE_KINDS else None,
             )
         if self._needs_signature(job, head, facts, tree):
@@ -120,7 +127,7 @@ class Parser:
         if options.content:  # This comes last, since it prunes the tree.
             from .content import of_page
 
-            facts = of_page(facts, tree, text, options, resolver)
+            facts = of_page(facts, trees, text, options, resolver)
         return facts, head.robots
 
     def _scanned(self, job: Job, markup: str | bytes, encoding: str) -> tuple[Facts, list[str]] | None:
@@ -132,7 +139,7 @@ class Parser:
             scanned.followed + head.hrefs.followed, scanned.unfollowed + head.hrefs.unfollowed
         )
         found = hrefs.resolve(resolver, skip_bare=resolver.base == job.url)
-        facts = self._basics(scanned.head, head, found, resolver)
+        facts = self._basics(scanned.head, head, found, resolver)._replace(encoding=encoding)
         return None if self._needs_signature(job, head, facts, scanned.head) else (facts, head.robots)
 
     def _basics(self, tree: LexborHTMLParser, head: Head, found: list[Link], resolver: Resolver) -> Facts:
@@ -190,6 +197,8 @@ class Parser:
                 hrefs.add_elements(shadow_root.css("a"))
             hrefs.followed += head.hrefs.followed
             hrefs.unfollowed += head.hrefs.unfollowed
+            if self._options.reads_pdfs:
+                hrefs.followed += assets.embedded_pdfs([tree, *head.shadow_roots])
             if self._options.checks_links:
                 hrefs.followed += markup.related_documents(tree)
         if self._options.assets:

@@ -9,6 +9,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 from ..model import UsageError
 from .jobs import Options
 from .resolving import Resolver
+from .shadow import Trees, select
 
 NEVER_TEXT = ["script", "style", "noscript", "template", "svg", "select", "textarea"]
 _BLOCKS = (
@@ -42,19 +43,19 @@ def check_selectors(options: Options) -> None:
             raise UsageError(f"{flag}: {selector!r} is not a CSS selector") from None
 
 
-def fields(tree: LexborHTMLParser, extractions: Sequence[str], resolver: Resolver) -> dict[str, list[str]]:
+def fields(trees: Trees, extractions: Sequence[str], resolver: Resolver) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for name, selector, attribute in map(_parts, extractions):
-        nodes = [] if selector.strip() == _ITSELF else dict.fromkeys(tree.css(selector))
+        nodes = [] if selector.strip() == _ITSELF else select(trees, selector)
         values = (value_of(node, attribute, resolver) for node in nodes)
         found.setdefault(name, []).extend(value for value in values if value is not None)
     return found
 
 
-def items(tree: LexborHTMLParser, url: str, options: Options, resolver: Resolver) -> list[str]:
+def items(trees: Trees, url: str, options: Options, resolver: Resolver) -> list[str]:
     """For --each: an item for each match, as JSON."""
     found, parts = [], list(map(_parts, options.extract))
-    for node in dict.fromkeys(tree.css(options.each or "")):
+    for node in select(trees, options.each or ""):
         own: dict[str, str | None] = {}
         for name, selector, attribute in parts:
             values = (value_of(it, attribute, resolver) for it in inside(node, selector))

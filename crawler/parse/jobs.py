@@ -8,7 +8,8 @@ from typing import Any, BinaryIO, NamedTuple
 from ..model import Facts, Headers, Kind, Links
 
 CPU_SECONDS = 5
-SITEMAP_CPU_SECONDS = 30
+LONG_CPU_SECONDS = 30
+"""For a sitemap or a PDF."""
 MEMORY_BYTES = 1 << 30
 MAX_FACTS_BYTES = 64 << 20
 LENGTH = struct.Struct("<I")
@@ -40,6 +41,7 @@ class Options(NamedTuple):
     wait_for: str | None = None
     seen_titles: tuple[int, ...] = ()
     """Marks of titles from earlier runs. Without them, each resume would find an endless region new again."""
+    reads_pdfs: bool = False
 
     @property
     def needs_a_tree(self) -> bool:

@@ -11,7 +11,7 @@ _PLACES = re.compile(
     r"""<!--.*?(?:-->|\Z)|<script\b(?![^<>]*\bsrc)[^<>]*>.*?(?:</script|\Z)"""  # Neither holds a link.
     r"""|(?P<base><base\b[^<>]*?)?(?<=[\s"'])(?P<name>(?:xlink:)?href|(?:data-[\w-]*|image)?src(?:set)?"""
     r"""|data|data-original|poster|content|style)\s*=\s*(?P<value>"[^"]*"|'[^']*'|[^\s>]+)"""
-    r"""|(?P<css>url\([^()]*\)|@import[^;\n]*)|<loc>(?P<listed>[^<]*)""",
+    r"""|(?P<css>url\([^()]*\)|(?:@import|image-set\((?=["']))[^;\n]*)|<loc>(?P<listed>[^<]*)""",
     re.IGNORECASE | re.DOTALL,
 )
 

@@ -1,23 +1,29 @@
-"""A PDF's text and what it declares about itself, or else why it gives none."""
+"""A PDF's text, its links and what it declares about itself, or else why it gives none."""
 
+import ctypes
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from typing import Any
 
-from ..model import Facts
+from ..model import Facts, Kind, Links
+from ..policy import urls
 from ..policy.formats import NEEDS_PDF_EXTRA
 from . import content, jobs
 from .content.convert import escape_markdown
 from .content.metadata import MAX_AUTHOR, iso_date
 from .head import MAX_TEXT
+from .resolving import Resolver
 
 _WANTS_A_PASSWORD = (4, 5)  # PDFium's FPDF_ERR_PASSWORD and FPDF_ERR_SECURITY.
 # PDFium marks with U+0002 or U+FFFE a hyphen at which it has joined two lines.
 _NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\ufffe]")
 
 
-def read(body: bytes, options: jobs.Options, seconds: float = jobs.CPU_SECONDS * 0.7) -> Facts:
+def read(
+    body: bytes, options: jobs.Options, resolver: Resolver, seconds: float = jobs.LONG_CPU_SECONDS * 0.7
+) -> Facts:
     """It stops after `seconds` of CPU, so that a long document gives its first pages and not nothing."""
     deadline = time.process_time() + seconds
     try:
@@ -30,17 +36,41 @@ def read(body: bytes, options: jobs.Options, seconds: float = jobs.CPU_SECONDS *
         if error.err_code in _WANTS_A_PASSWORD:
             return Facts(remark="the PDF is encrypted, and needs a password")
         if options.max_bytes and len(body) >= options.max_bytes:
-            return Facts(remark="the PDF is larger than --max-bytes, and its first part gave no text")
+            return Facts(remark="the PDF is larger than --max-bytes allows, and its first part gave no text")
         return Facts(remark="the PDF is damaged, and gave no text")
     with document:
         pages: list[str | None] = []
+        hrefs: list[str] = []
         while len(pages) < len(document) and (not pages or time.process_time() < deadline):
             try:
                 with closing(document[len(pages)]) as page:
+                    hrefs += _hrefs(document, page)
                     pages.append(page.get_textpage().get_text_range())
             except pypdfium2.PdfiumError:
                 pages.append(None)
-        return _facts(pages, len(document), document.get_metadata_value, options.content)
+        facts = _facts(pages, len(document), document.get_metadata_value, options.content)
+    return facts._replace(links=Links.of(resolver.links(hrefs, Kind.PAGE).values()))
+
+
+def _hrefs(document: Any, page: Any) -> Iterator[str]:
+    """Where the page's link annotations lead: to a URL, or to a place in another PDF."""
+    from pypdfium2 import raw
+
+    position, link = ctypes.c_int(), raw.FPDF_LINK()
+    while raw.FPDFLink_Enumerate(page, position, ctypes.byref(link)):
+        action = raw.FPDFLink_GetAction(link)
+        kind = raw.FPDFAction_GetType(action)
+        if kind == raw.PDFACTION_URI:
+            yield _string(raw.FPDFAction_GetURIPath, document, action)
+        elif kind == raw.PDFACTION_REMOTEGOTO:
+            yield _string(raw.FPDFAction_GetFilePath, action)
+
+
+def _string(getter: Callable[..., int], *arguments: Any) -> str:
+    """PDFium gives the length on a first call, and fills a buffer on a second."""
+    buffer = ctypes.create_string_buffer(getter(*arguments, None, 0) or 1)
+    getter(*arguments, buffer, len(buffer))
+    return urls.from_header(buffer.value)
 
 
 def _facts(pages: list[str | None], total: int, declared: Callable[[str], str], form: str | None) -> Facts:

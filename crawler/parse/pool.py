@@ -16,8 +16,8 @@ from dataclasses import dataclass
 from typing import Self, cast
 
 from ..messages import Warnings, plain
-from ..model import Facts, Format, Request, Response, StateError
-from ..policy import folders, urls
+from ..model import Facts, Format, Kind, Request, Response, StateError
+from ..policy import folders, formats, urls
 from ..policy.robots import product_token
 from ..settings import Settings
 from . import jobs
@@ -50,7 +50,8 @@ def options_of(settings: Settings) -> jobs.Options:
         else None,
         content=settings.content or ("text" if settings.content_selector else None),
         content_links=settings.content_links,
-        max_bytes=settings.max_bytes,
+        reads_pdfs=settings.reads_pdfs,
+        max_bytes=formats.size_limit(Kind.PAGE, Format.PDF, settings),
         content_selector=settings.content_selector,
         extract=settings.extract,
         each=settings.each,

@@ -1,12 +1,16 @@
-"""Sitemaps, their indexes and text lists, and RSS and Atom feeds."""
+"""Sitemaps, their indexes and text lists, and RSS, Atom and JSON feeds."""
 
 import html
+import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from html.entities import html5
+from typing import Any
 from xml.parsers import expat
 
-from ..model import Facts, Kind, Links
+from ..model import Facts, Kind, Link, Links
 from ..policy import codings, urls
 from ..policy.formats import MAX_SITEMAP_BYTES, MAX_SITEMAP_URLS, SNIFFED_BYTES
 from .resolving import Resolver, base_url
@@ -21,6 +25,11 @@ _FLAW = re.compile(
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _ROOT = re.compile(r"<(?:urlset|sitemapindex)\s+xmlns")
 _URL_ELEMENTS = {("url", "loc"), ("sitemap", "loc"), ("item", "link")}
+_PERMALINK = ("http:", "https:", "/")
+_OLDER = ("next", "prev-archive")  # RFC 5005.
+# The attribute that names the file, for the elements of RSS, Media RSS and podcasts that have one.
+_ENCLOSURES = {"enclosure": "url", "content": "url", "thumbnail": "url", "image": "href"}
+_ENCLOSURES |= {"transcript": "url", "chapters": "url"}
 
 
 def unzip(body: bytes) -> tuple[bytes, bool]:
@@ -34,21 +43,71 @@ def unzip(body: bytes) -> tuple[bytes, bool]:
     return body, not is_whole
 
 
-def read(text: str, resolver: Resolver, cut: bool) -> Facts:
+@dataclass(slots=True)
+class _Listing:
+    """What a sitemap or a feed names, as it was written."""
+
+    entries: dict[str, None] = field(default_factory=dict)
+    translations: dict[str, None] = field(default_factory=dict)
+    enclosures: dict[str, None] = field(default_factory=dict)
+    older_pages: dict[str, None] = field(default_factory=dict)
+    is_index: bool = False
+    is_cut: bool = False
+
+
+def read(text: str, resolver: Resolver, cut: bool, with_assets: bool) -> Facts:
     root = _ROOT.search(text, 0, SNIFFED_BYTES)  # A script's warnings may have come before it.
     text = text[root.start() :] if root else text.lstrip()
     if text.startswith("<"):
-        reader = _Reader(resolver.base)
-        is_whole = reader.read(text)
-        # Translations come last, so that they are the first to go at the limit.
-        hrefs = list(reader.hrefs | reader.translations)
-        kind = Kind.SITEMAP if reader.is_index else Kind.PAGE
-        cut = cut or (bool(hrefs) and not is_whole)
+        listing = _Reader(resolver.base).read(text)
+    elif text.startswith("{"):
+        listing = _json_feed(text)
     else:
         lines = text.splitlines()[:-1] if cut else text.splitlines()
-        hrefs, kind = [line for line in lines if line.lstrip().lower().startswith("http")], Kind.PAGE
-    links = Links.of(resolver.links(hrefs[:MAX_SITEMAP_URLS], kind).values())
-    return Facts(links, is_sitemap=True, cut=cut or len(hrefs) > MAX_SITEMAP_URLS)
+        listing = _Listing({line: None for line in lines if line.lstrip().lower().startswith("http")})
+    # Translations come last, so that they are the first to go at the limit.
+    hrefs = list(listing.entries | listing.translations)
+    enclosures = list(listing.enclosures) if with_assets else []
+    kind = Kind.SITEMAP if listing.is_index else Kind.PAGE
+    links = [*resolver.links(hrefs[:MAX_SITEMAP_URLS], kind).values()]
+    links += resolver.links(enclosures[:MAX_SITEMAP_URLS], Kind.ASSET).values()
+    cut = cut or listing.is_cut or max(len(hrefs), len(enclosures)) > MAX_SITEMAP_URLS
+    return Facts(Links.of(links), is_sitemap=True, cut=cut)
+
+
+def _older_pages(listing: _Listing, resolver: Resolver) -> Iterator[Link]:
+    """No scope holds back a sitemap, so a page on another site is left as a plain link."""
+    site = urls.origin(resolver.base).site
+    for url, fingerprint, kind in resolver.links(listing.older_pages, Kind.PAGE).values():
+        is_own = kind == Kind.PAGE and urls.origin(url).site == site
+        yield url, fingerprint, Kind.SITEMAP if is_own else kind
+
+
+def _json_feed(text: str) -> _Listing:
+    """By jsonfeed.org/version/1.1."""
+    try:
+        feed = json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        return _Listing(is_cut=True)
+    listing = _Listing(older_pages=_strings(feed, "next_url"))
+    for item in _objects(feed, "items"):
+        ids = {name: None for name in _strings(item, "id") if name.lower().startswith(_PERMALINK)}
+        listing.entries |= _strings(item, "url") or ids
+        listing.enclosures |= _strings(item, "image", "banner_image")
+        for attachment in _objects(item, "attachments"):
+            listing.enclosures |= _strings(attachment, "url")
+    return listing
+
+
+def _strings(parent: dict[str, Any], *keys: str) -> dict[str, None]:
+    """JSON can spell half a surrogate pair, which no URL can hold."""
+    values = (value for key in keys if isinstance(value := parent.get(key), str) and value)
+    return {value.encode(errors="replace").decode(): None for value in values}
+
+
+def _objects(parent: dict[str, Any], key: str) -> list[dict[str, Any]]:
+    values = parent.get(key)
+    return [value for value in values if isinstance(value, dict)] if isinstance(values, list) else []
 
 
 def _mended(flaw: re.Match[str]) -> str:
@@ -63,25 +122,24 @@ def _mended(flaw: re.Match[str]) -> str:
 
 class _Reader:
     def __init__(self, url: str) -> None:
-        self.hrefs: dict[str, None] = {}
-        self.translations: dict[str, None] = {}
-        self.is_index = False
+        self._listing = _Listing()
         self._url = url
         self._open = [("", url)]  # The name and the xml:base of each open element.
         self._text: list[str] = []
         self._guid = ""
         self._is_permalink = self._has_link = False
 
-    def read(self, xml: str) -> bool:
-        """Gather what comes before the first fault. True if there was none."""
+    def read(self, xml: str) -> _Listing:
+        """Gather what comes before the first fault."""
         parser = expat.ParserCreate("utf-8")
         parser.buffer_text = True
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
         parser.CharacterDataHandler = self._text.append
-        with suppress(expat.ExpatError):
+        try:
             parser.Parse(_FLAW.sub(_mended, _CONTROL.sub("", xml)).encode(), True)
-            return True
-        return False
+        except expat.ExpatError:
+            self._listing.is_cut = bool(self._listing.entries or self._listing.enclosures)
+        return self._listing
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
         name = name.rpartition(":")[2]
@@ -91,30 +149,38 @@ class _Reader:
         self._open.append((name, base))
         self._text.clear()
         if name == "link" and (href := attributes.get("href")):
-            if parent == "entry" and attributes.get("rel", "alternate") == "alternate":
-                self._add(self.hrefs, href, base)
-            elif parent == "url" and "hreflang" in attributes:
-                self._add(self.translations, href, base)
+            self._link(parent, href, attributes, base)
+        elif name in _ENCLOSURES and (href := attributes.get(_ENCLOSURES[name])):
+            self._add(self._listing.enclosures, href, base)
         elif name == "guid":
             self._is_permalink = attributes.get("isPermaLink", "true").strip().lower() == "true"
         elif name == "item":
             self._guid, self._has_link = "", False
         elif name == "sitemapindex":
-            self.is_index = True
+            self._listing.is_index = True
+
+    def _link(self, parent: str, href: str, attributes: dict[str, str], base: str) -> None:
+        relation = attributes.get("rel", "alternate")
+        if parent == "url" and "hreflang" in attributes:
+            self._add(self._listing.translations, href, base)
+        elif parent == "entry" and relation == "alternate":
+            self._add(self._listing.entries, href, base)
+        elif relation == "enclosure":
+            self._add(self._listing.enclosures, href, base)
+        elif parent in ("feed", "channel") and relation in _OLDER:
+            self._add(self._listing.older_pages, href, base)
 
     def _end(self, _: str) -> None:
         name, base = self._open.pop()
         place = self._open[-1][0], name
         if place in _URL_ELEMENTS and (href := "".join(self._text).strip()):
-            self._add(self.hrefs, href, base)
+            self._add(self._listing.entries, href, base)
             self._has_link = True
         elif place == ("item", "guid") and self._is_permalink:
             self._guid = "".join(self._text).strip()
         # Many feeds give a plain id, and forget to say that it is no permalink.
-        elif (
-            name == "item" and not self._has_link and self._guid.lower().startswith(("http:", "https:", "/"))
-        ):
-            self._add(self.hrefs, self._guid, base)
+        elif name == "item" and not self._has_link and self._guid.lower().startswith(_PERMALINK):
+            self._add(self._listing.entries, self._guid, base)
 
     def _add(self, hrefs: dict[str, None], href: str, base: str) -> None:
         if base != self._url:

@@ -32,7 +32,7 @@ def _answer(parser: Parser, job: jobs.Job) -> bytes:
     if sys.platform != "win32":
         # The signal's default action ends the process, even inside C code. It counts CPU time, so a
         # busy or suspended machine fails no page.
-        seconds = jobs.SITEMAP_CPU_SECONDS if job.format == Format.SITEMAP else jobs.CPU_SECONDS
+        seconds = jobs.LONG_CPU_SECONDS if job.format in (Format.SITEMAP, Format.PDF) else jobs.CPU_SECONDS
         signal.setitimer(signal.ITIMER_PROF, seconds)
     try:
         return jobs.frame_facts(parser.parse(job))

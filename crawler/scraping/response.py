@@ -44,10 +44,10 @@ class Response:
 
     def css(self, selector: str) -> list[Node]:
         """The selectolax nodes that match, each once, in the page's order."""
-        return list(dict.fromkeys(self._document.tree.css(selector)))
+        return self._document.css(selector)
 
     def css_first(self, selector: str) -> Node | None:
-        return self._document.tree.css_first(selector)
+        return self._document.css_first(selector)
 
     def get(self, selector: str, within: Node | None = None) -> str | None:
         """The first match's text, or its attribute for `CSS@ATTRIBUTE`. URLs are made absolute."""
@@ -71,7 +71,7 @@ class Response:
         self, css: str = "a", handler: Handler | None = None, **request: Unpack[RequestOptions]
     ) -> list[Request]:
         """A request for each match that links to the web. These obey --scope."""
-        hrefs = dict.fromkeys(filter(None, map(_href, self._document.tree.css(css))))
+        hrefs = dict.fromkeys(filter(None, map(_href, self._document.css(css))))
         found = self._document.urls(list(hrefs))
         return [as_link(Request(url, handler, **request)) for url in found]
 

@@ -7,6 +7,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from ...model import Facts
 from ..jobs import Options
 from ..resolving import Resolver
+from ..shadow import Trees, tree_for
 from . import convert, kinds, visible
 from .code import tidy_code
 from .cutting import cut_to_article
@@ -15,9 +16,10 @@ from .metadata import Metadata, read_metadata
 from .nodes import outermost
 
 
-def of_page(facts: Facts, tree: LexborHTMLParser, source: str, options: Options, resolver: Resolver) -> Facts:
+def of_page(facts: Facts, trees: Trees, source: str, options: Options, resolver: Resolver) -> Facts:
     """The facts, with the content added. This prunes the tree."""
-    metadata = read_metadata(tree)
+    metadata = read_metadata(trees[0])
+    tree = tree_for(trees, options.content_selector or "*")
     return with_content(facts, _render(tree, source, metadata, options, resolver))._replace(
         published=metadata.published, author=metadata.author, structured_data=metadata.structured_data
     )
@@ -33,7 +35,6 @@ def _render(
     selector = options.content_selector
     if options.content == "html":
         return "\n".join(node.html or "" for node in outermost(tree.css(selector))) if selector else source
-    visible.attach_shadow_roots(tree)
     visible.drop_what_is_not_text(tree)
     parts = outermost(tree.css(selector)) if selector else _what_a_reader_came_for(tree, metadata)
     for part in parts if selector else ():

@@ -3,38 +3,11 @@
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from ..fields import NEVER_TEXT
-from .nodes import children, outermost, rename, size
+from .nodes import outermost, rename, size
 
 _HIDDEN = '[hidden], [style*="display:none"], [style*="display: none"]'
 _SHOWN_ON_DEMAND = "pre, [role=tabpanel], [hidden=until-found]"
-_SHADOW_ROOTS = "template[shadowrootmode=open i], template[shadowrootmode=closed i]"
 _LONGER_THAN_A_NOTICE = 200
-
-
-def attach_shadow_roots(tree: LexborHTMLParser) -> None:
-    """Put each declarative shadow root's nodes into its host, and the host's children into their slots."""
-    templates = tree.css(_SHADOW_ROOTS)
-    for template in templates:  # The list grows as the nested ones are found.
-        if (host := template.parent) is None:
-            continue
-        for root in template.template_fragments()[:1]:
-            templates += root.css(_SHADOW_ROOTS)
-            _fill_slots(root, [child for child in children(host) if child.mem_id != template.mem_id])
-            for child in children(root):
-                template.insert_before(child, move=True)
-
-
-def _fill_slots(root: LexborNode, contents: list[LexborNode]) -> None:
-    by_name: dict[str, list[LexborNode]] = {}
-    for node in contents:
-        by_name.setdefault((node.is_element_node and node.attributes.get("slot")) or "", []).append(node)
-    for slot in root.css("slot"):
-        assigned = by_name.pop(slot.attributes.get("name") or "", [])
-        if any(node.is_element_node or size(node) for node in assigned):
-            for fallback in children(slot):
-                fallback.decompose(recursive=False)
-            for node in assigned:
-                slot.insert_child(node, move=True)
 
 
 def drop_what_is_not_text(tree: LexborHTMLParser) -> None:
