@@ -7,6 +7,7 @@ import pytest
 from sites import MISSING, Answer, moved, plain
 
 from crawler.audit import RULES, Audit
+from crawler.audit.engines import hreflang_problem
 from crawler.frontier.made_up import NAME
 from crawler.model import Format, UsageError
 from crawler.parse.facts import Parser
@@ -164,6 +165,79 @@ def test_a_folders_file_is_one_page_under_all_its_urls(crawl, tmp_path):
     assert "--base-url" in unchecked(crawl)
 
 
+def test_a_folders_file_has_its_faults_once(crawl, tmp_path):
+    faults = to("/gone", "/#none") + "<a href=/></a><link rel=stylesheet href=/s.css?v=2>"
+    style = "<link rel=stylesheet href=s.css>"
+    both = translations(en="/index.html", de="/de/index.html")
+    site = build(tmp_path / "site", {
+        "index.html": page("home", to("a/index.html", "a/?x=1", "a/", "de/"), both + style),
+        "de/index.html": page("de", head=both), "s.css": "p { background: url(/lost) }",
+        "a/index.html": page("a", faults, canonical("/nowhere")),
+    })  # fmt: skip
+    crawl(site, audit=True)
+    assert findings(crawl) == [
+        ("broken-anchor", "/#none", "/a/"),
+        ("broken-asset", "/lost", "/s.css"),
+        ("broken-link", "/gone", "/a/"),
+        ("broken-link", "/nowhere", "/a/"),
+        ("canonical-broken", "/a/", None),
+        ("link-without-text", "/", "/a/"),
+    ]
+    assert len(crawl.rows("export", "broken")) == 4
+
+
+def test_indexable_is_what_search_engines_see_whatever_we_obey(serve, crawl):
+    def meta(name):
+        return page(name, head=f"<meta name={name} content='max-snippet:5, noindex'>")
+
+    pages = {
+        "/google": meta("GoogleBot"), "/ours": meta("bloom-crawler"), "/news": meta("googlebot-news"),
+        "/bing": Answer(page("bing"), headers={"X-Robots-Tag": "bingbot: none"}),
+        "/pdf": Answer(b"%PDF", type="application/pdf", headers={"X-Robots-Tag": "googlebot: noindex"}),
+        "/shut": page("shut"), "/shut-to-us": page("us"), "/shut-to-bing": page("b"),
+    }  # fmt: skip
+    rules = {"bloom-crawler": "/shut-to-us", "*": "/shut$", "bingbot": "/shut$\nDisallow: /shut-to-bing"}
+    robots = plain("".join(f"User-agent: {name}\nDisallow: {path}\n" for name, path in rules.items()))
+    site = serve({"/": page("home", to(*pages)), "/robots.txt": robots, **pages})
+    site.pages["/sitemap.xml"] = sitemap(site, "/", *pages)
+    crawl(site.url, audit=True)
+    assert {urls.target(row["url"]): row["detail"] for row in crawl.rows("export", "findings")} == {
+        "/google": "it is marked noindex for Googlebot",
+        "/pdf": "it is marked noindex for Googlebot",
+        "/bing": "it is marked noindex for Bingbot",
+        "/shut": "it is disallowed by robots.txt",
+        "/shut-to-bing": "it is disallowed by robots.txt for Bingbot",
+    }
+    indexable = {urls.target(row["url"]) for row in crawl.rows("export", "pages") if row["indexable"]}
+    assert indexable == {"/", "/ours", "/news"}
+
+
+def test_a_staging_site_that_robots_txt_closes_is_still_audited(serve, crawl):
+    site = serve({"/": page("home", title=""), "/robots.txt": plain("User-agent: *\nDisallow: /")})
+    crawl(site.url, audit=True, ignore_robots=True, sitemaps=False)
+    assert findings(crawl) == [("title-missing", "/", None)]
+    assert [row["indexable"] for row in crawl.rows("export", "pages")] == [False]
+
+
+def test_canonicals_and_translations_count_only_in_the_head(serve, crawl):
+    pixel = "<noscript><img src=/i alt=''></noscript>"
+    pages = {
+        "/body": page("body", canonical("/") + translations(jp="/")),
+        "/after-pixel": page("pixel", head=pixel + canonical("/")),
+        "/after-div": page("div", head=pixel + "<div></div>" + canonical("/")),
+        "/header": Answer(page("header", canonical("/header")), headers={"Link": "</>; rel=canonical"}),
+    }
+    crawl(serve({"/": page("home", to(*pages)), "/i": IMAGE, **pages}).url, audit=True)
+    indexable = {urls.target(row["url"]) for row in crawl.rows("export", "pages") if row["indexable"]}
+    assert (indexable, findings(crawl)) == ({"/", "/body", "/after-div"}, [])
+
+
+def test_hreflang_codes():
+    good = ["de", "en-GB", "EN-us", "zh-Hant-TW", "es-419", "fil", "uk", "iw", "X-Default"]
+    bad = ["jp", "en-UK", "en-EU", "eng", "en_US", "de-ZZ", "zh-Hanx", "us-en", "default", "en-", "en-GB-US"]
+    assert [code for code in good + bad if hreflang_problem(code)] == bad
+
+
 def test_search_pages_empty_feeds_and_a_lists_later_pages_are_no_fault(serve, crawl, caplog):
     later = {"/blog?page=2&tag=a": "tag", "/blog?page=2": "blog", "/blog/page/3/": "blog", "/page2/": "home"}
     site = serve({
@@ -183,6 +257,8 @@ def test_search_pages_empty_feeds_and_a_lists_later_pages_are_no_fault(serve, cr
     [
         (lambda visit: f"<h1>Oops</h1>Nothing is at {visit.path}. Request {visit.at}", ["/gone", "/moved"]),
         (lambda visit: f"<title>Not found</title>Try {prose(visit.path)}", ["/gone", "/moved"]),
+        (lambda visit: f"<title>No page at {visit.path}</title>Sorry", ["/gone", "/moved"]),
+        (lambda visit: f"<title>Order {len(visit.path)}</title>Paid", []),
         (moved("/"), ["/gone", "/moved"]),
         (moved("/login"), []),
         (MISSING, []),
@@ -200,7 +276,9 @@ def test_soft_404s(serve, crawl, answer, expected):
 
 
 def test_soft_404s_are_said_to_be_unchecked_where_they_cannot_be_seen(serve, crawls):
-    shell = serve({"/sitemap.xml": MISSING, ...: "<script src=/app.js></script>" + to("/a")})
+    shell = serve(
+        {"/sitemap.xml": MISSING, "/app.js": plain(""), ...: "<script src=/app.js></script>" + to("/a")}
+    )
     closed = serve({"/": page("home"), "/robots.txt": plain("User-agent: *\nDisallow: /no-")})
     for site in shell, closed:
         (crawl := crawls(site.host))(site.url, audit=True)

@@ -1,19 +1,25 @@
 """Which links are broken, and which could not be verified."""
 
 import heapq
+import re
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..model import Error, Kind
 from ..policy import urls
-from ..store.anchors import Anchors
+from ..store import survey
+from ..store.anchors import Anchors, Missing
 from ..store.database import Store
 from ..store.graph import Ending, Graph, Source
+from .files import Files
+from .soft_404 import Soft404s
 
 if TYPE_CHECKING:
     from .places import Places
 
+SOFT_404, OUTSIDE_BASE_URL = "soft_404", "outside_base_url"
+"""The errors of links that are broken though no request has failed."""
 _BOT_REFUSALS = (401, 403, 429, 503, 999)  # Many sites answer any crawler so, whether or not the page exists.
 # Cloudflare puts this in place of a mailto: link. Its script puts the address back, so no reader comes here.
 _HIDDEN_EMAIL = "/cdn-cgi/l/email-protection"
@@ -48,8 +54,9 @@ class DeadLink(NamedTuple):
 
 class LinkCheck:
     def __init__(self, store: Store) -> None:
-        self._store, self._accepted = store, store.meta.settings.get("accept", ())
-        self.graph = Graph(store)
+        self._store, self._settings = store, store.meta.settings
+        self.graph, self.files = Graph(store), Files(store)
+        self.soft_404s = Soft404s(store, self.graph)
         self.anchors = Anchors(store, self.graph)
         self._texts = lru_cache(1)(self.graph.texts)
 
@@ -64,7 +71,7 @@ class LinkCheck:
                 it.fragment,
                 BrokenLink(page.url, it.url, it.status, None, "anchor", it.final_url),
             )
-            for page, it in self.anchors.missing()
+            for page, it in self.missing_anchors()
         )
         places = self._places if with_places else None
         for page, fingerprint, fragment, link in heapq.merge(dead, anchors, key=lambda row: row[0].sequence):
@@ -72,21 +79,39 @@ class LinkCheck:
             yield BrokenLink(*link[:6], self.text(page, fingerprint, fragment), file, line)
 
     def failed_seeds(self) -> Iterator[Ending]:
-        return filter(self._is_broken, self.graph.failed_seeds())
+        """A seed that has moved must answer at its new address, whichever site that is on."""
+        for ending in self._judged.failed_seeds():
+            has_moved = ending.final_url != ending.url
+            if not self._is_accepted(ending) and (has_moved or not self._is_refused(ending)):
+                yield ending
 
     def dead(self) -> Iterator[DeadLink]:
         """Each link to a URL that fails."""
-        dead = (fingerprint for fingerprint, ending in self.graph.failures() if self._is_broken(ending))
+        dead = (fingerprint for fingerprint, ending in self._judged.failures() if self._is_broken(ending))
         failure = lru_cache(10_000)(self.graph.failure)
         for source, links in self.graph.pages_linking_to(dead):
-            for fingerprint, kind in links.items():
-                if ending := failure(fingerprint):
+            for fingerprint, kind in () if source.url in self.files.aliases else links.items():
+                # A soft 404 may link to itself, as in "Skip to content".
+                if (ending := failure(fingerprint)) and (ending.error, ending.url) != (SOFT_404, source.url):
                     yield DeadLink(source, fingerprint, kind, ending)
+
+    def missing_anchors(self) -> Iterator[tuple[Source, Missing]]:
+        """Each link to an anchor that its page lacks, unless the link is broken anyway."""
+        for source, link in self.anchors.missing():
+            if source.url not in self.files.aliases and not self.is_soft_404(link.fingerprint):
+                yield source, link
 
     def failure(self, fingerprint: int) -> Ending | None:
         """What is wrong with a URL, if it is known to be broken."""
-        ending = self.graph.failure(fingerprint)
+        ending = self.ending(fingerprint)
         return ending if ending and self._is_broken(ending) else None
+
+    def ending(self, fingerprint: int) -> Ending | None:
+        """How a URL fails, even if that is accepted or proves nothing."""
+        return self._judged.failure(fingerprint)
+
+    def is_soft_404(self, fingerprint: int) -> bool:
+        return bool((ending := self.failure(fingerprint)) and ending.error == SOFT_404)
 
     def text(self, source: Source, fingerprint: int, fragment: str | None = None) -> str | None:
         texts = self._texts(source.id)
@@ -94,8 +119,24 @@ class LinkCheck:
 
     def unverified(self) -> int:
         """How many URLs could not be checked, because their site turns crawlers away."""
-        endings = (it for _, it in self.graph.failures() if it.url == it.final_url)
-        return sum(self._is_refused(it) and not self._is_accepted(it) for it in endings)
+        broken = {seed.final_url for seed in self.failed_seeds()}
+        ends = (
+            end for _, end in self._judged.failures() if end.url == end.final_url and end.url not in broken
+        )
+        return sum(self._is_refused(end) and not self._is_accepted(end) for end in ends)
+
+    @cached_property
+    def _judged(self) -> Graph:
+        """The graph, once it knows the URLs that are broken though no request has failed."""
+        if "soft-404" not in self._settings.get("skip_rule", ()):
+            self.graph.add_failures((*row, SOFT_404) for row in self.soft_404s.find())
+        excluded = [re.compile(pattern) for pattern in self._settings.get("exclude", ())]
+        self.graph.add_failures(
+            (fingerprint, url, None, OUTSIDE_BASE_URL)
+            for fingerprint, url in (survey.urls_outside(self._store) if self._store.meta.built_site else ())
+            if self.files.has_lost_base_path(url) and not any(pattern.search(url) for pattern in excluded)
+        )
+        return self.graph
 
     @cached_property
     def _places(self) -> "Places | None":
@@ -103,13 +144,13 @@ class LinkCheck:
             return None
         from .places import Places  # The parser is slow to load.
 
-        return Places(built_site[0], built_site[1], self._store.meta.settings.get("strip_param", ()))
+        return Places(built_site[0], built_site[1], self._settings.get("strip_param", ()))
 
     def _is_broken(self, ending: Ending) -> bool:
         return not (self._is_accepted(ending) or self._is_refused(ending))
 
     def _is_accepted(self, ending: Ending) -> bool:
-        return ending.status in self._accepted and ending.error is None
+        return ending.status in self._settings.get("accept", ()) and ending.error is None
 
     def _is_refused(self, ending: Ending) -> bool:
         if ending.status not in _BOT_REFUSALS:
@@ -119,5 +160,5 @@ class LinkCheck:
 
 
 def _broken(source: str | None, ending: Ending) -> BrokenLink:
-    kind = "http" if ending.error in (None, Error.REDIRECT_LOOP) else "network"
+    kind = "http" if ending.error in (None, Error.REDIRECT_LOOP, SOFT_404, OUTSIDE_BASE_URL) else "network"
     return BrokenLink(source, ending.url, ending.status, ending.error, kind, ending.final_url)

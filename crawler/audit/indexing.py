@@ -10,12 +10,12 @@ from ..model import Kind, pack
 from ..policy import urls
 from ..store.search import numbers
 from ..store.survey import HtmlPage
+from .engines import hreflang_problem
 from .rule import ERROR, NOTICE, WARNING, Fault, rule
 from .site import Site
 
 DEEPEST = 4
 _SEARCH = re.compile(r"/search(\.html|/)?$")  # A form leads to it, and it has nothing to index.
-_LANGUAGE = re.compile(r"x-default|[a-z]{2,3}(-[a-z\d]{2,8})*", re.IGNORECASE)  # The shape of a BCP 47 tag.
 
 
 @rule(
@@ -39,29 +39,29 @@ def canonical_broken(site: Site) -> Iterator[Fault]:
 def canonical_not_indexable(site: Site) -> Iterator[Fault]:
     for url, canonical in _canonicals(site):
         fingerprint = urls.fingerprint(canonical)
-        if not site.graph.failure(fingerprint) and (why := site.why_url_is_not_indexable(fingerprint)):
+        if not site.check.ending(fingerprint) and (why := site.why_url_is_not_indexable(fingerprint)):
             yield Fault(url, f"{canonical} {why}")
 
 
 def _canonicals(site: Site) -> Iterator[tuple[str, str]]:
     for page in site.survey.with_other_canonical():
-        if not page.noindex and (canonical := site.canonical_elsewhere(page)):
+        if not site.why_noindex(page) and (canonical := site.canonical_elsewhere(page)):
             yield page.url, canonical
 
 
 @rule(
     ERROR,
     "Translations are broken",
-    why="Search engines drop an hreflang link whose URL fails, or whose language code is malformed.",
-    mend="Correct the link's URL, and write its code as de, de-AT or x-default.",
+    why="Search engines drop an hreflang link whose URL fails, or whose language or region does not exist.",
+    mend="Correct the link's URL, and write its code as ja, en-GB or x-default.",
 )
 def hreflang_broken(site: Site) -> Iterator[Fault]:
     for page in site.survey.audited(having="translations"):
         for code, url in page.markup["translations"]:
             if ending := site.check.failure(_fingerprint(url)):
                 yield Fault(page.url, f"{code} at {url}: {ending.problem}")
-            elif not _LANGUAGE.fullmatch(code.strip()):
-                yield Fault(page.url, f"{code} is not a language code")
+            elif problem := hreflang_problem(code):
+                yield Fault(page.url, problem)
 
 
 @rule(
@@ -73,7 +73,9 @@ def hreflang_broken(site: Site) -> Iterator[Fault]:
 def hreflang_no_return(site: Site) -> Iterator[Fault]:
     @lru_cache(10_000)
     def end(url: str) -> int:
-        return site.graph.chain(_fingerprint(url))[-1]
+        last = site.graph.chain(_fingerprint(url))[-1]
+        first = site.files.aliases.get(site.graph.url(last) or "")
+        return urls.fingerprint(first) if first else last
 
     @lru_cache(1000)
     def named_by(fingerprint: int) -> set[int] | None:
@@ -140,7 +142,7 @@ def deep(site: Site) -> Iterator[Fault]:
 )
 def sitemap_not_indexable(site: Site) -> Iterator[Fault]:
     indexable = np.zeros(site.store.urls.last_id() + 1, np.bool_)
-    indexable[site.survey.audited_ids()] = True
+    indexable[[page.id for page in site.survey.audited() if not site.robots.why_disallowed(page.url)]] = True
     for sitemap in site.survey.sitemaps():
         links = site.store.records.links(sitemap.id)
         entries, kinds = numbers(links.fingerprints), np.frombuffer(links.kinds, np.uint8)

@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import chain
+from typing import Literal
 
 from ..model import Kind
 from ..policy import urls
-from ..store import made_up
+from .broken import SOFT_404
 from .rule import ERROR, NOTICE, WARNING, Fault, rule
 from .site import Site
 
@@ -22,15 +23,17 @@ _ACTION = re.compile(r"\?|random|latest|log-?out|sign-?out", re.IGNORECASE)
     mend="Correct or remove the link, or redirect its target to the page that replaced it.",
 )
 def broken_link(site: Site) -> Iterator[Fault]:
-    yield from (Fault(ending.url, ending.problem) for ending in site.check.failed_seeds())
-    yield from _dead(site, are_assets=False)
+    return _dead(site, "link")
 
 
-def _dead(site: Site, are_assets: bool) -> Iterator[Fault]:
-    for source, fingerprint, kind, ending in site.check.dead():
-        if (kind == Kind.ASSET) == are_assets:
-            text = site.check.text(source, fingerprint)
-            yield Fault(ending.url, _quoting(ending.problem, text), source.url)
+def _dead(site: Site, wanted: Literal["link", "asset", "soft-404"]) -> Iterator[Fault]:
+    check = site.check
+    seeds = ((None, 0, Kind.SEED, ending) for ending in check.failed_seeds())
+    for source, fingerprint, kind, ending in chain(seeds, check.dead()):
+        if wanted == ("soft-404" if ending.error == SOFT_404 else "asset" if kind == Kind.ASSET else "link"):
+            problem = "the same answer as for a made-up URL" if wanted == "soft-404" else ending.problem
+            text = check.text(source, fingerprint) if source else None
+            yield Fault(ending.url, _quoting(problem, text), source.url if source else None)
 
 
 def _quoting(problem: str, text: str | None) -> str:
@@ -44,7 +47,7 @@ def _quoting(problem: str, text: str | None) -> str:
     mend="Correct the part after the #, or give the heading its old id again.",
 )
 def broken_anchor(site: Site) -> Iterator[Fault]:
-    for source, it in site.check.anchors.missing():
+    for source, it in site.check.missing_anchors():
         text = site.check.text(source, it.fingerprint, it.fragment)
         yield Fault(it.url, _quoting("no such anchor", text), source.url)
 
@@ -56,7 +59,7 @@ def broken_anchor(site: Site) -> Iterator[Fault]:
     mend="Publish the file, or correct its URL.",
 )
 def broken_asset(site: Site) -> Iterator[Fault]:
-    return _dead(site, are_assets=True)
+    return _dead(site, "asset")
 
 
 @rule(
@@ -66,14 +69,7 @@ def broken_asset(site: Site) -> Iterator[Fault]:
     mend="Correct or remove the link, and make the site answer 404 for what it does not have.",
 )
 def soft_404(site: Site) -> Iterator[Fault]:
-    if not made_up.any_exists(site.store):
-        return
-    pages = (page.fingerprint for page in site.survey.pages() if site.soft_404s.is_page(page))
-    redirects = filter(site.soft_404s.is_redirect, site.graph.redirects())
-    for source, links in site.graph.pages_linking_to(site.graph.leading_to(chain(pages, redirects))):
-        for url in filter(None, map(site.graph.url, links)):
-            if url != source.url:
-                yield Fault(url, "the same answer as for a made-up URL", source.url)
+    return _dead(site, "soft-404")
 
 
 @rule(
@@ -112,7 +108,7 @@ def link_to_redirect(site: Site) -> Iterator[Fault]:
         # A temporary redirect is meant to stay if it is an action, or leads to a page such as a login form.
         is_plain = site.is_own(url) and page and not page.noindex and not _ACTION.search(url)
         is_meant = status not in _PERMANENT and not is_plain
-        if is_meant or site.graph.failure(hops[0]) or site.soft_404s.is_redirect(hops[0]):
+        if is_meant or site.check.ending(hops[0]):
             return None
         return f"{status} to {site.graph.url(hops[-1])}"
 

@@ -7,16 +7,17 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ..model import Kind, Reason
-from ..policy import folders, urls
+from ..model import Reason
+from ..policy import folders, robots, urls
+from ..settings import USER_AGENT
 from ..store import queries
 from ..store.database import Store
 from ..store.reach import Reach
 from ..store.survey import HtmlPage, Survey
+from . import engines
 from .broken import LinkCheck
-from .soft_404 import Soft404s
+from .files import file_of
 
-_FILE_ENDING = re.compile(r"(?<=/)index\.html?$|\.html$")
 _PAGE_NUMBER = re.compile(r"(?<=/)page/?\d+/?$|[?&](?:page|paged|pg)=\d+$|(?<=[?&])(?:page|paged|pg)=\d+&")
 
 
@@ -24,16 +25,17 @@ class Site:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.check = LinkCheck(store)
-        self.graph = self.check.graph
+        self.graph, self.files, self.soft_404s = self.check.graph, self.check.files, self.check.soft_404s
         self.survey = Survey(store, self._is_audited)
-        self.soft_404s = Soft404s(store, self.graph, self.survey)
+        self.robots = engines.RobotsFiles(store)
+        self._token = robots.product_token(store.meta.settings.get("user_agent", USER_AGENT))
         self.has_links = not store.meta.links_dropped
         self.base_url = built_site[1] if (built_site := store.meta.built_site) else None
         """Where the folder will be published, if the site is a folder."""
 
     @cached_property
     def reach(self) -> Reach:
-        return Reach(self.store, self.graph, self._aliases())
+        return Reach(self.store, self.graph, self._alias_ids())
 
     @cached_property
     def has_every_link(self) -> bool:
@@ -75,16 +77,10 @@ class Site:
             return None
         if self.base_url == folders.DEFAULT_BASE and not self.is_own(url):
             return None  # Without --base-url, the folder's own address looks like another site's.
-        return None if self.base_url and _file(url) == _file(page.url) else url
+        return None if self.base_url and file_of(url) == file_of(page.url) else url
 
     def why_not_indexable(self, page: HtmlPage) -> str | None:
-        if page.noindex:
-            return "is marked noindex"
-        if canonical := self.canonical_elsewhere(page):
-            return f"names {canonical} as canonical"
-        if '"refresh"' in (page.markup_json or "") and (target := page.markup.get("refresh")):
-            return f"refreshes to {target}"
-        return "is a soft 404" if self.soft_404s.is_page(page) else None
+        return self._why_not_listed(page) or self.robots.why_disallowed(page.url)
 
     def why_url_is_not_indexable(self, fingerprint: int) -> str | None:
         """None if it is indexable, or if only the crawl's own settings kept it from being fetched."""
@@ -94,9 +90,28 @@ class Site:
         if record := self.store.records.get(url_id or 0):
             if record.redirect:
                 return f"redirects to {record.redirect}"
-            return "is marked noindex" if record.noindex and record.kind != Kind.CHECK else None
-        skip = self.store.skips.get(fingerprint)
-        return "is disallowed by robots.txt" if skip and skip.reason == Reason.ROBOTS else None
+            if record.robots_tag and (why := engines.why_noindex(record.robots_tag.split("\n"))):
+                return why
+        url = self.graph.url(fingerprint)
+        return self.robots.why_disallowed(url) if url and url.startswith(("http://", "https://")) else None
+
+    def why_noindex(self, page: HtmlPage) -> str | None:
+        tags = page.robots_tag.split("\n") if page.robots_tag else []
+        if '"robots"' in (page.markup_json or ""):
+            tags += page.markup.get("robots", ())
+        if page.noindex and "noindex" not in robots.directives(tags, self._token):
+            tags.append("noindex")  # From a meta tag, which only an audit keeps.
+        return engines.why_noindex(tags) if tags else None
+
+    def _why_not_listed(self, page: HtmlPage) -> str | None:
+        """Why a search engine that has read the page would not list it."""
+        if why := self.why_noindex(page):
+            return why
+        if canonical := self.canonical_elsewhere(page):
+            return f"names {canonical} as canonical"
+        if '"refresh"' in (page.markup_json or "") and (target := page.markup.get("refresh")):
+            return f"refreshes to {target}"
+        return "is a soft 404" if self.soft_404s.is_page(page) else None
 
     def _has_seed_page(self) -> bool:
         """A crawl that starts from a sitemap alone has no page to count clicks from."""
@@ -111,26 +126,16 @@ class Site:
     def _is_audited(self, page: HtmlPage) -> bool:
         if self.base_url and page.url.endswith("/404.html"):  # Static hosts give it for missing pages.
             return False
-        return not self.why_not_indexable(page) and self._first_spelling(page) == page.id
+        # A staging site closes all of itself to search engines, and is audited as it will be published.
+        disallowed = self.robots.why_disallowed
+        is_closed = disallowed(page.url) and not disallowed(f"{urls.origin(page.url).url}/")
+        return not (is_closed or self._why_not_listed(page) or page.url in self.files.aliases)
 
-    def _first_spelling(self, page: HtmlPage) -> int:
-        """The id of the first URL for a folder's file, which may be linked as /a/ and as /a/index.html."""
-        if not self.base_url:
-            return page.id
-        file = _file(page.url)
-        endings = ("", "index.html", "index.htm") if file.endswith("/") else ("", ".html")
-        others = (self.page_at(urls.fingerprint(file + ending)) for ending in endings)
-        return min([page.id, *(it.id for it in others if it and it.digest == page.digest)])
-
-    def _aliases(self) -> Iterator[tuple[int, int]]:
-        for page in self.survey.pages() if self.base_url else ():
-            yield page.id, self._first_spelling(page)
+    def _alias_ids(self) -> Iterator[tuple[int, int]]:
+        for addresses in self.files.aliases.items():
+            alias, first = (self.graph.id_of(urls.fingerprint(url)) or 0 for url in addresses)
+            yield alias, first
 
 
 def _names(page: HtmlPage) -> set[str]:
     return set(filter(None, [page.title, page.description, page.markup.get("h1")]))
-
-
-def _file(url: str) -> str:
-    """The URL less its query and its ending, so that /a.html and /a, or /b/index.html and /b/, match."""
-    return _FILE_ENDING.sub("", url.partition("?")[0])

@@ -91,7 +91,7 @@ class Checks:
         return entry.followed or _NOT_FOLLOWED
 
     def _ask_robots(self, host: Host, url: str, now: float) -> bool | Refusal | Response:
-        if self._settings.ignore_robots and not self._settings.sitemaps:
+        if self._settings.ignore_robots and not (self._settings.sitemaps or self._settings.audit):
             return True
         origin = urls.origin(url).url
         if (rules := self._robots.get(origin, now)) is None:

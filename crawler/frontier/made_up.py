@@ -1,4 +1,4 @@
-"""An audit asks each site for a page that cannot exist, to learn what its soft 404s look like."""
+"""A link check asks each site for a page that cannot exist, to learn what its soft 404s look like."""
 
 from ..model import PAGE_KINDS, Entry, Format, Kind, Outcome, Refusal, Request, pack, unpack
 from ..policy import urls

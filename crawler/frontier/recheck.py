@@ -33,7 +33,8 @@ class GoodAnswers:
             record.fetched_at, record.elapsed_ms / 1000, record.status, headers=headers, size=record.bytes
         )
         if record.redirect:
-            return Outcome(response, Facts(Links.of([urls.link(record.redirect, target_kind(request.kind))])))
+            links = Links.of([urls.link(record.redirect, target_kind(request.kind))])
+            return Outcome(response, Facts(links, fragments=self._store.records.facts(record)[1].fragments))
         facts = self._facts(record)
         return None if facts is None else Outcome(response, facts)
 

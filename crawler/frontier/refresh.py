@@ -41,6 +41,7 @@ def kept_by(settings: Settings) -> dict[str, Any]:
         "styles": settings.assets,  # Format 1 took url() only for an archive.
         "anchors": settings.check_anchors,
         "checks": settings.checks_links,
+        "summaries": settings.checks_links,  # Format 2 has no googlebot tags, and text hashes only in audits.
         "audit": settings.audit,
         "sitemaps": settings.sitemaps,
         "content": (settings.content or settings.content_selector)

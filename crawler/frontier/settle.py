@@ -18,7 +18,7 @@ from ..model import (
     pack,
     unpack,
 )
-from ..policy import formats, robots, urls
+from ..policy import formats, headers, robots, urls
 from ..policy.decide import (
     Decision,
     QueueAgain,
@@ -93,7 +93,7 @@ class Settler:
             return
         if not isinstance(entry, Prerequisite):
             self._settle_url(host, entry, outcome, decision, now)
-            if self._settings.audit:
+            if self._settings.audit or self._settings.fail_on_broken or self._settings.junit:
                 self._made_up.after_page(host, entry, outcome, now)
         elif entry.request.kind == Kind.ROBOTS:
             self._settle_robots(owner, entry, response, decision, now)
@@ -175,7 +175,11 @@ class Settler:
     ) -> None:
         links, chain = Links.of([target]), entry.chain + pack([entry.id])
         # A redirect that a fresh login has changed, and that other redirects lead to, stands for the form.
-        facts = Facts(links, has_password_field=outcome.response.after_login and bool(entry.chain))
+        facts = Facts(
+            links,
+            fragments=_own_fragment(target, outcome.response),
+            has_password_field=outcome.response.after_login and bool(entry.chain),
+        )
         self._batch.record(host, entry, outcome._replace(facts=facts), redirect=target[0])
         for hop in (it for it in unpack(chain) if it > 0):  # Another part queues its own hops again.
             if self._store.urls.get(hop).fingerprint == target[1]:  # A cookie gate, or a loop.
@@ -257,6 +261,14 @@ class Settler:
         )
         if host.aside or (is_worth_keeping and not host.has_answered and self._scope.covers(origin)):
             self._went_down(host, failure, now)
+
+
+def _own_fragment(target: Link, response: Response) -> list[tuple[int, str]] | None:
+    """A redirect's fragment replaces the link's (RFC 9110, section 10.2.2). None if it has none."""
+    _, mark, fragment = (headers.location(response) or "").partition("#")
+    # Routes and parameters name no anchor, and a parameter may be an OAuth token.
+    is_anchor = fragment.lower() not in ("", "top") and fragment[0] not in "!/" and "=" not in fragment
+    return [(target[1], fragment)] if is_anchor else [] if mark else None
 
 
 def _may_be_rendered(request: Request, facts: Facts) -> bool:

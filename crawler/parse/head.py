@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from ..policy.robots import SEARCH_ENGINES
 from . import links
 from .resolving import base_url
 
 MAX_TEXT = 2000
 _IN_ANY_TREE = "frame, iframe, area, template"
 _IN_THE_PAGE = f"meta, link, title, base, {_IN_ANY_TREE}"
+_OF_A_HEAD = {"base", "link", "meta", "noscript", "script", "style", "template", "title", "-comment"}
 
 
 @dataclass(slots=True)
@@ -52,14 +55,31 @@ def read_head(tree: LexborHTMLParser, url: str, token: str) -> Head:
     return head
 
 
+def links_in_head(tree: LexborHTMLParser) -> links.Hrefs:
+    """Search engines take a canonical URL or a translation only from <head>."""
+    nodes = list(tree.head.iter()) if tree.head else []
+    # An image or a frame inside <noscript> ends the head only for a parser that runs no scripts.
+    if tree.body and next((node.tag for node in reversed(nodes) if node.is_element_node), None) == "noscript":
+        nodes += takewhile(
+            lambda node: node.tag in _OF_A_HEAD or node.tag in ("img", "iframe"), tree.body.iter()
+        )
+    hrefs = links.Hrefs()
+    for node in nodes:
+        if node.tag == "link":
+            hrefs.add_related(node.attributes.get("href"), node.attributes)
+    return hrefs
+
+
 def _read_meta(head: Head, attributes: Mapping[str, str | None], token: str) -> None:
     name, value = (attributes.get("name") or "").strip().lower(), attributes.get("content") or ""
     if name == "description":
         head.description = head.description or _line(value)
     elif "og:description" in (name, attributes.get("property")):
         head.og_description = head.og_description or _line(value)
-    elif name in ("robots", token):
+    elif name == "robots":
         head.robots.append(value)
+    elif name == token or name in SEARCH_ENGINES:
+        head.robots.append(f"{name}: {value}")  # As X-Robots-Tag addresses one crawler.
     elif (attributes.get("http-equiv") or "").strip().lower() == "refresh":
         head.hrefs.add(links.refresh_target(value), {})
 

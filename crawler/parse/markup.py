@@ -7,7 +7,8 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from ..model import Facts, Kind, Link, Markup
 from ..policy import headers, urls
-from . import links
+from . import header_links, links
+from .head import links_in_head
 from .jobs import Job
 from .resolving import Resolver
 
@@ -42,6 +43,11 @@ def drop_other_sites(hrefs: links.Hrefs, resolver: Resolver, site: str) -> None:
     dropped = {href for href, _ in hrefs.related if is_elsewhere(href)}
     hrefs.followed = [href for href in hrefs.followed if href not in dropped]
     hrefs.unfollowed = [href for href in hrefs.unfollowed if href not in dropped]
+
+
+def canonical_href(tree: LexborHTMLParser, job: Job) -> str | None:
+    """The one that search engines take."""
+    return links_in_head(tree).canonical or header_links.read(job.headers).canonical
 
 
 def canonical_link(href: str | None, job: Job, resolver: Resolver, site: str | None) -> Link | None:

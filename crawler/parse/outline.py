@@ -12,9 +12,9 @@ from ..model import Markup
 from ..policy import urls
 from . import header_links, json_ld
 from .assets import feeds
-from .head import Head
+from .head import Head, links_in_head
 from .jobs import Job
-from .markup import Roots, has_scripts, line, name_of
+from .markup import Roots, canonical_href, has_scripts, line, name_of
 from .resolving import Resolver
 
 MAX_LISTED = 1000
@@ -29,12 +29,17 @@ _H1 = "h1, [role=heading][aria-level='1']"
 _UPGRADE = "upgrade-insecure-requests"
 
 
+def summary(tree: LexborHTMLParser, head: Head, url: str) -> Markup:
+    """Just enough to tell a soft 404."""
+    return _summary(_shown(tree), [tree, *head.shadow_roots], url)
+
+
 def read(tree: LexborHTMLParser, head: Head, job: Job, assets: list[str], resolver: Resolver) -> Markup:
     """A list that would be empty is left out."""
     roots: Roots = [tree, *head.shadow_roots]
-    markup = _text(tree, job.url)
-    if h1 := next(filter(None, (name_of(it) for root in roots for it in root.css(_H1))), None):
-        markup["h1"] = h1.rstrip(_PERMALINK_SIGNS) or h1
+    shown = _shown(tree)
+    markup = _summary(shown, roots, job.url) | _for_search_engines(tree, head, job, resolver)
+    markup["words"] = _count_words(shown)
     if has_scripts(tree):
         markup["has_scripts"] = True
     if found := _distinct(_links_without_text(roots, resolver)):
@@ -45,7 +50,14 @@ def read(tree: LexborHTMLParser, head: Head, job: Job, assets: list[str], resolv
         markup["insecure"] = found
     if found := _distinct(line(str(it)) for it in json_ld.blocks(tree) if isinstance(it, Exception)):
         markup["structured_data_errors"] = found
-    related = [*head.hrefs.related, *header_links.read(job.headers).related]
+    return markup
+
+
+def _for_search_engines(tree: LexborHTMLParser, head: Head, job: Job, resolver: Resolver) -> Markup:
+    markup = Markup(robots=head.robots[:MAX_LISTED]) if head.robots else Markup()
+    if head.hrefs.canonical and (href := canonical_href(tree, job)) != head.hrefs.canonical:
+        markup["canonical"] = (href and resolver.url(href)) or ""
+    related = [*links_in_head(tree).related, *header_links.read(job.headers).related]
     if translations := [(code, url) for href, code in related if code and (url := resolver.url(href))]:
         markup["translations"] = translations[:MAX_LISTED]
     return markup
@@ -55,16 +67,25 @@ def _distinct(found: Iterator[str]) -> list[str]:
     return list(dict.fromkeys(found))[:MAX_LISTED]
 
 
-def _text(tree: LexborHTMLParser, url: str) -> Markup:
+def _shown(tree: LexborHTMLParser) -> LexborHTMLParser:
     shown = tree.clone()  # Others read the tree after this.
     shown.strip_tags(_NOT_SHOWN, recursive=True)
-    text = shown.root.text(separator=" ") if shown.root else ""
-    main = shown.css_first("main, [role=main]") or shown.body
-    spaced, ideographs = _IDEOGRAPH.subn(" ", main.text(separator=" ") if main else "")
-    markup = Markup(words=ideographs + sum(any(map(str.isalnum, word)) for word in spaced.split()))
+    return shown
+
+
+def _summary(shown: LexborHTMLParser, roots: Roots, url: str) -> Markup:
+    markup, text = Markup(), shown.root.text(separator=" ") if shown.root else ""
     if len(words := text.split(maxsplit=_LONGEST_ERROR_PAGE)) < _LONGEST_ERROR_PAGE:
         markup["text_hash"] = _hash(words, url)
+    if h1 := next(filter(None, (name_of(node) for root in roots for node in root.css(_H1))), None):
+        markup["h1"] = h1.rstrip(_PERMALINK_SIGNS) or h1
     return markup
+
+
+def _count_words(shown: LexborHTMLParser) -> int:
+    main = shown.css_first("main, [role=main]") or shown.body
+    spaced, ideographs = _IDEOGRAPH.subn(" ", main.text(separator=" ") if main else "")
+    return ideographs + sum(any(map(str.isalnum, word)) for word in spaced.split())
 
 
 def _hash(words: list[str], url: str) -> int:

@@ -12,6 +12,8 @@ from .robots_rules import Rules
 
 MAX_BYTES = 512 * 1024
 MAX_REDIRECTS = 5
+SEARCH_ENGINES = ("googlebot", "bingbot")
+"""The crawlers whose view decides whether a page is indexable."""
 
 _LINE = re.compile(
     r"^[ \t]*+([a-z]++(?:[- _](?:agent|delay))?)(?:[ \t]*+:|[ \t])([^#\n]*)",

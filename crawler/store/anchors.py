@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from ..model import Kind
 from ..policy import urls
 from .database import Store
 from .graph import SOURCE, Graph, Source, batches
@@ -56,7 +57,9 @@ class Anchors:
     def _links(self) -> Iterator[tuple[list[tuple[Source, list[Any]]], set[Any]]]:
         """Batches of pages with their links to fragments, and each batch's distinct links."""
         query = f"SELECT {SOURCE}, fragments FROM extras JOIN records USING (sequence) JOIN urls USING (id)"
-        for rows in batches(self._db.execute(f"{query} WHERE fragments != '[]' ORDER BY 1")):
+        # Where another site's redirect leads is that site's affair.
+        query += f" WHERE fragments != '[]' AND records.kind NOT IN ({Kind.CHECK}, {Kind.ASSET}) ORDER BY 1"
+        for rows in batches(self._db.execute(query)):
             pages = [(Source(*row[:-1]), list(map(tuple, json.loads(row[-1])))) for row in rows]
             yield pages, set().union(*(links for _, links in pages))
 
@@ -72,9 +75,16 @@ class Anchors:
             f"FROM {linked} LEFT JOIN {self._graph.last_hops} USING (fingerprint) ORDER BY 1"
         )
         for target, rows in groupby(by_target, lambda row: row[0]):
-            found = self._not_on(target, (row[1:] for row in rows), _MAX_STUBS)
+            links = (row[1:] for row in rows if row[1] == target or self._keeps_fragment(row[1]))
+            found = self._not_on(target, links, _MAX_STUBS)
             db.executemany(f"INSERT INTO {missing} VALUES (?, ?, ?, ?, ?, ?)", found)
         return missing
+
+    def _keeps_fragment(self, fingerprint: int) -> bool:
+        """False if a redirect on the way has its own. That one is then checked, as the redirect's link."""
+        query = "SELECT 1 FROM records JOIN extras USING (sequence) WHERE id = ? AND fragments IS NOT NULL"
+        hops = map(self._graph.id_of, self._graph.chain(fingerprint)[:-1])
+        return not any(self._db.execute(query, (hop,)).fetchone() for hop in hops)
 
     def _not_on(self, target: int, links: Iterable[_Link], stubs: int) -> Iterator[Missing]:
         """Those of the links that the page, or the one to which it sends its reader, has no anchor for."""
@@ -91,7 +101,8 @@ class Anchors:
         anchors, markup = set(json.loads(names)), json.loads(noted or "{}")
         left = (link for link in links if link[1] not in anchors and unquote(link[1]) not in anchors)
         if (onward := markup.get("refresh")) and stubs:
-            if "#" not in onward:  # Otherwise the stub chooses the anchor, and its own link is checked.
+            # Otherwise the stub chooses the anchor, and its own link is checked.
+            if "#" not in onward and self._keeps_fragment(urls.fingerprint(onward)):
                 yield from self._not_on(graph.chain(urls.fingerprint(onward))[-1], left, stubs - 1)
             return
         for fingerprint, fragment in left:

@@ -133,12 +133,6 @@ class Graph:
         """The fingerprints of the URLs that redirect."""
         return (fingerprint for (fingerprint,) in self._db.execute(f"SELECT fingerprint FROM {self._hops}"))
 
-    def leading_to(self, fingerprints: Iterable[int]) -> set[int]:
-        """These URLs, and those whose redirects pass through one of them."""
-        if wanted := set(fingerprints):
-            wanted |= {it for it in self.redirects() if not wanted.isdisjoint(self.chain(it))}
-        return wanted
-
     def chain(self, fingerprint: int) -> list[int]:
         """A URL and those that its redirects lead to. In a loop, the last repeats an earlier one."""
         chain = [fingerprint]
@@ -185,6 +179,18 @@ class Graph:
                 db.execute(f"INSERT OR IGNORE INTO {endings} {copy}", (fingerprint, url, last))
         return endings
 
+    def add_failures(self, failures: Iterable[tuple[int, str, int | None, str]]) -> None:
+        """Count more URLs as failing, and the redirects that pass through them too.
+
+        Each is given as its fingerprint, its URL, its status and the name of its error.
+        """
+        found = {row[0]: row[1:] for row in failures}
+        insert = f"INSERT OR REPLACE INTO {self._endings} VALUES (?, ?, ?, ?, {Kind.PAGE}, ?)"
+        for start in {*found, *self.redirects()} if found else ():
+            if (end := next(filter(found.__contains__, self.chain(start)), None)) is not None:
+                url, status, error = found[end]
+                self._db.execute(insert, (start, self.url(start), status, error, url))
+
     def failures(self) -> Iterator[tuple[int, Ending]]:
         return ((row[0], Ending(*row[1:])) for row in self._db.execute(f"SELECT * FROM {self._endings}"))
 
@@ -195,8 +201,8 @@ class Graph:
     def failed_seeds(self) -> Iterator[Ending]:
         query = (
             f"SELECT endings.* FROM records JOIN urls USING (id) JOIN {self._endings} AS endings "
-            f"USING (fingerprint) WHERE records.kind = {Kind.SEED} AND coalesce(records.status, 300) >= 300 "
-            "ORDER BY sequence"
+            f"USING (fingerprint) WHERE records.kind = {Kind.SEED} "
+            "AND (coalesce(records.status, 300) >= 300 OR records.error IS NULL) ORDER BY sequence"
         )
         return (Ending(*row[1:]) for row in self._db.execute(query))
 

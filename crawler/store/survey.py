@@ -5,12 +5,9 @@ from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ..model import Kind, Reason
 from .database import Store
 from .scratch import temp_table
-from .search import Numbers
 
 
 class HtmlPage(NamedTuple):
@@ -22,6 +19,7 @@ class HtmlPage(NamedTuple):
     language: str | None
     canonical: str | None
     noindex: bool
+    robots_tag: str | None
     truncated: bool
     digest: int | None
     bytes: int
@@ -41,8 +39,10 @@ class Sitemap(NamedTuple):
 
 
 _COLUMNS = ", ".join(HtmlPage._fields)
+_CANONICAL = "nullif(coalesce(json_extract(markup, '$.canonical'), canonical), '')"
 _HTML = (
-    f"SELECT {_COLUMNS.replace('markup_json', 'markup')} FROM records JOIN urls USING (id) "
+    f"SELECT {_COLUMNS.replace('markup_json', 'markup').replace('canonical', _CANONICAL)} "
+    "FROM records JOIN urls USING (id) "
     "LEFT JOIN markup USING (sequence) WHERE status BETWEEN 200 AND 299 AND error IS NULL "
     f"AND records.kind IN ({Kind.PAGE}, {Kind.SEED}) "
     "AND content_type IN ('text/html', 'application/xhtml+xml')"
@@ -50,7 +50,7 @@ _HTML = (
 
 
 class Survey:
-    def __init__(self, store: Store, is_audited: Callable[[HtmlPage], bool]) -> None:
+    def __init__(self, store: Store, is_audited: Callable[[HtmlPage], bool] = bool) -> None:
         self._db, self._is_audited = store.db, is_audited
         self._table = temp_table(self._db, f"({_COLUMNS.replace('id', 'id INTEGER PRIMARY KEY', 1)})")
 
@@ -64,7 +64,7 @@ class Survey:
         return map(HtmlPage._make, self._db.execute(f"{_HTML} {where} ORDER BY sequence"))
 
     def with_other_canonical(self) -> Iterator[HtmlPage]:
-        return map(HtmlPage._make, self._db.execute(f"{_HTML} AND canonical != url ORDER BY sequence"))
+        return map(HtmlPage._make, self._db.execute(f"{_HTML} AND {_CANONICAL} != url ORDER BY sequence"))
 
     @cached_property
     def _audited(self) -> str:
@@ -78,9 +78,6 @@ class Survey:
         """The pages that page rules apply to, or only those of them whose markup has a key."""
         where = f"WHERE json_type(markup_json, '$.{having}') IS NOT NULL" if having else ""
         return map(HtmlPage._make, self._db.execute(f"SELECT * FROM {self._audited} {where} ORDER BY id"))
-
-    def audited_ids(self) -> Numbers:
-        return np.fromiter((it for (it,) in self._db.execute(f"SELECT id FROM {self._audited}")), np.int64)
 
     def sharing(self, column: str, ignored: Collection[int]) -> Iterator[tuple[str, str, int]]:
         """Audited pages that share a column's value with others in their language: URL, value and count.
@@ -128,6 +125,31 @@ class Survey:
             f"AND (urls.kind != {Kind.PAGE} OR url LIKE '%sitemap%') ORDER BY sequence"
         )
         return (Sitemap(url_id, url, bool(is_whole)) for url_id, url, is_whole in rows)
+
+
+def bodies_by_length_of_url(store: Store) -> Iterator[tuple[str, int]]:
+    """The URL and the digest of each body whose links were read as it came, with no scripts run."""
+    return store.db.execute(
+        "SELECT url, digest FROM records JOIN urls USING (id) WHERE digest IS NOT NULL AND NOT rendered "
+        f"AND NOT (records.kind = {Kind.ASSET} AND content_type LIKE '%html%') ORDER BY length(url), url"
+    )
+
+
+def assets_with_html(store: Store) -> Iterator[tuple[int, str]]:
+    """The fingerprint and the URL of each asset for which the site gave a page."""
+    return store.db.execute(
+        "SELECT fingerprint, url FROM records JOIN urls USING (id) "
+        f"WHERE records.kind = {Kind.ASSET} AND status = 200 AND content_type = 'text/html'"
+    )
+
+
+def urls_outside(store: Store) -> Iterator[tuple[int, str]]:
+    """The fingerprint and the URL of whatever may be out of scope, whether or not it was requested."""
+    return store.db.execute(
+        f"SELECT fingerprint, url FROM urls WHERE kind IN ({Kind.CHECK}, {Kind.ASSET}) "
+        "UNION ALL SELECT fingerprint, url FROM skips WHERE reason = ?",
+        (Reason.SCOPE,),
+    )
 
 
 def record_ids(store: Store) -> Iterator[int]:
