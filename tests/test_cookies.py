@@ -49,6 +49,9 @@ def test_what_goes_back(headers, expected):
         ("https://a.test", "k=v; Secure", "https://a.test", "http://a.test"),
         ("http://a.test", "k=v; Secure", "", "https://a.test"),
         ("http://localhost", "k=v; Secure", "http://localhost", ""),
+        ("http://127.0.0.2", "k=v; Secure", "http://127.0.0.2", ""),
+        ("http://[::1]", "k=v; Secure", "http://[::1]", ""),
+        ("http://a.localhost", "k=v; Secure", "http://a.localhost", ""),
         ("https://github.io", "k=v; Domain=github.io", "https://github.io", "https://a.github.io"),
         ("https://a.github.io", "k=v; Domain=github.io", "", "https://a.github.io https://github.io"),
         ("http://127.0.0.1", "k=v; Domain=127.0.0.1", "http://127.0.0.1", ""),
@@ -70,6 +73,27 @@ def test_the_site_renews_and_deletes_a_login_cookie_and_a_stranger_cannot():
     assert (jar.header(HOME, True), jar.header(stranger, False)) == ("s=new", "s=theirs")
     jar.receive(HOME, ["s=; Domain=a.test; Path=/; Max-Age=0"], Rank.SECRET)
     assert jar.header(HOME, True) == ""
+
+
+def test_a_script_cannot_touch_an_http_only_cookie():
+    jar = jar_with("a=1; HttpOnly", "b=1; HttpOnly", "c=1")
+    jar.receive(HOME, ["a=2", "b=; Max-Age=0", "c=2", "d=2; HttpOnly"], Rank.SECRET, by_script=True)
+    assert jar.header(HOME, True) == "a=1; b=1; c=2"
+
+
+def test_a_feed_mirrors_the_public_cookies_within_their_bounds():
+    jar, copy = jar_with("early=1", max_bytes=50_000), Jar()
+    source, target = jar.feed(), copy.feed()
+    jar.receive(HOME, ["s=sesame"], Rank.SECRET)
+    others = [f"https://h{n}.test/" for n in range(100)]
+    for url in others:
+        jar.receive(url, ["k=1", "gone=1", "gone=; Max-Age=0"], Rank.PUBLIC)
+        jar.header(HOME, True)
+        target.apply(source.take())
+    held = [copy.header(url, True) for url in others]
+    assert held == [jar.header(url, True) for url in others] and set(held) == {"", "k=1"}
+    jar.receive(HOME, ["early=1"], Rank.PUBLIC)
+    assert (copy.header(HOME, True), source.take(), target.take()) == ("early=1", [], [])
 
 
 def test_a_public_cookie_does_not_displace_a_typed_one():

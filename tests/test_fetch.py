@@ -144,6 +144,28 @@ def test_tls(serve, crawls, authority):
     assert crawls("name")(wrong_name, ca_file="ca.pem", resolve="other.test:127.0.0.1")["/"].error == "tls"
 
 
+@pytest.mark.parametrize("cipher", ["ECDHE-RSA-AES128-SHA", "AES128-GCM-SHA256"])
+def test_the_older_ciphers_that_browsers_accept(serve, crawls, cipher):
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.cert_pem.write_to_path("ca.pem")
+    authority.issue_cert("127.0.0.1", key_type=trustme.KeyType.RSA).configure_cert(context)
+    context.maximum_version = ssl.TLSVersion.TLSv1_2
+    context.set_ciphers(cipher)
+    site = serve({"/": "old"}, tls=context)
+    assert crawls("trusted")(site.url, ca_file="ca.pem")["/"].status == 200
+    assert crawls("insecure")(site.url, insecure=True)["/"].status == 200
+
+
+def test_a_native_store_is_asked_unless_the_user_names_cas(serve, crawls, authority, monkeypatch):
+    monkeypatch.setattr("crawler.fetch.http.tls._HAS_NATIVE_STORE", True)
+    for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    site = serve({"/": "fine"}, tls=authority)
+    assert type(Trust(Settings()).context).__module__.startswith("truststore")
+    assert "certificate refused" in crawls("native")(site.url)["/"].error_detail
+    assert crawls("named")(site.url, ca_file="ca.pem")["/"].status == 200
+
+
 def test_ca_file_may_hold_just_an_issuing_ca_made_by_plain_openssl(serve, crawl, tmp_path):
     def make(name, *more):
         key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", f"{name}.key"]
@@ -209,6 +231,16 @@ def test_a_407_is_the_proxys_answer(serve, crawls, authority, proxy):
         ] * 2
     assert crawls("tunnel")(seeds[1], proxy=proxy, **options)["/b"].status == 407
     assert crawls("direct")(seeds[0], **options)["/a"].status == 407
+
+
+@pytest.mark.parametrize(
+    ("login", "sent"), [("я:密%40", "я:密@".encode()), ("me:%E9", b"me:\xe9"), ("me", b"me:")]
+)
+def test_a_proxys_password_is_any_bytes(serve, crawl, login, sent):
+    proxy = serve({...: "relayed"})
+    crawl("http://127.0.0.2/", proxy=proxy.url.replace("//", f"//{login}@"), warc=True)
+    assert set(proxy.sent("Proxy-Authorization").values()) == {f"Basic {base64.b64encode(sent).decode()}"}
+    assert b"Proxy-" not in gzip.decompress(crawl.folder.warc_files()[0].read_bytes())
 
 
 def test_the_proxy_variables(serve, crawl, proxy, monkeypatch):
@@ -373,6 +405,68 @@ def test_a_malformed_header_costs_no_page_and_no_second_request(serve, crawl):
             if record.rec_type == "response" and record.http_headers.get_statuscode() == "200"
         ]
     assert archived == [("text/html", b"hello")] * len(pages)
+
+
+CHUNKED = HEAD + b"Transfer-Encoding: chunked\r\n\r\n5\r\nhello\r\n"
+SIZED = HEAD + b"Content-Length: 5\r\n\r\nhello"
+STRAY = HEAD + b"Content-Length: 5\r\n\r\nstray"
+EXCESSES = {
+    "late-response": [SIZED, 0.02, STRAY],
+    "late-after-chunks": [CHUNKED + b"0\r\n\r\n", 0.02, STRAY],
+    "response-with-last-chunk": [CHUNKED + b"0\r\n\r\n" + STRAY],
+    "text-with-last-chunk": [CHUNKED + b"0\r\n\r\n<!-- cached -->"],
+    "text-with-late-chunk": [CHUNKED, 0.02, b"0\r\n\r\n<!-- cached -->"],
+    "text-with-late-body": [SIZED[:-2], 0.02, b"lo, and more"],
+}
+
+
+@pytest.mark.parametrize("name", EXCESSES)
+async def test_what_follows_a_response_belongs_to_no_request(serve, name):
+    site = serve({"/": Raw([*EXCESSES[name], 1]), ...: "next"})
+    async with HttpFetcher(Settings()) as fetcher:
+        got = [await fetch(fetcher, f"{site.url}/")[1]]
+        await asyncio.sleep(0.15)
+        got += [await fetch(fetcher, f"{site.url}/{n}")[1] for n in range(2)]
+    assert [(it.body, it.error, it.truncated) for it in got] == [
+        (body, None, False) for body in (b"hello", b"next", b"next")
+    ]
+    assert len({visit.port for visit in site.visits}) == 3
+
+
+async def test_a_large_body_is_whole_though_text_follows_it(serve):
+    site = serve({"/": Raw([HEAD + b"Content-Length: 3000000\r\n\r\n" + bytes(3_000_009)])})
+    async with HttpFetcher(Settings()) as fetcher:
+        got = await fetch(fetcher, f"{site.url}/")[1]
+    assert (got.size, got.error, got.truncated) == (3_000_000, None, False)
+
+
+@pytest.mark.parametrize("pieces", [[SIZED], [SIZED[:-5], 0.02, b"hello"], [CHUNKED + b"0\r\n\r\n"]])
+async def test_a_body_in_answer_to_head_is_passed_over(serve, pieces):
+    site = serve({"/": Raw([*pieces, 1]), ...: "next"})
+    site.RequestHandlerClass = type("Handler", (base := site.RequestHandlerClass,), {"do_HEAD": base.do_GET})
+    async with HttpFetcher(Settings()) as fetcher:
+        claim = Claim(1, Request(f"{site.url}/", Kind.PAGE, method="HEAD"), trusted=True)
+        got = [await fetcher.fetch(claim, lambda: None), await fetch(fetcher, f"{site.url}/next")[1]]
+    assert [(it.status, it.body, it.error) for it in got] == [(200, b"", None), (200, b"next", None)]
+
+
+@pytest.mark.parametrize("pieces", [[CHUNKED + b"oops\r\n"], [CHUNKED, 0.02, b"oops\r\n"]])
+async def test_a_malformed_chunk_is_named_at_once_and_keeps_what_came(serve, pieces):
+    site = serve({"/": Raw([*pieces, 5])})
+    async with HttpFetcher(Settings(timeout=3)) as fetcher:
+        got = await fetch(fetcher, f"{site.url}/")[1]
+    assert (got.status, got.body, got.error, got.truncated) == (200, b"hello", "protocol", True)
+
+
+def test_an_archive_asks_for_no_zstd_and_marks_a_revisit_as_cut(serve, crawl):
+    site = serve({"/": to("/a", "/b"), ...: "the same " * 200})
+    crawl(site.url, warc=True, revisits=True, header=["Accept-Language: de", "X-Key: sesame"])
+    assert set(site.sent("Accept-Encoding").values()) == {"gzip, deflate, br"}
+    with (path := crawl.folder.warc_files()[0]).open("rb") as file:
+        marks = {(it.rec_type, it.rec_headers.get("WARC-Truncated")) for it in ArchiveIterator(file)}
+    assert {mark for mark in marks if mark[1]} == {("revisit", "length")}
+    archived = gzip.decompress(path.read_bytes())
+    assert b"Accept-Language: de" in archived and b"sesame" not in archived
 
 
 async def test_each_head_on_a_kept_connection_is_repaired(serve):

@@ -93,6 +93,7 @@ def revisit(exchange: Exchange, digest: str, original: Original) -> bytes:
         "WARC-Refers-To-Target-URI": original.url,
         "WARC-Refers-To-Date": original.date,
         "WARC-Payload-Digest": digest,
+        "WARC-Truncated": "length",  # The block is a response without its body.
     }
     record = _small("revisit", record_id, _shared(exchange) | fields | _RESPONSE_TYPE, exchange.head)
     return record + _request(exchange, record_id)

@@ -14,6 +14,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..settings import Settings
 from ..store.database import Store
@@ -24,6 +25,9 @@ from .records import Original
 from .recovery import Journal
 from .revisits import Revisits
 from .spool import Draft, naming_faults
+
+if TYPE_CHECKING:
+    from ..frontier.commit import Batch
 
 log = logging.getLogger(__name__)
 
@@ -75,13 +79,12 @@ class Archive:
         if self._revisits:
             self._revisits.close()
 
-    def write(self, captures: Sequence[Capture]) -> None:
-        """Call this inside the transaction that commits the same pages, and `committed` after it."""
-        if not captures:
+    def write(self, batch: "Batch") -> None:
+        if not batch.captures:
             return
         meta = self._store.meta
         with naming_faults(self._folder.warcs):
-            self._appends = appends = self._plan(captures)
+            self._appends = appends = self._plan(batch.captures)
             journal = Journal(
                 meta.id, meta.warc_appends, {it.path.name: (it.start, it.end) for it in appends}
             )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..fetch.cookies.jar import Feed
 from ..model import Claim
 from .bus import LEAD, Letter
 from .turns import GivenTurns
@@ -25,6 +26,7 @@ class Member:
     failures: int = 0
     failed_at: float = 0.0
     turns: GivenTurns | None = None
+    cookies: Feed | None = None
 
     @property
     def is_failing(self) -> bool:

@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from ..fetch.cookies.jar import Feed
 from ..model import Claim, Outcome
 from . import encoding
 from .bus import BEAT, LEAD, Bus, Letter
@@ -26,6 +27,8 @@ class RemoteFrontier:
         self.is_over = False
         """The lead has said that the crawl has ended."""
         self.turns = AskedTurns(self._say)
+        self.cookies: Feed | None = None
+        """In a crawl without credentials, they go to the lead ahead of each outcome."""
         self._bus, self._epoch, self._lease = bus, epoch, lease
         self._claims: asyncio.Queue[Claim | None] = asyncio.Queue()
         self._unsent: list[list[Any]] = [["join", *introduction]]
@@ -48,6 +51,8 @@ class RemoteFrontier:
 
     def settle(self, claim: Claim, outcome: Outcome) -> None:
         self._check_lease()  # After a freeze, a timeout says nothing about the site.
+        if self.cookies and (changes := self.cookies.take()):
+            self._say("cookies", changes)
         self._say("settle", claim.ticket, encoding.encode_outcome(claim.request.kind, outcome))
 
     def stop(self) -> None:
@@ -103,6 +108,9 @@ class RemoteFrontier:
             for word, *details in letter.items:
                 if word == "turn":
                     self.turns.hear(*details)
+                elif word == "cookies":
+                    if self.cookies:
+                        self.cookies.apply(*details)
                 else:
                     self._claims.put_nowait(encoding.decode_claim(*details))
 

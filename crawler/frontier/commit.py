@@ -1,15 +1,16 @@
 """What has been settled since the last commit, and the commit itself.
 
 Invariants:
-- A record, its links, its doubts, its place in the archive and its URL's leaving the queue are
+- A record, its links, its doubts, what the writers keep of it and its URL's leaving the queue are
   committed together or not at all.
 - Fewer than 250 finished pages are ever uncommitted.
 """
 
 import time
+from collections.abc import Sequence
+from typing import Protocol
 
 from ..archive.packing import Capture
-from ..archive.warc import Archive
 from ..messages import Warnings
 from ..model import Entry, Found, Kind, Outcome, Reason, Refusal, Response
 from ..settings import Settings
@@ -26,11 +27,21 @@ _MAX_SKIPS = 2000
 _MAX_BYTES = 16 << 20
 
 
+class Writer(Protocol):
+    """What a feature keeps in step with the records."""
+
+    def write(self, batch: "Batch") -> None:
+        """Called inside the commit's transaction."""
+
+    def committed(self) -> None:
+        """Called once that transaction has committed."""
+
+
 class Batch:
     def __init__(
-        self, store: Store, settings: Settings, admission: Admission, archive: Archive | None
+        self, store: Store, settings: Settings, admission: Admission, writers: Sequence[Writer]
     ) -> None:
-        self._store, self._settings, self._admission, self._archive = store, settings, admission, archive
+        self._store, self._settings, self._admission, self._writers = store, settings, admission, writers
         self.fruitless = FruitlessRequests(store, settings, admission.scope)
         self._skipped_seeds = Warnings("skipped seeds")
         self._clear()
@@ -38,7 +49,7 @@ class Batch:
     def _clear(self) -> None:
         self._done: list[tuple[Host, Entry]] = []
         self._records: list[Settled] = []
-        self._captures: list[Capture] = []
+        self.captures: list[Capture] = []
         self._skips: list[tuple[Entry, Refusal]] = []
         self._found: list[Found] = []
         self._requeued: dict[int, tuple[str | None, bytes]] = {}
@@ -48,7 +59,7 @@ class Batch:
 
     @property
     def is_empty(self) -> bool:
-        waiting = self._done, self._found, self._requeued, self._deferred, self._captures, self.robots
+        waiting = self._done, self._found, self._requeued, self._deferred, self.captures, self.robots
         return not any(waiting)
 
     def _grew(self, size: int = 0) -> None:
@@ -76,7 +87,7 @@ class Batch:
 
     def archive(self, response: Response) -> None:
         if capture := response.capture:
-            self._captures.append(capture)
+            self.captures.append(capture)
             self._grew(capture.size)
 
     def skip(self, host: Host, entry: Entry, refusal: Refusal) -> None:
@@ -110,8 +121,8 @@ class Batch:
         with store.transaction():
             store.records.add(self._records, self._settings.links)
             self.fruitless.commit(self._records)
-            if self._archive:
-                self._archive.write(self._captures)
+            for writer in self._writers:
+                writer.write(self)
             store.queue.remove([_place(host, entry) for host, entry in self._done])
             store.queue.mark_deferred(self._deferred)
             store.skips.add(Skip.of(store.urls.get(entry.id), why) for entry, why in self._skips)
@@ -125,8 +136,8 @@ class Batch:
             admission.admit_samples({host.id for host, _ in self._done})
             admission.hosts.save()
             store.meta.active_at, store.meta.seconds = time.time(), seconds
-        if self._archive:
-            self._archive.committed()
+        for writer in self._writers:
+            writer.committed()
         for host, entry in self._done:
             host.queue.committed(entry)
         self._clear()

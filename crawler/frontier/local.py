@@ -70,7 +70,7 @@ class LocalFrontier:
         self._store, self._settings = store, settings
         self._admission, self._hosts = admission, admission.hosts
         self._blocklist, self._previous, self._reader = blocklist, previous, reader
-        self._batch = batch = Batch(store, settings, admission, archive)
+        self._batch = batch = Batch(store, settings, admission, [archive] if archive else [])
         robots = RobotsCache(store, settings, batch)
         self._checks = Checks(store, settings, blocklist, robots, batch.fruitless, good_answers)
         self.access = self._checks.access

@@ -70,7 +70,7 @@ class Request:
     ) -> None:
         self.url, self.handler = _absolute(url, params), _findable(handler)
         self._is_link = False
-        body, content_type = _body(form, json)
+        body, implied = _body(form, json)
         _require(isinstance(method, str) and _TOKEN.fullmatch(method), "method must be a word such as POST")
         _require(
             isinstance(priority, int) and abs(priority) <= MAX_PRIORITY,
@@ -85,8 +85,8 @@ class Request:
         self._request = model.Request(
             self.url,
             model.Kind.REQUEST,
-            headers=({"content-type": content_type} if content_type else {}) | _headers(headers),
-            method="POST" if content_type and method.upper() == "GET" else method.upper(),
+            headers=implied | _headers(headers),
+            method="POST" if implied and method.upper() == "GET" else method.upper(),
             body=body,
             meta=as_json(dict(meta), "meta") if meta else "",
             priority=int(priority),
@@ -175,13 +175,15 @@ def _encoded(pairs: Mapping[str, Any] | None, what: str) -> str:
     return urlencode({name: it for name, it in pairs.items() if it is not None}, doseq=True) if pairs else ""
 
 
-def _body(form: Mapping[str, Any] | None, json: Any) -> tuple[bytes, str | None]:
+def _body(form: Mapping[str, Any] | None, json: Any) -> tuple[bytes, dict[str, str]]:
+    """With the headers that go with it."""
     _require(form is None or json is None, "body is either form or json, not both")
     if json is not None:
-        return as_json(json, "a Request's json").encode(), "application/json"
+        headers = {"content-type": "application/json", "accept": requests.ACCEPT_JSON}
+        return as_json(json, "a Request's json").encode(), headers
     if form is not None:
-        return _encoded(form, "form").encode(), "application/x-www-form-urlencoded"
-    return b"", None
+        return _encoded(form, "form").encode(), {"content-type": "application/x-www-form-urlencoded"}
+    return b"", {}
 
 
 def _headers(headers: Mapping[str, str] | None) -> dict[str, str]:

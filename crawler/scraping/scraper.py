@@ -67,7 +67,7 @@ class Scraper:
             return nothing
         if response.truncated and response.size < self._settings.max_bytes:
             return _with_error(nothing, Error.CONNECT, "the connection closed before the body's end")
-        yields = _Yields(self._handlers, request.handler, self._settings.renders, self._strip)
+        yields = _Yields(self._handlers, request, response.body, self._settings, self._strip)
         if failure := await self._run(request, response, yields):
             return _with_error(nothing, Error.HANDLER, self._report(request, failure))
         assets = [it for it in facts.links.each() if it[2] == Kind.ASSET] if self._settings.assets else []
@@ -123,8 +123,16 @@ def _with_error(outcome: Outcome, error: Error, detail: str) -> Outcome:
 class _Yields:
     """An item is turned into JSON at once, since its handler may go on to change it."""
 
-    def __init__(self, handlers: Handlers, current: str, renders: bool, strip: Callable[[str], str]) -> None:
-        self._handlers, self._current, self._renders, self._strip = handlers, current, renders, strip
+    def __init__(
+        self,
+        handlers: Handlers,
+        page: model.Request,
+        body: bytes,
+        settings: Settings,
+        strip: Callable[[str], str],
+    ) -> None:
+        self._handlers, self._page, self._body = handlers, page, body
+        self._settings, self._strip = settings, strip
         self._count = self._bytes = 0
         self.items: list[str] = []
         self.links: dict[int, Link] = {}
@@ -166,8 +174,9 @@ class _Yields:
             )
 
     def _add_request(self, yielded: Request) -> None:
-        name = self._current if yielded.handler is None else self._handlers.name_of(yielded.handler)
-        request = to_send(yielded, name, self._renders)
+        name = self._page.handler if yielded.handler is None else self._handlers.name_of(yielded.handler)
+        request = to_send(yielded, name, self._settings.renders)
+        request = requests.as_from_page(request, self._page.url, self._body, self._settings)
         if request.kind == Kind.PAGE:
             request = request._replace(url=self._strip(request.url))
         link = requests.link(request)

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ...policy import headers, urls
+from ...policy.addresses import is_loopback
 
 _MAX_BYTES = 4096
 _MAX_ATTRIBUTE_BYTES = 1024
@@ -81,8 +82,8 @@ def _split(text: str) -> tuple[str, str]:
 
 
 def _is_secure(origin: urls.Origin) -> bool:
-    """curl and browsers count localhost as secure, for the sake of development servers."""
-    return origin.secure or origin.host == "localhost"
+    """curl and browsers count this machine as secure, for the sake of development servers."""
+    return origin.secure or is_loopback(origin.host)
 
 
 def _expiry(attributes: list[tuple[str, str]], now: float) -> float:

@@ -1,17 +1,21 @@
-"""The cookies of one run.
+"""The cookies of one process.
 
 Invariants:
 - A secret cookie goes only where secrets may go, or back to the origin that set it.
 - A public cookie never replaces, deletes or evicts a secret one.
 - A login cookie is never evicted or left out of a header, and nor is the site's renewal of it.
+- A page's script never sets, replaces or deletes an HttpOnly cookie.
+- A feed carries only public cookies.
 """
 
+import math
 import time
 from collections import OrderedDict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import count
+from typing import Any
 
 from ...policy import urls
 from .cookie import Cookie, Key, domains_of, parse, path_of
@@ -47,16 +51,20 @@ class _Store:
 
     def __init__(self) -> None:
         self.domains: OrderedDict[str, dict[Key, _Entry]] = OrderedDict()
+        self.feeds: list[Feed] = []
         self._size = 0
 
     def get(self, cookie: Cookie) -> _Entry | None:
         return self.domains.get(cookie.domain, {}).get(cookie.key)
 
     def put(self, entry: _Entry) -> None:
-        self.remove(entry.cookie)
-        self.domains.setdefault(entry.cookie.domain, {})[entry.cookie.key] = entry
-        self.domains.move_to_end(entry.cookie.domain)
-        self._size += entry.size
+        cookie, old = entry.cookie, self.get(entry.cookie)
+        self.domains.setdefault(cookie.domain, {})[cookie.key] = entry
+        self.domains.move_to_end(cookie.domain)
+        self._size += entry.size - (old.size if old else 0)
+        if old is None or old.cookie != cookie:
+            for feed in self.feeds:
+                feed.changes[cookie.key] = cookie
 
     def remove(self, cookie: Cookie) -> None:
         if entry := self.get(cookie):
@@ -64,13 +72,40 @@ class _Store:
             del self.domains[cookie.domain][cookie.key]
             if not self.domains[cookie.domain]:
                 del self.domains[cookie.domain]
+            for feed in self.feeds:
+                feed.changes[cookie.key] = cookie._replace(value="", expires=-math.inf)
 
     def evict(self, domain: str, max_bytes: int, now: float) -> None:
         """Make up for a cookie that was put in this domain."""
         if len(entries := self.domains[domain].values()) > MAX_PER_DOMAIN:
             self.remove(min(entries, key=lambda it: (it.cookie.expires > now, it.used)).cookie)
         while self._size > max_bytes:
-            self._size -= sum(entry.size for entry in self.domains.popitem(last=False)[1].values())
+            for entry in list(next(iter(self.domains.values())).values()):
+                self.remove(entry.cookie)
+
+
+class Feed:
+    """Keeps a jar's public cookies in step with a copy elsewhere. A deleted cookie is an expired one."""
+
+    def __init__(self, jar: "Jar", public: _Store) -> None:
+        self._jar, self._public = jar, public
+        entries = (entry for domain in public.domains.values() for entry in domain.values())
+        self.changes = {entry.cookie.key: entry.cookie for entry in entries}
+        public.feeds.append(self)
+
+    def take(self) -> list[Cookie]:
+        """What the copy lacks."""
+        changes, self.changes = self.changes, {}
+        return list(changes.values())
+
+    def apply(self, rows: Iterable[Sequence[Any]]) -> None:
+        """Take in the copy's own cookies, each given as its fields. They are not fed back."""
+        for cookie in map(Cookie._make, rows):
+            self._jar.add(cookie, Rank.PUBLIC)
+            self.changes.pop(cookie.key, None)
+
+    def close(self) -> None:
+        self._public.feeds.remove(self)
 
 
 class Jar:
@@ -89,11 +124,19 @@ class Jar:
         """Whether there is a login cookie for any host of this one's registrable domain."""
         return urls.domain(host) in self._given
 
-    def receive(self, url: str, headers: Iterable[str], rank: Rank) -> None:
-        """Take the Set-Cookie headers of the answer from `url`."""
+    def feed(self) -> Feed:
+        return Feed(self, self._stores[Rank.PUBLIC])
+
+    def receive(self, url: str, headers: Iterable[str], rank: Rank, by_script: bool = False) -> None:
+        """Take the Set-Cookie headers of the answer from `url`, or what a script there has set."""
         for header in headers:
-            if cookie := parse(header, url, time.time()):
+            cookie = parse(header, url, now := time.time())
+            if cookie and not (by_script and self._is_http_only(cookie, now)):
                 self.add(cookie, rank, urls.origin(url).url)
+
+    def _is_http_only(self, cookie: Cookie, now: float) -> bool:
+        held = (entry.cookie for store in self._stores if (entry := store.get(cookie)))
+        return cookie.http_only or any(old.http_only and old.expires > now for old in held)
 
     def add(self, cookie: Cookie, rank: Rank, source: str | None = None) -> None:
         """One that has expired deletes its namesake. `source` is the origin that set it."""

@@ -2,13 +2,14 @@
 
 import asyncio
 import io
+from contextlib import suppress
 from typing import NamedTuple
 
 import mmh3
 from aiohttp import ClientConnectionError, ClientError
 from aiohttp.http import HttpProcessingError
 
-from ...model import Claim, Format
+from ...model import Claim, Format, Kind
 from ...policy import codings, formats, headers
 from ...settings import Settings
 from .budget import Budget
@@ -16,6 +17,7 @@ from .exchange import Reply
 
 SITEMAP_BUDGET = 80 << 20
 _SMALL_SITEMAP = 1 << 20
+_EVENT_STREAM_TIME = 3.0  # One may never end, so a page that is being rendered gets what has come by then.
 _NOTICEABLE_WAIT = 1.0  # A server may give up on a reader that pauses this long. An error earns a retry.
 
 
@@ -76,7 +78,12 @@ class Download:
         if body_format is Format.UNREAD:
             return
         self._limit = formats.size_limit(request.kind, body_format, settings)
-        await self._read(deadline)
+        if request.kind == Kind.RESOURCE and media == "text/event-stream":
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min(_EVENT_STREAM_TIME, settings.timeout / 2)):
+                    await self._read_past(self._limit)
+        else:
+            await self._read(deadline)
 
     @property
     def raw(self) -> bytes:
@@ -129,10 +136,12 @@ class Download:
                 piece = await stream.readany()
                 self._keep(piece)
                 self._ended = not piece or stream.at_eof()
-        except (ClientError, HttpProcessingError):
+        except (ClientError, HttpProcessingError) as failure:
             # aiohttp raises before it hands over what arrived together with the break.
             self._received.writelines(stream._buffer)
             self._ended = self._broken = True
+            if isinstance(failure, HttpProcessingError):  # A malformed chunk.
+                raise
 
     def _keep(self, piece: bytes) -> None:
         if self._received.tell():

@@ -16,13 +16,14 @@ from ...model import Claim, Error, Format, Kind, Response, UsageError
 from ...policy import codings, requests, urls
 from ...policy.addresses import is_plainly_private
 from ...settings import Settings
+from ...settings.headers import is_secret_header
 from . import failures
 from .bodies import SITEMAP_BUDGET, Body, Download, SitemapMemory
 from .captures import ArchivedDownload
 from .connections import Attempt, Connector, attempt
 from .credentials import Credentials
 from .exchange import Reply, send
-from .proxies import Proxies
+from .proxies import Proxies, split_password
 from .resolver import Resolver
 from .tls import Trust
 
@@ -55,8 +56,9 @@ class HttpFetcher:
         self._resolver = Resolver(settings.resolved)
         self._connector = Connector(settings, self._resolver)
         self._direct_route = lru_cache(_KEPT_ROUTES)(self._route)
+        accepted = codings.REPLAYABLE if settings.warc else codings.ACCEPTED
         self._usual_headers = CIMultiDict(
-            {"User-Agent": settings.user_agent, "Accept": _ACCEPT, "Accept-Encoding": codings.ACCEPTED}
+            {"User-Agent": settings.user_agent, "Accept": _ACCEPT, "Accept-Encoding": accepted}
         )
 
     async def __aenter__(self) -> Self:
@@ -91,7 +93,7 @@ class HttpFetcher:
             return response
         if current.refused and not current.opened:
             return Response(private=True, address=current.refused)
-        is_stale = current.reused and response.error == Error.CONNECT
+        is_stale = current.reused and response.error in (Error.CONNECT, Error.PROTOCOL)
         return response._replace(stale=is_stale, unsent=not current.is_connected)
 
     def release(self, claim: Claim) -> None:
@@ -163,7 +165,7 @@ class HttpFetcher:
         is_relayed = bool(proxy) and not origin.secure  # Inside a tunnel, only the site can answer.
         connection = await self._connector.take(route)
         try:
-            headers = route.headers.copy()  # By now they hold the proxy's password, if it is to be sent.
+            headers = route.headers.copy()
             headers.update(self._own_headers(claim))
             target = address if is_relayed else urls.target(address)
             handler = send(connection, request.method, target, headers, request.body)
@@ -179,20 +181,25 @@ class HttpFetcher:
     def _route(self, origin: urls.Origin, proxy: str | None) -> aiohttp.ClientRequest:
         """This request is never sent. It tells aiohttp where to connect, and holds the usual headers."""
         needs_tls = origin.secure or (proxy is not None and proxy.lower().startswith("https:"))
+        proxy, password = split_password(proxy) if proxy else (None, {})
         return aiohttp.ClientRequest(
             "GET",
             URL(origin.url, encoded=True),
-            headers=self._usual_headers,
+            headers={**self._usual_headers, **({} if origin.secure else password)},
             loop=asyncio.get_running_loop(),
             proxy=URL(proxy) if proxy else None,
-            proxy_headers=self._usual_headers.copy() if proxy else None,
+            proxy_headers=CIMultiDict({**self._usual_headers, **password}) if proxy else None,
             ssl=self._trust.context if needs_tls else True,
         )
 
     def _own_headers(self, claim: Claim) -> CIMultiDict[str]:
         request, headers = claim.request, self.credentials.headers(claim)
         for name, value in request.headers.items():
-            headers[name] = f"{headers[name]}; {value}" if name == "cookie" and name in headers else value
+            if name == "cookie":
+                if value:
+                    headers[name] = f"{headers[name]}; {value}" if name in headers else value
+            elif value != requests.ACCEPT_JSON or name not in headers:  # That one gives way to -H.
+                headers[name] = value
         if request.body or request.method not in _BODILESS:
             headers["Content-Length"] = str(len(request.body))
         if request.body:
@@ -201,13 +208,15 @@ class HttpFetcher:
 
     def _as_sent(self, claim: Claim, reply: Reply) -> bytes:
         """The request, less the user's secrets."""
-        left_out = {"host", *self.credentials.secret_in_requests}
-        left_out.update(name for name in claim.request.headers if not requests.is_harmless(name))
         request = [
             f"{claim.request.method} {urls.target(claim.request.url)} HTTP/1.1",
             f"Host: {urls.origin(claim.request.url).url.partition('//')[2]}",
         ]
-        request += [f"{k}: {v}" for k, v in reply.sent_headers.items() if k.lower() not in left_out]
+        request += [
+            f"{name}: {value}"
+            for name, value in reply.sent_headers.items()
+            if name == "Content-Length" or not is_secret_header(name)
+        ]
         return "\r\n".join([*request, "", ""]).encode() + claim.request.body
 
     def _head(self, reply: Reply) -> bytes:

@@ -13,6 +13,7 @@ from typing import Any, cast
 
 from aiohttp import ClientRequest, ClientTimeout, TCPConnector
 from aiohttp.connector import Connection
+from yarl import URL
 
 from ...policy.addresses import is_public
 from ...settings import Settings
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 
 _OTHER_FILES = 100  # The store, the parsers' pipes, and the sockets of look-ups.
 _KEEP_ALIVE = 15.0
+_MAX_UNRELIABLE = 10_000
 _NO_TIMEOUT = ClientTimeout()  # The fetcher keeps one deadline for the whole request.
 
 
@@ -84,6 +86,9 @@ class Connector(TCPConnector):
         )
         self._factory = cast(Any, partial(Handler, asyncio.get_running_loop()))
         self._idle: OrderedDict[asyncio.Transport, None] = OrderedDict()
+        self._unreliable: set[URL] = set()
+        """Origins that have sent more than they were asked for. Each request gets a new connection, since
+        on a kept one the excess could arrive just after the next request, and pass for its response."""
         # A request may hold two sockets while it races IPv4 against IPv6.
         self._idle_limit = min(
             max(socket_budget() - 2 * settings.concurrency, 1), settings.tuning.idle_connections
@@ -93,14 +98,26 @@ class Connector(TCPConnector):
         """A connection to where that request would go, new or idle."""
         connection = await self.connect(route, [], _NO_TIMEOUT)
         current = attempt.get()
+        is_unreliable = bool(self._unreliable) and route.url in self._unreliable
+        while is_unreliable and not current.opened:
+            connection.close()
+            connection = await self.connect(route, [], _NO_TIMEOUT)
         current.reused, current.is_connected = not current.opened, True
-        if route.proxy and not route.is_ssl() and connection.protocol is not None:
-            # Some proxies read one request, and then relay the rest unread, with the proxy's password.
-            connection.protocol.force_close()
+        handler = cast(Handler, connection.protocol)
+        if current.opened:
+            handler.on_excess = partial(self._distrust, route.url)
+        # Some proxies read one request, and then relay the rest unread, with the proxy's password.
+        if is_unreliable or (route.proxy and not route.is_ssl()):
+            handler.force_close()
         if (transport := connection.transport) is not None:
             self._idle.pop(transport, None)
             connection.add_callback(partial(self._rest, transport))
         return connection
+
+    def _distrust(self, origin: URL) -> None:
+        if len(self._unreliable) >= _MAX_UNRELIABLE:
+            self._unreliable.pop()
+        self._unreliable.add(origin)
 
     def _rest(self, transport: asyncio.Transport) -> None:
         self._idle[transport] = None

@@ -38,7 +38,7 @@ def send(
     handler = cast(Handler, connection.protocol)
     if (transport := handler.transport) is None or transport.is_closing():
         raise ClientConnectionResetError("the connection was lost")
-    handler.awaits_head = True
+    handler.expect(has_body=method != "HEAD")
     handler.set_response_params(
         skip_payload=method == "HEAD",
         read_until_eof=True,

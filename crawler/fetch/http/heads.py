@@ -5,6 +5,7 @@ That parser refuses a whole page for one malformed line, where curl and browsers
 
 import asyncio
 import re
+from collections.abc import Callable
 
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.http import HttpProcessingError
@@ -23,28 +24,49 @@ _STATUS_LINE = re.compile(rb"(?i:HTTP)/(\d(?:\.\d)?)[ \t]+(\d{3})(?!\d)(.*)")
 _HEADER = re.compile(b"(" + _NAME + rb")[ \t]*:(.*)")
 _FOLD = re.compile(rb"\n[ \t]+")
 _INTERIM = re.compile(rb"HTTP/1\.. 1(?!01)")
+_HARMLESS_EXCESS = re.compile(rb"\s*+(?:$|HTTP/1\.. 408)")  # Some servers end an idle connection with a 408.
 _TO_SPACES = bytes.maketrans(b"\r\0", b"  ")  # RFC 9110, section 5.5.
 
 
 class Handler(ResponseHandler):
-    """One connection. `awaits_head` is set before each request."""
+    """One connection. Bytes that no request has asked for end it, and never become a response."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         super().__init__(loop)
-        self.awaits_head = True
-        self._unread = bytearray()
+        self.on_excess: Callable[[], None] | None = None
+        """Called when the server has sent such bytes."""
+        self.expect(has_body=True)
+
+    def expect(self, has_body: bool) -> None:
+        """Call this before each request."""
+        self._awaits_head, self._has_body, self._unread = True, has_body, bytearray()
+        self._left: int | None = None
+        """Of the response, if its length is known."""
+        if not has_body:
+            self.force_close()  # Some servers answer HEAD as if it were GET.
 
     def data_received(self, data: bytes) -> None:
-        if not self.awaits_head or not data:
+        if not data:  # aiohttp resumes its parser this way.
             super().data_received(data)
+        elif not self._awaits_head:
+            self._pass_on(data)
         elif not self._unread and (head := _WELL_FORMED.match(data)) and head.end() <= MAX_HEAD_BYTES:
-            self._pass_on(data, head)
+            self._begin(data, head)
         else:
             try:
                 self._gather(data)
             except HttpProcessingError as error:
                 self.abort()
                 self.set_exception(error)
+
+    def set_exception(self, exc: BaseException, *cause: BaseException) -> None:
+        """aiohttp does not tell a body's reader of a malformed chunk, so it would wait out its time."""
+        super().set_exception(exc, *cause)
+        if isinstance(exc, HttpProcessingError):
+            if self._awaits_head or self._payload is None or self._payload.is_eof():
+                self._note_excess()
+            else:
+                self._payload.set_exception(exc)
 
     def _gather(self, data: bytes) -> None:
         """Collect a head that is malformed, comes in pieces, or follows interim (1xx) ones."""
@@ -55,20 +77,50 @@ class Handler(ResponseHandler):
             del unread[: end.end()]
             if not _INTERIM.match(head):
                 data, self._unread = head + unread, bytearray()
-                self._pass_on(data, _WELL_FORMED.match(data))
+                self._begin(data, _WELL_FORMED.match(data))
                 return
         if not b"HTTP/".startswith(unread[:5].lstrip().upper()):
             raise HttpProcessingError(message="it has no status line")
         if len(unread) > MAX_HEAD_BYTES:
             raise HttpProcessingError(message=f"its headers exceed {MAX_HEAD_BYTES >> 20} MB")
 
-    def _pass_on(self, data: bytes, head: re.Match[bytes] | None) -> None:
-        self.awaits_head = False
-        length = head and (b"0" if head["status"] in (b"204", b"304") else head["length"])
-        if head and length and len(data) > (end := head.end() + int(length)):
-            data = data[:end]  # The parser would take the excess for a second response, and refuse both.
+    def _begin(self, data: bytes, head: re.Match[bytes] | None) -> None:
+        self._awaits_head, self._payload = False, None
+        if head is None:
+            super().data_received(data)
+            return
+        length = head["length"] if self._has_body and head["status"] not in (b"204", b"304") else 0
+        if length is None:  # The parser drops a head that comes together with a fault, so it gets that first.
+            super().data_received(data[: head.end()])
+            data = data[head.end() :]
+        else:
+            self._left = head.end() + int(length)
+        if data:
+            self._pass_on(data)
+
+    def _pass_on(self, data: bytes) -> None:
+        excess = b""
+        if self._left is not None:
+            if len(data) > self._left:
+                data, excess = data[: self._left], data[self._left :]
+            self._left -= len(data)
+        elif self._payload is not None and self._payload.is_eof():
+            data, excess = b"", data
+        body = self._payload
+        if data:
+            super().data_received(data)
+        if body is not None and self._payload is not body:  # A second response followed the last chunk.
+            self._left, excess = 0, data
+        if excess:
             self.force_close()
-        super().data_received(data)
+            if self._payload is None or self._payload.is_eof():  # Otherwise the parser has paused.
+                self.abort()
+            if not _HARMLESS_EXCESS.match(excess):
+                self._note_excess()
+
+    def _note_excess(self) -> None:
+        if self.on_excess:
+            self.on_excess()
 
 
 def repair(head: bytes) -> bytes:

@@ -1,9 +1,11 @@
 """Which proxy a request goes through, by the variables that curl reads. They are read once."""
 
+import base64
 import os
 import re
 from collections.abc import Iterable
 from ipaddress import IPv4Network, IPv6Network, ip_network
+from urllib.parse import unquote_to_bytes, urlsplit
 from urllib.request import getproxies_environment
 
 from ...model import UsageError
@@ -45,6 +47,15 @@ class Proxies:
         """Raises UsageError if a request to any of these would."""
         for origin in origins if self._faults else ():
             self.of(origin)
+
+
+def split_password(proxy: str) -> tuple[str, dict[str, str]]:
+    """The bare URL, and its Proxy-Authorization. As with curl, text is UTF-8 and an escape is a byte."""
+    parts = urlsplit(proxy)
+    login, _, address = parts.netloc.rpartition("@")
+    pair = unquote_to_bytes((login if ":" in login else f"{login}:").encode(errors="surrogateescape"))
+    header = {"Proxy-Authorization": f"Basic {base64.b64encode(pair).decode()}"} if login else {}
+    return f"{parts.scheme}://{address}", header
 
 
 class _NoProxy:
