@@ -32,8 +32,9 @@ _Refused = tuple[Found, Link, Refusal]
 
 
 def found_on(url_id: int, depth: int, links: Links, chain: bytes | None = None) -> Found:
-    """A redirect, which has a chain, and a sitemap index lead no deeper."""
-    return Found(links, url_id, depth + (chain is None and Kind.SITEMAP not in links.kinds), chain or b"")
+    """A redirect, which has a chain, and a sitemap index lead no deeper. A feed with an older page does."""
+    is_index = Kind.SITEMAP in links.kinds and set(links.kinds) <= {Kind.SITEMAP, Kind.INVALID}
+    return Found(links, url_id, depth + (chain is None and not is_index), chain or b"")
 
 
 class Admission:
