@@ -17,7 +17,7 @@ _TAG = re.compile(
     r"""|<(?P<name>[^\s<>]+)(?:"[^"]*"|'[^']*'|[^>])*+""",
     re.IGNORECASE | re.DOTALL,
 )
-_TABLE_PARTS = {"caption", "colgroup", "thead", "tbody", "tfoot", "tr", "th", "td"}
+_TABLE_PART = re.compile(r"<(?:t(?:head|body|foot|[rdh])|caption|colgroup)[\s>]", re.IGNORECASE)
 _SEARCHED_FOR_ROWS = 2000
 _LANGUAGE = re.compile(rb"""<html[^<>]*lang=["']?(zh-(?:tw|hk|hant)|zh|ja|ko)\b""", re.IGNORECASE)
 _DOMAINS = {b"zh": "cn", b"ja": "jp", b"ko": "kr"}
@@ -88,17 +88,19 @@ def html_tree(content_type: str, body: bytes, encoding: str, text: str) -> Lexbo
         parsed = tree(f"{text[:start]}<table>{text[start:]}")
     else:
         parsed = tree(cheapest(body, encoding, text))
-    if streaming.is_streamed(text):
+    if streaming.is_streamed(body):
         streaming.assemble(parsed)
     return parsed
 
 
 def _start_of_bare_rows(text: str) -> int | None:
     """A fragment may have rows or cells with no table around them, whose tags a parser would drop."""
+    if not _TABLE_PART.search(text, 0, _SEARCHED_FOR_ROWS):
+        return None
     for tag in _TAG.finditer(text, 0, _SEARCHED_FOR_ROWS):
-        if (name := (tag["name"] or "").lower()) in _TABLE_PARTS:
+        if _TABLE_PART.match(text, tag.start()):
             return tag.start()
-        if name in ("!doctype", "?xml", "html", "head", "body", "table"):
+        if (tag["name"] or "").lower() in ("!doctype", "?xml", "html", "head", "body", "table"):
             break
     return None
 

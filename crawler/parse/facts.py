@@ -102,9 +102,11 @@ class Parser:
         # Without a <base>, a bare fragment stays on the page, and is no link to it.
         found = hrefs.resolve(resolver, skip_bare=resolver.base == job.url)
         noted = self._markup(tree, head, job, hrefs, found, resolver) if options.checks_links else None
-        facts = self._basics(tree, head, found, resolver)._replace(scripts=loads, encoding=encoding)
-        if loads and scripts.has_little_text(tree, head.shadow_roots):
-            facts = facts._replace(has_little_text=True, is_shell=scripts.is_shell(tree, head.shadow_roots))
+        facts = self._basics(tree, head, found, resolver, encoding)
+        if loads:
+            is_short = scripts.has_little_text(tree, head.shadow_roots)
+            is_shell = is_short and scripts.is_shell(tree, head.shadow_roots)
+            facts = facts._replace(scripts=loads, has_little_text=is_short, is_shell=is_shell)
         if not self._is_plain:
             facts = facts._replace(
                 anchors=links.anchors([tree, *head.shadow_roots]) if options.anchors else None,
@@ -139,16 +141,19 @@ class Parser:
             scanned.followed + head.hrefs.followed, scanned.unfollowed + head.hrefs.unfollowed
         )
         found = hrefs.resolve(resolver, skip_bare=resolver.base == job.url)
-        facts = self._basics(scanned.head, head, found, resolver)._replace(encoding=encoding)
+        facts = self._basics(scanned.head, head, found, resolver, encoding)
         return None if self._needs_signature(job, head, facts, scanned.head) else (facts, head.robots)
 
-    def _basics(self, tree: LexborHTMLParser, head: Head, found: list[Link], resolver: Resolver) -> Facts:
+    def _basics(
+        self, tree: LexborHTMLParser, head: Head, found: list[Link], resolver: Resolver, encoding: str
+    ) -> Facts:
         return Facts(
             _merged([*found, *self._in_srcdocs(head, resolver)]) if head.srcdocs else Links.of(found),
             title=head.title,
             description=head.description or head.og_description,
             canonical=head.hrefs.canonical and resolver.url(head.hrefs.canonical),
             language=head.language,
+            encoding=encoding,
             has_password_field=_has_password_field(tree),
         )
 

@@ -12,8 +12,8 @@ _CALL = re.compile(r'\$R([CRS])\("([^"]+)",\s*"([^"]+)"')
 _OPENS, _CLOSES = ("$", "$?", "$~", "$!", "&"), ("/$", "/&")
 
 
-def is_streamed(text: str) -> bool:
-    return "$" in text and "<!--$" in text  # The search for one character is many times faster.
+def is_streamed(body: bytes) -> bool:
+    return b"$" in body and b"<!--$?--><template" in body  # The search for one byte is many times faster.
 
 
 def assemble(tree: LexborHTMLParser) -> None:
