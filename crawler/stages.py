@@ -42,6 +42,7 @@ async def open_stages(
             from .scraping.login import LoginFetcher
 
             fetcher = logged_in = LoginFetcher(settings.login, settings, http, parsers, access)
+            stack.push_async_callback(logged_in.close)
             await logged_in.start()
         if settings.handle:
             from .scraping.scraper import Scraper

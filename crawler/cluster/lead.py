@@ -5,6 +5,7 @@ Invariants:
 - A worker's claims are taken back only when it has left, or when its lease has run out on the server's
   clock, by when none of its requests can still be open. What it reports after that is ignored.
 - No URL ends as unanswered on a worker's word alone, since the fault may be that worker's network.
+- A crawl without credentials has one set of cookies: changes go to a worker ahead of its next claim.
 - The store stays the truth. Without Redis the lead carries on alone, and it can put all back.
 """
 
@@ -18,6 +19,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from ..fetch.cookies.jar import Jar
 from ..frontier.local import LocalFrontier
 from ..messages import Warnings
 from ..model import Claim, Outcome, Response, StateError
@@ -40,9 +42,15 @@ class Lead:
     """The frontier of the lead's own engine."""
 
     def __init__(
-        self, local: LocalFrontier, bus: Bus, offer: Mapping[str, Any], slots: int, timeout: float
+        self,
+        local: LocalFrontier,
+        bus: Bus,
+        offer: Mapping[str, Any],
+        slots: int,
+        timeout: float,
+        cookies: Jar | None,
     ) -> None:
-        self._local, self._bus, self._offer = local, bus, offer
+        self._local, self._bus, self._offer, self._cookies = local, bus, offer, cookies
         self._renders = "render" in offer["settings"]
         self._lease = timeout + LEASE_MARGIN
         self._own = Member(LEAD, slots)
@@ -109,6 +117,8 @@ class Lead:
             if member is self._own:
                 self._own_claims.put_nowait(claim)
             else:
+                if member.cookies and (changes := member.cookies.take()):
+                    self._say(member, "cookies", changes)
                 self._say(member, "claim", *encoding.encode_claim(claim))
         # A worker may hold many pages that wait for its browser. Those stay in the queue.
         with suppress(TimeoutError):
@@ -190,7 +200,9 @@ class Lead:
         if letter.number == 1 and letter.session not in self._members:
             _, name, slots, replaces = letter.items[0]
             self._dismiss(replaces, "has started again")
-            self._members[letter.session] = Member(name, slots)
+            self._members[letter.session] = Member(
+                name, slots, cookies=self._cookies.feed() if self._cookies else None
+            )
             log.info("Worker %s has joined.", name)
         member = self._members.get(letter.session)
         if member is None or not member.accept(letter, self._server_time):
@@ -200,6 +212,9 @@ class Lead:
                 member.slots = 0
             elif word == "leave":
                 self._dismiss(letter.session, "has left")
+            elif word == "cookies":
+                if member.cookies:
+                    member.cookies.apply(*details)
             elif word == "turn":
                 member.turns = member.turns or GivenTurns(self._local, partial(self._say, member))
                 member.turns.hear(self._tasks, *details)
@@ -223,6 +238,8 @@ class Lead:
                 self._local.take_back(claim)
             if member.turns:
                 member.turns.take_back()
+            if member.cookies:
+                member.cookies.close()
             self._freed.set()
 
     async def _write(self) -> None:

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
 
 from .. import __version__
+from ..fetch.cookies.jar import Jar
 from ..frontier.local import LocalFrontier
 from ..model import StateError
 from ..settings import FLAGS, Settings
@@ -44,7 +45,9 @@ class Leadership:
         return self._seen
 
     @asynccontextmanager
-    async def lead(self, local: LocalFrontier, store: Store, settings: Settings) -> AsyncIterator[Lead]:
+    async def lead(
+        self, local: LocalFrontier, store: Store, settings: Settings, cookies: Jar | None = None
+    ) -> AsyncIterator[Lead]:
         meta = store.meta
         shared = {name: value for name, value in meta.settings.items() if name not in _NOT_SHARED}
         shared["fail_on_broken"] = (
@@ -60,7 +63,7 @@ class Leadership:
             "spans_sites": len(store.sites.first(2)) > 1,
             "is_on_loopback": store.sites.are_on_loopback(),
         }
-        lead = Lead(local, self._bus, offer, settings.concurrency, settings.timeout)
+        lead = Lead(local, self._bus, offer, settings.concurrency, settings.timeout, cookies)
         await lead.open(self._old_epoch)
         log.info("Leading --job %s on %s.", settings.job, self._bus.server.name)
         rebuilding = asyncio.create_task(self._seen.keep())

@@ -88,6 +88,8 @@ class Worker:
                 return
             log.info("Joined as %s.", self._name)
             self._frontier = frontier
+            if jar := http.credentials.shareable_cookies:
+                frontier.cookies = jar.feed()
             try:
                 await engine.crawl(frontier, *stages, settings.concurrency)
             finally:

@@ -39,7 +39,7 @@ class TabCookies:
             lines = [_set_cookie(it) for key, it in self._held.items() if before.get(key) != it]
             lines += [_set_cookie(it) + "; Max-Age=0" for key, it in before.items() if key not in self._held]
             if lines:
-                self._credentials.receive(page, {"set-cookie": "\n".join(lines)})
+                self._credentials.receive(page, {"set-cookie": "\n".join(lines)}, by_script=True)
 
     async def give(self, page: Claim) -> None:
         """Show the page what has changed in the jar."""
