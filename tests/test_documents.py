@@ -186,6 +186,15 @@ def json_feed(n, older):
     return Answer(json.dumps(feed), type="application/json")
 
 
+@pytest.mark.parametrize("feed", [rss, atom, json_feed])
+def test_a_feed_is_read_to_its_last_page(serve, crawl, caplog, feed):
+    feeds = {f"/feed?{n}": feed(n, f"/feed?{n - 1}") for n in range(26)}
+    site = serve({**feeds, ...: "An entry"})
+    pages = crawl(f"{site.url}/feed?25", assets=True)
+    assert set(site.paths) == {*feeds, *(f"/{n}{end}" for n in range(1, 26) for end in ("", ".mp3"))}
+    assert (pages["/25"].depth, pages["/24"].depth, caplog.text) == (1, 2, "")
+
+
 def test_a_feeds_older_page_on_another_site_obeys_the_scope(serve, crawl):
     other = serve({})
     site = serve({"/": rss(1, f"{other.url}/feed"), "/1": "An entry"})

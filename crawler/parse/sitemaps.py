@@ -71,6 +71,8 @@ def read(text: str, resolver: Resolver, cut: bool, with_assets: bool) -> Facts:
     kind = Kind.SITEMAP if listing.is_index else Kind.PAGE
     links = [*resolver.links(hrefs[:MAX_SITEMAP_URLS], kind).values()]
     links += resolver.links(enclosures[:MAX_SITEMAP_URLS], Kind.ASSET).values()
+    if links:  # Some feeds name a next page for ever, and only an empty one marks their end.
+        links += _older_pages(listing, resolver)
     cut = cut or listing.is_cut or max(len(hrefs), len(enclosures)) > MAX_SITEMAP_URLS
     return Facts(Links.of(links), is_sitemap=True, cut=cut)
 
