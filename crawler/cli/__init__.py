@@ -22,7 +22,7 @@ def main() -> None:
     terminal.set_up()
     try:
         _refuse_unquoted_header(sys.argv[1:])
-        status = crawler.main(prog_name="crawler", standalone_mode=False)
+        status = crawler.main(prog_name="crawler", standalone_mode=False, windows_expand_args=False)
         sys.stdout.flush()
     except click.ClickException as error:
         status = terminal.fail(_without_secrets(error.format_message(), sys.argv[1:]), 2)

@@ -189,7 +189,8 @@ def _as_requested(seed: Seed, settings: Settings) -> Seed:
 def _add(seeds: list[Seed], store: Store, admission: Admission) -> None:
     kind, sites = store.meta.scope, {(urls.origin(seed.url), seed.trusted) for seed in seeds}
     with store.transaction():
-        store.meta.used_secrets |= any(seed.authorization for seed in seeds)
+        if any(seed.authorization for seed in seeds):
+            store.meta.used_secrets = store.meta.signed_in = True
         store.sites.add((origin.site, trusted, not origin.secure) for origin, trusted in sites)
         roots = [seed.url for seed in seeds] if kind == "prefix" else [f"{it.url}/" for it, _ in sites]
         store.sites.add_roots({scope.root(kind, url) for url in roots})

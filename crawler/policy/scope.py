@@ -64,7 +64,7 @@ class Scope:
         self._is_seed_site = is_seed_site
         self._include = [re.compile(pattern) for pattern in settings.include]
         self._exclude = [re.compile(pattern) for pattern in settings.exclude]
-        self._obeys_nofollow = not (settings.ignore_robots or settings.checks_links)
+        self._obeys_nofollow = not (settings.ignore_robots or settings.checks_every_link)
         self._outside = Refusal(Reason.SCOPE, f"it is outside --scope {settings.scope}")
         self._too_deep = Refusal(Reason.DEPTH, f"it is deeper than --depth {settings.depth}")
         self.signed_in = settings.has_credentials
@@ -135,7 +135,7 @@ class Scope:
             may_be_a_trap = kind != Kind.REQUEST or len(url) > urls.MAX_LENGTH
             if may_be_a_trap and (detail := traps.trap(url)):
                 return Refusal(Reason.TRAP, detail)
-            if self.signed_in and (detail := traps.harm(url)):
+            if self.signed_in and kind != Kind.REQUEST and (detail := traps.harm(url)):
                 return Refusal(Reason.UNSAFE, detail)
             if self._include and kind == Kind.PAGE and depth > 0:  # At depth 0, a seed has moved here.
                 return _NOT_INCLUDED

@@ -31,6 +31,7 @@ _WHERE_THEY_APPLY = ("content", "fields", "worker")
 _MAX_COLUMNS = 16_384  # As many as a spreadsheet has.
 _WITH_CONTENT = ("published", "author", "structured_data", "content_hash")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+_SIGNED_NUMBER = re.compile(r"[+-][$€£¥]?\.?[0-9][0-9.,]*(?:[eE][+-]?[0-9]+)?(?: ?[%€])?")
 # JSON may leave these as they are, but terminals obey some, and line readers split at others.
 _ESCAPED = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029)}
 _CONTROLS = dict.fromkeys({*range(0x20), *range(0x7F, 0xA0)} - {*b"\t\n\r"}, "\ufffd")
@@ -156,11 +157,8 @@ def _cell(value: Any) -> Any:
         return value
     if not value.isprintable():
         value = value.translate(_CONTROLS)
-    return (
-        f"'{value}"
-        if value.startswith(_FORMULA_STARTS) or value.lstrip().startswith(_FORMULA_STARTS)
-        else value
-    )
+    is_formula = value.startswith(_FORMULA_STARTS) or value.lstrip().startswith(_FORMULA_STARTS)
+    return f"'{value}" if is_formula and not _SIGNED_NUMBER.fullmatch(value) else value
 
 
 def format_of(path: str, default: str | None = None) -> str:

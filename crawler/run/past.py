@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from ..inputs import seeds
 from ..model import StateError, UsageError
 from ..policy import urls
+from ..settings import Settings
 from ..store.database import Store
 from ..store.hosts import Standing
 from .arguments import Arguments
@@ -129,7 +130,8 @@ def _secrets_given_again(arguments: Arguments, store: Store) -> seeds.Passwords:
     passwords = seeds.passwords_in(arguments.seeds()) if store.meta.used_secrets else {}
     if given.get("forget_settings"):
         return passwords
-    if store.meta.used_secrets and not (passwords or any(map(given.get, ("header", "cookies", "login")))):
+    has_credentials = passwords or Settings.of(given).has_credentials
+    if store.meta.used_secrets and not has_credentials and (store.meta.signed_in or not given.get("header")):
         raise UsageError(
             "this crawl used secrets, which are never stored: give -H, --cookies, passwords or login again "
             "(or --forget-settings, to go on without)"

@@ -190,5 +190,6 @@ def _start_over(
 def _store_settings(store: Store, settings: Settings, to_store: dict[str, Any], past: Past) -> None:
     store.meta.settings = to_store
     store.meta.used_secrets = bool(settings.header or settings.cookies or settings.login or past.passwords)
+    store.meta.signed_in = settings.has_credentials or bool(past.passwords)
     store.meta.used_script = settings.handle is not None
     store.meta.used_proxy_password = "@" in (settings.proxy or "")

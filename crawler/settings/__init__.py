@@ -10,13 +10,13 @@ from typing import Any
 from .. import __version__
 from ..model import UsageError
 from . import readers
+from .headers import is_secret_header
 from .tuning import Tuning
 
 USER_AGENT = f"bloom-crawler/{__version__}"
 DEFAULT_BODY_BYTES = 10_000_000
 _LIFTED_BODY_BYTES = 100_000_000  # About the largest page that fits in a parser's memory.
 _MAX_BODY_BYTES = 10**9
-_HARMLESS_HEADERS = ("accept", "referer", "user-agent", "from", "cache-control", "dnt", "sec-")
 
 
 class Life(Enum):
@@ -244,13 +244,12 @@ class Settings:
 
     @property
     def has_credentials(self) -> bool:
-        telling = any(not name.lower().startswith(_HARMLESS_HEADERS) for name, _ in self.headers)
-        return telling or self.cookies is not None or self.login is not None
+        return self.login_header is not None or self.cookies is not None or self.login is not None
 
     @property
     def login_header(self) -> str | None:
         """The name of a header that must not go to just any seed."""
-        return next((name for name, _ in self.headers if name.lower() in ("authorization", "cookie")), None)
+        return next((name for name, _ in self.headers if is_secret_header(name)), None)
 
     @property
     def renders(self) -> bool:
@@ -275,10 +274,14 @@ class Settings:
         return bool(self.content or self.content_selector or self.audit)
 
     @property
-    def checks_links(self) -> bool:
-        checks_assets = self.assets and not self.warc
+    def checks_every_link(self) -> bool:
+        """Then nofollow does not apply, since a reader may follow such a link too."""
         gives_verdict = self.audit or self.fail_on_broken or self.junit is not None
-        return self.check_external or self.check_anchors or gives_verdict or checks_assets
+        return self.check_external or self.check_anchors or gives_verdict
+
+    @property
+    def checks_links(self) -> bool:
+        return self.checks_every_link or (self.assets and not self.warc)
 
     @property
     def resolved(self) -> dict[str, str]:

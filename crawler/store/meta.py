@@ -63,6 +63,9 @@ class Meta:
     # Set when a run begins.
     settings = _Settings({})
     used_secrets = Key(False)
+    """It was given credentials, or any header: something that is not stored."""
+    signed_in = Key(False)
+    """It was given credentials."""
     used_proxy_password = Key(False)
     used_script = Key(False)
     runs = Key[list[RunNote]]([])
