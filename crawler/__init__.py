@@ -15,10 +15,12 @@ if TYPE_CHECKING:
     from .scraping.login import Session
     from .scraping.request import Request
     from .scraping.response import Response
+    from .verdict.gap import IncompleteError
 
 __version__ = "1.1.0"
 __all__ = [
     "HandlerError",
+    "IncompleteError",
     "Page",
     "Request",
     "Response",
@@ -32,6 +34,7 @@ __all__ = [
 _MODULES = {
     "crawl": ".api",
     "scrape": ".api",
+    "IncompleteError": ".verdict.gap",
     "Request": ".scraping.request",
     "Response": ".scraping.response",
     "Session": ".scraping.login",

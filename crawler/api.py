@@ -10,19 +10,21 @@ from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequenc
 from contextlib import ExitStack, aclosing
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from .model import Page, UsageError
+from .model import HandlerError, Page, StateError, UsageError
 from .policy import requests
 from .run.arguments import Target
+from .run.ending import Ending
 from .run.run import Run
 from .run.start import open_run
 from .scraping.request import Handler, Request, to_send
 from .scraping.script import Handlers, checked
 from .settings import FLAGS, Life, read_settings
+from .verdict.gap import Code, Gap, IncompleteError
 
 if TYPE_CHECKING:
     from .scraping.login import Login
 
-logging.getLogger("crawler").addHandler(logging.NullHandler())
+log = logging.getLogger("crawler")
 
 T = TypeVar("T")
 Seed = str | os.PathLike[str] | Request
@@ -52,7 +54,8 @@ def scrape(
 
     `login` runs first, and again whenever the session expires. The settings are those of `crawl`. An item
     counts as delivered when the next is asked for, so with `state`, the one in hand at a `break` or an
-    exception comes again. Raises HandlerError at the end if a handler has failed on any page.
+    exception comes again. At its end it raises HandlerError if a handler has failed on any page, and
+    IncompleteError if pages that may hold items could not be read.
     """
     if handle is None and not (settings.get("each") or settings.get("script") or settings.get("config")):
         raise UsageError("scrape needs a handler, or each= with extract=")
@@ -94,9 +97,9 @@ class _Stream(Generic[T]):
         self,
         rows: Callable[[Run, int, asyncio.Task[None]], AsyncGenerator[list[tuple[int, T]], None]],
         meta_key: str,
-        repeats_last: bool,
+        is_scrape: bool,
     ) -> None:
-        self._rows, self._key, self._repeats_last = rows, meta_key, repeats_last
+        self._rows, self._key, self._is_scrape = rows, meta_key, is_scrape
         self._offered: asyncio.Queue[tuple[int, T] | None] = asyncio.Queue()
         self._delivered = 0
 
@@ -107,10 +110,10 @@ class _Stream(Generic[T]):
         producing.add_done_callback(lambda _: self._offered.put_nowait(None))
         try:
             while offer := await self._offered.get():
-                if not self._repeats_last:
+                if not self._is_scrape:
                     self._deliver(offer[0])
                 yield convert(offer[1])
-                if self._repeats_last:
+                if self._is_scrape:
                     self._deliver(offer[0])
             await producing
         finally:
@@ -134,8 +137,7 @@ class _Stream(Generic[T]):
                 try:
                     await self._offer(run, crawling)
                     await crawling
-                    run.check_login()
-                    run.check_handlers()
+                    _conclude(run, self._is_scrape)
                 finally:
                     crawling.cancel()
                     await asyncio.wait([crawling])
@@ -147,7 +149,7 @@ class _Stream(Generic[T]):
                 for offer in batch:
                     self._offered.put_nowait(offer)
                 await self._offered.join()
-                self._save(run, self._delivered - (not self._repeats_last))  # Not one that is still in hand.
+                self._save(run, self._delivered - (not self._is_scrape))  # Not one that is still in hand.
 
     def _save(self, run: Run, sequence: int) -> None:
         if not run.store.has_failed:
@@ -155,11 +157,27 @@ class _Stream(Generic[T]):
                 setattr(run.store.meta, self._key, sequence)
 
 
+def _conclude(run: Run, is_scrape: bool) -> None:
+    ending = Ending(run.store, run.settings)
+    for warning in ending.warnings:
+        log.warning("%s", warning)
+    match ending.failure:
+        case Gap(code=Code.LOGIN_FAILED, hint=hint):
+            raise StateError(hint)
+        case Gap(code=Code.HANDLER_FAILED, hint=hint):
+            raise HandlerError(hint) from run.handler_exception
+        case Gap(hint=hint) if not is_scrape:
+            log.warning("%s", hint)
+    if is_scrape and ending.status:
+        cause = next(gap.hint for gap in ending.gaps if gap.is_fatal)
+        raise IncompleteError(cause, [gap.as_json() for gap in ending.gaps])
+
+
 def pages(targets: Sequence[Target], given: Mapping[str, Any]) -> AsyncGenerator[Page, None]:
     """`crawl`, for settings that have been checked."""
-    return _Stream(Run.records, "delivered", repeats_last=False).read(targets, given, lambda page: page)
+    return _Stream(Run.records, "delivered", is_scrape=False).read(targets, given, lambda page: page)
 
 
 def items(targets: Sequence[Target], given: Mapping[str, Any]) -> AsyncGenerator[dict[str, Any], None]:
     """`scrape`, for settings that have been checked."""
-    return _Stream(Run.items, "items_delivered", repeats_last=True).read(targets, given, json.loads)
+    return _Stream(Run.items, "items_delivered", is_scrape=True).read(targets, given, json.loads)

@@ -32,6 +32,11 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def sentence(text: str) -> str:
+    """A host's name keeps its case."""
+    return f"{text[0].upper() if text.partition(' ')[0].isalpha() else text[0]}{text[1:]}."
+
+
 def status(code: str) -> str:
     """With its phrase, if it has a standard one."""
     try:

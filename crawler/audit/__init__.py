@@ -52,13 +52,9 @@ class Audit:
                 yield Finding(rule.id, rule.severity, *fault)
 
     def unchecked(self) -> list[str]:
-        """A sentence on each thing that was not checked."""
+        """A sentence on each thing that was not checked, besides the gaps."""
         site, settings = self._site, self._settings
-        return [
-            *gaps.incomplete(site.store, settings),
-            *gaps.left_out(site, settings),
-            *gaps.of_audit(site, settings),
-        ]
+        return [*gaps.left_out(site, settings), *gaps.of_audit(site, settings)]
 
     def page_facts(self, url_id: int) -> PageFacts | None:
         """None unless the URL is an HTML page that was read."""

@@ -1,59 +1,26 @@
-"""What a crawl did not check, each with the way to check it."""
+"""What a check has left out by rule, each with the way to check it. The gaps are the verdict's."""
 
 from collections.abc import Iterator
 from itertools import islice
 
 from .. import messages
-from ..frontier.refresh import added_late
 from ..model import Reason
 from ..policy import folders, urls
 from ..settings import Settings
-from ..store import queries
 from ..store.database import Store
 from ..store.survey import skipped_sitemaps
 from .site import Site
 
-_CUTTING = {
-    Reason.LIMIT: "past --max-pages-per-host went unchecked: --max-pages-per-host none lifts the limit",
-    Reason.KNOWN: "that --known left out went unchecked, with their links: --known '' drops the list",
-}
 _BY_RULE = {
     Reason.SCOPE: "out of scope went unchecked: --check-external checks other sites",
     Reason.DEPTH: "past --depth went unchecked: --depth none lifts the limit",
     Reason.EXCLUDED: "that --exclude or --include leaves out went unchecked",
     Reason.ROBOTS: "that robots.txt disallows went unchecked: on your own site, --ignore-robots lifts that",
     Reason.NOFOLLOW: "marked nofollow went unchecked: a link check or --audit follows such links",
-    Reason.TRAP: "in what looks like a trap went unchecked: an --include that matches lets them in",
     Reason.UNSAFE: "that may log out or delete went unchecked: an --include that matches lets them in",
     Reason.PRIVATE: "at private addresses went unchecked: --private allow permits them",
     Reason.BLOCKED: "on blocked hosts went unchecked: `crawler block list` names the hosts",
 }
-
-
-def incomplete(store: Store, settings: Settings) -> Iterator[str]:
-    """Why the crawl may have missed links. URLs skipped by a rule of the user or the site do not count."""
-    if not queries.has_read_a_page(store):
-        yield "No page was read, so nothing on the site was checked."
-    if not store.is_finished():
-        queued, more = store.hosts.totals().queued, " --max-pages none" if settings.max_pages else ""
-        yield (
-            f"The crawl is unfinished, with {messages.count(queued, 'URL')} still queued: "
-            f"`crawler resume{more}` carries on."
-        )
-    elif store.meta.built_site and settings.checks_links and not store.meta.has_every_file:
-        yield "The folder's unlinked files were not checked: `crawler resume` carries on."
-    yield from _skipped(store, _CUTTING)
-    if closed := store.sampling.closed():
-        yield (
-            f"{messages.count(sum(it.skipped for it in closed), 'URL')} like {closed[0].pattern} "
-            "look endless, and went unchecked: --follow-traps checks them, and --exclude leaves them out."
-        )
-    if late := [it for it in added_late(store, settings) if it in ("--assets", "--check-anchors")]:
-        yield f"Some pages were fetched without {' or '.join(late)}: --refresh fetches them again."
-    if partly := queries.partly_read(store):
-        yield f"Not all of {', '.join(partly)} could be read: see --max-bytes and --timeout."
-    if store.meta.estimated_lost > 0.01:
-        yield "--no-verify may have lost pages: --restart --verify loses none."
 
 
 def left_out(site: Site, settings: Settings) -> Iterator[str]:
@@ -69,7 +36,7 @@ def left_out(site: Site, settings: Settings) -> Iterator[str]:
             f"{messages.count(anchors, 'anchor')} could not be verified: "
             "a script may handle the part after the #, or the page needs a login, or was not read whole."
         )
-    yield from _skipped(store, _BY_RULE)
+    yield from _skipped(store)
     if not settings.assets:
         yield "Images, scripts and style sheets were not checked: --assets checks them."
     if not settings.check_anchors:
@@ -85,8 +52,6 @@ def of_audit(site: Site, settings: Settings) -> Iterator[str]:
             "Headings, link text, alt text, mixed content, hreflang, structured data, near-duplicates and "
             "soft 404s were not checked: --audit checks them."
         )
-    elif "--audit" in added_late(site.store, settings):
-        yield "Some pages were fetched without --audit, so some rules passed them by: --refresh audits them."
     elif unknown := list(islice(_sites_without_answer(site), 3)):
         yield f"Soft 404s were not looked for on {', '.join(unknown)}: no answer to a made-up URL shows them."
     if next(site.survey.pages(), None) and not next(site.survey.audited(), None):
@@ -120,12 +85,11 @@ def _sites_without_answer(site: Site) -> Iterator[str]:
                 yield name
 
 
-def _skipped(store: Store, reasons: dict[Reason, str]) -> Iterator[str]:
+def _skipped(store: Store) -> Iterator[str]:
     counts = store.counts("skip")
-    counts[Reason.TRAP] = counts.get(Reason.TRAP, 0) - sum(it.skipped for it in store.sampling.closed())
     counts[Reason.SCOPE] = counts.get(Reason.SCOPE, 0) - skipped_sitemaps(store)
     return (
         f"{messages.count(counts[it], 'URL')} {rest}."
-        for it, rest in reasons.items()
+        for it, rest in _BY_RULE.items()
         if counts.get(it, 0) > 0
     )

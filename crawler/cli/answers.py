@@ -171,6 +171,7 @@ def diff(folders: tuple[str, ...], state: str | None, as_json: bool) -> None:
     """List the pages added, removed and changed since the previous crawl."""
     from ..results.diff import Comparison
     from ..results.export import json_line
+    from .exporting import say_gaps
 
     if len(folders) not in (0, 2):
         raise UsageError("diff takes two folders, OLD and NEW, or none for a crawl and its previous one")
@@ -189,6 +190,7 @@ def diff(folders: tuple[str, ...], state: str | None, as_json: bool) -> None:
                 print(messages.plain(f"{change.change:8} {change.url}  {change.summary}".rstrip()))
         sys.stdout.flush()
         terminal.say(", ".join(f"{count:,} {change}" for change, count in counts.items()))
+        say_gaps(comparison.gaps)
         if comparison.blind_spot:
             terminal.say(
                 f"Pages that are merely absent are not listed as removed, since {comparison.blind_spot}."

@@ -4,13 +4,13 @@ import asyncio
 import json
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
+from ..model import StateError
 from ..results import export
 from ..run.run import Run
 from ..run.start import open_run
-from . import loop, summary, terminal
+from . import finishing, loop, summary, terminal
 from .progress import show_progress
 
 
@@ -29,6 +29,7 @@ async def _crawl(targets: Sequence[str], given: Mapping[str, Any]) -> int:
         if settings.handle:
             # Otherwise a busy handler's thread would hold up each call into SQLite for 5 ms.
             sys.setswitchinterval(0.0005)
+        finishing.withdraw_junit(settings)
         start = summary.Start.of(run)
         crawling = asyncio.create_task(run.crawl())
         signals = loop.Signals(run.stop, crawling)
@@ -40,21 +41,11 @@ async def _crawl(targets: Sequence[str], given: Mapping[str, Any]) -> int:
             helper.cancel()
         await asyncio.gather(*helpers, return_exceptions=True)
         await asyncio.gather(*streams)
-        if not crawling.cancelled():
-            crawling.result()
-        if settings.output not in (None, "-"):
-            # The file may be a pipe. The verdict on the crawl stands, whether or not it is read to the end.
-            with (
-                run.folder.reading() as store,
-                suppress(BrokenPipeError),
-                export.replacing(settings.output) as out,
-            ):
-                export.write(
-                    export.table("items" if settings.makes_items else "pages", store),
-                    export.format_of(settings.output),
-                    out,
-                )
-        return summary.conclude(run, start, signals.received)
+        if not crawling.cancelled() and (failure := crawling.exception()):
+            if isinstance(failure, StateError) and not run.store.has_failed:
+                finishing.write_reports(run, failure=str(failure))
+            raise failure
+        return finishing.finish(run, start, signals.received)
 
 
 async def _list_records(run: Run, crawling: asyncio.Task[None]) -> None:

@@ -13,7 +13,13 @@ from ..results.diff import Comparison, are_new
 from ..results.files import Folder
 from ..store.database import Store
 from ..store.folder import StateFolder
+from ..verdict import Gap, find_gaps
 from . import terminal
+
+
+def say_gaps(gaps: Sequence[Gap]) -> None:
+    for gap in gaps:
+        log.warning("%s", gap.hint)
 
 
 @contextmanager
@@ -27,8 +33,7 @@ def _compared(crawl: StateFolder, store: Store, is_wanted: bool) -> Iterator[Com
     else:
         with crawl.previous.reading() as previous:
             yield Comparison(previous, store)
-    if is_wanted and not store.is_finished():
-        log.warning("the crawl is not finished, so more may have changed: resume it, and export again")
+    say_gaps(find_gaps(store))
 
 
 def export_table(crawl: StateFolder, what: str, form: str | None, output: str | None, changed: bool) -> None:
@@ -49,7 +54,9 @@ def export_together(crawls: Sequence[StateFolder], what: str, form: str | None, 
     from ..results.together import joined_table
 
     with ExitStack() as stack:
-        _write(joined_table(what, [stack.enter_context(it.reading()) for it in crawls]), form, output)
+        stores = [stack.enter_context(it.reading()) for it in crawls]
+        _write(joined_table(what, stores), form, output)
+        say_gaps([gap for store in stores for gap in find_gaps(store)])
 
 
 def _write(table: export.Table, form: str | None, output: str | None) -> None:

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from .. import messages
-from ..model import Reason
 from ..policy import formats
 from ..settings import Settings
 from ..store import queries
@@ -12,12 +10,8 @@ from ..store.database import Store
 
 def hints(store: Store, settings: Settings) -> Iterator[str]:
     statuses = {status for status in store.counts("status") if not 300 <= status < 400}
-    if refusal := _refusal(statuses):
-        yield refusal
-    elif queries.has_read_a_page(store):
+    if queries.has_read_a_page(store):
         yield from _about_pages(store, settings, statuses)
-    elif 200 in statuses and (outside := store.counts("skip").get(Reason.SCOPE)):
-        yield f"no page was read, and {messages.count(outside, 'URL')} lay out of scope: see --scope"
 
 
 def _has_unread_pdfs(store: Store, settings: Settings) -> bool:
@@ -26,21 +20,6 @@ def _has_unread_pdfs(store: Store, settings: Settings) -> bool:
     # Without the extra they are not downloaded. An extra that fails to load leaves word in their records.
     detail = formats.NEEDS_PDF_EXTRA if settings.reads_pdfs else None
     return any(store.records.has_unread(media, detail) for media in formats.PDF_TYPES)
-
-
-def _refusal(statuses: set[int]) -> str | None:
-    if not statuses:
-        return None
-    if statuses <= {401, 407}:
-        return "every page asks for credentials: run it again with -H, --cookies or a password in the URL"
-    if statuses <= {403, 429, 503}:
-        return (
-            f"every page was refused with {min(statuses)}, as sites do to crawlers that they do not know. "
-            "If the site is yours, let this User-Agent in; see also --user-agent, --cookies and --delay"
-        )
-    return (
-        "every page had a server error: run it again when the site is back" if min(statuses) >= 500 else None
-    )
 
 
 def _about_pages(store: Store, settings: Settings, statuses: set[int]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""How a run ended: the closing summary, and the exit status."""
+"""The summary at the end of a run."""
 
 import shlex
 import time
@@ -6,13 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .. import messages
-from ..model import HandlerError
 from ..results.stats import gather
+from ..run.ending import Ending
 from ..run.run import Run
-from ..store import queries
 from . import terminal
-from .archives import cut_bodies
-from .hints import hints
 
 _SHOWN_TRAPS = 5
 
@@ -26,58 +23,20 @@ class Start(NamedTuple):
         return cls(time.monotonic(), run.store.counts("record").get("page", 0))
 
 
-def conclude(run: Run, start: Start, signal_number: int | None) -> int:
+def say_summary(run: Run, start: Start, ending: Ending, signal_number: int | None) -> None:
     figures = gather(run.folder, run.store)
     if not run.settings.quiet:
-        for line in _summary(run, start, figures, signal_number):
+        for line in _summary(run, start, figures, ending, signal_number):
             terminal.say(line)
-    if run.settings.junit:
-        from .verdict import write_junit  # Most runs check no links.
-
-        write_junit(run.folder, run.settings, run.settings.junit)
-    is_waiting, needs_answers = False, True
     if run.settings.part:
         from . import parts
 
-        is_waiting, needs_answers = parts.say_what_is_left(run, figures), parts.owns_a_seed(run)
-    if signal_number:
-        return 128 + signal_number
-    if needs_answers and not figures["by_status"]:
-        cause = queries.first_failure(run.store) or "The run ended before its first answer"
-        return terminal.fail(f"no page answered. {cause}", 1)
-    run.check_login()
-    for hint in hints(run.store, run.settings) if run.had_work else ():
-        terminal.say(f"warning: {hint}")
-    for line in cut_bodies(run.folder, run.store, run.settings) if run.settings.warc else ():
-        terminal.say(line)
-    for host in figures["set_aside"]:
-        queued = messages.count(host["queued"], "URL")
-        terminal.say(f"warning: {host['host']} still has {queued} queued: {host['cause']}")
-    if run.is_cut_off:
-        minutes = run.settings.tuning.max_outage / 60
-        terminal.say(f"warning: no host has answered for {minutes:.0f} minutes: check the network")
-    try:
-        run.check_handlers()
-    except HandlerError as error:
-        return terminal.fail(str(error), 5)
-    verdict = _judge(run) if run.settings.checks_links else 0
-    return verdict or (4 if figures["set_aside"] or run.is_cut_off or is_waiting else 0)
+        parts.say_what_is_left(run, figures)
 
 
-def _judge(run: Run) -> int:
-    from . import verdict
-
-    settings = run.settings
-    if settings.base_url:
-        verdict.warn_of_leaving_links(run.folder, settings.base_url)
-    if settings.audit:
-        from .findings import conclude_audit  # The report is slow to load.
-
-        conclude_audit(run.folder, settings.quiet)
-    return verdict.judge_links(run.folder, settings) if settings.fail_on_broken else 0
-
-
-def _summary(run: Run, start: Start, figures: Mapping[str, Any], signal_number: int | None) -> Iterator[str]:
+def _summary(
+    run: Run, start: Start, figures: Mapping[str, Any], ending: Ending, signal_number: int | None
+) -> Iterator[str]:
     is_finished = run.store.is_finished()
     total = f"{messages.count(figures['pages'], 'page')}, {messages.size(figures['bytes'])}"
     if run.settings.makes_items:
@@ -92,7 +51,8 @@ def _summary(run: Run, start: Start, figures: Mapping[str, Any], signal_number: 
         seconds, pages = time.monotonic() - start.time, figures["pages"] - start.pages
         this_run = f"This run: {messages.count(pages, 'page')} in " if start.pages else "It took "
         took = f"{this_run}{messages.duration(seconds)} ({messages.rate(max(pages, 0) / seconds)} pages/s)."
-        yield f"{'Finished' if is_finished else _why_stopped(run, figures, signal_number)}: {total}. {took}"
+        finished = "Finished, with gaps" if ending.gaps else "Finished"
+        yield f"{finished if is_finished else _why_stopped(run, signal_number)}: {total}. {took}"
     for label, counts in ("Statuses", "by_status"), ("Errors", "by_error"), ("Skipped", "skipped"):
         if figures[counts]:
             yield f"  {label:9} " + ", ".join(f"{name}: {count:,}" for name, count in figures[counts].items())
@@ -104,7 +64,9 @@ def _summary(run: Run, start: Start, figures: Mapping[str, Any], signal_number: 
     if figures["queued"]:
         yield f"  {'Queued':9} {figures['queued']:,}"
     yield from _traps(figures["traps"])
-    exported = f" and {run.settings.output}" if run.settings.output not in (None, "-") else ""
+    exported = (
+        f" and {run.settings.output}" if ending.has_result and run.settings.output not in (None, "-") else ""
+    )
     yield f"Results are in {run.folder.path}{exported}. Next:"
     for step in _next_steps(run) if is_finished else [_resuming(run), *_next_steps(run)]:
         yield f"  crawler {step} --state {shlex.quote(str(run.folder.path))}"
@@ -143,10 +105,10 @@ def _traps(traps: Sequence[Mapping[str, Any]]) -> Iterator[str]:
         yield "  and more, which `crawler stats --json` lists"
 
 
-def _why_stopped(run: Run, figures: Mapping[str, Any], signal_number: int | None) -> str:
+def _why_stopped(run: Run, signal_number: int | None) -> str:
     settings = run.settings
     if signal_number:
         return "Interrupted, with everything saved"
-    if settings.max_pages and run.store.hosts.totals().pages >= settings.max_pages:
+    if run.store.has_reached_page_limit():
         return f"Stopped at --max-pages {settings.max_pages}"
     return "Stopped at --max-time" if run.is_out_of_time else "Stopped"

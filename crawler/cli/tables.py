@@ -119,5 +119,5 @@ def _notes(figures: Mapping[str, Any]) -> Iterable[str]:
         yield f"In the outbox for part {part}: {messages.count(links, 'link')}."
     for trap in figures["traps"][:10]:
         yield f"Closed: {trap['pattern']}, with {trap['skipped']:,} skipped ({trap['evidence']})."
-    for host in figures["set_aside"]:
-        yield f"Set aside: {host['host']}, with {host['queued']:,} queued ({host['cause']})."
+    for gap in figures["gaps"]:
+        yield f"Gap: {gap['hint']}."

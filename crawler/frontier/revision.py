@@ -13,7 +13,7 @@ from ..policy.scope import KNOWN, may_be_known
 from ..settings import Settings
 from ..store import records
 from ..store.database import Store
-from ..store.logins import redirects_to_login
+from ..store.logins import forms_in_place, redirects_to_login
 from ..store.search import Search, numbers
 from ..store.skips import Skip
 from ..store.urls import Url
@@ -65,11 +65,8 @@ class Revision:
         if not store.queue.has_retried():
             with store.transaction():
                 store.meta.retried_up_to = store.records.last_sequence()
-        condition = (
-            f"({records.FAILED} OR status = 401)" if self._admission.scope.signed_in else records.FAILED
-        )
-        if self._settings.warc:
-            condition = f"({condition} OR {records.CUT})"
+        denied = records.DENIED if self._admission.scope.signed_in else "false"
+        condition = f"({records.FAILED} OR {records.CUT} OR {denied})"
         for failed in store.records.batches(condition, _BATCH, store.meta.retried_up_to):
             with store.transaction():
                 for url, record in failed:
@@ -77,7 +74,8 @@ class Revision:
                         self._retry(url)
             yield
         if self._admission.scope.signed_in:
-            sent_away = list(redirects_to_login(store, store.meta.retried_up_to))
+            up_to = store.meta.retried_up_to
+            sent_away = [*redirects_to_login(store, up_to), *forms_in_place(store, up_to)]
             with store.transaction():
                 for url_id in sent_away:
                     self._retry(store.urls.get(url_id))

@@ -80,7 +80,7 @@ class Scope:
             return Kind.SEED
         if kind == Kind.INVALID:
             return _INVALID
-        wanted = self._wanted_as(url, kind)
+        wanted = self._wanted_as(url, kind, depth)
         if isinstance(wanted, Refusal):
             return wanted
         if refusal := self._by_spelling(url, wanted, depth):
@@ -110,7 +110,7 @@ class Scope:
         origin = urls.origin(f"{url}/")
         return self._is_seed_site(origin.site) or self.contains(f"{origin.url}/")
 
-    def _wanted_as(self, url: str, kind: int) -> Kind | Refusal:
+    def _wanted_as(self, url: str, kind: int, depth: int) -> Kind | Refusal:
         settings = self._settings
         if settings.base_url and not (settings.check_external or settings.warc or self.contains(url)):
             return self._outside  # The rest of a built folder's site is on the live host.
@@ -119,9 +119,9 @@ class Scope:
         if kind == Kind.SITEMAP:
             return Kind.SITEMAP  # A site may keep its sitemaps elsewhere. What they list is still judged.
         if kind != Kind.ASSET:
-            return (
-                Kind.PAGE if self.contains(url) else Kind.CHECK if settings.check_external else self._outside
-            )
+            # At depth 0, a seed has moved here, and it is broken if this is.
+            is_checked = settings.check_external or (depth == 0 and settings.judges_links)
+            return Kind.PAGE if self.contains(url) else Kind.CHECK if is_checked else self._outside
         if not settings.assets:
             return Refusal(Reason.EXCLUDED, "it is an asset, and --assets is off")
         anywhere = settings.check_external or settings.warc

@@ -7,12 +7,17 @@ from typing import Any, NamedTuple
 from ..messages import count
 from ..model import Kind
 from ..policy import urls
+from ..store.copying import WALL
 from ..store.database import Store
 from ..store.graph import Graph
 from ..store.records import Record
 from ..store.urls import Url
+from ..verdict import find_gaps
+from ..verdict.gap import Code
 
 _GONE = (404, 410)
+_LEAVE_NO_TRACE = (Code.UNFINISHED, Code.SET_ASIDE, Code.NETWORK_DOWN, Code.PARTS, Code.NO_VERIFY)
+"""Any other gap is at a URL, and explains a page's absence only if the old crawl found links there."""
 _SHOWN = ("status", "error", "title", "redirect")
 
 
@@ -40,13 +45,15 @@ class Comparison:
     def __init__(self, old: Store, new: Store) -> None:
         self.old, self._new = old, new
         self._old_graph, self._new_graph = Graph(old), Graph(new)
+        self.gaps = find_gaps(new)
         self._old_has_links = not old.meta.links_dropped
 
     def changes(self) -> Iterator[Change]:
         for url, after in self._new.records.with_urls():
             old_id, before = self.before(url)
             if _is_page(after) and (before is None or _is_page(before)):
-                was_found = old_id is not None or self.old.skips.get(url.fingerprint) is not None
+                skip = self.old.skips.get(url.fingerprint)
+                was_found = skip.reason != WALL.reason if skip else old_id is not None
                 if change := _compare(url.url, before, after, was_found):
                     yield change
         if self.blind_spot is None:
@@ -62,10 +69,8 @@ class Comparison:
     @cached_property
     def blind_spot(self) -> str | None:
         """Why a page's absence from the new crawl proves nothing, if that is so."""
-        if not self._new.is_finished():
-            return "the new crawl is not finished"
-        if self._new.meta.estimated_lost > 0.01:
-            return "the new crawl may have lost pages to --no-verify"
+        for gap in (gap for gap in self.gaps if gap.code in _LEAVE_NO_TRACE):
+            return gap.hint.partition(": ")[0]
         unread = sum(self._is_unread_now(url, before) for url, before in self._old_pages())
         return (
             f"the new crawl could not read {count(unread, 'page')} that the old one did" if unread else None
@@ -91,7 +96,7 @@ class Comparison:
             return before.depth == 0
         if after.redirect and not before.redirect:  # To a login or a maintenance page, perhaps.
             return before.depth == 0 or after.status not in (301, 308)
-        return not _is_good(after) or after.truncated > before.truncated
+        return not _is_good(after) or after.truncated > before.truncated or after.is_shell > before.is_shell
 
 
 def are_new(store: Store, comparison: Comparison | None) -> Iterator[bool]:

@@ -10,6 +10,7 @@ from ..store.blocklist import BlockedHosts
 from ..store.database import Store
 from ..store.folder import StateFolder
 from ..store.records import rfc3339
+from ..verdict import find_gaps
 
 TOP_HOSTS = 20
 _MOST_TRAPS = 1000
@@ -61,6 +62,7 @@ def gather(folder: StateFolder, store: Store) -> dict[str, Any]:
         "settings": store.meta.settings,
         "items": store.items.count(),
         "traps": [closed._asdict() for closed in store.sampling.closed(_MOST_TRAPS)],
+        "gaps": [gap.as_json() for gap in find_gaps(store)],
         "rendered": store.counts("scripts").get("rendered", 0),
         **({"outbox": _outbox(store)} if "part" in store.meta.settings else {}),
     }

@@ -37,7 +37,7 @@ def gather_all(folders: Sequence[StateFolder]) -> dict[str, Any]:
             for name in ("by_error", "skipped", "by_content_type", "by_worker")
         },
         **{name: _in_order(_added(each, name)) for name in ("by_status", "by_depth", "outbox")},
-        **{name: [row for it in each for row in it[name]] for name in ("set_aside", "traps")},
+        **{name: [row for it in each for row in it[name]] for name in ("set_aside", "traps", "gaps")},
         "state": next(it for it in ("running", "stopped", "finished") if it in states),
         "top_hosts": hosts[: stats.TOP_HOSTS],
         "response_ms": stats.percentiles(times),

@@ -11,6 +11,7 @@ from ..frontier.checkpoint import read_checkpoint
 from ..model import Error, Kind, Page, Reason
 from ..policy import urls
 from ..policy.scope import KNOWN
+from ..store.copying import WALL
 from ..store.database import Store
 from ..store.folder import StateFolder
 from ..store.sampling import WAITING, is_sampled
@@ -31,6 +32,7 @@ REMEDIES: dict[str, str] = {
     Reason.LIMIT: "a greater --max-pages-per-host would fetch it",
     Reason.INVALID: "mend the link on the page that holds it",
     Reason.PART: "with --redis, the parts pass such links to each other",
+    WALL.reason: "--refresh tries the site again, and --restart accepts it as it is",
 }
 _OPENS_A_PATTERN = "--follow-traps, or an --include that matches it, would fetch it"
 

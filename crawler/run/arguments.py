@@ -13,6 +13,7 @@ from ..inputs.config import read_config
 from ..model import UsageError
 from ..policy import folders
 from ..scraping import script_functions
+from ..settings.stored import with_implied
 from ..store.folder import CRAWLS, StateFolder
 
 
@@ -23,6 +24,8 @@ class Arguments(NamedTuple):
     sources: list[seeds.Source]
     built_site: tuple[str, str] | None = None
     """A folder to serve, and its base URL."""
+    configured: frozenset[str] = frozenset()
+    """The names of the settings that only the --config file gave."""
 
     def seeds(self) -> Iterator[seeds.Seed]:
         return (seed for source in self.sources for seed in source.read())
@@ -34,13 +37,17 @@ Target = str | tuple[str, str | None]
 
 def read_arguments(named: Sequence[Target], given: Mapping[str, Any], cleanup: ExitStack) -> Arguments:
     """With no seeds at all, the run resumes."""
-    given, targets = dict(given), [it for it in named if isinstance(it, str)]
+    listed, configured = read_config(given["config"]) if given.get("config") else ([], {})
+    if named or given.get("seeds"):
+        listed, configured["seeds"] = [], ()
+    arguments = _read([*listed, *named], chosen := with_implied(configured | dict(given)), cleanup)
+    from_file = with_implied(configured).keys() & chosen.keys() - with_implied(given).keys()
+    return arguments._replace(configured=frozenset(from_file))
+
+
+def _read(named: Sequence[Target], given: dict[str, Any], cleanup: ExitStack) -> Arguments:
+    targets = [it for it in named if isinstance(it, str)]
     requests = [it for it in named if not isinstance(it, str)]
-    if config := given.get("config"):
-        listed, configured = read_config(config)
-        if named or given.get("seeds"):
-            listed, configured["seeds"] = [], ()
-        targets, given = [*listed, *targets], configured | given
     _take_user_agent(given)
     given |= script_functions(given)
     if any(_is_folder(target, given) for target in targets):
@@ -58,7 +65,7 @@ def read_arguments(named: Sequence[Target], given: Mapping[str, Any], cleanup: E
         sources.append(seeds.from_urls([it[0] for it in requests], requests=[it[1] for it in requests]))
     sources += [seeds.from_file(name, given.get("column"), cleanup) for name in given.get("seeds", ())]
     if not sources:
-        if config and not _has_crawl(given.get("state")):
+        if (config := given.get("config")) and not _has_crawl(given.get("state")):
             raise UsageError(f"--config {config} has no urls or seeds, and there is no crawl to resume")
         return Arguments(given, StateFolder.existing(given.get("state")), [])
     first, *_ = [seeds.first_seed(source) for source in sources]

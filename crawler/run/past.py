@@ -19,6 +19,8 @@ class Past(NamedTuple):
     is_worth_keeping: bool = False
     """On starting over, it takes the previous crawl's place."""
     settings: Mapping[str, Any] = {}
+    configured: Sequence[str] = ()
+    """Those of its settings that came from a --config file, unless this run has one of its own."""
     built_site: Sequence[str] | None = None
     sites: Sequence[str] = ()
     """Two of its seeds' sites, which is enough to tell one from several."""
@@ -38,8 +40,9 @@ def read_past(arguments: Arguments) -> Past:
     try:
         with arguments.folder.reading() as store:
             past = Past(
-                _starts_over(given, store),
-                settings=_settings(given, store),
+                starts_over := _starts_over(given, store),
+                settings=_settings(given, store, starts_over),
+                configured=() if given.get("config") else store.meta.configured,
                 active_at=store.meta.active_at,
                 crawl_id=store.meta.id,
             )
@@ -69,26 +72,23 @@ def read_past(arguments: Arguments) -> Past:
 
 
 def _starts_over(given: Mapping[str, Any], store: Store) -> bool:
-    # A host that is set aside may stay so for good, and must not keep the others from being fetched again.
-    is_done = store.is_finished() or (store.is_settled() and store.hosts.others_are_done())
+    is_judged = not store.meta.awaits_walls
     if given.get("refresh") and store.meta.is_refresh and not given.get("restart"):
         # A refresh that was cut short carries on, or it would push out the crawl that it compares with.
-        return is_done or _has_reached_page_limit(store)
-    return bool(given.get("restart") or given.get("refresh") or (given.get("fail_on_broken") and is_done))
+        return is_judged and (store.has_run_its_course() or store.has_reached_page_limit())
+    needs_fresh_verdict = given.get("fail_on_broken") or given.get("junit")
+    is_stale = needs_fresh_verdict and is_judged and store.has_run_its_course()
+    return bool(given.get("restart") or given.get("refresh") or is_stale)
 
 
-def _settings(given: Mapping[str, Any], store: Store) -> dict[str, Any]:
+def _settings(given: Mapping[str, Any], store: Store, starts_over: bool) -> dict[str, Any]:
     stored = store.meta.settings
     if given.get("forget_settings"):
-        stored = {name: it for name, it in stored.items() if name == "part"}
-    return {
-        name: it for name, it in stored.items() if name != "max_pages" or not _has_reached_page_limit(store)
-    }
-
-
-def _has_reached_page_limit(store: Store) -> bool:
-    limit = store.meta.settings.get("max_pages")
-    return limit is not None and store.hosts.totals().pages >= limit
+        return {name: it for name, it in stored.items() if name == "part"}
+    dropped = set(store.meta.configured if given.get("config") else ())  # The file says which still hold.
+    if store.has_reached_page_limit() and not (starts_over or store.meta.awaits_walls):
+        dropped.add("max_pages")
+    return {name: it for name, it in stored.items() if name not in dropped}
 
 
 def _is_worth_keeping(store: Store, needs_its_seeds: bool) -> bool:

@@ -11,7 +11,7 @@ from .. import messages
 from ..frontier.admission import Admission
 from ..frontier.blocklist import Blocklist
 from ..frontier.doubts import Verifier
-from ..frontier.refresh import added_late, stripped_before
+from ..frontier.refresh import stripped_before
 from ..frontier.revision import Revision
 from ..inputs import blocklists, known, seeds
 from ..policy import scope
@@ -56,12 +56,6 @@ class Reconciler:
         store, settings, scope = self._store, self._settings, self._admission.scope
         revision = Revision(store, settings, self._admission)
         got_nothing = store.is_finished() and not any(200 <= it < 300 for it in store.counts("status"))
-        if late := added_late(store, settings):
-            log.warning(
-                "some pages were fetched without %s: --refresh fetches them again, "
-                "and another --state starts a crawl of its own",
-                " or ".join(filter(None, [", ".join(late[:-1]), late[-1]])),
-            )
         if names := ", ".join(stripped_before(store, settings)):
             log.warning("some pages' links were stored without %s: --refresh reads them again", names)
         yield from self._load_lists()

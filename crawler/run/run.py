@@ -3,30 +3,30 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, ExitStack, nullcontext
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
-from .. import engine, messages
+from .. import engine
 from ..archive.warc import Archive
 from ..fetch.http.client import HttpFetcher
 from ..frontier import unlinked
 from ..frontier.admission import Admission
 from ..frontier.blocklist import Blocklist
 from ..frontier.checkpoint import LocalSeen
-from ..frontier.local import MAX_HANDLER_FAILURES, LocalFrontier
+from ..frontier.local import LocalFrontier
 from ..frontier.protocol import Frontier
 from ..frontier.reader import Reader
 from ..frontier.recheck import GoodAnswers
 from ..frontier.refresh import Previous, kept_by
 from ..inputs.seeds import Passwords
-from ..model import Error, HandlerError, Page, Progress, StateError
+from ..model import Claim, Kind, Page, Progress, Refusal, Request, Response
 from ..policy.novelty import title_mark
 from ..settings import Settings
 from ..stages import open_stages
-from ..store import records
 from ..store.database import Store
-from ..store.logins import redirects_to_login, turned_away_every_seed
 from ..store.meta import RunNote
 from .arguments import Arguments
 from .reconcile import Reconciler
@@ -80,12 +80,13 @@ class Run:
                 self.had_work = self.part.join(self.store, self._admission, self.had_work)
             if self.had_work and not self._is_stopping:
                 self._fetcher.credentials.use_passwords(passwords)
+                self.folder.report.unlink(missing_ok=True)  # It would be older than the crawl.
                 await self._crawl(loop)
-                self._warn_of_logouts()
-                self._warn_of_unhandled()
             # A part that was interrupted is likely to be started again, so the others wait for it.
             if self.part and self.had_work and (self.is_out_of_time or not self._is_stopping):
                 await self.part.leave()
+            if self.had_work:
+                await self._conclude()
 
     def stop(self) -> None:
         """Finish the pages in flight, and take no more."""
@@ -105,31 +106,55 @@ class Run:
         """The same for items, as JSON."""
         return self._reader.follow(self.store.items.after, self.store.items.last_sequence, after, crawling)
 
-    def check_login(self) -> None:
-        """Raises StateError if it opened no seed. Many forms answer a wrong password with 200."""
-        if self.settings.login and turned_away_every_seed(self.store):
-            raise StateError(
-                "login does not work: the site refused every seed after it. "
-                "Mend it, and run again with --retry-failed"
-            )
-
-    def check_handlers(self) -> None:
-        """Raises HandlerError if a handler has failed on any page of the crawl, in this run or before."""
-        if failed := self.store.counts("error").get(Error.HANDLER):
-            is_stopped = self._frontier and self._frontier.has_failing_handler
-            raise HandlerError(
-                f"a handler failed on {messages.count(failed, 'page')}"
-                + (f", and {MAX_HANDLER_FAILURES} in a row stopped the run" if is_stopped else "")
-                + ". Mend it, and run again with --retry-failed"
-            ) from (self._scraper.first_exception if self._scraper else None)
+    @property
+    def handler_exception(self) -> BaseException | None:
+        """The first that a handler has raised in this run."""
+        return self._scraper.first_exception if self._scraper else None
 
     def progress(self) -> Progress | str:
         """Until the crawl begins, what is being done for it."""
         return self._frontier.progress() if self._frontier else self._reconciler.activity
 
-    @property
-    def is_cut_off(self) -> bool:
-        return self._frontier is not None and self._frontier.is_cut_off
+    async def _conclude(self) -> None:
+        store, frontier = self.store, self._frontier
+        is_cut_off = frontier is not None and frontier.is_cut_off
+        with store.transaction():
+            store.meta.stopped_by = "outage" if is_cut_off else "time" if self.is_out_of_time else None
+        is_due = store.meta.awaits_walls and (store.has_run_its_course() or store.has_reached_page_limit())
+        if is_due and frontier and not frontier.is_stopping:
+            await self._judge_walls(frontier)
+
+    async def _judge_walls(self, frontier: LocalFrontier) -> None:
+        from .walls import Walls  # Most runs are no refresh.
+
+        if not self.folder.previous.exists():
+            with self.store.transaction():
+                self.store.meta.awaits_walls = False
+            return
+        with self.folder.previous.reading() as old:
+            await Walls(self.store, old).judge(self._admission, partial(self._ask, frontier))
+        self._reader.notify()
+
+    async def _ask(self, frontier: LocalFrontier, urls: Sequence[str]) -> list[Response | Refusal]:
+        """Whether these URLs answer. They take their hosts' turns, and leave no record."""
+        from ..fetch.browser.resources import Resources
+
+        settings = replace(self.settings, render="never", handle=None)
+        async with open_stages(settings, self._fetcher, frontier, frontier.access) as stages:
+            resources, slots = (
+                Resources(settings, frontier, stages.fetcher),
+                asyncio.Semaphore(settings.concurrency),
+            )
+
+            async def ask(request: Request) -> Response | Refusal:
+                async with slots:
+                    return await resources.fetch(request, Claim(0, request, True, True), nullcontext)
+
+            serving = asyncio.create_task(resources.fetch_prerequisites())
+            try:
+                return await asyncio.gather(*(ask(Request(url, Kind.CHECK)) for url in urls))
+            finally:
+                serving.cancel()
 
     async def _crawl(self, loop: Callable[..., Awaitable[None]]) -> None:
         archive = await self._open_archive() if self.settings.warc else None
@@ -141,9 +166,12 @@ class Run:
             if self._leadership
             else nullcontext(self.part.around(local) if self.part else local)
         )
+        settings = self.settings
+        if settings.base_url or self.store.sites.are_on_loopback():  # The user's own pages need no sandbox.
+            settings = replace(settings, sandbox=False)
         titles = tuple({title_mark(*it) for it in self.store.sampling.titles_not_new()})
         try:
-            async with open_stages(self.settings, self._fetcher, local, local.access, titles) as stages:
+            async with open_stages(settings, self._fetcher, local, local.access, titles) as stages:
                 self._scraper = stages.scraper
                 async with shared as frontier:
                     await loop(frontier, *stages, self.settings.concurrency)
@@ -180,25 +208,6 @@ class Run:
         return LocalFrontier(
             store, settings, self._admission, self._blocklist, archive, previous, good_answers, self._reader
         )
-
-    def _warn_of_logouts(self) -> None:
-        if self._admission.scope.signed_in and (count := sum(1 for _ in redirects_to_login(self.store))):
-            log.warning(
-                "%s redirected to a page with a password field, so the login may have expired: "
-                "run again with fresh credentials and --retry-failed",
-                messages.count(count, "URL"),
-            )
-
-    def _warn_of_unhandled(self) -> None:
-        batches = self.store.records.batches(records.NOT_HANDLED, 5000) if self.settings.makes_items else ()
-        failed = (url.url for batch in batches for url, it in batch if not records.was_accepted(url, it))
-        if first := next(failed, None):
-            log.warning(
-                "%s failed and %s, such as %s: `export pages` has each cause",
-                messages.count(1 + sum(1 for _ in failed), "request"),
-                "reached no handler" if self.settings.handle else "gave no items",
-                first,
-            )
 
     def _run_out_of_time(self) -> None:
         self.is_out_of_time = True

@@ -18,6 +18,7 @@ from ..model import StateError, UsageError
 from ..parse.pool import check_options
 from ..policy import access, urls
 from ..results import export
+from ..scraping import source_hash
 from ..settings import Settings, stored
 from ..store.database import Store
 from ..store.folder import BusyError, StateFolder
@@ -59,7 +60,7 @@ async def open_run(targets: Sequence[Target], given: Mapping[str, Any]) -> Async
             _start_over(arguments, past, site, settings, to_store)
         store = stack.enter_context(Store.writing(folder.store))
         with store.transaction():
-            _store_settings(store, settings, to_store, past)
+            _store_settings(store, arguments, settings, to_store, past)
         recover(folder, store)
         cleanup = stack.enter_context(ExitStack())
         yield Run(arguments, settings, store, past.passwords, fetcher, leadership, part, cleanup)
@@ -174,12 +175,14 @@ def _start_over(
         meta = store.meta
         meta.id, meta.created_at, meta.active_at = os.urandom(8).hex(), time.time(), past.active_at
         meta.built_site, meta.is_refresh = list(built_site) if built_site else None, settings.refresh
+        has_previous = past.is_worth_keeping or folder.previous.exists()
+        meta.awaits_walls = settings.refresh and not settings.restart and has_previous
         meta.seeded_from_previous = bool(past.sources)
         meta.pending_seeds = [source.as_json() for source in [*arguments.sources, *past.sources]]
         store.hosts.save(
             [(store.hosts.id_of(name), it._replace(aside=None)) for name, it in past.troubled_hosts]
         )
-        _store_settings(store, settings, to_store, past)
+        _store_settings(store, arguments, settings, to_store, past)
     if past.is_worth_keeping:
         doing = "Refreshing" if settings.refresh else "Starting over"
         log.info("%s. The previous crawl is kept in %s", doing, folder.previous.path)
@@ -187,9 +190,14 @@ def _start_over(
         log.info("Its seeds are crawled as well as these. --restart would drop them.")
 
 
-def _store_settings(store: Store, settings: Settings, to_store: dict[str, Any], past: Past) -> None:
+def _store_settings(
+    store: Store, arguments: Arguments, settings: Settings, to_store: dict[str, Any], past: Past
+) -> None:
     store.meta.settings = to_store
     store.meta.used_secrets = bool(settings.header or settings.cookies or settings.login or past.passwords)
     store.meta.signed_in = settings.has_credentials or bool(past.passwords)
-    store.meta.used_script = settings.handle is not None
+    store.meta.used_script, store.meta.used_login = settings.handle is not None, settings.login is not None
+    store.meta.script_hash = source_hash(settings.handle) if settings.handle else None
+    inherited = set(past.configured).difference(arguments.given)
+    store.meta.configured = sorted(to_store.keys() & (arguments.configured | inherited))
     store.meta.used_proxy_password = "@" in (settings.proxy or "")

@@ -1,9 +1,20 @@
 """What a user's handler sees and yields, and running it. Handlers run between parsing and settling."""
 
-from collections.abc import Mapping
+import hashlib
+import inspect
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from ..model import UsageError
+
+
+def source_hash(handler: Callable[..., Any]) -> str | None:
+    """Of the file that defines it. None if there is no such file, as in a notebook."""
+    try:
+        return hashlib.sha256(Path(inspect.getfile(inspect.unwrap(handler))).read_bytes()).hexdigest()[:16]
+    except (OSError, TypeError):
+        return None
 
 
 def script_functions(given: Mapping[str, Any]) -> dict[str, Any]:

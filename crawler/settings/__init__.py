@@ -274,10 +274,13 @@ class Settings:
         return bool(self.content or self.content_selector or self.audit)
 
     @property
+    def judges_links(self) -> bool:
+        return self.audit or self.fail_on_broken or self.junit is not None
+
+    @property
     def checks_every_link(self) -> bool:
         """Then nofollow does not apply, since a reader may follow such a link too."""
-        gives_verdict = self.audit or self.fail_on_broken or self.junit is not None
-        return self.check_external or self.check_anchors or gives_verdict
+        return self.check_external or self.check_anchors or self.judges_links
 
     @property
     def checks_links(self) -> bool:

@@ -13,12 +13,15 @@ from . import DEFAULTS, FLAGS, Life, Settings, as_flags, read_settings
 log = logging.getLogger(__name__)
 
 
+def with_implied(given: Mapping[str, Any]) -> dict[str, Any]:
+    implied = {"sitemaps": True, "assets": True, "check_anchors": True} if given.get("audit") else {}
+    return {**implied, **given}
+
+
 def merge(
     given: Mapping[str, Any], stored: Mapping[str, Any], base_url: str | None
 ) -> tuple[Settings, dict[str, Any]]:
     """The settings of this run, and the part of them to store. A crawl of a folder has a `base_url`."""
-    if given.get("audit"):
-        given = {"sitemaps": True, "assets": True, "check_anchors": True, **given}
     inherited = {name: value for name, value in read_settings(stored).items() if name not in given}
     chosen = {**inherited, **given}
     settings = Settings.of(chosen)

@@ -113,7 +113,18 @@ class Store:
         return list(zip(runs, ends, strict=False))
 
     def is_finished(self) -> bool:
-        return self.is_settled() and self.db.execute("SELECT 1 FROM queue").fetchone() is None
+        return self.is_settled() and self._has_empty_queue() and not self.meta.awaits_walls
+
+    def has_run_its_course(self) -> bool:
+        """A host that is set aside may stay so for good, and must not keep a crawl from ending."""
+        return self.is_settled() and (self._has_empty_queue() or self.hosts.others_are_done())
+
+    def has_reached_page_limit(self) -> bool:
+        limit = self.meta.settings.get("max_pages")
+        return limit is not None and self.hosts.totals().pages >= limit
+
+    def _has_empty_queue(self) -> bool:
+        return self.db.execute("SELECT 1 FROM queue").fetchone() is None
 
     def is_settled(self) -> bool:
         """Nothing is in doubt or waits to be sampled, and no work on seeds, settings or parts is left."""

@@ -64,7 +64,7 @@ class StateFolder:
     def owns(self, path: Path) -> bool:
         """Whether writing this file would harm the crawl."""
         own = [self.blocklist, self._next, self._lock, self.journal, self.revisits, *self._files()]
-        return (self.exists() and path in own) or path in self.all_warc_files()
+        return (self.exists() and path in own and path != self.report) or path in self.all_warc_files()
 
     def warc_files(self) -> list[Path]:
         """This crawl's, in order."""
@@ -152,9 +152,9 @@ class StateFolder:
             leftover.unlink()
 
     def _files(self) -> list[Path]:
-        """One crawl's store and filter. The database comes before its log, which is useless alone."""
+        """One crawl's store, filter and report. The database comes before its log, which is useless alone."""
         logs = [self.store.with_name(self.store.name + suffix) for suffix in ("-wal", "-shm")]
-        return [path for path in (self.store, *logs, self.checkpoint) if path.exists()]
+        return [path for path in (self.store, *logs, self.checkpoint, self.report) if path.exists()]
 
     def _drop(self, crawl: "StateFolder") -> None:
         """Delete this crawl or the previous one. Its WARC files move to history/."""

@@ -1,4 +1,4 @@
-"""Where a signed-in crawl was sent to a login form."""
+"""Where a crawl met a login form in place of a page."""
 
 from collections.abc import Iterator
 
@@ -6,32 +6,66 @@ from ..model import Kind
 from ..policy import urls
 from . import records
 from .database import Store
+from .schema import TROUBLED
 
 _BATCH = 5000
+_FORMS = f"FROM records JOIN urls USING (id) WHERE ({TROUBLED}) AND has_password_field"
+_LEAST_ALIKE = 3  # One or two pages of a site may well ask for a password, as when it is to be changed.
 
 
 def redirects_to_login(store: Store, up_to: int | None = None) -> Iterator[int]:
     """The ids of the URLs whose redirects end at a page with a password field."""
-    forms = store.records.batches(records.WITH_PASSWORD_FIELD, _BATCH)
-    targets = {url.fingerprint for batch in forms for url, _ in batch}
+    targets = {fingerprint for (fingerprint,) in store.db.execute(f"SELECT fingerprint {_FORMS}")}
     passed = set(targets)
     while targets:  # One hop further back each time.
         sources = {
             url.fingerprint: url.id
             for batch in store.records.batches(records.REDIRECTS, _BATCH, up_to)
             for url, record in batch
-            if urls.fingerprint(record.redirect or "") in targets and url.fingerprint not in passed
+            if urls.fingerprint(record.redirect or "") in targets
+            and url.fingerprint not in passed
+            and not _is_respelled(url.url, record.redirect or "")
         }
         yield from sources.values()
         targets = set(sources)
         passed |= targets
 
 
+def forms_in_place(store: Store, up_to: int | None = None) -> list[int]:
+    """The ids of pages at several paths that all showed one login form, with no redirect."""
+    by_title: dict[str | None, dict[int, str]] = {}
+    query = f"SELECT title, id, url {_FORMS} AND redirect IS NULL AND sequence <= coalesce(?, sequence)"
+    for title, url_id, url in store.db.execute(query, (up_to,)):
+        by_title.setdefault(title, {})[url_id] = url.partition("?")[0]
+    alike = (pages for pages in by_title.values() if len(set(pages.values())) >= _LEAST_ALIKE)
+    return [url_id for pages in alike for url_id in pages]
+
+
+def seeds_sent_to_login(store: Store) -> list[int]:
+    """The ids of the seeds, if each was redirected to a login form. Otherwise none."""
+    is_read = f"SELECT 1 FROM records WHERE kind = {Kind.SEED} AND redirect IS NULL"
+    if not store.db.execute(f"SELECT 1 {_FORMS}").fetchone() or store.db.execute(is_read).fetchone():
+        return []
+    seeds = _seeds(store)
+    return seeds if set(redirects_to_login(store)).issuperset(seeds) else []
+
+
 def turned_away_every_seed(store: Store) -> bool:
     """Whether each was answered with 401, or sent to a login form."""
-    seeds = store.db.execute("SELECT id FROM urls WHERE kind = ?", (Kind.SEED,)).fetchall()
-    sent_away = set(redirects_to_login(store))
+    is_read = f"SELECT 1 FROM records WHERE kind = {Kind.SEED} AND redirect IS NULL AND status IS NOT 401"
+    if store.db.execute(is_read).fetchone():
+        return False
+    seeds, sent_away = _seeds(store), set(redirects_to_login(store))
     return bool(seeds) and all(
         url_id in sent_away or ((record := store.records.get(url_id)) is not None and record.status == 401)
-        for (url_id,) in seeds
+        for url_id in seeds
     )
+
+
+def _seeds(store: Store) -> list[int]:
+    return [url_id for (url_id,) in store.db.execute("SELECT id FROM urls WHERE kind = ?", (Kind.SEED,))]
+
+
+def _is_respelled(url: str, target: str) -> bool:
+    """As from http to https, or from /login to /login/. Such a redirect turns nobody away."""
+    return urls.target(url).rstrip("/") == urls.target(target).rstrip("/")

@@ -68,6 +68,10 @@ class Meta:
     """It was given credentials."""
     used_proxy_password = Key(False)
     used_script = Key(False)
+    used_login = Key(False)
+    script_hash = Key[str | None](None)
+    configured = Key[list[str]]([])
+    """The names of the stored settings that came from a --config file."""
     runs = Key[list[RunNote]]([])
     links_dropped = Key(False)
     """Some run had --no-links."""
@@ -89,6 +93,15 @@ class Meta:
     last_lift = Key(0)
     retried_up_to = Key(0)
     """The sequence number of the last record that the latest --retry-failed covers."""
+
+    # The verdict.
+    stopped_by = Key[str | None](None)
+    """Of the last run: "time" or "outage"."""
+    awaits_walls = Key(False)
+    """It is a refresh, and has yet to be compared with the previous crawl."""
+    walls = Key[list[list[Any]]]([])
+    """The gaps that that comparison found."""
+    is_all_walled = Key(False)
 
     # Progress.
     active_at = Key(0.0)

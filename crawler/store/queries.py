@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..model import Kind
+from ..model import Kind, Reason
+from ..policy import urls
 from .database import Store
-from .sampling import WAITING
+from .sampling import WAITING, is_sampled
 from .urls import PARENT_URL
 
 
@@ -73,8 +74,61 @@ def partly_read(store: Store) -> list[str]:
 
 
 def has_read_a_page(store: Store) -> bool:
-    query = f"SELECT 1 FROM records WHERE status BETWEEN 200 AND 299 AND kind IN ({Kind.PAGE}, {Kind.SEED})"
+    query = (
+        f"SELECT 1 FROM records JOIN urls USING (id) WHERE records.kind IN ({Kind.PAGE}, {Kind.SEED}) AND "
+        "(status BETWEEN 200 AND 299 OR status IN (SELECT value FROM json_each(request, '$.accept')))"
+    )
     return store.db.execute(query).fetchone() is not None
+
+
+def owns_a_seed(store: Store) -> bool:
+    """A part that owns none may well have nothing to do."""
+    query = "SELECT 1 FROM shared_seeds WHERE is_own"
+    return "part" not in store.meta.settings or store.db.execute(query).fetchone() is not None
+
+
+def has_unlinked_files_left(store: Store) -> bool:
+    meta = store.meta
+    return (
+        bool(meta.built_site and meta.runs and meta.runs[-1]["kept"].get("checks"))
+        and not meta.has_every_file
+    )
+
+
+def moved_seed(store: Store) -> tuple[str, str] | None:
+    """The first redirect that began at a seed and left its site: its URL and its target."""
+    query = (
+        "SELECT url, redirect FROM records JOIN urls USING (id) WHERE records.depth = 0 AND redirect NOT NULL"
+    )
+    hops = (hop for hop in store.db.execute(query) if hop[1].startswith(("http://", "https://")))
+    leaving = (hop for hop in hops if not store.sites.get(urls.origin(hop[1]).site))
+    return next(leaving, None)
+
+
+def first_url(store: Store) -> str | None:
+    return _first(store, "SELECT url FROM urls")
+
+
+def first_queued(store: Store, host: str | None = None) -> str | None:
+    on_host = f"WHERE host = {store.hosts.find(host)}" if host else ""
+    return _first(store, f"SELECT (SELECT url FROM urls WHERE urls.id = queue.id) FROM queue {on_host}")
+
+
+def first_skip(store: Store, reason: str, in_pattern: bool = False) -> str | None:
+    """`in_pattern` says whether to look among those of closed patterns, or among the others."""
+    skips = (skip for batch in store.skips.batches(100, reason) for skip in batch)
+    return next((skip.url for skip in skips if is_sampled(skip) == in_pattern), None)
+
+
+def private_pages(store: Store) -> int:
+    """How many URLs were wanted as pages, and not just to be checked, and are at non-public addresses."""
+    query = f"SELECT count(*) FROM skips WHERE reason = ? AND kind NOT IN ({Kind.CHECK}, {Kind.ASSET})"
+    return int(store.db.execute(query, (Reason.PRIVATE,)).fetchone()[0])
+
+
+def _first(store: Store, query: str) -> str | None:
+    row = store.db.execute(query).fetchone()
+    return row[0] if row else None
 
 
 def has_no_links(store: Store) -> bool:

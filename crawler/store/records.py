@@ -87,16 +87,11 @@ _PAGES = (
 )
 
 ANSWERED = "status IS NOT NULL"
-FAILED = "(error IS NOT NULL OR status = 429 OR status >= 500)"
-NOT_HANDLED = (
-    f"records.kind IN ({Kind.PAGE}, {Kind.SEED}) AND (error != '{Error.HANDLER}' "
-    "OR (error IS NULL AND status >= 400))"
-)
+FAILED = "(error IS NOT NULL OR status IN (408, 425, 429) OR status >= 500)"
 CUT = "truncated"
 DENIED = "status IN (401, 403, 407)"
 CHECKED = f"records.kind = {Kind.CHECK}"
 REDIRECTS = "redirect IS NOT NULL"
-WITH_PASSWORD_FIELD = "has_password_field"
 MOVED_SEEDS = "records.depth = 0 AND redirect IS NOT NULL"
 LINKED_PAGES = f"records.kind = {Kind.PAGE} AND records.depth > 0 AND status BETWEEN 200 AND 299"
 

@@ -44,6 +44,10 @@ _TALLY_SCRIPTS = (
     f"INSERT INTO tallies VALUES ('scripts', iif({{row}}.rendered, 'rendered', 'shell'), {{sign}}1, 0) "
     f"{_ADD_TO_TALLY};"
 )
+TROUBLED = (
+    "error NOT NULL OR truncated OR is_shell OR has_password_field OR (status >= 400 AND status != 404)"
+)
+"""A query that repeats this condition reads only such records."""
 _NEW, _OLD = {"row": "new", "sign": "+"}, {"row": "old", "sign": "-"}
 
 SCHEMA = f"""
@@ -90,6 +94,7 @@ CREATE TABLE records (
     is_shell INTEGER NOT NULL DEFAULT 0, rendered INTEGER NOT NULL DEFAULT 0,
     published TEXT, author TEXT, content_hash TEXT
 );
+CREATE INDEX records_troubled ON records (sequence) WHERE {TROUBLED};
 -- The bulky parts of a record, apart so that scans of records stay quick.
 CREATE TABLE links (sequence INTEGER PRIMARY KEY, fingerprints BLOB NOT NULL, kinds BLOB NOT NULL);
 CREATE TABLE extras (

@@ -91,7 +91,7 @@ def _contents(folder: StateFolder, store: Store, figures: dict[str, Any], limits
         "findings": findings,
         "changes": changes,
         "unchecked": audit.unchecked(),
-        "troubles": list(notes.troubles(store, figures, catalog)),
+        "troubles": list(notes.troubles(figures)),
         "cuts": list(notes.cuts(store, catalog, links, findings, changes)),
         "has_every_host": len(data["hosts"]) < limits.rows,
         "packed_data": document.packed_json(data),

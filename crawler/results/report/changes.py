@@ -23,8 +23,13 @@ class Changes:
                 sizes[it.change] += len(it.url) + len(summary)
         self.rows: list[Any] = [row for rows in kept.values() for row in rows]
         self.blind_spot = comparison.blind_spot
+        self._is_incomplete = bool(comparison.gaps)
 
     @property
     def summary(self) -> str:
         counts = ", ".join(f"{count:,} {name}" for name, count in sorted(self.totals.items()))
+        if self._is_incomplete:
+            return (
+                f"{counts or 'Nothing known to have changed'} since the previous crawl, but this one has gaps"
+            )
         return f"{counts or 'No change'} since the previous crawl"

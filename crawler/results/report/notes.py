@@ -3,13 +3,24 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ...messages import count
-from ...model import Error
+from ...messages import count, sentence
 from ...store.database import Store
+from ...verdict.gap import Code
 from .catalog import TYPES, Catalog
 from .changes import Changes
 from .findings import RuleFindings
 from .links import Links
+
+_VIEWS = {
+    Code.HANDLER_FAILED: "#/pages?status=handler",
+    Code.CUT_BODIES: "#/pages?mark=truncated",
+    Code.APP_SHELLS: "#/pages?mark=is_shell",
+    Code.UNFINISHED: "#/pages?type=queued",
+    Code.LOGIN_WALL: "#/pages?type=redirect",
+    **dict.fromkeys((Code.FAILED_PAGES, Code.REFUSED_PAGES, Code.FAILED_ASSETS), "#/pages?type=failed"),
+    **dict.fromkeys((Code.CLOSED_PATTERNS, Code.SPELLING), "#/skipped?reason=trap"),
+    **dict.fromkeys((Code.HOST_LIMIT, Code.KNOWN, Code.PRIVATE), "#/skipped"),
+}
 
 
 class Note(NamedTuple):
@@ -19,20 +30,9 @@ class Note(NamedTuple):
     """Of the view that has the details."""
 
 
-def troubles(store: Store, figures: Mapping[str, Any], catalog: Catalog) -> Iterator[Note]:
-    for it in figures["set_aside"][:3]:
-        yield Note(f"{it['host']} is set aside, with {it['queued']:,} queued: {it['cause']}", "#/crawl")
-    unhandled = figures["by_error"].get(Error.HANDLER, 0)
-    if store.meta.links_dropped and (failed := catalog.totals.get("failed", 0) - unhandled):
-        yield Note(f"{count(failed, 'URL')} failed to load.", "#/pages?type=failed")
-    if unhandled:
-        text = f"The script's handler failed on {count(unhandled, 'page')}: `--retry-failed` runs it again."
-        yield Note(text, "#/pages?status=handler")
-    if cut := figures["truncated"]:
-        yield Note(f"The body of {count(cut, 'URL')} was cut short.", "#/pages?mark=truncated")
-    if shells := store.counts("scripts").get("shell"):
-        text = f"{count(shells, 'page')} had scripts and hardly any text: `--render auto` runs the scripts."
-        yield Note(text, "#/pages?mark=is_shell")
+def troubles(figures: Mapping[str, Any]) -> Iterator[Note]:
+    for gap in figures["gaps"]:
+        yield Note(sentence(gap["hint"]), _VIEWS.get(gap["code"], "#/crawl"))
 
 
 def cuts(

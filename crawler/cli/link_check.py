@@ -1,8 +1,8 @@
-"""The verdict of a link check: for a terminal, for GitHub Actions, and as JUnit XML."""
+"""The result of a link check: for a terminal, for GitHub Actions, and as JUnit XML."""
 
 import os
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -15,35 +15,42 @@ from ..results import export, junit, links
 from ..settings import Settings
 from ..store import audit, survey
 from ..store.folder import StateFolder
+from ..verdict import Gap, find_gaps
 from . import terminal
 
 _LISTED_TARGETS = 500
 _LISTED_SOURCES = 20
-_ANNOTATIONS = 500
+_ANNOTATIONS = 10  # GitHub shows no more errors than this for one step.
 # The escapes of GitHub's workflow commands.
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
-def judge_links(folder: StateFolder, settings: Settings) -> int:
-    """List the broken links. Gives 3 if there are any, else 4 if some may have been missed, else 0."""
+def conclude(folder: StateFolder, settings: Settings, missed: Sequence[Gap]) -> bool:
+    """With --fail-on-broken, list the broken links. True if there are any."""
+    if settings.base_url:
+        warn_of_leaving_links(folder, settings.base_url)
+    if not settings.fail_on_broken:
+        return False
     with folder.reading() as store:
         links.require_graph(store)
         site = Site(store)
         broken = ((it.url, it.problem, _source(it)) for it in site.check.broken(with_places=True))
         ranking = audit.most_linked(store, broken, _LISTED_TARGETS, _LISTED_SOURCES)
-        missed, left_out = list(gaps.incomplete(store, settings)), list(gaps.left_out(site, settings))
+        left_out = list(gaps.left_out(site, settings))
         checked = _checked(site)
         if site.base_url and os.environ.get("GITHUB_ACTIONS") == "true":
             _annotate(islice(site.check.broken(with_places=True), _ANNOTATIONS), settings)
-    for line in ["", *_listing(ranking), *left_out, *(f"The check is incomplete. {it}" for it in missed)]:
+    for line in ["", *_listing(ranking), *left_out]:
         terminal.say(line)
     if ranking.links:
         command = f"crawler export broken --state {shlex.quote(str(folder.path))}"
         terminal.say(f"Found {messages.count(ranking.links, 'broken link')}. `{command}` has them all.")
-    elif not missed:
+    if missed:
+        terminal.say(f"The check is incomplete, since {missed[0].hint.partition(': ')[0]}.")
+    elif not ranking.links:
         terminal.say(f"No broken links among the {checked}.")
-    return 3 if ranking.links else 4 if missed else 0
+    return bool(ranking.links)
 
 
 def _checked(site: Site) -> str:
@@ -96,9 +103,17 @@ def warn_of_leaving_links(folder: StateFolder, base_url: str) -> None:
                 warnings.warn(f"{url} is outside --base-url {base_url}, and was not checked. It is in {page}")
 
 
-def write_junit(folder: StateFolder, settings: Settings, path: str) -> None:
+def write_junit(folder: StateFolder, settings: Settings, path: str, failure: str | None) -> None:
+    if failure:
+        write_unfinished_junit(path, failure)
+        return
     with folder.reading() as store, export.replacing(path) as out:
         junit.write(_cases(Site(store), settings), out)
+
+
+def write_unfinished_junit(path: str, cause: str) -> None:
+    with export.replacing(path) as out:
+        junit.write([junit.Case("unfinished", "incomplete", "error", cause)], out)
 
 
 def _cases(site: Site, settings: Settings) -> Iterator[junit.Case]:
@@ -107,9 +122,9 @@ def _cases(site: Site, settings: Settings) -> Iterator[junit.Case]:
     for link in site.check.broken(with_places=True):
         has_passed, file = False, link.file and _from_here(link.file)
         yield junit.Case(link.url, link.source or "the seeds", "failure", _message(link), file, link.line)
-    for sentence in gaps.incomplete(site.store, settings):
+    for gap in find_gaps(site.store):
         has_passed = False
-        yield junit.Case(sentence.partition(": ")[0], "incomplete", "error", sentence)
+        yield junit.Case(gap.code, "incomplete", "error", messages.sentence(gap.hint))
     for sentence in gaps.left_out(site, settings):
         yield junit.Case(sentence.partition(": ")[0], "not checked", "skipped", sentence)
     if has_passed:

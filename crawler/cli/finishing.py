@@ -1,0 +1,78 @@
+"""The end of a crawl on the command line: its files, its summary, its warnings and its exit status."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from ..results import export
+from ..run.ending import BROKEN_LINKS, FAILED, Ending
+from ..run.run import Run
+from ..settings import Settings
+from . import summary, terminal
+from .archives import cut_bodies
+from .hints import hints
+
+
+def withdraw_junit(settings: Settings) -> None:
+    """A run that is killed must not leave the last one's pass behind."""
+    if settings.junit and Path(settings.junit).is_file():
+        from .link_check import write_unfinished_junit
+
+        write_unfinished_junit(settings.junit, "The check did not run to its end.")
+
+
+def finish(run: Run, start: summary.Start, signal_number: int | None) -> int:
+    """Gives the exit status."""
+    settings, ending = run.settings, Ending(run.store, run.settings)
+    is_kept = _write_output(run, ending)
+    summary.say_summary(run, start, ending, signal_number)
+    is_whole = not signal_number and ending.status != FAILED
+    for warning in [*(hints(run.store, settings) if run.had_work and is_whole else ()), *ending.warnings]:
+        terminal.say(f"warning: {warning}")
+    for line in cut_bodies(run.folder, run.store, settings) if settings.warc else ():
+        terminal.say(line)
+    if is_kept:
+        terminal.say(
+            f"warning: {settings.output} was left as it was, since this run has no result to put there"
+        )
+    write_reports(run, is_quiet=settings.quiet or not is_whole)
+    if signal_number:
+        return 128 + signal_number
+    if ending.failure:
+        return terminal.fail(ending.failure.hint, ending.status)
+    if settings.checks_links:
+        from . import link_check  # Most runs check no links.
+
+        if link_check.conclude(run.folder, settings, ending.gaps):
+            return BROKEN_LINKS
+    return ending.status
+
+
+def write_reports(run: Run, is_quiet: bool = True, failure: str | None = None) -> None:
+    """However the run has ended."""
+    if run.settings.junit:
+        from .link_check import write_junit
+
+        write_junit(run.folder, run.settings, run.settings.junit, failure)
+    if run.settings.audit:
+        from .findings import conclude_audit  # The report is slow to load.
+
+        conclude_audit(run.folder, is_quiet)
+
+
+def _write_output(run: Run, ending: Ending) -> bool:
+    """True if an earlier file was kept instead."""
+    output, what = run.settings.output, "items" if run.settings.makes_items else "pages"
+    if output is None or (output == "-" and run.had_work):  # The rows have been streamed.
+        return False
+    if not ending.has_result and Path(output).is_file():
+        return True
+    # The file may be a pipe. The verdict on the crawl stands, whether or not it is read to the end.
+    with run.folder.reading() as store, suppress(BrokenPipeError):
+        if output == "-":
+            export.write(export.table(what, store), "jsonl", sys.stdout)
+            sys.stdout.flush()
+        else:
+            with export.replacing(output) as out:
+                export.write(export.table(what, store), export.format_of(output), out)
+    return False
