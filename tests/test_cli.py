@@ -138,7 +138,7 @@ def test_the_demo_and_the_latest_crawl(tmp_path):
     stats = json.loads(Command("stats", "--json").ends().out)
     assert (stats["by_status"], stats["skipped"]) == (
         {"200": 9, "301": 1, "404": 2},
-        {"robots": 1, "scope": 1},
+        {"excluded": 1, "scope": 1},
     )
     assert "404 Not Found" in Command("stats").ends().out
     assert (tmp_path / "crawls/demo/report.html").exists()

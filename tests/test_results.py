@@ -252,7 +252,7 @@ def test_an_archive_rotates_and_is_cut_back_to_the_last_commit(serve, crawl):
 
 
 def test_a_check_does_not_pass_on_pages_that_it_did_not_check(serve, crawl, crawls, tmp_path):
-    site = serve({"/": to("/a#gone", "/b"), ...: ""})
+    site = serve({"/": to("/a#gone", "/b"), "/a": "", "/b": ""})
     crawl(site.url, max_pages=2)
     flags = site.url, "--check-anchors", "--fail-on-broken"
     assert "without --check-anchors" in crawl.start(*flags).ends(4).err

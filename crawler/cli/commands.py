@@ -151,6 +151,7 @@ def demo(context: click.Context, state: str) -> int:
     site = Path(__file__).with_name("demo_site")
     terminal.say("Auditing a small site about Bloom filters, served from this machine.")
     given = {"state": state, "base_url": "http://demo.localhost/", "forget_settings": True, "audit": True}
+    given["exclude"] = ("/drafts/",)
     return run_crawl([str(site)], given)
 
 

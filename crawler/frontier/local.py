@@ -15,10 +15,9 @@ import asyncio
 import itertools
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..archive.warc import Archive
 from ..model import Claim, Entry, Kind, Outcome, Progress, Refusal
 from ..policy import urls
 from ..settings import Settings
@@ -27,7 +26,7 @@ from . import unlinked
 from .admission import Admission
 from .blocklist import Blocklist
 from .checks import Checks
-from .commit import Batch
+from .commit import Batch, Writer
 from .dispatch import Dispatcher
 from .doubts import Verifier
 from .host import Host
@@ -62,7 +61,7 @@ class LocalFrontier:
         settings: Settings,
         admission: Admission,
         blocklist: Blocklist,
-        archive: Archive | None,
+        writers: Sequence[Writer],
         previous: Previous | None,
         good_answers: GoodAnswers | None,
         reader: Reader,
@@ -70,7 +69,7 @@ class LocalFrontier:
         self._store, self._settings = store, settings
         self._admission, self._hosts = admission, admission.hosts
         self._blocklist, self._previous, self._reader = blocklist, previous, reader
-        self._batch = batch = Batch(store, settings, admission, [archive] if archive else [])
+        self._batch = batch = Batch(store, settings, admission, writers)
         robots = RobotsCache(store, settings, batch)
         self._checks = Checks(store, settings, blocklist, robots, batch.fruitless, good_answers)
         self.access = self._checks.access

@@ -65,7 +65,7 @@ class Revision:
         if not store.queue.has_retried():
             with store.transaction():
                 store.meta.retried_up_to = store.records.last_sequence()
-        denied = records.DENIED if self._admission.scope.signed_in else "false"
+        denied = records.HIDDEN if self._admission.scope.signed_in else "false"
         condition = f"({records.FAILED} OR {records.CUT} OR {denied})"
         for failed in store.records.batches(condition, _BATCH, store.meta.retried_up_to):
             with store.transaction():

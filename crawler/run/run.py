@@ -16,6 +16,7 @@ from ..frontier import unlinked
 from ..frontier.admission import Admission
 from ..frontier.blocklist import Blocklist
 from ..frontier.checkpoint import LocalSeen
+from ..frontier.commit import Writer
 from ..frontier.local import LocalFrontier
 from ..frontier.protocol import Frontier
 from ..frontier.reader import Reader
@@ -26,6 +27,7 @@ from ..model import Claim, Kind, Page, Progress, Refusal, Request, Response
 from ..policy.novelty import title_mark
 from ..settings import Settings
 from ..stages import open_stages
+from ..store.cookies import CookieWriter
 from ..store.database import Store
 from ..store.meta import RunNote
 from .arguments import Arguments
@@ -157,12 +159,14 @@ class Run:
                 serving.cancel()
 
     async def _crawl(self, loop: Callable[..., Awaitable[None]]) -> None:
-        archive = await self._open_archive() if self.settings.warc else None
-        self._frontier = local = self._open_frontier(archive)
+        writers: list[Writer] = [await self._open_archive()] if self.settings.warc else []
+        if jar := self._fetcher.credentials.shareable_cookies:
+            writers.append(CookieWriter(self.store.db, jar.feed()))
+        self._frontier = local = self._open_frontier(writers)
         if self._is_stopping:
             local.stop()
         shared: AbstractAsyncContextManager[Frontier] = (
-            self._leadership.lead(local, self.store, self.settings)
+            self._leadership.lead(local, self.store, self.settings, jar)
             if self._leadership
             else nullcontext(self.part.around(local) if self.part else local)
         )
@@ -189,7 +193,7 @@ class Run:
         self._fetcher.packer = archive.packer
         return archive
 
-    def _open_frontier(self, archive: Archive | None) -> LocalFrontier:
+    def _open_frontier(self, writers: list[Writer]) -> LocalFrontier:
         folder, store, settings = self.folder, self.store, self.settings
         previous = None
         # An archive needs every body, so with --warc no request is conditional.
@@ -206,7 +210,7 @@ class Run:
             ]
             store.meta.links_dropped |= not settings.links
         return LocalFrontier(
-            store, settings, self._admission, self._blocklist, archive, previous, good_answers, self._reader
+            store, settings, self._admission, self._blocklist, writers, previous, good_answers, self._reader
         )
 
     def _run_out_of_time(self) -> None:

@@ -4,7 +4,7 @@ A column that an older format lacks comes last in its table, where `migrations.p
 """
 
 from ..model import PAGE_KINDS
-from . import sampling
+from . import cookies, sampling
 from .files import APPLICATION_ID
 
 FORMAT_VERSION = 3
@@ -132,6 +132,7 @@ CREATE TABLE sketches (id INTEGER PRIMARY KEY, original INTEGER, sketch BLOB NOT
 CREATE TABLE bands (band INTEGER PRIMARY KEY, id INTEGER NOT NULL);
 
 {sampling.TABLES}
+{cookies.TABLES}
 -- Parts. `outbound` has the links to other parts' hosts, and `referrers` those parts' URLs that lead here.
 CREATE TABLE outbound (
     part INTEGER NOT NULL, sequence INTEGER NOT NULL, fingerprint INTEGER NOT NULL, url TEXT NOT NULL,
