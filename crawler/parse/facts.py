@@ -181,12 +181,13 @@ class Parser:
         from . import outline
 
         options = self._options
-        noted = outline.read(tree, head, job, hrefs.assets, resolver) if options.audit else Markup()
+        if options.audit or job.kind == Kind.MADE_UP:
+            noted = outline.read(tree, head, job, hrefs.assets, resolver)
+        else:
+            noted = Markup() if options.folder_site else outline.summary(tree, head, job.url)
         if target := markup.refresh_target(tree, job, resolver):
             noted["refresh"] = target
-        href = (
-            None if options.has_script else head.hrefs.canonical or header_links.read(job.headers).canonical
-        )
+        href = None if options.has_script else markup.canonical_href(tree, job)
         link = markup.canonical_link(href, job, resolver, options.folder_site)
         if link and not any(it[1] == link[1] for it in found):
             found.append(link)
