@@ -10,15 +10,19 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 from driving import program
 from fastwarc.warc import ArchiveIterator, WarcRecordType
 from redis_servers import Server
 from selectolax.lexbor import LexborHTMLParser
-from sites import Answer, first, moved, plain, to, until
+from sites import Answer, Raw, first, moved, plain, to, until
 
 import crawler
+from crawler.model import Format
+from crawler.parse.facts import Parser
+from crawler.parse.jobs import Job, Options
 from crawler.parse.places import without_places
 from crawler.policy import urls
 
@@ -271,7 +275,173 @@ def test_each_bad_page_ends_as_a_record(serve, crawl, caplog):
     assert pages["/huge"].truncated
     assert "/behind" in pages
     assert sum(path.startswith("/n/") for path in site.paths) <= 200
-    assert re.search(r"/refused came out empty.*/private\.js \(robots\.txt", caplog.text)
+    assert {path for path, page in pages.items() if page.truncated} == {
+        "/greedy",
+        "/waits",
+        "/huge",
+        "/refused",
+    }
+    assert "not settled" in pages["/waits"].error_detail
+    assert re.search(r"came out empty.*/private\.js \(robots\.txt", pages["/refused"].error_detail)
+    assert pages["/refused"].error_detail in caplog.text
+
+
+def test_an_incomplete_page_says_so_and_is_still_handled(serve, crawl):
+    def handle(response):
+        yield {"path": urls.target(response.url)}
+
+    site = serve(
+        {
+            "/throws": "<div id=root></div>" + runs("throw 1"),
+            "/no-data": TEXT + runs("fetch('/down')"),
+            "/too-much": TEXT + runs("fetch('/large')"),
+            "/short": "<p>Thanks!</p><script src=/gone.js></script>",
+            "/moves": runs("location = '/short'"),
+            "/down": Answer(status=500),
+            "/large": plain("x" * 200_000),
+        }
+    )
+    paths = ["/throws", "/no-data", "/too-much", "/short", "/moves"]
+    seeds = [site.url + path for path in paths]
+    seeds.append(crawler.Request(f"{site.url}/short?again", wait_for=".price"))
+    site.pages["/short?again"] = TEXT
+
+    async def scrape(**settings):
+        settings |= {"render": "always", "retries": 0, "max_bytes": "100kB", "timeout": 3}
+        return [item["path"] async for item in crawler.scrape(seeds, handle, state=crawl.state, **settings)]
+
+    assert sorted(asyncio.run(scrape())) == sorted([*paths, "/short?again"])
+    assert {path: page.error_detail for path, page in crawl.pages.items() if page.truncated} == {
+        "/throws": "the rendered page came out empty",
+        "/no-data": f"the rendered page did not get {site.url}/down (it answered 500)",
+        "/too-much": f"the rendered page did not get {site.url}/large (it was cut short (see --max-bytes))",
+        "/short?again": "the rendered page has no match for .price, which was waited for",
+    }
+
+
+@pytest.mark.parametrize(("charset", "word"), [("shift_jis", "山川"), ("windows-1251", "Новости")])
+def test_a_legacy_encoding_reaches_scripts_styles_frames_and_queries(serve, crawl, charset, word):
+    def legacy(text, media="text/html"):
+        return Answer(text.encode(charset), type=media)
+
+    source = f"""onload = () => {{
+        const styled = getComputedStyle(document.body, ':after').content.slice(1, -1);
+        document.title = ['{word}', styled, frames[0].document.body.innerText, '\\u{{1F600}}'].join(' ');
+        const request = new XMLHttpRequest(); request.open('GET', '/data?q={word}'); request.send();
+    }}"""
+    markup = f"<meta charset={charset}><link rel=stylesheet href=/a.css><script src=/a.js></script>"
+    site = serve(
+        {
+            "/": legacy(f"{markup}<iframe src=/frame></iframe><a href='/find?q={word}'>to</a>"),
+            "/a.js": legacy(source, "text/javascript"),
+            "/a.css": legacy(f"body:after {{ content: '{word}' }}", "text/css"),
+            "/frame": legacy(word),
+            ...: "Found",
+        }
+    )
+    assert crawl(site.url, render="always")["/"].title == f"{word} {word} {word} \U0001f600"
+    query = quote(word, encoding=charset)
+    assert {path for path in site.paths if "?" in path} == {f"/data?q={query}", f"/find?q={query}"}
+
+
+def test_what_would_never_end_holds_no_page(serve, crawl):
+    def policy(value):
+        return Answer(f"<title>Inert</title>{TEXT}{runs(ran)}", headers={"Content-Security-Policy": value})
+
+    ran = "document.title = 'Ran'"
+    sources = {
+        "/registers": f"navigator.serviceWorker.register('/sw.js').then(it => it.update()).then(() => {ran})",
+        "/preloads": f"const image = new Image(); image.onload = () => {ran}; image.src = '/logo.png'",
+        "/locks": f"navigator.locks.request('session', () => {ran})",
+        "/ready": f"navigator.serviceWorker.ready.then(it => it.active.postMessage({ran}))",
+    }
+    site = serve(
+        {
+            **{path: runs(source) for path, source in sources.items()},
+            "/sandbox": policy("img-src *; Sandbox allow-forms, default-src * 'unsafe-inline'"),
+            "/allowed": policy("sandbox allow-forms allow-scripts"),
+        }
+    )
+    pages = crawl(*(site.url + path for path in (*sources, "/sandbox", "/allowed")), render="always")
+    assert titles(pages) == {**dict.fromkeys(sources, "Ran"), "/sandbox": "Inert", "/allowed": "Ran"}
+    assert not any(page.error or page.truncated for page in pages.values())
+    assert "/sw.js" not in site.paths
+
+
+def test_a_page_gets_the_start_of_an_endless_event_stream(serve, crawl):
+    source = """(async () => { for (;;) {
+        const pieces = (await fetch('/live')).body.pipeThrough(new TextDecoderStream());
+        for await (const piece of pieces) document.title = piece;
+    } })()"""
+    stream = Raw([b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\ndata: news\n\n", 30])
+    site = serve({"/": TEXT + runs(source), "/live": stream})
+    page = crawl(site.url, render="always", timeout=20)["/"]
+    assert (page.title, page.truncated, site.paths["/live"]) == ("data: news", False, 1)
+
+
+APP_SCRIPT = "<script src=/main.js></script>"
+
+
+@pytest.mark.parametrize(
+    ("markup", "is_shell"),
+    [
+        (f"<div id=root></div><noscript><a href=/help>Help</a></noscript>{APP_SCRIPT}", True),
+        (f"<nav><a href=/>Shop</a></nav><app-root>Loading...</app-root>{APP_SCRIPT}", True),
+        (f"<div id=app><img src=logo.png><p>加载中…</p></div>{APP_SCRIPT}", True),
+        (f"<div id=app><h1>{{{{ title }}}}</h1><input></div>{APP_SCRIPT}", True),
+        (f"<div id=swagger-ui></div>Please enable JavaScript.{APP_SCRIPT}", True),
+        ("<h1>Shop</h1><ul id=goods></ul>" + runs("fetch('/goods').then(it => goods.append(it))"), True),
+        (f"<h1>Thanks!</h1><p>We will write soon.</p><div id=modal-root></div>{APP_SCRIPT}", False),
+        ("<div id=app></div><script async src=https://www.googletagmanager.com/gtag/js></script>", False),
+        (f"<div id=app><form><input type=password></form></div>{APP_SCRIPT}", False),
+        ("<input><div id=error></div>" + runs("fetch('/login').catch(it => error.append(it))"), False),
+        (f"<main><img src=1.jpg></main>{APP_SCRIPT}", False),
+        (f"<div id=app><img src=1.jpg><img src=2.jpg></div>{APP_SCRIPT}", False),
+        (f"<h1>Coming soon...</h1>{APP_SCRIPT}", False),
+        (f"<div id=root><canvas></canvas></div>{APP_SCRIPT}", False),
+        (f"<div id=app><template shadowrootmode=open>Hello</template></div>{APP_SCRIPT}", False),
+        ("<meta http-equiv=Refresh content='0; URL=/new'>" + runs("location = '/new'"), False),
+    ],
+)
+def test_an_app_shell_is_told_from_a_short_page(markup, is_shell):
+    job = Job("http://a.test/", Format.HTML, {"content-type": "text/html"}, markup.encode())
+    facts = Parser(Options()).parse(job)
+    assert (facts.has_little_text, facts.is_shell) == (True, is_shell)
+
+
+def test_auto_renders_each_short_page_with_scripts(serve, crawl):
+    site = serve({"/": to("/1", "/2"), ...: f"<h1>Short</h1>{APP_SCRIPT}", "/main.js": code("")})
+    assert {path for path, page in crawl(site.url, render="auto").items() if page.rendered} == {"/1", "/2"}
+
+
+def test_the_next_browser_is_tried_if_one_cannot_start(serve, crawl, browser, monkeypatch):
+    monkeypatch.setattr("crawler.fetch.browser.program._NAMES", ("false", browser))
+    assert titles(crawl(serve(app(1)).url, render="auto")) == titles_of_app(1)
+
+
+def test_without_its_sandbox_the_browser_renders_only_what_is_trusted(serve, crawls, browser):
+    path = wrapped(browser, "'--no-sandbox' in flags or sys.exit('No usable sandbox!')")
+    site = serve(app(1))
+    stranger = site.url.replace(site.host, "shop.test")
+    settings = {"render": "auto", "browser": path, "resolve": f"shop.test:{site.host}", "delay": 0}
+    with pytest.raises(crawler.UsageError, match="--no-sandbox"):
+        crawls("stranger")(stranger, **settings)
+    assert "/app.js" not in site.paths
+    assert titles(crawls("stranger")(browser=path, sandbox=False)) == titles_of_app(1)
+    assert titles(crawls("own")(site.url, **settings)) == titles_of_app(1)
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="only root can change the user")
+def test_root_starts_the_browser_as_nobody(serve, crawl):
+    def note_users(visit):
+        listing = ["ps", "-ww", "-o", "uid=,args=", "--ppid", str(os.getpid())]
+        lines = subprocess.run(listing, capture_output=True, text=True, check=True).stdout.splitlines()
+        return plain(" ".join(line.split()[0] for line in lines if "--remote-debugging-pipe" in line))
+
+    source = "fetch('/users').then(it => it.text()).then(it => document.title = it)"
+    assert titles(crawl(serve({"/": runs(source), "/users": note_users}).url, render="auto")) == {
+        "/": "65534"
+    }
 
 
 def test_a_crashed_tab_and_a_dead_browser_cost_no_other_page(serve, crawl, browser):

@@ -131,7 +131,7 @@ _tabs = click.option("--tabs", default=2, show_default=True)
 @_runs
 def rendering(app: Path | None, pages: int, browser: str | None, tabs: int, runs: int) -> None:
     """A single-page app, beside Crawlee's PlaywrightCrawler with the same browser."""
-    path = find(browser)
+    path = find(browser)[0]
     with scratch() as folder, _serving(app or _generate_app(folder, pages)) as seed:
         flags = ["--render", "auto", "--browser", path, "--tabs", tabs]
         pairs = [(_crawlee(seed, path, tabs), _crawl(seed, *flags)) for _ in range(runs)]

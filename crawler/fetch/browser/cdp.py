@@ -8,7 +8,7 @@ import itertools
 import json
 import os
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, cast
 
@@ -16,7 +16,7 @@ Message = dict[str, Any]
 Listener = Callable[[str, Message], None]
 """Takes an event's name and its parameters."""
 
-_KEPT_STDERR = 2000
+_KEPT_STDERR = 8000
 
 
 class CommandError(Exception):
@@ -40,10 +40,10 @@ class Connection(asyncio.SubprocessProtocol):
         self._exited = asyncio.Event()
 
     @classmethod
-    async def start(cls, command: Sequence[str]) -> "Connection":
+    async def start(cls, command: Sequence[str], environment: Mapping[str, str]) -> "Connection":
         # A session of its own keeps Ctrl-C from the browser, and lets all of its processes be ended at once.
         loop = asyncio.get_running_loop()
-        return (await loop.subprocess_exec(cls, *command, start_new_session=True))[1]
+        return (await loop.subprocess_exec(cls, *command, env=dict(environment), start_new_session=True))[1]
 
     async def call(self, method: str, session: str | None = None, /, **parameters: Any) -> Message:
         if not self.is_open:
@@ -76,6 +76,7 @@ class Connection(asyncio.SubprocessProtocol):
         self.is_open = False
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._transport.get_pid(), signal.SIGKILL)
+        self._input.close()  # This ends it too, should root lack the right to signal another user's process.
         for result in self._calls.values():
             if not result.done():
                 result.set_exception(BrowserGoneError())

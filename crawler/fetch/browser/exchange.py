@@ -1,10 +1,11 @@
 """From the browser's requests to ours, and from our responses to the browser's. Nothing here does I/O."""
 
+import re
 from base64 import b64decode, b64encode
 from collections.abc import Collection
 from enum import Enum, auto
 
-from w3lib.encoding import html_to_unicode
+from w3lib.encoding import html_to_unicode, resolve_encoding
 
 from ...model import Headers, Kind, Request, Response
 from ...policy import formats, headers, urls
@@ -28,6 +29,20 @@ _KEPT_FROM_THE_BROWSER = (
         "origin-agent-cluster",
     ),
     *("critical-ch", "report-to", "reporting-endpoints", "nel"),
+)
+# By Python's name, the Encoding Standard's, for each legacy encoding that URLs' queries are written in.
+_CHARSETS = {
+    resolve_encoding(name): name
+    for name in (
+        *("gbk", "gb18030", "big5", "euc-jp", "iso-2022-jp", "shift_jis", "euc-kr"),
+        *("ibm866", "koi8-r", "koi8-u", "macintosh", "x-mac-cyrillic"),
+        *(f"iso-8859-{part}" for part in (2, 3, 4, 5, 6, 7, 8, 10, 13, 14, 15, 16)),
+        *(f"windows-{page}" for page in (874, *range(1250, 1259))),
+    )
+}
+_POLICY = "content-security-policy"
+_SANDBOX_WITHOUT_SCRIPTS = re.compile(
+    r"(?:^|[;,\n])\s*sandbox(?![\w-])(?![^;,\n]*allow-scripts)", re.IGNORECASE
 )
 
 
@@ -89,18 +104,24 @@ def answer(response: Response, is_shared: bool = False) -> Message:
     return _fulfilment(response.status or 200, kept, response.body)
 
 
-def document(response: Response) -> Message:
-    """In UTF-8, so that the browser reads the same text as the parser, and makes no guess of its own."""
+def document(response: Response, encoding: str) -> Message:
+    """In the encoding that the parser found, which the page's scripts, styles, frames and queries inherit."""
+    response = response._replace(status=200, headers=_with_our_script_allowed(response.headers))
+    if charset := _charset(encoding):
+        return answer(_with_body(response, response.body, charset))
     # w3lib 2.6.0 panics on a body that ends in "<meta".
     _, text = html_to_unicode(headers.content_type(response.headers), response.body + b"\n")
-    return answer(as_utf8(response._replace(status=200), text.removesuffix("\n").encode(errors="replace")))
+    return answer(_with_body(response, text.removesuffix("\n").encode(errors="replace"), "utf-8"))
 
 
-def as_utf8(response: Response, body: bytes) -> Response:
-    media = formats.media_type(headers.content_type(response.headers)) or "text/html"
-    return response._replace(
-        headers={**response.headers, "content-type": f"{media}; charset=utf-8"}, body=body
-    )
+def rendered(response: Response, body: bytes, encoding: str) -> Response:
+    """The body is in UTF-8, since scripts may write any character. `decoding.html_text` reads `original`."""
+    charset = _charset(encoding)
+    return _with_body(response, body, f"utf-8; original={charset}" if charset else "utf-8")
+
+
+def is_event_stream(response: Response) -> bool:
+    return formats.media_type(headers.content_type(response.headers)) == "text/event-stream"
 
 
 def preflight(paused: Message) -> Message:
@@ -118,6 +139,23 @@ def preflight(paused: Message) -> Message:
 def no_content() -> Message:
     """To a navigation, this means that the frame keeps its document."""
     return _fulfilment(204, {}, b"")
+
+
+def _charset(encoding: str) -> str | None:
+    return _CHARSETS.get(resolve_encoding(encoding))
+
+
+def _with_body(response: Response, body: bytes, charset: str) -> Response:
+    media = formats.media_type(headers.content_type(response.headers)) or "text/html"
+    return response._replace(
+        headers={**response.headers, "content-type": f"{media}; charset={charset}"}, body=body
+    )
+
+
+def _with_our_script_allowed(received: Headers) -> Headers:
+    """A sandbox would stop the timers of page.js too, so another policy stops the page's own scripts."""
+    policy, count = _SANDBOX_WITHOUT_SCRIPTS.subn(r"\g<0> allow-scripts", received.get(_POLICY, ""))
+    return {**received, _POLICY: f"{policy}\nscript-src 'none'"} if count else received
 
 
 def _fulfilment(status: int, kept: Headers, body: bytes) -> Message:

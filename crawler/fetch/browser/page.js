@@ -1,6 +1,6 @@
-// Runs in each document before the page's own scripts. It notes the work that they leave pending, keeps the
+// Called in each document before the page's own scripts. It notes the work that they leave pending, keeps the
 // document from being replaced, and gives tab.py the three functions at the end.
-(() => {
+(loadsImages) => {
   if (window === top && location.href === "about:blank") return;
 
   const SHORT_TIMER = 1000; // A longer timer is waited for only while the page is blank.
@@ -62,10 +62,13 @@
   });
   for (const name of ["clearTimeout", "clearInterval"]) after(window, name, (_, [id]) => timers.delete(id));
   for (const name of ["requestAnimationFrame", "requestIdleCallback"]) after(window, name, () => (wantsFrame = true));
-  after(IDBFactory.prototype, "open", () => {
-    hasSlowWork = true;
-    expect({}, 100);
-  });
+  for (const [owner, name] of [[IDBFactory, "open"], [window.LockManager, "request"], [window.CacheStorage, "open"]]) {
+    if (!owner) continue; // Some exist only on secure pages.
+    after(owner.prototype, name, () => {
+      hasSlowWork = true;
+      expect({}, 100);
+    });
+  }
   window.Worker = new Proxy(Worker, {
     construct(...args) {
       hasSlowWork = true;
@@ -104,8 +107,30 @@
   };
   addEventListener("submit", (event) => event.preventDefault(), true);
   HTMLFormElement.prototype.submit = History.prototype.back = History.prototype.go = window.close = () => {};
-  // A service worker would outlive the page, and answer the next one's requests.
-  if (window.ServiceWorkerContainer) ServiceWorkerContainer.prototype.register = () => new Promise(() => {});
+
+  // A service worker would outlive the page, and answer the next one's requests. Some apps wait for theirs
+  // before they start, so they are given one that does nothing.
+  if (window.ServiceWorkerContainer) {
+    const nothing = async () => null;
+    const active = Object.assign(new EventTarget(), { state: "activated", scriptURL: "", postMessage() {} });
+    const registration = Object.assign(new EventTarget(), {
+      ...{ active, installing: null, waiting: null, scope: `${location.origin}/` },
+      ...{ update: async () => registration, unregister: async () => true, showNotification: nothing },
+      pushManager: { getSubscription: nothing, permissionState: async () => "denied" },
+    });
+    ServiceWorkerContainer.prototype.register = async () => registration;
+    Object.defineProperty(ServiceWorkerContainer.prototype, "ready", { get: async () => registration });
+  }
+
+  // An image that is not fetched has no events, and some apps preload theirs before they start.
+  if (!loadsImages) {
+    const source = Object.getOwnPropertyDescriptor(HTMLImageElement.prototype, "src");
+    after(source, "set", (_, __, image) => {
+      expect(setTimeout(() => image.isConnected || image.dispatchEvent(new Event("load"))), 0);
+    });
+    Object.defineProperty(HTMLImageElement.prototype, "src", source);
+    HTMLImageElement.prototype.decode = async () => {};
+  }
 
   // What tab.py calls.
 
@@ -161,7 +186,7 @@
 
   // One round: to each element that waits to be seen, and then to the end. False if nothing would notice.
   let scrolledAt = -1;
-  async function scroll(loadsImages) {
+  async function scroll() {
     if (scrolledAt === changes) return false;
     // The browser keeps the end in view as the page grows above it, so the end must be left to be met again.
     if (scrolledAt >= 0 && moveTo((box) => box.scrollTop - 2 * box.clientHeight)) await frame().then(idle);
@@ -196,4 +221,4 @@
   }
 
   Object.defineProperty(window, "__crawler", { value: Object.freeze({ settle, scroll, snapshot }) });
-})();
+}

@@ -4,7 +4,8 @@
 
 Invariants:
 - A page's document is fetched once, by the engine. The archive has it as it came.
-- A page that could not be rendered has an error, or stays in the queue. It is never recorded as if whole.
+- A page that could not be rendered has an error, or stays in the queue. One that is known to be incomplete is
+  marked as cut, with the cause. Neither is recorded as if whole.
 """
 
 import asyncio
@@ -30,6 +31,7 @@ Parse = Callable[[Request, Response], Awaitable[Facts]]
 
 _STOP_CHECK = 0.2
 _NAMED = 3
+_LACKS_ITS_DATA = "the rendered page did not get"
 
 
 class Renderer:
@@ -43,7 +45,7 @@ class Renderer:
         self._sampling: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._deadlines: set[asyncio.Timeout] = set()
         self._stop_at: float | None = None
-        self._incomplete = Warnings("rendered pages that may be incomplete")
+        self._incomplete = Warnings("rendered pages that are incomplete")
 
     async def open(self, stack: AsyncExitStack) -> None:
         """Raises UsageError if rendering is on and there is no browser. Under auto it starts when needed."""
@@ -69,15 +71,20 @@ class Renderer:
         if not self._is_candidate(claim.request, fetched):
             return fetched
         if not requests.is_repeatable(claim.request):  # It must not be sent again, so the stop waits for it.
-            return await self._choose(claim, fetched)
+            return self._noted(claim, await self._choose(claim, fetched))
         with suppress(TimeoutError):
             async with asyncio.timeout_at(self._stop_at) as deadline:
                 self._deadlines.add(deadline)
                 try:
-                    return await self._choose(claim, fetched)
+                    return self._noted(claim, await self._choose(claim, fetched))
                 finally:
                     self._deadlines.remove(deadline)
         return None
+
+    def _noted(self, claim: Claim, page: Outcome) -> Outcome:
+        if page.facts.rendered and page.facts.cut and page.facts.remark:
+            self._incomplete.warn(f"{claim.request.url}: {page.facts.remark}")
+        return page
 
     def _is_candidate(self, request: Request, fetched: Outcome) -> bool:
         response, facts, _ = fetched
@@ -99,7 +106,7 @@ class Renderer:
         return mode == "always" or request.wait_for is not None or "#" in request.url
 
     async def _choose(self, claim: Claim, fetched: Outcome) -> Outcome:
-        if not (self._is_demanded(claim.request) or fetched.facts.is_shell or fetched.facts.has_little_text):
+        if not (self._is_demanded(claim.request) or fetched.facts.has_little_text):
             pattern = self._patterns.of(claim.request.url, fetched.facts)
             async with pattern.sampling:
                 if not pattern.is_rendered:
@@ -128,48 +135,58 @@ class Renderer:
             # A handler may be after any word, such as a price.
             least = 1 if settings.handle else sampling.MIN_TEXT_GAINED
             has_gained = sampling.text_gained(before.content or "", after.content or "") >= least
+        if not has_gained and (rendered.facts.remark or "").startswith(_LACKS_ITS_DATA):
+            self._patterns.judge(pattern, None)  # It says nothing of the pages that do get their data.
+            return rendered
         self._patterns.judge(pattern, has_gained)
         return rendered if has_gained else fetched
 
     async def _render(self, claim: Claim, fetched: Outcome) -> Outcome:
         request, (response, facts, _) = claim.request, fetched
         try:
-            snapshot = await self._browser.render(claim, response)
+            snapshot = await self._browser.render(claim, exchange.document(response, facts.encoding))
         except PageError as error:  # The links of its document are still followed.
             return Outcome(response._replace(digest=None), facts._replace(failure=plain(error)))
         body, limit = snapshot.html.encode(errors="replace"), self._settings.max_bytes
-        response = exchange.as_utf8(response, body[:limit])
+        response = exchange.rendered(response, body[:limit], facts.encoding)
         response = response._replace(digest=mmh3.mmh3_x64_128_stupledigest(response.body)[0])
         facts = await self._parse(*_as_seen(request, response, snapshot))
-        facts = facts._replace(rendered=True, cut=facts.cut or len(body) > limit)
+        facts = facts._replace(rendered=True)
         # A script that has set the title has got somewhere, whatever it still lacks.
-        if facts.title == fetched.facts.title and (needed := _needed(request.url, facts, snapshot)):
+        has_same_title = facts.title == fetched.facts.title
+        if has_same_title and (needed := _needed(request.url, facts, snapshot)):
             detail = plain(f"{needed.url[:200]} was not loaded: {needed.cause}")
             return Outcome(response._replace(error=Error.RESOURCE, detail=detail, digest=None), facts)
-        if lack := _lack(request.url, facts, snapshot, request.wait_for or self._settings.wait_for):
-            self._incomplete.warn(plain(f"{request.url} {lack}"))
+        selector = request.wait_for or self._settings.wait_for
+        lack = _lack(request.url, facts, snapshot, selector, has_same_title)
+        if lack := "the rendered page is over --max-bytes" if len(body) > limit else lack:
+            facts = facts._replace(cut=True, remark=plain(lack))
         return Outcome(response, facts)
 
 
 def _needed(url: str, facts: Facts, snapshot: Snapshot) -> Missing | None:
     """What could yet be fetched, and for want of which the page is empty."""
     for missing in (it for it in snapshot.missing if it.may_pass):
-        if snapshot.is_blank or (facts.is_shell and _is_own(url, missing) and not missing.is_pending):
+        if snapshot.is_blank or (facts.has_little_text and _is_own(url, missing) and not missing.is_pending):
             return missing
     return None
 
 
-def _lack(url: str, facts: Facts, snapshot: Snapshot, selector: str | None) -> str | None:
-    """Why the page may not be all there. Most pages go without some tracker or other, and are whole."""
+def _lack(
+    url: str, facts: Facts, snapshot: Snapshot, selector: str | None, has_same_title: bool
+) -> str | None:
+    """Why the page is not all there. Most pages go without some tracker or other, and are whole."""
     missing = [it for it in snapshot.missing if not it.is_pending]
-    if missing and (facts.is_shell or snapshot.is_blank):
-        return f"came out empty, or nearly. It did not get {_listed(missing)}"
-    if failed := [it for it in missing if it.may_pass and _is_own(url, it)]:
-        return f"may be incomplete. It did not get {_listed(failed)}"
+    if failed := [it for it in missing if (it.may_pass or it.is_cut) and _is_own(url, it)]:
+        return f"{_LACKS_ITS_DATA} {_listed(failed)}"
+    if facts.is_shell and not snapshot.navigations and (missing or (snapshot.is_blank and has_same_title)):
+        return "the rendered page came out empty" + (
+            f": it did not get {_listed(missing)}" if missing else ""
+        )
     if not snapshot.is_matched:
-        return f"has no match for {selector}, which was waited for"
+        return f"the rendered page has no match for {selector}, which was waited for"
     if not snapshot.is_settled:
-        return f"was read as it stood, since it had not settled by --timeout or after {MAX_REQUESTS} requests"
+        return f"the rendered page had not settled by --timeout, or after {MAX_REQUESTS} requests"
     return None
 
 

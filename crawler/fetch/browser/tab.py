@@ -13,7 +13,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-from ...model import Claim, Response
+from ...model import Claim
 from ...settings import Settings
 from ..http.credentials import Credentials
 from . import exchange
@@ -54,8 +54,9 @@ class PageError(Exception):
 
 
 @cache
-def _page_script() -> str:
-    return files(__package__).joinpath("page.js").read_text(encoding="utf-8")
+def _page_script(loads_images: bool) -> str:
+    function = files(__package__).joinpath("page.js").read_text(encoding="utf-8")
+    return f"({function})({json.dumps(loads_images)})"
 
 
 class Tab:
@@ -89,7 +90,7 @@ class Tab:
         await self._call("Emulation.setDeviceMetricsOverride", **_SCREEN)
         await self._call("Page.enable")
         await self._call("Network.enable", maxTotalBufferSize=1, maxResourceBufferSize=1, maxPostDataSize=1)
-        await self._call("Page.addScriptToEvaluateOnNewDocument", source=_page_script())
+        await self._call("Page.addScriptToEvaluateOnNewDocument", source=_page_script(self._settings.warc))
         self.is_usable = True
 
     def close(self) -> None:
@@ -97,10 +98,10 @@ class Tab:
         self.connection.listeners.pop(self._session, None)
         self.connection.send("Target.disposeBrowserContext", browserContextId=self._context)
 
-    async def render(self, page: Claim, response: Response) -> Snapshot:
+    async def render(self, page: Claim, document: Message) -> Snapshot:
         """Raises PageError or BrowserGoneError."""
         self.pages += 1
-        self.frames, self._navigations, self._document = {self._target}, [], exchange.document(response)
+        self.frames, self._navigations, self._document = {self._target}, [], document
         self._traffic = traffic = Traffic(
             page, self._settings, self._resources, self.connection, self._cookies
         )
@@ -148,7 +149,7 @@ class Tab:
     async def _load(self, traffic: Traffic, selector: str | None) -> None:
         await self._settle(traffic, selector, 0.0)
         for _ in range(self._settings.scroll):
-            if not await self._run("scroll", self._settings.warc):
+            if not await self._run("scroll"):
                 break
             await self._settle(traffic, None, _AFTER_SCROLLING)
 

@@ -33,6 +33,7 @@ class Missing(NamedTuple):
     """Asking again could give it."""
     is_pending: bool = False
     """The page's time ran out first, as it does if the page polls or listens for news."""
+    is_cut: bool = False
 
 
 class Traffic:
@@ -53,6 +54,8 @@ class Traffic:
         self._loading: dict[str, float] = {}
         """What the page has asked for and not yet got, by the browser's account, and until when to wait."""
         self._changed = asyncio.Event()
+        self._streams: set[tuple[str, bytes]] = set()
+        """The URL and the body of each request that was answered with an endless event stream."""
         self._sending = self._requests = self._media = 0
         self.begun = 0
         self.active_at = time.monotonic()
@@ -97,6 +100,8 @@ class Traffic:
         is_wanted = use is not None and (use is not Use.MEDIA or self._settings.warc)
         if not use or not is_wanted or not (request := exchange.request_of(paused, self._users_headers)):
             self._refuse(paused)
+        elif (request.url, request.body) in self._streams:
+            return  # The page is reconnecting. To leave it waiting is as if there were no more news.
         elif use is not Use.DATA and (cached := self._whole_in_cache(request.url)):
             self._fulfil(paused, exchange.answer(cached, is_shared=True))
         elif use is Use.MEDIA and self._media >= MAX_MEDIA:
@@ -130,9 +135,11 @@ class Traffic:
             answer = await fetch(request, self._page, self._with_host)
             if use is not Use.MEDIA and (missing := _missing(request.url, answer, self._is_signed_in)):
                 self.missing.append(missing)
-            if isinstance(answer, Refusal) or answer.error or answer.truncated:
+            if isinstance(answer, Refusal) or answer.error or _is_cut(answer):
                 self._refuse(paused)
                 return
+            if answer.truncated:
+                self._streams.add((request.url, request.body))
             await self._cookies.give(self._page)
             is_shared = use is not Use.DATA and self._whole_in_cache(request.url) is not None
             self._fulfil(paused, exchange.answer(answer, is_shared))
@@ -169,12 +176,17 @@ def refuse(connection: Connection, paused: Message) -> None:
     connection.send("Fetch.failRequest", requestId=paused["requestId"], errorReason="Aborted")
 
 
+def _is_cut(response: Response) -> bool:
+    """The start of an event stream is of use to the page."""
+    return response.truncated and not exchange.is_event_stream(response)
+
+
 def _missing(url: str, answer: Response | Refusal, is_signed_in: bool) -> Missing | None:
     if isinstance(answer, Refusal):
         return Missing(url, answer.detail, answer.reason == Error.RESOURCE)
     if answer.error:
         return Missing(url, f"{answer.error}: {answer.detail}", True)
-    if answer.truncated:
-        return Missing(url, "it was cut short (see --max-bytes)", False)
+    if _is_cut(answer):
+        return Missing(url, "it was cut short (see --max-bytes)", False, is_cut=True)
     may_pass = politeness.may_pass(answer) or (answer.status == 401 and is_signed_in)
     return Missing(url, f"it answered {answer.status}", may_pass) if (answer.status or 0) >= 400 else None
