@@ -409,6 +409,16 @@ def test_an_app_shell_is_told_from_a_short_page(markup, is_shell):
     assert (facts.has_little_text, facts.is_shell) == (True, is_shell)
 
 
+def test_bare_rows_and_utf_16_survive_rendering(serve, crawl):
+    wide = Answer("<table><tr><td>Żółć</table>".encode("utf-16"), type="text/html")
+    site = serve({"/rows": "<tr><td>Tea</td></tr>", "/wide": wide})
+    pages = crawl(f"{site.url}/rows", f"{site.url}/wide", render="always", extract="cell=td")
+    assert {path: page.fields["cell"] for path, page in pages.items()} == {
+        "/rows": ["Tea"],
+        "/wide": ["Żółć"],
+    }
+
+
 def test_auto_renders_each_short_page_with_scripts(serve, crawl):
     site = serve({"/": to("/1", "/2"), ...: f"<h1>Short</h1>{APP_SCRIPT}", "/main.js": code("")})
     assert {path for path, page in crawl(site.url, render="auto").items() if page.rendered} == {"/1", "/2"}

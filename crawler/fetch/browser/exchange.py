@@ -5,7 +5,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Collection
 from enum import Enum, auto
 
-from w3lib.encoding import html_to_unicode, resolve_encoding
+from w3lib.encoding import resolve_encoding, to_unicode
 
 from ...model import Headers, Kind, Request, Response
 from ...policy import formats, headers, urls
@@ -109,9 +109,7 @@ def document(response: Response, encoding: str) -> Message:
     response = response._replace(status=200, headers=_with_our_script_allowed(response.headers))
     if charset := _charset(encoding):
         return answer(_with_body(response, response.body, charset))
-    # w3lib 2.6.0 panics on a body that ends in "<meta".
-    _, text = html_to_unicode(headers.content_type(response.headers), response.body + b"\n")
-    return answer(_with_body(response, text.removesuffix("\n").encode(errors="replace"), "utf-8"))
+    return answer(_with_body(response, to_unicode(response.body, encoding).encode(errors="replace"), "utf-8"))
 
 
 def rendered(response: Response, body: bytes, encoding: str) -> Response:

@@ -9,6 +9,7 @@ Invariants:
 """
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from weakref import WeakValueDictionary
@@ -31,6 +32,8 @@ Parse = Callable[[Request, Response], Awaitable[Facts]]
 
 _STOP_CHECK = 0.2
 _NAMED = 3
+# A browser would drop the tags of a fragment that is meant to go into a table.
+_BARE_ROWS = re.compile(rb"\s*<(?:thead|tbody|tr|th|td)[\s>]", re.IGNORECASE)
 _LACKS_ITS_DATA = "the rendered page did not get"
 
 
@@ -93,6 +96,7 @@ class Renderer:
             or response.error
             or facts.failure
             or request.kind not in PAGE_KINDS
+            or _BARE_ROWS.match(response.body)
         ):
             return False
         return self._is_demanded(request) or (
