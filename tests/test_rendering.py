@@ -113,7 +113,7 @@ def test_an_app_is_named_then_rendered_and_then_refreshed(serve, crawl, caplog):
     assert crawl.stats["rendered"] == 5
     assert "rendered" in crawl.why(f"{site.url}/3")["detail"]
 
-    site.pages["/api/"] = plain(json.dumps({"title": "Page 0", "text": "News", "links": []}))
+    site.pages["/api/"] = plain(json.dumps({"title": "Page 0", "text": "News", "links": ["/1", "/2"]}))
     crawl(refresh=True)
     assert not any(site.sent("If-None-Match").values())
     assert [row["url"] for row in crawl.rows("diff", "--json") if row["change"] == "changed"] == [
@@ -306,11 +306,16 @@ def test_an_incomplete_page_says_so_and_is_still_handled(serve, crawl):
     seeds.append(crawler.Request(f"{site.url}/short?again", wait_for=".price"))
     site.pages["/short?again"] = TEXT
 
+    handled = set()
+
     async def scrape(**settings):
         settings |= {"render": "always", "retries": 0, "max_bytes": "100kB", "timeout": 3}
-        return [item["path"] async for item in crawler.scrape(seeds, handle, state=crawl.state, **settings)]
+        with pytest.raises(crawler.IncompleteError):
+            async for item in crawler.scrape(seeds, handle, state=crawl.state, **settings):
+                handled.add(item["path"])
 
-    assert sorted(asyncio.run(scrape())) == sorted([*paths, "/short?again"])
+    asyncio.run(scrape())
+    assert handled == {*paths, "/short?again"}
     assert {path: page.error_detail for path, page in crawl.pages.items() if page.truncated} == {
         "/throws": "the rendered page came out empty",
         "/no-data": f"the rendered page did not get {site.url}/down (it answered 500)",
