@@ -304,11 +304,50 @@ def test_a_crawl_that_was_cut_short_claims_no_orphans_and_says_why(serve, crawl)
     )
     site.pages["/sitemap.xml"] = sitemap(site, "/", "/a", "/b", "/c")
     crawl(site.url, max_pages=1)
-    assert all(it in unchecked(crawl) for it in ("unfinished", "--audit", "--assets", "--sitemaps"))
+    assert all(it in unchecked(crawl) for it in ("Orphans", "--audit", "--assets", "--sitemaps"))
     site.pages["/sitemap.xml"] = sitemap(site, "/", "/a", "/c")
     crawl(audit=True, depth=1)
     assert "orphan" not in {it[0] for it in findings(crawl)}
-    assert all(it in unchecked(crawl) for it in ("past --depth", "Orphans", "fetched without --audit"))
+    assert all(it in unchecked(crawl) for it in ("past --depth", "Orphans"))
+
+
+@pytest.mark.parametrize(
+    ("path", "answer", "expected"),
+    [
+        ("/list", Answer(status=500), {"not-in-sitemap"}),
+        ("/list", MISSING, {"orphan", "not-in-sitemap"}),
+        ("/i", Answer(status=500), {"orphan", "not-in-sitemap"}),
+        ("/more.txt", Answer(status=403), set()),
+        ("/robots.txt", plain("User-agent: *\nDisallow: /more"), {"orphan"}),
+    ],
+)
+def test_what_is_absent_is_a_finding_only_if_nothing_unread_explains_it(serve, crawl, path, answer, expected):
+    site = serve(
+        {"/": page("home", to("/list", "/a") + "<img src=/i alt=i>"), "/a": page("a"), "/b": page("b")}
+    )
+    parts = "".join(f"<sitemap><loc>{site.url}/{name}.txt</loc></sitemap>" for name in ("some", "more"))
+    site.pages |= {
+        "/sitemap.xml": Answer(f"<sitemapindex>{parts}</sitemapindex>", type="application/xml"),
+        "/some.txt": sitemap(site, "/", "/b"), "/more.txt": sitemap(site, "/"), "/i": IMAGE, path: answer,
+    }  # fmt: skip
+    crawl(site.url, audit=True, retries=0)
+    assert {rule for rule, _, _ in findings(crawl)} & {"orphan", "not-in-sitemap"} == expected
+
+
+def test_a_return_link_that_could_not_be_followed_may_lead_back(serve, crawl):
+    site = serve({
+        "/": page("home", head=translations(de="/de", fr="/fr")), "/old": Answer(status=503),
+        "/de": page("de", head=translations(en="/old")), "/fr": page("fr", head=translations(de="/de")),
+    })  # fmt: skip
+    crawl(site.url, audit=True, retries=0)
+    rows = [row for row in crawl.rows("export", "findings") if row["rule"] == "hreflang-no-return"]
+    assert [row["detail"] for row in rows] == [f"fr at {site.url}/fr does not name this page"]
+
+
+def test_a_seed_that_says_not_found_is_a_soft_404(serve, crawl):
+    site = serve({"/a": page("a"), "/sitemap.xml": MISSING, ...: "<title>Not found</title>"})
+    crawl(f"{site.url}/a", f"{site.url}/gone", audit=True)
+    assert findings(crawl) == [("soft-404", "/gone", None)]
 
 
 def test_the_findings_of_a_plain_crawl_name_the_flag_for_the_rest(serve, crawl, capsys):

@@ -182,4 +182,93 @@ def test_a_pass_says_what_it_left_out_and_junit_fails_without_an_answer(serve, c
     )
     site.stop()
     crawl.start(site.url, "--fail-on-broken", "--retries", 0, "--junit", "junit.xml").ends(1)
-    assert ElementTree.parse("junit.xml").find("testsuite").get("errors") == "1"
+    errors = [error.get("message") for error in ElementTree.parse("junit.xml").iter("error")]
+    assert "no page answered" in errors[0].lower()
+
+
+def problems(crawl):
+    return {urls.target(row["url"]): row["error"] or row["status"] for row in crawl.rows("export", "broken")}
+
+
+def test_a_redirects_fragment_replaces_the_links_and_is_checked_in_its_place(serve, crawl):
+    other = serve({"/old": moved("/new#theirs"), "/new": "<p>"})
+    site = serve({
+        "/": to("/good#a", "/via#a", "/bad#here", "/bare#a", "/token#a", "/stub#a", f"{other.url}/old#a"),
+        "/good": moved("/new#here"), "/via": moved("/good"), "/bad": moved("/new#gone"),
+        "/bare": moved("/new#"), "/token": moved("/new#access_token=1"), "/new": "<p id=here>",
+        "/stub": "<meta http-equiv=refresh content='0; url=/good'>",
+    })  # fmt: skip
+    for _ in range(2):  # The second time, the other site's answers are reused.
+        crawl(
+            site.url,
+            check_anchors=True,
+            check_external=True,
+            private="allow",
+            restart=True,
+            recheck_after="1h",
+        )
+        rows = [(row["source"], row["url"]) for row in crawl.rows("export", "broken")]
+        assert rows == [(f"{site.url}/bad", f"{site.url}/new#gone")]
+
+
+def test_links_that_lost_the_base_path_are_broken(crawl, tmp_path):
+    lost = "/guide/", "/guide", "/about?a=1", "../../about.html"
+    fine = "/", "/?a=1", "/blog/", "/v2/guide/", "/shop.html", "https://other.test/guide/", "guide/"
+    site = build(tmp_path / "site", {
+        "index.html": to(*lost, *fine) + "<img src=/logo.png>",
+        "guide/index.html": "", "about.html": "", "shop.html": "", "logo.png": "",
+    })  # fmt: skip
+    crawl(site, base_url="https://docs.test/v1/", assets=True, exclude=["test/shop"])
+    expected = "/guide/", "/guide", "/about?a=1", "/about.html", "/logo.png"
+    assert problems(crawl) == dict.fromkeys(expected, "outside_base_url")
+
+
+def test_a_folders_robots_txt_hides_nothing_from_a_link_check(crawls, tmp_path):
+    files = {
+        "index.html": to("v1/"),
+        "v1/index.html": to("gone"),
+        "robots.txt": "User-agent: *\nDisallow: /v1/",
+    }
+    for is_check, expected in (True, {"/v1/gone": 404}), (False, {}):
+        (crawl := crawls(str(is_check)))(build(tmp_path / "site", files), check_anchors=is_check)
+        assert problems(crawl) == expected
+
+
+def test_a_soft_404_fails_a_link_check(serve, crawl):
+    site = serve({
+        "/": "Home" + to("/a", "/gone#part", "/old") + "<img src=/lost.png>", "/a": "A page",
+        "/old": moved("/gone"), ...: lambda visit: "<title>Oops</title>We looked everywhere",
+    })  # fmt: skip
+    flags = "--assets", "--check-anchors", "--fail-on-broken"
+    crawl.start(site.url, *flags, "--junit", "junit.xml").ends(3)
+    assert problems(crawl) == dict.fromkeys(["/gone", "/old", "/lost.png"], "soft_404")
+    assert ElementTree.parse("junit.xml").find("testsuite").get("failures") == "3"
+    crawl(skip_rule=["soft-404"])
+    assert problems(crawl) == {"/gone#part": 200}
+
+
+def test_a_login_form_at_every_url_is_no_soft_404(serve, crawls):
+    form = "<title>Welcome</title><input type=password>"
+    for answer in form, moved("/enter"):
+        site = serve(
+            {
+                "/": "Home" + to("/a"),
+                "/enter": form,
+                "/robots.txt": MISSING,
+                "/sitemap.xml": MISSING,
+                ...: answer,
+            }
+        )
+        (crawl := crawls(site.host))(site.url, audit=True)
+        assert problems(crawl) == {}
+
+
+def test_a_seed_is_broken_if_its_redirects_fail_on_any_site(serve, crawl):
+    new = serve({"/good": to("/never"), "/hop": moved("/gone"), "/shut": Answer(status=403)})
+    down = serve({"/robots.txt": Answer(status=500)})
+    moves = {f"/{name}": moved(f"{new.url}/{name}") for name in ("good", "hop", "shut")}
+    old = serve({**moves, "/down": moved(down.url), "/": to("/link"), "/link": moved(f"{new.url}/unasked")})
+    seeds = [old.url + path for path in ("/", "/down", *moves)]
+    crawl.start(*seeds, "--fail-on-broken", "--retries", 0, "--private", "allow").ends(3)
+    assert problems(crawl) == {"/hop": 404, "/shut": 403, "/down": "robots_unreachable"}
+    assert not {"/never", "/unasked"} & new.paths.keys()

@@ -83,7 +83,8 @@ def hreflang_no_return(site: Site) -> Iterator[Fault]:
         page = site.page_at(fingerprint)
         if not page or page.truncated or "words" not in page.markup or site.why_not_indexable(page):
             return None
-        return {fingerprint, *(end(url) for _, url in page.markup.get("translations", ()))}
+        named = {fingerprint, *(end(url) for _, url in page.markup.get("translations", ()))}
+        return None if any(map(site.is_behind_a_gap, named)) else named  # Such a URL may redirect.
 
     for page in site.survey.audited(having="translations"):
         own = {page.fingerprint, end(page.canonical or page.url)}
@@ -161,9 +162,7 @@ def sitemap_not_indexable(site: Site) -> Iterator[Fault]:
     mend="Add the page to the sitemap, or mark it noindex if it should not be found.",
 )
 def not_in_sitemap(site: Site) -> Iterator[Fault]:
-    if not site.store.is_finished() or not all(it.is_whole for it in site.survey.sitemaps()):
-        return
-    for page in _findable(site) if site.mapped_sites else ():
+    for page in _findable(site) if site.has_every_sitemap and site.mapped_sites else ():
         if not site.in_sitemap[page.id] and urls.origin(page.url).site in site.mapped_sites:
             yield Fault(page.url, "no sitemap lists it")
 

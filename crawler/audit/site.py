@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from ..model import Reason
 from ..policy import folders, robots, urls
 from ..settings import USER_AGENT
-from ..store import queries
 from ..store.database import Store
 from ..store.reach import Reach
 from ..store.survey import HtmlPage, Survey
+from ..verdict import find_gaps
+from ..verdict.gap import Code
 from . import engines
 from .broken import LinkCheck
 from .files import file_of
@@ -40,13 +41,19 @@ class Site:
     @cached_property
     def has_every_link(self) -> bool:
         """Whether the crawl went wherever links lead, so that a page it did not reach is an orphan."""
-        cut = self.store.counts("skip").keys() & {Reason.DEPTH, Reason.LIMIT, Reason.KNOWN}
-        return (
-            self.has_links
-            and self.store.is_finished()
-            and not (cut or queries.partly_read(self.store))
-            and self._has_seed_page()
-        )
+        is_cut = Reason.DEPTH in self.store.counts("skip")  # That is no gap, since the user asked for it.
+        return self.has_links and not (self.hiding_gaps or is_cut) and self._has_seed_page()
+
+    @cached_property
+    def has_every_sitemap(self) -> bool:
+        """A page that fails hides links, but no part of a sitemap. One that is still queued may be either."""
+        is_waiting = self.hiding_gaps & {Code.UNFINISHED, Code.SET_ASIDE, Code.NETWORK_DOWN}
+        return not is_waiting and all(sitemap.is_whole for sitemap in self.survey.sitemaps())
+
+    @cached_property
+    def hiding_gaps(self) -> set[str]:
+        """The codes of the gaps that may hide links."""
+        return {gap.code for gap in find_gaps(self.store) if gap.hides_links}
 
     @cached_property
     def in_sitemap(self) -> NDArray[np.bool_]:
@@ -66,6 +73,12 @@ class Site:
 
     def page_at(self, fingerprint: int) -> HtmlPage | None:
         return self.survey.page(self.graph.id_of(fingerprint))
+
+    def is_behind_a_gap(self, fingerprint: int) -> bool:
+        """Whether a gap may be why the crawl does not know what is at a URL."""
+        record = self.store.records.get(self.graph.id_of(fingerprint) or 0)
+        is_known = record and not record.is_shell and (record.is_success or record.status in (404, 410))
+        return bool(self.hiding_gaps) and not is_known
 
     def is_own(self, url: str) -> bool:
         return self.store.sites.get(urls.origin(url).site) is not None

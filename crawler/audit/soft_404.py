@@ -46,17 +46,14 @@ class Soft404s:
         if not (answer and answer.markup and page.markup_json) or _HOME.fullmatch(_path(page.url)):
             return False
         markup = page.markup
-        # The hash leaves numbers out, and yet "Order 7" is another page than "Order 8".
-        is_titled_alike = page.title == answer.title or NAME in (answer.title or "").lower()
-        if (
-            is_titled_alike
-            and "text_hash" in markup
-            and markup["text_hash"] == answer.markup.get("text_hash")
-        ):
-            return not (self._is_seed(page.id) or self._is_login(page.id))
         # An error page may differ from one request to the next, by its suggestions.
         names = page.title, markup.get("h1")
-        return names == (answer.title, answer.markup.get("h1")) and bool(_NOT_FOUND.search(f"{names}"))
+        if names == (answer.title, answer.markup.get("h1")) and _NOT_FOUND.search(f"{names}"):
+            return True
+        # The hash leaves numbers out, and yet "Order 7" is another page than "Order 8".
+        is_titled_alike = page.title == answer.title or NAME in (answer.title or "").lower()
+        is_same = "text_hash" in markup and markup["text_hash"] == answer.markup.get("text_hash")
+        return is_titled_alike and is_same and not (self._is_seed(page.id) or self._is_login(page.id))
 
     def _is_redirect(self, fingerprint: int) -> bool:
         """Whether a URL redirects to where the site sends those that it does not know."""

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from ..model import Entry, Error, Kind, Outcome, Reason, Refusal, Request, Response
-from ..policy import access, urls
+from ..policy import access, folders, urls
 from ..policy.decide import private
 from ..settings import Settings
 from ..store.database import Store
@@ -100,7 +100,7 @@ class Checks:
                 Prerequisite(Request(f"{origin}/robots.txt", Kind.ROBOTS), owner=host.id, origin=origin)
             )
             return False
-        if self._settings.ignore_robots:
+        if self._settings.ignore_robots or self._is_in_checked_folder(url):
             return True
         if isinstance(rules, Response):
             return private(rules.address) if rules.private else rules
@@ -110,6 +110,11 @@ class Checks:
             delay = f"{host.pace.crawl_delay:.0f}"
             host.set_aside(f"its Crawl-delay is {delay} s (--delay {delay} would accept that)", None)
         return not host.is_too_slow
+
+    def _is_in_checked_folder(self, url: str) -> bool:
+        """A folder's robots.txt is for those who will crawl the published site."""
+        base_url = self._settings.base_url
+        return bool(base_url and self._settings.checks_links and folders.files_at(base_url, url))
 
     def _access(self, origin: urls.Origin) -> tuple[bool, bool]:
         """Whether the origin may be at a non-public address, and whether it gets the user's secrets."""

@@ -93,7 +93,7 @@ class Settler:
             return
         if not isinstance(entry, Prerequisite):
             self._settle_url(host, entry, outcome, decision, now)
-            if self._settings.audit or self._settings.fail_on_broken or self._settings.junit:
+            if self._settings.judges_links:
                 self._made_up.after_page(host, entry, outcome, now)
         elif entry.request.kind == Kind.ROBOTS:
             self._settle_robots(owner, entry, response, decision, now)

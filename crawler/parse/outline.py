@@ -93,11 +93,13 @@ def _hash(words: list[str], url: str) -> int:
     path = urls.target(url).partition("?")[0].rstrip("/")
     paths = (path, unquote(path)) if path else ()
     names = {it[1:] for it in paths} | {it.rpartition("/")[2] for it in paths}
-    kept = (
-        word
-        for word in words
-        if not (_DIGIT.search(word) or word.strip("\"'“”.,:!?()") in names or any(it in word for it in paths))
-    )
+
+    def varies(word: str) -> bool:
+        is_name = word.strip("\"'“”.,:!?()") in names
+        return is_name or bool(_DIGIT.search(word)) or any(spelling in word for spelling in paths)
+
+    # Most words are only letters, and are spared the call.
+    kept = [word for word in words if not (word in names if word.isalpha() else varies(word))]
     return mmh3.hash64(" ".join(kept).encode(errors="replace"))[0]
 
 

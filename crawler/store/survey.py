@@ -116,13 +116,17 @@ class Survey:
         return self._db.execute(query, (base_url,)).fetchone() is not None
 
     def sitemaps(self) -> Iterator[Sitemap]:
-        """Those that exist. A feed that a page links to is read like a sitemap, but is not one."""
+        """Those that may exist. A feed that a page links to is read like a sitemap, but is not one."""
         rows = self._db.execute(
             "SELECT id, url, status = 200 AND error IS NULL AND NOT truncated "
             f"FROM records JOIN urls USING (id) WHERE records.kind = {Kind.SITEMAP} AND redirect IS NULL "
-            "AND coalesce(status, 0) NOT BETWEEN 400 AND 499 AND title IS NULL "
+            "AND coalesce(status, 0) NOT IN (404, 410) AND title IS NULL "
+            # /sitemap.xml is only a guess, and many hosts refuse a file that they do not have.
+            "AND NOT (coalesce(status, 0) BETWEEN 400 AND 428 "
+            "AND parent IS NULL AND url LIKE '%/sitemap.xml') "
             "AND sequence NOT IN (SELECT sequence FROM markup) "  # The site gave a page in its place.
-            f"AND (urls.kind != {Kind.PAGE} OR url LIKE '%sitemap%') ORDER BY sequence"
+            f"AND (urls.kind != {Kind.PAGE} OR url LIKE '%sitemap%') "
+            f"UNION ALL SELECT 0, url, 0 FROM skips WHERE kind = {Kind.SITEMAP} AND parent IS NOT NULL"
         )
         return (Sitemap(url_id, url, bool(is_whole)) for url_id, url, is_whole in rows)
 
