@@ -323,6 +323,11 @@ def test_an_incomplete_page_says_so_and_is_still_handled(serve, crawl):
         "/short?again": "the rendered page has no match for .price, which was waited for",
     }
 
+    site.pages |= {"/down": plain("Data"), "/short?again": "<p class=price>3"}
+    asyncio.run(scrape(retry_failed=True))
+    assert {path for path, page in crawl.pages.items() if page.truncated} == {"/throws", "/too-much"}
+    assert crawl.stats["items"] == len(seeds)
+
 
 @pytest.mark.parametrize(("charset", "word"), [("shift_jis", "山川"), ("windows-1251", "Новости")])
 def test_a_legacy_encoding_reaches_scripts_styles_frames_and_queries(serve, crawl, charset, word):
