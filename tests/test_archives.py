@@ -173,7 +173,7 @@ def test_only_a_stall_a_trickle_or_an_endless_stream_is_cut(serve, crawl):
 
 def test_a_slow_stream_ends_in_time_and_is_not_asked_for_again(serve, crawl):
     site = serve({"/": Raw([UNDECLARED, *[b"x" * 1000, 0.01] * 3000])})
-    said = crawl.start(site.url, "--warc", "--timeout", 0.25).ends().err
+    said = crawl.start(site.url, "--warc", "--timeout", 0.25).ends(4).err
     assert "it declares no length, and was cut after 5.0 s" in said
     assert "--retry-failed --timeout 2.5" in said
     assert [it.fields["WARC-Truncated"] for it in captures(crawl.state)] == ["time"]

@@ -184,7 +184,7 @@ def test_settings_come_from_flags_then_the_config_then_the_store(serve, crawl, t
     [
         ({"/": "<div id=app></div><script src=app.js></script>"}, 0, "JavaScript"),
         ({"/": Answer(status=403)}, 0, "--user-agent"),
-        ({"/": Answer(status=500)}, 0, "run it again"),
+        ({"/": Answer(status=500)}, 0, "Run it again"),
         ({"/": plain("http://elsewhere.invalid/\n")}, 0, "--scope"),
         ({"/": Answer(status=401)}, 0, "--cookies"),
         ({"/robots.txt": plain("User-agent: *\nDisallow: /")}, 1, "--ignore-robots"),

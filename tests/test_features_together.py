@@ -249,7 +249,7 @@ def test_a_column_is_chosen_for_seeds_and_known_lists(serve, crawl, tmp_path):
 def test_a_page_that_each_never_saw_is_named(serve, crawl, caplog):
     site = serve({"/": "<p><b>Tea</b>" + to("/more"), "/more": first(Answer(status=500), "<p><b>Cup</b>")})
     crawl(site.url, each="p", extract="name=b", retries=0)
-    assert f"1 request failed and gave no items, such as {site.url}/more" in caplog.text
+    assert f"1 page failed ({site.url}/more, with 500)" in caplog.text
     crawl(retry_failed=True)
     assert [row["name"] for row in crawl.rows("export", "items")] == ["Tea", "Cup"]
 
@@ -258,7 +258,7 @@ def test_a_reader_that_outlasts_a_restart_harms_neither_crawl(serve, crawl):
     site = serve({...: web(200, wait=0.01)})
     crawl(f"{site.url}/0", max_pages=5)
     with crawl.folder.reading() as store:
-        command = crawl.start("resume", "--restart")
+        command = crawl.start("resume", "--restart", "--max-pages", "none")
         until(lambda: len(site.paths) > 100 and crawl.stats["pages"] > 5)
         command.destroy()
         pages = crawl.stats["pages"]

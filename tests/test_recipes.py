@@ -64,7 +64,8 @@ def test_the_example_runs(serve, site, blocks):
             [*command, "-c", text], env=os.environ | {"PATH": path}, capture_output=True, check=False
         )
         assert done.returncode == 0, done.stderr.decode()
-        assert b"warning:" not in done.stderr
+        # Some examples leave pages out on purpose, which is a gap.
+        assert not re.search(rb"warning: (?!the crawl is unfinished|.* in a --known list)", done.stderr)
     assert site.paths["/"]
 
 

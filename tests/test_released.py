@@ -168,7 +168,15 @@ def public_names(value):
 
 def test_the_public_names():
     first = ["Page", "StateError", "UsageError", "__version__", "crawl"]
-    assert set(crawler.__all__) == {*first, "HandlerError", "Request", "Response", "Session", "scrape"}
+    assert set(crawler.__all__) == {
+        *first,
+        "HandlerError",
+        "IncompleteError",
+        "Request",
+        "Response",
+        "Session",
+        "scrape",
+    }
     filters = ["BloomFilter", "CountingBloomFilter", "FilterFileError", "ScalableBloomFilter"]
     assert sorted(bloom.__all__) == sorted([*filters, "CuckooFilter", "FilterFullError"])
     assert all(hasattr(module, name) for module in (crawler, bloom) for name in module.__all__)

@@ -180,5 +180,5 @@ def test_the_previous_results_survive_a_killed_refresh_and_a_failed_one(serve, c
     assert crawls("state/previous").pages == before
     before, site.pages["/0"] = crawl.pages, Answer(status=500)
     for _ in range(2):
-        assert set(crawl(refresh=True, retries=0)) == {"/0"}
+        assert crawl(refresh=True, retries=0) == before
     assert crawls("state/previous").pages == before

@@ -274,7 +274,7 @@ def test_long_urls_are_cut_by_their_size(shop):
 @pytest.mark.parametrize(
     ("seed", "flags", "verdict", "gap"),
     [
-        ("/", ["--no-links"], "not everything was checked", "1 URL failed to load"),
+        ("/", ["--no-links"], "not everything was checked", "the crawl ran with --no-links"),
         ("/", ["--max-pages", 1], "not everything was checked", "unfinished, with 1 URL still queued"),
         ("/private", [], "No page was read", "robots.txt disallows"),
         ("/fine", ["--audit", "--check-external"], "Nothing was found wrong", ""),

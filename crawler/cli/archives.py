@@ -21,7 +21,7 @@ def cut_bodies(folder: StateFolder, store: Store, settings: Settings) -> Iterato
     """The lines that name the truncated records, and the command that fetches them again."""
     if not (total := store.counts("mark").get("truncated", 0)):
         return
-    yield f"warning: {messages.count(total, 'record')} {'is' if total == 1 else 'are'} truncated:"
+    yield f"{messages.count(total, 'record')} {'is' if total == 1 else 'are'} truncated:"
     listed, flags = 0, {}
     for batch in store.records.batches(records.CUT, _BATCH):
         for url, record in batch:

@@ -62,9 +62,9 @@ def gather(folder: StateFolder, store: Store) -> dict[str, Any]:
         "settings": store.meta.settings,
         "items": store.items.count(),
         "traps": [closed._asdict() for closed in store.sampling.closed(_MOST_TRAPS)],
-        "gaps": [gap.as_json() for gap in find_gaps(store)],
         "rendered": store.counts("scripts").get("rendered", 0),
         **({"outbox": _outbox(store)} if "part" in store.meta.settings else {}),
+        "gaps": [gap.as_json() for gap in find_gaps(store)],
     }
 
 

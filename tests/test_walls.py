@@ -1,0 +1,132 @@
+"""A refresh that meets an outage, a maintenance page or a login form in place of a site."""
+
+import itertools
+import re
+from pathlib import Path
+
+import pytest
+from sites import HANG_UP, MISSING, Answer, moved, plain, to, until
+
+PATHS = [f"/{n}" for n in range(6)]
+MAINTENANCE = "<title>Maintenance</title><p>Back soon."
+TOKENS = itertools.count()
+EVERYWHERE = ["/", *PATHS]
+
+
+def page(name, *links):
+    return f"<title>{name}</title><p class=name>{name}</p>{to(*links)}"
+
+
+def good(*more):
+    return {"/": page("Home", *PATHS, *more), **{path: page(path) for path in PATHS}, "/robots.txt": MISSING}
+
+
+def everything(crawl, *tables):
+    """Less the times of links to other sites, which a night may have checked again."""
+    exports = (crawl.ask("export", what).splitlines() for what in ("pages", "links", *tables))
+    return [sorted(re.sub(r'("bytes": 0.*)"fetched_at.*', r"\1", row) for row in rows) for rows in exports]
+
+
+def walls(crawl):
+    return [gap["hint"] for gap in crawl.stats["gaps"] if gap["code"] == "wall"]
+
+
+NIGHTS = {
+    "an outage": ({"/": Answer(status=503)}, "no page could be read"),
+    "no answer": ({"/": HANG_UP}, "no page could be read"),
+    "robots.txt": ({"/robots.txt": plain("User-agent: *\nDisallow: /")}, "no page could be read"),
+    "a maintenance page": ({"/": MAINTENANCE}, "fewer than half"),
+    "a redirect": ({**dict.fromkeys(EVERYWHERE, moved("/sorry")), "/sorry": MAINTENANCE}, "fewer than half"),
+    "most pages fail": (dict.fromkeys(PATHS, Answer(status=500)), "fewer than half"),
+    "one body": (dict.fromkeys(PATHS, MAINTENANCE), "the same body"),
+    "one body with a token": (
+        dict.fromkeys(PATHS, lambda _: f"{MAINTENANCE}{next(TOKENS)}"),
+        "the same body",
+    ),
+}
+
+
+@pytest.mark.parametrize("night", NIGHTS)
+def test_a_walled_site_stays_as_it_was_also_for_the_next_comparison(serve, crawl, night):
+    other = serve({"/": "Elsewhere"})
+    site, (wall, cause) = serve(good(other.url, "/left-out")), NIGHTS[night]
+    crawl(site.url, content="text", check_external=True, private="allow", exclude="/left-out", retries=0)
+    before = everything(crawl, "broken")
+    site.pages |= wall
+    for _ in range(2):
+        crawl(refresh=True)
+        assert cause in walls(crawl)[0]
+        assert (everything(crawl, "broken"), crawl.rows("diff", "--json")) == (before, [])
+        assert crawl.skips[f"{site.url}/left-out"] == "excluded"
+        crawl.check_accounts()
+    site.pages |= good(other.url, "/left-out") | {"/3": page("Edited")}
+    crawl(refresh=True)
+    assert (crawl.stats["gaps"], [row["url"] for row in crawl.rows("diff", "--json")]) == (
+        [],
+        [f"{site.url}/3"],
+    )
+
+
+@pytest.mark.parametrize("gone", [MISSING, moved("/", 301)])
+def test_a_site_that_has_really_shrunk_is_no_wall(serve, crawl, gone):
+    site = serve(good())
+    crawl(site.url)
+    site.pages |= {"/": page("Home"), **dict.fromkeys(PATHS, gone)}
+    assert (set(crawl(refresh=True)), crawl.stats["gaps"]) == ({"/"}, [])
+    assert [row["change"] for row in crawl.rows("diff", "--json")].count("removed") == len(PATHS)
+
+
+def test_narrower_settings_and_restart_accept_a_smaller_site(serve, crawl):
+    site = serve(good())
+    crawl(site.url)
+    assert (set(crawl(refresh=True, depth=0)), walls(crawl)) == ({"/"}, [])
+    crawl(refresh=True, depth=None)
+    site.pages["/"] = MAINTENANCE
+    assert (crawl(restart=True)["/"].title, walls(crawl)) == ("Maintenance", [])
+
+
+def test_each_site_is_judged_alone(serve, crawl):
+    down, up = serve(good()), serve(good())
+    flags = down.url, up.url, "--refresh", "--retries", 0, "-o", "pages.jsonl"
+    crawl.start(*flags).ends()
+    down.pages["/"], up.pages["/1"] = Answer(status=503), page("Edited")
+    assert f"a wall on 1 site ({down.url}/)" in crawl.start(*flags).ends(4).err
+    written = Path("pages.jsonl").read_text()
+    assert (written.count('"status": 200'), "Edited" in written) == (14, True)
+
+
+@pytest.mark.parametrize(("answer", "status"), [(Answer(status=503), 4), (HANG_UP, 1)])
+def test_a_night_with_every_site_walled_replaces_no_file(serve, crawl, answer, status):
+    site = serve(good())
+    crawl(site.url)
+    Path("pages.jsonl").write_text("the last good night")
+    site.pages["/"] = answer
+    crawl.start("resume", "--refresh", "--retries", 0, "-o", "pages.jsonl").ends(status)
+    assert Path("pages.jsonl").read_text() == "the last good night"
+
+
+def test_a_scrape_with_no_item_keeps_the_last_ones(serve, crawl):
+    site = serve(good())
+    crawl(site.url, each=".name", extract="name=:scope")
+    before = everything(crawl, "items")
+    site.pages |= {
+        path: html.replace("class=name", "class=label")
+        for path, html in good().items()
+        if path != "/robots.txt"
+    }
+    crawl(refresh=True)
+    assert "no page gave an item" in walls(crawl)[0] and everything(crawl, "items") == before
+
+
+def test_a_kill_before_the_judgement_does_not_make_the_wall_the_next_baseline(serve, crawl):
+    site = serve(good())
+    crawl(site.url)
+    before, asked = everything(crawl), len(site.visits)
+    site.pages |= {"/": MAINTENANCE, **dict.fromkeys(PATHS, Answer("slow", wait=2))}
+    command = crawl.start("resume", "--refresh")
+    until(lambda: any(visit.path in PATHS for visit in site.visits[asked:]))
+    command.destroy()
+    assert [gap["code"] for gap in crawl.stats["gaps"]] == ["unfinished"]
+    site.pages |= good() | {"/": MAINTENANCE}
+    crawl(refresh=True)
+    assert walls(crawl) and everything(crawl) == before
