@@ -140,7 +140,7 @@ def test_a_body_of_any_size_and_type_is_whole(serve, crawl):
 
 
 def test_a_body_too_large_for_its_reader_is_still_whole(serve, crawl):
-    body = b"%PDF-1.4\n" + NOISE * 4
+    body = b"%PDF-1.4\n" + NOISE * 18
     site = serve({"/": Answer(body, type="application/pdf")})
     assert crawl(site.url, warc=True, content="text")["/"].truncated
     assert [(it.payload == body, it.fields["WARC-Truncated"]) for it in captures(crawl.state)] == [

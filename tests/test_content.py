@@ -322,7 +322,9 @@ def test_a_crawl_without_hashes_is_compared_by_its_bodies(serve, crawl):
     had = {page.url for page in crawl.records}
     assert {"http://example.test/1", "http://example.test/2"} < had
     proxy = serve({**SITE, "http://example.test/1": "Changed"})
-    pages = [page for page in crawl(refresh=True, proxy=proxy.url).values() if page.status == 200]
+    pages = [
+        page for page in crawl(refresh=True, max_pages=None, proxy=proxy.url).values() if page.status == 200
+    ]
     assert all(page.content_hash for page in pages)
     unfetched = [page.url.rpartition("/")[2] for page in pages if page.url not in had]
     assert unfetched
@@ -346,9 +348,7 @@ def test_prune_deletes_only_our_files_of_removed_pages(serve, crawl):
     for _ in range(2):
         said = crawl.start("export", "files", "--prune", "-o", "out").ends().err
         assert files_in("out") == [it for it in before if it != "gone.txt" and "~" not in it]
-    assert all(
-        part in said for part in ("kept 1 file", "merely absent", "warning: the crawl is not finished")
-    )
+    assert all(part in said for part in ("kept 1 file", "merely absent", "warning: the crawl is unfinished"))
     crawl(max_pages=None)
     crawl.ask("export", "files", "--prune", "-o", "out")
     assert files_in("out") == ["down.txt", "edited.txt", "index.txt", "mine.txt", "twin.txt"]

@@ -96,22 +96,20 @@ def test_a_streamed_part_cannot_be_put_inside_itself():
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding", "start", "url"),
+    ("text", "encoding"),
     [
-        *((text, "gbk", "", "http://h/") for text in ["布隆", "布隆过滤器", "新闻", "你好", "产品列表"]),
-        ("登录", "gbk", "", "http://h.cn/"),
-        ("登录", "gbk", "<html lang=zh-CN>", "http://h/"),
-        ("会社概要", "euc_jp", "", "http://h.jp/"),
-        ("ホーム", "shift_jis", "<html lang='ja'>", "http://h/"),
-        ("회사소개", "euc_kr", "", "http://h/"),
-        ("Главная страница", "cp1251", "", "http://h/"),
-        ("Größe", "cp1252", "", "http://h/"),
+        *((text, "gbk") for text in ["布隆", "布隆过滤器", "新闻", "你好", "产品列表"]),
+        ("会社概要とお問い合わせ", "euc_jp"),
+        ("ホーム", "shift_jis"),
+        ("회사소개", "euc_kr"),
+        ("Главная страница", "cp1251"),
+        ("Größe", "cp1252"),
     ],
 )
-def test_an_undeclared_encoding_is_guessed_from_a_few_words(text, encoding, start, url):
-    html = f"{start}<title>{text}</title><p>Some other words"
-    assert decoding.html_text("text/html", html.encode(encoding), url)[1] == html
-    assert decoding.other_text("text/plain", html.encode(encoding), url)[1] == html
+def test_an_undeclared_encoding_is_guessed_from_a_few_words(text, encoding):
+    html = f"<title>{text}</title><p>Some other words"
+    assert decoding.html_text("text/html", html.encode(encoding))[1] == html
+    assert decoding.other_text("text/plain", html.encode(encoding))[1] == html
 
 
 def test_one_bad_byte_leaves_a_text_file_in_utf8():

@@ -259,7 +259,7 @@ def test_a_check_does_not_pass_on_pages_that_it_did_not_check(serve, crawl, craw
     crawl.start(*flags).ends(3)
     (tmp_path / "had").write_text(f"{site.url}/a")
     assert (
-        "--known left out"
+        "in a --known list"
         in crawls("known").start(site.url, "--known", "had", "--fail-on-broken").ends(4).err
     )
 

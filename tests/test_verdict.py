@@ -97,6 +97,14 @@ def test_a_login_form_in_place_of_every_page_is_a_wall_and_is_retried(serve, cra
     assert codes(crawl) == {}
 
 
+def test_a_retry_with_a_good_login_leaves_no_item_of_the_form(serve, crawl):
+    page = lambda visit: "<title>A</title>" if "new" in visit.headers["Cookie"] else moved("/login")  # noqa: E731
+    site = serve({"/": "<title>Home</title>" + to("/a"), "/a": page, "/login": FORM})
+    assert "password field" in str(scrape(site.url, state=crawl.state, **SIGNED_IN)[1])
+    assert scrape(state=crawl.state, retry_failed=True, header="Cookie: session=new") == (["A"], None)
+    assert crawl.rows("export", "items") == [{"title": "Home"}, {"title": "A"}]
+
+
 def test_a_seed_that_needs_a_login_is_a_gap_without_credentials_too(serve, crawl):
     crawl(serve({"/": moved("/login"), "/login": FORM}).url)
     assert codes(crawl) == {"login-wall": 1}

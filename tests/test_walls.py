@@ -130,3 +130,18 @@ def test_a_kill_before_the_judgement_does_not_make_the_wall_the_next_baseline(se
     site.pages |= good() | {"/": MAINTENANCE}
     crawl(refresh=True)
     assert walls(crawl) and everything(crawl) == before
+
+
+def test_another_sites_sitemap_and_its_pages_are_kept(serve, crawl):
+    other = serve(
+        {"/linked": "linked", "/listed": "listed", "/robots.txt": plain("User-agent: *\nDisallow: /no")}
+    )
+    other.pages["/sitemap.xml"] = plain(f"{other.url}/linked\n{other.url}/listed\n")
+    home = serve({"/": to("/a"), "/a": to(f"{other.url}/linked", f"{other.url}/no")})
+    crawl(home.url, scope="any", private="allow", audit=True, depth=2)
+    pages, findings = ({*map(str, crawl.rows("export", table))} for table in ("pages", "findings"))
+    assert "/listed" in str(pages)
+    home.pages["/"] = Answer(status=500)
+    crawl(refresh=True, retries=0)
+    assert {*map(str, crawl.rows("export", "pages"))} == pages
+    assert {*map(str, crawl.rows("export", "findings"))} == findings

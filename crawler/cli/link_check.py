@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .. import messages
 from ..audit import gaps
-from ..audit.broken import BrokenLink
+from ..audit.broken import BrokenLink, LinkCheck
 from ..audit.site import Site
 from ..policy import urls
 from ..results import export, junit, links
@@ -29,7 +29,7 @@ _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 def conclude(folder: StateFolder, settings: Settings, missed: Sequence[Gap]) -> bool:
     """With --fail-on-broken, list the broken links. True if there are any."""
     if settings.base_url:
-        warn_of_leaving_links(folder, settings.base_url)
+        warn_of_leaving_links(folder, settings.base_url, settings.fail_on_broken or settings.audit)
     if not settings.fail_on_broken:
         return False
     with folder.reading() as store:
@@ -94,12 +94,13 @@ def _message(link: BrokenLink) -> str:
     return f"{link.url} ({link.problem})" + (f", linked as: {link.text}" if link.text else "")
 
 
-def warn_of_leaving_links(folder: StateFolder, base_url: str) -> None:
+def warn_of_leaving_links(folder: StateFolder, base_url: str, lists_broken: bool) -> None:
     """A link to the folder's own host, but outside its base URL, has usually lost a part of its path."""
     warnings, site = messages.Warnings("links that leave --base-url"), urls.origin(base_url).site
     with folder.reading() as store:
+        check = LinkCheck(store)
         for url, page in survey.links_out_of_scope(store):
-            if urls.origin(url).site == site:
+            if urls.origin(url).site == site and not (lists_broken and check.failure(urls.fingerprint(url))):
                 warnings.warn(f"{url} is outside --base-url {base_url}, and was not checked. It is in {page}")
 
 

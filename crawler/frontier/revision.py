@@ -13,7 +13,7 @@ from ..policy.scope import KNOWN, may_be_known
 from ..settings import Settings
 from ..store import records
 from ..store.database import Store
-from ..store.logins import forms_in_place, redirects_to_login
+from ..store.logins import drop_items_of_forms, forms_in_place, redirects_to_login
 from ..store.search import Search, numbers
 from ..store.skips import Skip
 from ..store.urls import Url
@@ -77,6 +77,7 @@ class Revision:
             up_to = store.meta.retried_up_to
             sent_away = [*redirects_to_login(store, up_to), *forms_in_place(store, up_to)]
             with store.transaction():
+                drop_items_of_forms(store, sent_away)
                 for url_id in sent_away:
                     self._retry(store.urls.get(url_id))
 

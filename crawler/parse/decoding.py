@@ -3,11 +3,10 @@
 import re
 from codecs import BOM_UTF8
 
-from frostwork.encoding import autodetect_encoding, bom_encoding, codec_name
+from frostwork.encoding import bom_encoding
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 from w3lib import encoding as w3
 
-from ..policy import urls
 from . import streaming
 
 # XML lets any element close itself. Parsed as HTML, one of these would swallow the rest of the page.
@@ -19,14 +18,10 @@ _TAG = re.compile(
 )
 _TABLE_PART = re.compile(r"<(?:t(?:head|body|foot|[rdh])|caption|colgroup)[\s>]", re.IGNORECASE)
 _SEARCHED_FOR_ROWS = 2000
-_LANGUAGE = re.compile(rb"""<html[^<>]*lang=["']?(zh-(?:tw|hk|hant)|zh|ja|ko)\b""", re.IGNORECASE)
-_DOMAINS = {b"zh": "cn", b"ja": "jp", b"ko": "kr"}
-_NOT_ASCII = re.compile(rb"[\x80-\xff]+")
-_FEW_BYTES = 200
 
 
-def html_text(content_type: str, body: bytes, url: str | None = None) -> tuple[str, str]:
-    """The encoding and the text. The URL helps to guess an encoding that is not declared."""
+def html_text(content_type: str, body: bytes) -> tuple[str, str]:
+    """The encoding and the text."""
     # A rendered page is in UTF-8, but its links keep the original encoding.
     if "; original=" in content_type and (
         original := w3.resolve_encoding(content_type.partition("; charset=utf-8; original=")[2])
@@ -41,10 +36,10 @@ def html_text(content_type: str, body: bytes, url: str | None = None) -> tuple[s
         or w3.http_content_type_encoding(content_type)
         or w3.html_body_declared_encoding(body)
     )
-    return (encoding, text) if is_known else _guessed(body, url)
+    return (encoding, text) if is_known else _guessed(body)
 
 
-def other_text(content_type: str, body: bytes, url: str | None = None) -> tuple[str, str]:
+def other_text(content_type: str, body: bytes) -> tuple[str, str]:
     """The same for a body that is not HTML, where a meta tag is just text."""
     marked, mark = w3.read_bom(body)
     xml_declaration = (
@@ -57,28 +52,17 @@ def other_text(content_type: str, body: bytes, url: str | None = None) -> tuple[
     # JSON is always UTF-8, and so is a text in which only the odd byte is invalid.
     flaws = text.count("\ufffd")
     is_utf8 = not flaws or "json" in content_type or len(body) - len(text) > 2 * flaws
-    return ("utf-8", text) if is_utf8 else _guessed(body, url)
+    return ("utf-8", text) if is_utf8 else _guessed(body)
 
 
-def _guessed(body: bytes, url: str | None) -> tuple[str, str]:
-    """As Firefox guesses, by the bytes and the top-level domain, for which a page's `lang` can stand in."""
-    if language := _LANGUAGE.search(body, 0, 1024):
-        url = f"http://example.{_DOMAINS.get(language[1].lower(), 'tw')}/"
-    encoding = codec_name(autodetect_encoding(body, url=url)) or "utf-8"
-    is_placed = url and urls.origin(url).host.endswith((".cn", ".tw", ".jp", ".kr"))
-    if encoding != "gbk" and not is_placed and _is_a_little_chinese(body):
-        encoding = "gbk"
+def _guessed(body: bytes) -> tuple[str, str]:
+    """From the runs of text that are not ASCII, since markup would outweigh a few words."""
+    import chardet  # Few pages need it.
+
+    sample = b" ".join(run for run in re.split(rb"[<>]", body) if not run.isascii())
+    guess = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]
+    encoding = w3.resolve_encoding(guess or "") or "cp1252"
     return encoding, w3.to_unicode(body, encoding)
-
-
-def _is_a_little_chinese(body: bytes) -> bool:
-    """Firefox's detector takes one short Chinese text in ten for another script, and chardet few of those."""
-    words = b" ".join(_NOT_ASCII.findall(body))
-    if len(words) > _FEW_BYTES or "\ufffd" in words.decode("gb2312", "replace"):
-        return False
-    import chardet
-
-    return chardet.detect(words)["encoding"] == "GB18030"
 
 
 def html_tree(content_type: str, body: bytes, encoding: str, text: str) -> LexborHTMLParser:

@@ -33,9 +33,7 @@ class Document:
     def _decoded(self) -> tuple[str, str]:
         media = formats.media_type(self._content_type)
         is_html = formats.is_html(media) or (media is None and self._has_tree)
-        return (decoding.html_text if is_html else decoding.other_text)(
-            self._content_type, self._body, self._url
-        )
+        return (decoding.html_text if is_html else decoding.other_text)(self._content_type, self._body)
 
     @property
     def text(self) -> str:

@@ -56,23 +56,21 @@ class Parser:
             from . import sitemaps
 
             body, cut = sitemaps.unzip(job.body)
-            _, text = decoding.other_text(content_type, body, job.url)
+            _, text = decoding.other_text(content_type, body)
             return sitemaps.read(text, self._resolvers.at(job.url), cut, self._options.assets)
         if job.format == Format.WORDS:
-            tree = decoding.html_tree(
-                content_type, job.body, *decoding.html_text(content_type, job.body, job.url)
-            )
+            tree = decoding.html_tree(content_type, job.body, *decoding.html_text(content_type, job.body))
             return Facts(content=scripts.words(tree, read_head(tree, job.url, "*").shadow_roots))
         if job.format == Format.TEXT:
             from .content import with_content
 
-            return with_content(Facts(), decoding.other_text(content_type, job.body, job.url)[1])
+            return with_content(Facts(), decoding.other_text(content_type, job.body)[1])
         if job.format == Format.PDF:
             from . import pdf
 
             return pdf.read(job.body, self._options, self._resolvers.at(job.url))
         if job.format in (Format.CSS, Format.SCRIPT):
-            encoding, text = decoding.other_text(content_type, job.body, job.url)
+            encoding, text = decoding.other_text(content_type, job.body)
             hrefs = assets.in_css(text) if job.format == Format.CSS else assets.in_script(text)
             found = self._resolvers.at(job.url, encoding).links(hrefs, Kind.ASSET)
             return Facts(Links.of(found.values()))
@@ -81,7 +79,7 @@ class Parser:
     def _page(self, job: Job) -> tuple[Facts, list[str]]:
         """The facts, and the values of the robots meta tags."""
         options, content_type = self._options, headers.content_type(job.headers)
-        encoding, text = decoding.html_text(content_type, job.body, job.url)
+        encoding, text = decoding.html_text(content_type, job.body)
         if self._is_plain and job.kind in PAGE_KINDS:
             self._pause -= 1
             if self._pause < 0 and scan.is_worth_it(content_type, job.body):

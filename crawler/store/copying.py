@@ -30,12 +30,12 @@ class Copier:
         row = self._db.execute(f"SELECT id FROM {self._ids} WHERE fingerprint = ?", (fingerprint,)).fetchone()
         return row[0] if row else None
 
-    def is_copied(self, old_id: int | None) -> bool:
-        return self._copy_of(old_id) is not None
+    def note(self, fingerprint: int, url_id: int) -> None:
+        """A URL that has just been admitted in the new store."""
+        self._db.execute(f"INSERT INTO {self._ids} VALUES (?, ?)", (fingerprint, url_id))
 
     def copy(self, old_id: int, url: Url, host: int) -> None:
         """`url` is admitted in the new store, and has no record there."""
-        self._db.execute(f"INSERT OR IGNORE INTO {self._ids} VALUES (?, ?)", (url.fingerprint, url.id))
         self._db.execute(f"INSERT INTO {self._copies} VALUES (?, ?)", (old_id, url.id))
         is_seed = self._new.urls.get(url.id).depth == 0 < url.depth  # It has become one since.
         if not is_seed:

@@ -1,6 +1,7 @@
 """Where a crawl met a login form in place of a page."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
 
 from ..model import Kind
 from ..policy import urls
@@ -39,6 +40,12 @@ def forms_in_place(store: Store, up_to: int | None = None) -> list[int]:
         by_title.setdefault(title, {})[url_id] = url.partition("?")[0]
     alike = (pages for pages in by_title.values() if len(set(pages.values())) >= _LEAST_ALIKE)
     return [url_id for pages in alike for url_id in pages]
+
+
+def drop_items_of_forms(store: Store, redirects: Sequence[int]) -> None:
+    """What a handler made of the login forms at which these ended is none of the site's data."""
+    forms = f"SELECT id {_FORMS} AND parent IN (SELECT value FROM json_each(?))"
+    store.db.execute(f"DELETE FROM items WHERE id IN ({forms})", (json.dumps(redirects),))
 
 
 def seeds_sent_to_login(store: Store) -> list[int]:
