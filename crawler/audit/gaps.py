@@ -36,6 +36,8 @@ def left_out(site: Site, settings: Settings) -> Iterator[str]:
             f"{messages.count(anchors, 'anchor')} could not be verified: "
             "a script may handle the part after the #, or the page needs a login, or was not read whole."
         )
+    if settings.judges_links and (unknown := list(islice(_sites_without_answer(site), 3))):
+        yield f"Soft 404s were not looked for on {', '.join(unknown)}: no answer to a made-up URL shows them."
     yield from _skipped(store)
     if not settings.assets:
         yield "Images, scripts and style sheets were not checked: --assets checks them."
@@ -49,11 +51,9 @@ def of_audit(site: Site, settings: Settings) -> Iterator[str]:
     """The rules that could not be applied."""
     if not settings.audit:
         yield (
-            "Headings, link text, alt text, mixed content, hreflang, structured data, near-duplicates and "
-            "soft 404s were not checked: --audit checks them."
+            "Headings, link text, alt text, mixed content, hreflang, structured data and "
+            "near-duplicates were not checked: --audit checks them."
         )
-    elif unknown := list(islice(_sites_without_answer(site), 3)):
-        yield f"Soft 404s were not looked for on {', '.join(unknown)}: no answer to a made-up URL shows them."
     if next(site.survey.pages(), None) and not next(site.survey.audited(), None):
         yield "No page is indexable, so no page rule was applied: each is noindex, or has another canonical."
     yield from _about_sitemaps(site, settings)

@@ -124,7 +124,7 @@ class Walls:
                 "The previous crawl's pages were kept. --refresh tries again, and --restart accepts the "
                 "site as it is now"
             )
-            yield Gap(Code.WALL, sites, example, hint, is_fatal=True)
+            yield Gap(Code.WALL, sites, example, hint, hides_links=not self._old.is_finished(), is_fatal=True)
 
 
 def _is_gone(answer: Response | Refusal) -> bool:
