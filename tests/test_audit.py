@@ -259,6 +259,7 @@ def test_search_pages_empty_feeds_and_a_lists_later_pages_are_no_fault(serve, cr
         (lambda visit: f"<title>Not found</title>Try {prose(visit.path)}", ["/gone", "/moved"]),
         (lambda visit: f"<title>No page at {visit.path}</title>Sorry", ["/gone", "/moved"]),
         (lambda visit: f"<title>Order {len(visit.path)}</title>Paid", []),
+        ("<title>Oops</title>That page is gone", ["/gone", "/moved"]),
         (moved("/"), ["/gone", "/moved"]),
         (moved("/login"), []),
         (MISSING, []),

@@ -237,7 +237,7 @@ def test_a_folders_robots_txt_hides_nothing_from_a_link_check(crawls, tmp_path):
 def test_a_soft_404_fails_a_link_check(serve, crawl):
     site = serve({
         "/": "Home" + to("/a", "/gone#part", "/old") + "<img src=/lost.png>", "/a": "A page",
-        "/old": moved("/gone"), ...: lambda visit: "<title>Oops</title>We looked everywhere",
+        "/old": moved("/gone"), ...: "<title>Oops</title>We looked everywhere" + to("/help"),
     })  # fmt: skip
     flags = "--assets", "--check-anchors", "--fail-on-broken"
     crawl.start(site.url, *flags, "--junit", "junit.xml").ends(3)

@@ -90,15 +90,14 @@ class LinkCheck:
         dead = (fingerprint for fingerprint, ending in self._judged.failures() if self._is_broken(ending))
         failure = lru_cache(10_000)(self.graph.failure)
         for source, links in self.graph.pages_linking_to(dead):
-            for fingerprint, kind in () if source.url in self.files.aliases else links.items():
-                # A soft 404 may link to itself, as in "Skip to content".
-                if (ending := failure(fingerprint)) and (ending.error, ending.url) != (SOFT_404, source.url):
+            for fingerprint, kind in links.items() if self._is_a_page(source) else ():
+                if ending := failure(fingerprint):
                     yield DeadLink(source, fingerprint, kind, ending)
 
     def missing_anchors(self) -> Iterator[tuple[Source, Missing]]:
         """Each link to an anchor that its page lacks, unless the link is broken anyway."""
         for source, link in self.anchors.missing():
-            if source.url not in self.files.aliases and not self.is_soft_404(link.fingerprint):
+            if self._is_a_page(source) and not self._is_soft_404(link.fingerprint):
                 yield source, link
 
     def failure(self, fingerprint: int) -> Ending | None:
@@ -110,7 +109,11 @@ class LinkCheck:
         """How a URL fails, even if that is accepted or proves nothing."""
         return self._judged.failure(fingerprint)
 
-    def is_soft_404(self, fingerprint: int) -> bool:
+    def _is_a_page(self, source: Source) -> bool:
+        """Not a file's second address, nor a soft 404, whose relative links would all be broken too."""
+        return not (source.url in self.files.aliases or self._is_soft_404(urls.fingerprint(source.url)))
+
+    def _is_soft_404(self, fingerprint: int) -> bool:
         return bool((ending := self.failure(fingerprint)) and ending.error == SOFT_404)
 
     def text(self, source: Source, fingerprint: int, fragment: str | None = None) -> str | None:

@@ -53,6 +53,8 @@ class Soft404s:
         # The hash leaves numbers out, and yet "Order 7" is another page than "Order 8".
         is_titled_alike = page.title == answer.title or NAME in (answer.title or "").lower()
         is_same = "text_hash" in markup and markup["text_hash"] == answer.markup.get("text_hash")
+        # It also leaves out the URL's last word, which a fixed error page may happen to contain.
+        is_same |= page.digest is not None and page.digest == answer.digest
         return is_titled_alike and is_same and not (self._is_seed(page.id) or self._is_login(page.id))
 
     def _is_redirect(self, fingerprint: int) -> bool:

@@ -50,10 +50,9 @@ class MadeUpPages:
         if target and is_hop and self._ask(host, target, entry.origin, entry.chain + pack([0]), now):
             return
         facts, status = outcome.facts, None if is_hop else outcome.response.status
+        answer = made_up.Answer(status, target, facts.title, facts.markup or {}, outcome.response.digest)
         with self._store.transaction():
-            made_up.save(
-                self._store, entry.origin, made_up.Answer(status, target, facts.title, facts.markup or {})
-            )
+            made_up.save(self._store, entry.origin, answer)
         self._under_way.discard(entry.origin)
 
     def _ask(self, host: Host, url: str, site: str, chain: bytes, now: float) -> bool:

@@ -12,6 +12,7 @@ class Answer(NamedTuple):
     redirect: str | None
     title: str | None
     markup: Markup
+    digest: int | None = None
 
 
 def save(store: Store, site: str, answer: Answer) -> None:
