@@ -1,4 +1,7 @@
+"""A few seeds of the model test. The benchmark `model` runs a long campaign."""
+
 import pytest
+from modelling.faults import check_faults, check_wall
 from modelling.sequences import check_sequence
 
 
@@ -14,3 +17,16 @@ def test_any_sequence_of_settings_and_stops_ends_as_the_model_does(seed, tmp_pat
 )
 def test_so_does_one_with_features(seed, features, tmp_path):
     check_sequence(seed, tmp_path, features.split())
+
+
+@pytest.mark.parametrize(
+    ("seed", "features"),
+    [(1, ""), (4, "content"), (7, ""), (8, "audit"), (11, ""), (15, ""), (19, ""), (20, "warc")],
+)
+def test_a_crawl_with_no_gap_has_the_result_of_a_site_with_no_faults(seed, features, tmp_path):
+    check_faults(seed, tmp_path, features.split())
+
+
+@pytest.mark.parametrize(("seed", "features"), [(3, ""), (6, ""), (8, "audit"), (11, "content")])
+def test_a_refresh_that_meets_a_wall_keeps_the_last_good_crawl(seed, features, tmp_path):
+    check_wall(seed, tmp_path, features.split())

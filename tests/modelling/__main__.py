@@ -7,6 +7,7 @@ import tempfile
 import traceback
 from pathlib import Path
 
+from .faults import check_faults, check_wall
 from .sequences import check_sequence
 
 SHARES = {"warc": 0.3, "content": 0.25, "render": 0.1, "audit": 0.25, "parts": 0.15}
@@ -31,4 +32,5 @@ def passes(check, seed):
 
 logging.disable(logging.WARNING)
 seeds = range(int(sys.argv[1]), int(sys.argv[2]) + 1)
-sys.exit(not all([passes(check_sequence, seed) for seed in seeds]))  # noqa: C419
+results = [passes(check, seed) for seed in seeds for check in (check_sequence, check_faults, check_wall)]
+sys.exit(not all(results))

@@ -20,10 +20,7 @@ def expected(web, seeds, settings):
     """Each URL that must have a record."""
     best = {}
     sites = set(web.origins if settings["scope"] == "any" else map(web.origin, seeds))
-    checks_assets = settings["assets"] and not settings.get("warc")
-    ignores_nofollow = checks_assets or any(
-        map(settings.get, ("ignore_robots", "check_external", "script", "audit"))
-    )
+    ignores_nofollow = any(map(settings.get, ("ignore_robots", "check_external", "script", "audit")))
 
     def offer(url, role, depth, is_seed=False):
         origin = web.origin(url)

@@ -1,16 +1,17 @@
 """Running the real crawler, whole or in parts, and stopping it in every way."""
 
 import asyncio
+import io
 import os
 import shutil
 from collections import Counter
-from contextlib import aclosing, nullcontext
+from contextlib import aclosing, nullcontext, redirect_stderr
 from itertools import product
 from unittest import mock
 
 from driving import Crawl
 
-from crawler import api
+from crawler import IncompleteError, api
 from crawler.model import PAGE_KINDS
 from crawler.settings import read_settings
 from crawler.settings.tuning import Tuning
@@ -32,9 +33,10 @@ class Subject:
     commit has written to the archive and not yet to the store.
     """
 
-    def __init__(self, folder, redis=None):
+    def __init__(self, folder, redis=None, is_scrape=False):
         self.folder, self._redis, self._killed = folder, redis, folder.with_name("killed")
         self.parts = [Crawl(folder / name) for name in (("1", "2") if redis else ("whole",))]
+        self.is_scrape, self.is_incomplete = is_scrape, False
         self._stop, self._countdown = None, 0
 
     def run(self, seeds, settings, stop=None, after=0):
@@ -61,7 +63,8 @@ class Subject:
 
     def rows(self, *command):
         others = [word for part in self.parts[1:] for word in ("--state", part.state)]
-        return self.parts[0].rows(*command, *others)
+        with redirect_stderr(io.StringIO()):
+            return self.parts[0].rows(*command, *others)
 
     @property
     def is_finished(self):
@@ -71,13 +74,17 @@ class Subject:
         async def run(part):
             own = {"part": f"{part.state.name}/2", "redis": self._redis.url} if self._redis else {}
             given = read_settings({**settings, **own, "state": part.state}) | {"tuning": tuning}
-            async with aclosing(api.pages(seeds, given)) as pages:
-                async for _ in pages:
-                    if self._is_time_to_stop():
-                        for task in set(tasks) - {asyncio.current_task()}:
-                            task.cancel()
-                        break
+            try:
+                async with aclosing((api.items if self.is_scrape else api.pages)(seeds, given)) as rows:
+                    async for _ in rows:
+                        if self._is_time_to_stop():
+                            for task in set(tasks) - {asyncio.current_task()}:
+                                task.cancel()
+                            break
+            except IncompleteError:
+                self.is_incomplete = True
 
+        self.is_incomplete = False
         async with asyncio.timeout(120), asyncio.TaskGroup() as group:
             tasks = [group.create_task(run(part)) for part in self.parts]
 
@@ -104,7 +111,7 @@ class Subject:
 def _check_store(part, settings):
     part.check_accounts()
     with part.folder.reading() as store:
-        records = store.records.with_urls()
-        handled = [url.url for url, record in records if record.is_success and record.kind in PAGE_KINDS]
+        pages = [(url, record) for url, record in store.records.with_urls() if record.kind in PAGE_KINDS]
+    handled = [url.url for url, record in pages if record.is_success and not record.error]
     items = Counter(tuple(row.values()) for row in part.rows("export", "items")) if settings["script"] else {}
     assert items == Counter(product(handled if settings["script"] else [], range(2))), "the items differ"
