@@ -327,7 +327,7 @@ def test_closed_patterns_cut_bodies_and_empty_shells_are_shown(serve, crawl, rea
     site.pages["/robots.txt"] = MISSING
     reader.open(report_of(crawl, site.url, "--max-bytes", 2000))
     assert "The body of 1 URL was cut short" in reader.text("#gaps")
-    assert "1 page had scripts and hardly any text" in reader.text("#gaps")
+    assert "1 page had JavaScript and hardly any text" in reader.text("#banner")
     reader.follow("Details")
     expect(reader.page.locator("tbody a")).to_have_text(["/long"])
     reader.page.go_back()

@@ -142,7 +142,8 @@ def test_what_cannot_join_is_refused(shared, server, crawls):
 def test_a_worker_brings_its_own_secrets(serve, crawl, server):
     site = serve({...: web(100, wait=0.05)})
     without, worker = (
-        crawl.command("worker", "--redis", server.url, *it) for it in ([], ["-H", "X-Key: its"])
+        crawl.command("worker", "--redis", server.url, *it)
+        for it in (["-H", "Accept-Language: de"], ["-H", "X-Key: its"])
     )
     lead = crawl.start(f"{site.url}/0", "--redis", server.url, "-H", "X-Key: sesame", "--per-host", 1)
     assert "-H" in without.ends(2).err

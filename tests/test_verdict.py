@@ -1,6 +1,7 @@
 """The gaps, and each output that repeats them."""
 
 import asyncio
+import csv
 import logging
 import signal
 import subprocess
@@ -195,6 +196,41 @@ def test_exports_repeat_the_gaps(serve, crawl, caplog):
     crawl.ask("export", "links")
     assert [record.levelno for record in caplog.records] == [logging.WARNING]
     assert "Gap: 1 page failed" in crawl.ask("stats")
+
+
+def test_a_key_in_any_header_goes_to_one_site_and_is_needed_again(serve, crawl):
+    own, other = serve({"/": ""}), serve({"/": ""})
+    with pytest.raises(crawler.UsageError, match="which of them gets the X-Api-Key header"):
+        crawl(own.url, other.url, header="X-Api-Key: secret")
+    crawl(own.url, other.url, header="X-Api-Key: secret", secrets_for=own.host)
+    assert (own.sent("X-Api-Key")["/"], other.sent("X-Api-Key")["/"]) == ("secret", None)
+    with pytest.raises(crawler.UsageError, match="this crawl used secrets"):
+        crawl(header="Accept-Language: de")
+
+
+def test_assets_alone_obey_nofollow(serve, crawl):
+    site = serve({"/": "<meta name=robots content=nofollow><img src=/a.png>" + to("/a"), ...: ""})
+    assert set(crawl(site.url, assets=True)) == {"/", "/a.png"}
+
+
+def test_only_a_link_that_no_handler_names_is_unsafe(serve, crawl):
+    def handle(response):
+        yield [response.follow("/tools/remove-bg"), *response.links()]
+
+    site = serve({"/": to("/logout"), ...: ""})
+
+    async def run():
+        assert [item async for item in crawler.scrape(site.url, handle, **SIGNED_IN)] == []
+
+    asyncio.run(run())
+    assert set(site.paths) == {"/", "/tools/remove-bg"}
+
+
+def test_a_signed_number_is_no_formula_in_csv(serve, crawl):
+    values = ["-3.75", "+1,200.50", "-12%", "-$5", "-1e-3", "-1+cmd()", "=1", "+A1", "-"]
+    crawl(serve({"/": "".join(f"<p>{it}" for it in values)}).url, each="p", extract="v=:scope")
+    rows = csv.DictReader(crawl.ask("export", "items", "--format", "csv").splitlines())
+    assert [row["v"] for row in rows] == [*values[:5], *(f"'{it}" for it in values[5:])]
 
 
 def test_a_setting_goes_when_it_leaves_the_config_file(serve, crawl):

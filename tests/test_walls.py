@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from sites import HANG_UP, MISSING, Answer, moved, plain, to, until
+from sites import HANG_UP, MISSING, Answer, moved, plain, to, until, web
 
 PATHS = [f"/{n}" for n in range(6)]
 MAINTENANCE = "<title>Maintenance</title><p>Back soon."
@@ -83,6 +83,12 @@ def test_narrower_settings_and_restart_accept_a_smaller_site(serve, crawl):
     crawl(refresh=True, depth=None)
     site.pages["/"] = MAINTENANCE
     assert (crawl(restart=True)["/"].title, walls(crawl)) == ("Maintenance", [])
+
+
+def test_a_refresh_of_a_crawl_that_was_narrowed_meets_no_wall(serve, crawl):
+    crawl(serve({...: web(40)}).url)
+    crawl(depth=1)
+    assert (len(crawl(refresh=True)) < 10, crawl.stats["gaps"]) == (True, [])
 
 
 def test_each_site_is_judged_alone(serve, crawl):

@@ -19,11 +19,12 @@ _BATCH = 1000
 
 def cut_bodies(folder: StateFolder, store: Store, settings: Settings) -> Iterator[str]:
     """The lines that name the truncated records, and the command that fetches them again."""
-    if not (total := store.counts("mark").get("truncated", 0)):
+    is_cut = f"{records.CUT} AND NOT rendered"  # The archive has a rendered page as it came.
+    if not (total := sum(map(len, store.records.batches(is_cut, _BATCH)))):
         return
     yield f"{messages.count(total, 'record')} {'is' if total == 1 else 'are'} truncated:"
     listed, flags = 0, {}
-    for batch in store.records.batches(records.CUT, _BATCH):
+    for batch in store.records.batches(is_cut, _BATCH):
         for url, record in batch:
             if (listed := listed + 1) <= _LISTED:
                 yield f"  {url.url}  ({record.error_detail or 'only part of it could be read'})"

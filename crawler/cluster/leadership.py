@@ -11,6 +11,7 @@ from ..fetch.cookies.jar import Jar
 from ..frontier.local import LocalFrontier
 from ..model import StateError
 from ..settings import FLAGS, Settings
+from ..settings.headers import is_secret_header
 from ..store.database import Store
 from .bus import BEAT, Bus
 from .filter import SharedSeen
@@ -58,7 +59,8 @@ class Leadership:
             "crawl": meta.id,
             "run": os.urandom(6).hex(),
             "settings": shared,
-            "used_secrets": meta.used_secrets,
+            "signed_in": meta.signed_in,
+            "headers": [header for header in settings.headers if not is_secret_header(header[0])],
             "used_script": meta.used_script,
             "spans_sites": len(store.sites.first(2)) > 1,
             "is_on_loopback": store.sites.are_on_loopback(),

@@ -7,6 +7,7 @@ import socket
 import time
 from collections.abc import Mapping
 from contextlib import aclosing, suppress
+from dataclasses import replace
 from typing import Any
 
 from .. import __version__, engine
@@ -102,7 +103,10 @@ class Worker:
             )
         implied = {"sandbox": False} if offer["is_on_loopback"] else {}
         settings = Settings.of(read_settings(offer["settings"]) | dict(self._given) | implied)
-        if offer["used_secrets"] and not (settings.header or settings.cookies or settings.login):
+        own = {name.lower() for name, _ in settings.headers}
+        inherited = (f"{name}: {value}" for name, value in offer["headers"] if name.lower() not in own)
+        settings = replace(settings, header=(*inherited, *settings.header))
+        if offer["signed_in"] and not settings.has_credentials:
             raise UsageError(
                 "this crawl uses secrets, which are never shared: give this worker its own -H or --cookies"
             )
@@ -110,8 +114,8 @@ class Worker:
             raise UsageError(
                 "a script is never shared: give --script to the lead and to each worker, or to none"
             )
-        if settings.login_header and offer["spans_sites"] and not settings.secrets_for:
+        if settings.secret_header and offer["spans_sites"] and not settings.secrets_for:
             raise UsageError(
-                f"the seeds span several sites: to send {settings.login_header}, give the lead --secrets-for"
+                f"the seeds span several sites: to send {settings.secret_header}, give the lead --secrets-for"
             )
         return within_file_limit(settings)

@@ -30,6 +30,8 @@ _BULKY = {
     **dict.fromkeys(("markup", "texts"), "checks"),
 }
 """Facts, each with the key in `kept_by` that asks for it."""
+_READING = 3
+"""The store format whose release last changed how pages are read. A 304 cannot vouch for older facts."""
 _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 
 
@@ -41,7 +43,7 @@ def kept_by(settings: Settings) -> dict[str, Any]:
         "styles": settings.assets,  # Format 1 took url() only for an archive.
         "anchors": settings.check_anchors,
         "checks": settings.checks_links,
-        "summaries": settings.checks_links,  # Format 2 has no googlebot tags, and text hashes only in audits.
+        "reading": _READING * bool(settings.checks_links or settings.content or settings.extract),
         "audit": settings.audit,
         "sitemaps": settings.sitemaps,
         "content": (settings.content or settings.content_selector)

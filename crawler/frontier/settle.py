@@ -1,6 +1,5 @@
 """Carrying out what `decide` makes of each outcome."""
 
-import logging
 from functools import partial
 
 from ..model import (
@@ -42,8 +41,6 @@ from .queues import Prerequisite
 from .robots import RobotsCache, sitemap_beside, sitemaps_of, stored_rules
 from .sitemap_warnings import SitemapWarnings
 
-log = logging.getLogger(__name__)
-
 _PROBES_AT_ONCE = 50
 
 
@@ -64,7 +61,6 @@ class Settler:
         self._dispatcher, self._scheduler, self._outage = dispatcher, dispatcher.scheduler, dispatcher.outage
         self.handler_failures = 0
         """In a row."""
-        self._warns_of_shells = not settings.renders
         self._sitemap_warnings = SitemapWarnings(store, settings)
         self._made_up = MadeUpPages(store, settings, admission.scope, robots)
 
@@ -150,11 +146,6 @@ class Settler:
         is_page = request.kind == Kind.SITEMAP and outcome.response.format == Format.HTML
         if is_page and not self._scope.contains(request.url):  # Another site's page is not ours to read.
             outcome, kind = outcome._replace(facts=Facts()), Kind.CHECK
-        if outcome.facts.is_shell and self._warns_of_shells and _may_be_rendered(request, outcome.facts):
-            self._warns_of_shells = False
-            log.warning(
-                "%s has JavaScript and hardly any text: --refresh --render auto would run it", request.url
-            )
         self._batch.record(host, entry, outcome, kind)
         if outcome.facts.links.kinds:
             found = found_on(entry.id, request.depth, outcome.facts.links)
@@ -269,10 +260,6 @@ def _own_fragment(target: Link, response: Response) -> list[tuple[int, str]] | N
     # Routes and parameters name no anchor, and a parameter may be an OAuth token.
     is_anchor = fragment.lower() not in ("", "top") and fragment[0] not in "!/" and "=" not in fragment
     return [(target[1], fragment)] if is_anchor else [] if mark else None
-
-
-def _may_be_rendered(request: Request, facts: Facts) -> bool:
-    return request.kind in PAGE_KINDS and request.render is None and not facts.rendered
 
 
 def _is_cut_short(response: Response) -> bool:

@@ -1,4 +1,4 @@
-"""Why an archived body is truncated, as its record words it."""
+"""Why an archived body or a rendered page is truncated, as its record words it."""
 
 STREAM_TIMEOUTS = 20
 """A body that declares no length may last this many times --timeout."""
@@ -8,3 +8,5 @@ AT_SIZE = "it declares no length, and was cut at"
 AT_TIME = "it declares no length, and was cut after"
 BROKEN = "the connection broke before the body's end"
 PARTLY_READ = "it is archived whole, but was read only up to"
+NO_MATCH = "the rendered page has no match for"
+UNSETTLED = "the rendered page had not settled"

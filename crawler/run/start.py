@@ -114,13 +114,13 @@ def _check_who_gets_secrets(arguments: Arguments, settings: Settings, stored_sit
     if settings.secrets_for:
         if arguments.sources and not any(access.is_named(it, settings) for it in origins):
             log.warning("--secrets-for names none of the seeds' hosts, so they get no headers or cookies")
-    elif settings.login_header:
+    elif settings.secret_header:
         sites = chain(stored_sites, (it.site for it in origins))
         first = next(sites, None)
         for second in (it for it in sites if it != first):
             raise UsageError(
                 f"the seeds span several sites ({first}, {second}): say with --secrets-for HOST "
-                f"which of them gets the {settings.login_header} header"
+                f"which of them gets the {settings.secret_header} header"
             )
 
 

@@ -12,7 +12,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 
 from ..frontier.admission import Admission
 from ..messages import count
-from ..model import Reason, Refusal, Response
+from ..model import Kind, Reason, Refusal, Response
 from ..settings import FLAGS
 from ..store import comparing
 from ..store.comparing import ReadPage
@@ -27,6 +27,8 @@ Ask = Callable[[Sequence[str]], Awaitable[list[Response | Refusal]]]
 _LEAST_ALIKE = 3
 _SAMPLE = 7
 _GONE = (301, 308, 404, 410)
+_LONGEST_ROUTE = 1000
+_BY_SETTINGS = (Reason.SCOPE, Reason.DEPTH, Reason.EXCLUDED, Reason.NOFOLLOW, Reason.ROBOTS, Reason.KNOWN)
 _NARROWING = {"max_pages", "known", "render", *(name for name, flag in FLAGS.items() if flag.judges)}
 
 _NOTHING = "no page could be read"
@@ -102,11 +104,26 @@ class Walls:
         """By site, a sample of the pages that were read last time and not now. None is a POST."""
         samples = defaultdict[str, list[ReadPage]](list)
         for page in comparing.read_pages(self._old, sites):
-            if '"method"' not in (page.request or "") and not 200 <= (self._status(page) or 0) < 300:
+            is_missing = '"method"' not in (page.request or "") and not 200 <= (self._status(page) or 0) < 300
+            if is_missing and not self._is_left_out(page):
                 heapq.heappush(sample := samples[page.site], page)
                 if len(sample) > _SAMPLE:
                     heapq.heappop(sample)
         return samples
+
+    def _is_left_out(self, page: ReadPage) -> bool:
+        """Whether the settings refuse its old route. A crawl keeps what it read before they narrowed."""
+        url_id = self._old_graph.id_of(page.fingerprint)
+        for _ in range(_LONGEST_ROUTE):
+            if not url_id:
+                break
+            url = self._old.urls.get(url_id)
+            if skip := self._new.skips.get(url.fingerprint):
+                return skip.reason in _BY_SETTINGS
+            if url.kind == Kind.SITEMAP and not self._new.meta.settings.get("sitemaps"):
+                return True
+            url_id = url.parent
+        return False
 
     def _status(self, page: ReadPage) -> int | None:
         """In this crawl: 0 for no answer, and None if it was not requested."""

@@ -244,10 +244,10 @@ class Settings:
 
     @property
     def has_credentials(self) -> bool:
-        return self.login_header is not None or self.cookies is not None or self.login is not None
+        return self.secret_header is not None or self.cookies is not None or self.login is not None
 
     @property
-    def login_header(self) -> str | None:
+    def secret_header(self) -> str | None:
         """The name of a header that must not go to just any seed."""
         return next((name for name, _ in self.headers if is_secret_header(name)), None)
 

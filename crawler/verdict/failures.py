@@ -27,6 +27,11 @@ _WORDING = {
         "URL",
         "--retry-failed tries again, perhaps with a greater --max-bytes or --timeout",
     ),
+    Code.INCOMPLETE_RENDERS: (
+        "{} could not be rendered whole",
+        "page",
+        "`crawler why URL` has the cause, and --retry-failed tries again",
+    ),
     Code.APP_SHELLS: (
         "{} had JavaScript and hardly any text",
         "page",
@@ -43,7 +48,7 @@ def of_records(store: Store, settings: Settings, is_scrape: bool) -> Iterator[Ga
     for code, found in by_code.items():
         (what, noun, advice), first = _WORDING[code], found[0]
         total, cause = sum(trouble.records for trouble in found), first.error or first.status
-        example = first.url if code in (Code.CUT_BODIES, Code.APP_SHELLS) else f"{first.url}, with {cause}"
+        example = first.url if cause == 200 else f"{first.url}, with {cause}"
         hint = f"{what.format(count(total, noun))}{such_as(example, total)}: {advice}"
         is_fatal = any(_spoils_items(code, trouble) for trouble in found) and is_scrape
         is_fatal |= settings.warc and any(map(_spoils_archive, found))
@@ -65,7 +70,9 @@ def _code(trouble: Trouble, settings: Settings) -> Code | None:
         # /sitemap.xml is only a guess, and many hosts answer 403 for a file that they do not have.
         is_guess = trouble.kind == Kind.SITEMAP and not trouble.has_parent
         return None if is_guess else Code.FAILED_ASSETS if is_asset else Code.REFUSED_PAGES
-    return Code.CUT_BODIES if trouble.is_cut else Code.APP_SHELLS if trouble.is_shell else None
+    if trouble.is_cut:
+        return Code.INCOMPLETE_RENDERS if trouble.is_rendered else Code.CUT_BODIES
+    return Code.APP_SHELLS if trouble.is_shell else None
 
 
 def _hides_links(trouble: Trouble) -> bool:
@@ -78,7 +85,9 @@ def _hides_links(trouble: Trouble) -> bool:
 def _spoils_items(code: Code, trouble: Trouble) -> bool:
     if code == Code.REFUSED_PAGES:
         return trouble.status in _DENIED
-    return code != Code.APP_SHELLS and (code == Code.HANDLER_FAILED or _hides_links(trouble))
+    # A page that never settles, or a shell whose handler reads its JSON, may well have given all its items.
+    may_be_whole = code == Code.APP_SHELLS or trouble.detail.startswith((cuts.NO_MATCH, cuts.UNSETTLED))
+    return trouble.kind != Kind.ASSET and not may_be_whole
 
 
 def _spoils_archive(trouble: Trouble) -> bool:

@@ -16,6 +16,7 @@ class Code(StrEnum):
     REFUSED_PAGES = "refused-pages"
     FAILED_ASSETS = "failed-assets"
     CUT_BODIES = "cut-bodies"
+    INCOMPLETE_RENDERS = "incomplete-renders"
     APP_SHELLS = "app-shells"
     SET_ASIDE = "set-aside"
     NETWORK_DOWN = "network-down"

@@ -18,7 +18,7 @@ import mmh3
 
 from ...messages import Warnings, plain
 from ...model import PAGE_KINDS, Claim, Error, Facts, Format, Outcome, Request, Response
-from ...policy import requests, urls
+from ...policy import cuts, requests, urls
 from ...settings import Settings
 from ..http.credentials import Credentials
 from ..protocol import Fetcher
@@ -188,9 +188,9 @@ def _lack(
             f": it did not get {_listed(missing)}" if missing else ""
         )
     if not snapshot.is_matched:
-        return f"the rendered page has no match for {selector}, which was waited for"
+        return f"{cuts.NO_MATCH} {selector}, which was waited for"
     if not snapshot.is_settled:
-        return f"the rendered page had not settled by --timeout, or after {MAX_REQUESTS} requests"
+        return f"{cuts.UNSETTLED} by --timeout, or after {MAX_REQUESTS} requests"
     return None
 
 

@@ -14,6 +14,7 @@ from .links import Links
 _VIEWS = {
     Code.HANDLER_FAILED: "#/pages?status=handler",
     Code.CUT_BODIES: "#/pages?mark=truncated",
+    Code.INCOMPLETE_RENDERS: "#/pages?mark=truncated",
     Code.APP_SHELLS: "#/pages?mark=is_shell",
     Code.UNFINISHED: "#/pages?type=queued",
     Code.LOGIN_WALL: "#/pages?type=redirect",
