@@ -21,7 +21,7 @@ def test_so_does_one_with_features(seed, features, tmp_path):
 
 @pytest.mark.parametrize(
     ("seed", "features"),
-    [(1, ""), (4, "content"), (7, ""), (8, "audit"), (11, ""), (15, ""), (19, ""), (20, "warc")],
+    [(1, ""), (4, ""), (7, ""), (8, ""), (11, ""), (13, "audit content"), (15, ""), (19, ""), (20, "warc")],
 )
 def test_a_crawl_with_no_gap_has_the_result_of_a_site_with_no_faults(seed, features, tmp_path):
     check_faults(seed, tmp_path, features.split())
