@@ -384,3 +384,13 @@ def status(number, state=State.IDLE, sent=0, received=0, **more):
 )
 def test_when_the_parts_have_ended(statuses, gone, is_over):
     assert roster.is_over({it.number: it for it in statuses}, 2, gone) == is_over
+
+
+def test_a_nofollow_link_that_is_allowed_later_is_the_shorter_route(parts, sites):
+    a, b = sites
+    a.pages |= {"/": f"<a rel=nofollow href={b.url}/far></a>" + to("/next"), "/next": to(f"{b.url}/far")}
+    b.pages["/far"] = "far"
+    parts(a.url, scope="any", private="allow", depth=1)
+    assert f"{b.url}/far" not in parts.urls
+    parts(ignore_robots=True)
+    assert parts.both[1].pages["/far"].depth == 1

@@ -52,6 +52,7 @@ class Handover:
         self.outbound, self.seeds = OutboundLinks(store.db), SharedSeeds(store.db)
         self._referrers = Referrers(store.db)
         self._strip = parameters.stripper(settings.strip_param)
+        self._obeys_nofollow = not (settings.ignore_robots or settings.checks_every_link)
 
     def keep_own(self, founds: Iterable[Found]) -> list[Found]:
         """Put the links of other parts in their outboxes. Without Redis they stay, and are skipped."""
@@ -69,7 +70,9 @@ class Handover:
             route = found.parent, found.depth, b"", self._is_new(found)
             for _, fingerprint, kind in found.links.each():
                 if kind not in _STAYING and (sent := self.outbound.get(fingerprint)):
-                    leaving.append(Outbound(sent.part, fingerprint, sent.url, kind, sent.request, *route))
+                    # The other part has kept one route, and preferred any to a nofollow link.
+                    sent_as = Kind.PAGE if kind == Kind.NOFOLLOW and not self._obeys_nofollow else kind
+                    leaving.append(Outbound(sent.part, fingerprint, sent.url, sent_as, sent.request, *route))
         self.outbound.add(leaving, self._has_depth)
 
     def send_skipped(self) -> Iterator[None]:
