@@ -143,9 +143,11 @@ class Sequence:
         return outside - {url for url, (role, _) in wanted.items() if role != CHECK}
 
     def _may_repeat(self):
-        """A URL is fetched again after a failure, and when more is asked of it than the first time."""
+        """A URL is fetched again after a failure, in a redirect loop, and when more is asked of it."""
         web = self.web
-        repeated = {url for url, node in web.nodes.items() if node.status == 500}
+        repeated = {
+            url for url, node in web.nodes.items() if node.status == 500 or web.chain(url).count(url) > 1
+        }
         linked = {url for node in web.pages.values() for url in node.links}
         repeated |= {url for url in linked if web.node(url).type in ("urlset", "sitemapindex")}
         if self.settings.get("render"):  # The browser asks for itself, even for an asset that has a record.
