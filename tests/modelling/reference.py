@@ -25,7 +25,8 @@ def expected(web, seeds, settings):
     def offer(url, role, depth, is_seed=False):
         origin = web.origin(url)
         if origin not in sites and role != SITEMAP and not (role == ASSET and settings.get("warc")):
-            if not settings["check_external"]:
+            # At depth 0, a seed has moved here.
+            if not (settings["check_external"] or (settings.get("audit") and role == PAGE and not depth)):
                 return
             role = CHECK if role == PAGE else role
         if not is_seed and any(re.search(pattern, url) for pattern in settings["exclude"]):

@@ -112,7 +112,7 @@ class Sequence:
         self.story.append((list(self.seeds), self.settings | once, stop, after))
         got = self.subject.run(self.seeds, self.settings | once, stop, after)
         assert stop or self.subject.is_finished, "the crawl is not finished"
-        self._has_checked |= self.settings["check_external"]
+        self._has_checked |= self.settings["check_external"] or "audit" in self.settings
         if self.settings.get("warc") and stop not in KILLS:  # The next run mends what a kill has torn.
             captures = oracles.read_archive(self.subject.folder)
             assert captures.keys() >= self._captures.keys(), "a committed capture is gone"
