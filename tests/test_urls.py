@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crawler.model import Kind, Refusal
-from crawler.policy import addresses, scope, traps, urls
+from crawler.policy import addresses, scope, sessions, traps, urls
 from crawler.settings import Settings
 
 BASE = "https://example.org/a/b?c"
@@ -37,7 +37,8 @@ def test_resolving(href, encoding, expected):
         ("/a?utm_source=x&b=1&GCLID=2", "/a?b=1", True),
         ("/a?fbclid=1", "/a", True),
         ("/a;jsessionid=9F?b", "/a?b", True),
-        ("/a?PHPSESSID=1&sid=" + "a1" * 16, "/a", True),
+        ("/a?PHPSESSID=1", "/a", True),
+        ("/a?sid=" + "a1" * 16, "/a", False),
         ("/a?sid=7", "/a", False),
         ("/a?utmost=1", "/a", False),
         ("/A", "/a", False),
@@ -49,6 +50,29 @@ def test_resolving(href, encoding, expected):
 )
 def test_which_spellings_share_a_key(one, other, same):
     assert (urls.fingerprint(f"http://h{one}") == urls.fingerprint(f"http://h{other}")) == same
+
+
+@pytest.mark.parametrize(
+    ("page", "links", "is_session"),
+    [
+        ("/", "/a?S /b?S", True),
+        ("/", "/i.php?p=1&S /i.php?p=2&S / //other/x", True),
+        ("/", "/a?S /b?S /c?S /d?S /e /f /g", True),
+        ("/a?S", "/?p=1&S /b?S", True),
+        ("/", "/story?S", False),
+        ("/", "/story?S /story?T", False),
+        ("/", "/story?S /talk?S /older", False),
+        ("/story?S", "/print?S /talk?S", False),
+        ("/story?S", "/print?S /talk?S /mail?S /edit?S /news /about", False),
+    ],
+)
+def test_an_ambiguous_name_is_a_session_id_only_on_evidence(page, links, is_session):
+    def spelled(href):
+        return urls.resolve(
+            "http://h/", href.replace("S", "sid=" + "a1" * 16).replace("T", "sid=" + "b2" * 16)
+        )
+
+    assert bool(sessions.session_among(spelled(page), list(map(spelled, links.split())))) == is_session
 
 
 pieces = st.sampled_from([*"/?&=;%.a~é #", "%41", "%2e", "%3", "4", "%25", "utm_a", ";jsessionid=1", ".."])

@@ -44,7 +44,7 @@ class Admission:
         self.scope = scope.Scope(
             settings, store.sites.is_root, lambda site: store.sites.get(site) is not None
         )
-        self.sampler = Sampler(store, settings, self.scope)
+        self.sampler = Sampler(store, settings, self.scope, seen.may_hold)
         self.handover = None
         if settings.part:
             from .handover import Handover

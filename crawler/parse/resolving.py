@@ -5,10 +5,11 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from ..model import Kind, Link
-from ..policy import parameters, urls
+from ..policy import parameters, sessions, urls
 
 CACHE_BYTES = 32 << 20
 _ENTRY_BYTES = 200  # What a link or a cache costs to keep, apart from its text.
+_REMEMBERED_SESSIONS = 10_000
 _ROOTED = ("/", "http://", "https://")
 _BLANK = "".join(map(chr, range(0x21)))
 
@@ -50,6 +51,8 @@ class Resolvers:
         """Whether a link to a local file, or with a mistyped scheme, is invalid. Otherwise it is no link."""
         self.keeps_routes = keeps_routes
         self.strip = parameters.stripper(strip_params)
+        self.sessions: set[str] = set()
+        """Each `name=value` that has proved to be a session id."""
         self._caches: dict[str, _Cache] = {}
         self._max_bytes = max_bytes
         self._nbytes = 0
@@ -90,6 +93,7 @@ class Resolver:
 
     def __init__(self, shared: Resolvers, base: str, encoding: str) -> None:
         self._shared, self.base, self._encoding = shared, base, encoding
+        self._has_ambiguous_id = False
         self._rooted = shared.cache(base[: base.find("/", 8)])
         self._relative = shared.cache(urls.document(base).partition("?")[0].rpartition("/")[0] + "/")
 
@@ -108,6 +112,8 @@ class Resolver:
         for href in distinct:
             if link := rooted(href) or relative(href) or self._resolve(href):
                 found.setdefault(link[1], link)
+        if self._has_ambiguous_id and self._learn_session(found.values()):
+            return self.links(distinct, kind, skip_bare)
         if kind == Kind.PAGE:
             return found
         return {fp: (url, fp, kind if was == Kind.PAGE else was) for url, fp, was in found.values()}
@@ -125,6 +131,16 @@ class Resolver:
         url = urls.resolve(self.base, href, self._encoding) if self._shared.strip and "?" in href else None
         return (url or link[0]) + mark + fragment
 
+    def _learn_session(self, links: Iterable[Link]) -> bool:
+        known = self._shared.sessions
+        session = sessions.session_among(self.base, [url for url, _, kind in links if kind != Kind.INVALID])
+        if session is None or session in known:
+            return False
+        if len(known) >= _REMEMBERED_SESSIONS:
+            known.clear()
+        known.add(session)
+        return True
+
     def _resolve(self, href: str) -> Link | None:
         try:
             url = urls.resolve(self.base, href, self._encoding)
@@ -136,6 +152,11 @@ class Resolver:
         if self._shared.keeps_routes:  # A bare fragment stays on the page, whose route is in the base.
             url += urls.route(href.strip(_BLANK) or self.base)
         link = urls.link(url, Kind.PAGE)
+        if "?" in url and (match := sessions.AMBIGUOUS.search(url)):
+            if match[0] in self._shared.sessions:  # It is still requested with the id.
+                return link[0], urls.fingerprint(sessions.without(url, match[0])), Kind.PAGE
+            self._has_ambiguous_id = True
+            return link
         # An href is not cached if its URL depends on the page's encoding, or on the base's last segment.
         if href.isascii() or "?" not in href:
             if href.startswith(_ROOTED):

@@ -1,92 +1,107 @@
 """What a page says, reduced to the hashes by which it is compared with the other pages of its site."""
 
+import json
 import re
-from collections.abc import Iterable
-from itertools import islice
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from html import unescape
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from ..model import Facts, Kind
-from ..policy import dates, patterns, sketches
-from ..policy.novelty import Signature, hashed, names_another, title_mark
+from ..policy import dates, patterns, sketches, urls
+from ..policy.novelty import SEARCH, WORD, Signature, UrlWords, hashed, names_another
 from .resolving import Resolver
-from .scripts import SHELL_TEXT
+from .scripts import has_little_text
 
-PASSAGE_LENGTH = 100
-MAX_HASHES = 5000
-"""Of each sort, for one page."""
-
-_REMEMBERED_TITLES = 100_000
-_MOST_CHARACTERS = 1_000_000
+_REMEMBERED = 100_000
+_MOST_CHARACTERS, _MOST_FEATURES = 1_000_000, 1000
+_LONGEST_LABEL, _LONGEST_ECHO = 200, 1000
+_LEAST_ROWS = 4
+_HIGHEST_COUNT = 1000  # Up to here, "Page 7" is a title of the page's own.
+_STREAK, _TRUSTED = 8, 100  # After a streak of pages with text of their own, one in a hundred is read.
 _UNSEEN = ["script", "style", "noscript", "template", "svg", "select", "button"]
-_FURNITURE = (
+_BOILERPLATE = (
     "nav, [role=navigation], [role=search], [role=banner], [role=contentinfo], [role=complementary], "
     ":is(aside, footer):not(article *), body > header"
 )
-_PICTURES = "img, object, [src], [srcset], [poster], [style*='url(']"
 _LINKS = "a[href]:not([href^='mailto:'], [href^='tel:'])"
-_BACKGROUND = re.compile(r"""url\(["' ]*([^"')]+)""")
+_PICTURE = re.compile(
+    r' (?:data|poster|[\w-]*src(?:set)?|data-(?:original|lazy|bg|background|image)[\w-]*)="([^"]+)"'
+    r'| data-[\w-]+="([^"]+\.(?:jpe?g|png|gif|webp|avif))[?"]|url\(([^()<>]+)\)'
+)
 _INLINE_TAG = re.compile(
-    r"</?(?:a|abbr|b|bdi|big|cite|code|em|font|i|kbd|mark|q|s|small|span|strong|sub|sup|time|tt|u|var)"
+    r"</?(?:a|abbr|b|bdi|big|cite|code|em|font|i|kbd|mark|q|s|small|span|strong|sub|sup|td|th|time|tt|u|var)"
     r"(?: [^<>]*)?>|<!--[^<>]*-->"
 )
-_TAG = re.compile(r"<[^<>]*>")
+_TAG = re.compile(r"<[^<>=]*=[^<>]*>")
+_BLOCK = re.compile(r"(<[^<>]*>)([^<>]+)")
 _LINK_TAG = re.compile(r"<a [^<>]*>")
-_WORD_CHARACTER = re.compile(r"\w")
+_SEPARATOR = re.compile(r"[/+,;]")
+_SECTION = re.compile(r"[/?]")
 _DIGITS = re.compile(r"\d+")
-_SYMBOL = re.compile(r'[{}\[\]"=|]|&[lg]t;')
-_CLOCK = re.compile(r"\d+(?::\d\d)+")
-_TERM = re.compile(r"\w+(?:[.,]\d+)*")
+_INCIDENTAL = (  # Clocks, dates, page numbers and counts of results. It is compiled on first use.
+    r"(?i)\b\d+:\d\d:\d\d|\b\d{4}[-/]\d\d?[-/]\d\d?|\bpage \d+|\b\d+ ?(?:-|\u2013|to) ?\d+ of \d+"
+    r"|\b(?:\d\d? )?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* (?:\d\d?, )?\d{4}\b"
+    r"|(?<![\d.,])\d[\d.,]* ?(?:(?:results?|hits|matches|products|found|seconds|ms|views|visitors)\b|件)"
+)
 
 
 class Titles:
-    """Most pages are indexable and have a title of their own. They are new, and need no signature."""
+    """Most pages have a title that their URL does not predict. They are productive, and need no signature."""
 
     def __init__(self, seen: Iterable[int]) -> None:
-        self._titles = set(seen)
+        self._seen = set(seen)
+        self._streaks: Counter[int] = Counter()
 
     def is_plainly_new(
         self, url: str, facts: Facts, noindex: bool, size: int, headings: LexborHTMLParser
     ) -> bool:
-        """Whether the page is unlike the others by its title, its main heading or its great size."""
-        if not facts.title or noindex or patterns.is_combination(url) or names_another(url, facts.canonical):
+        if not (title := facts.title) or _is_a_variant(url, facts, noindex):
             return False
+        site = urls.origin(url).site
+        streak = self._streaks.get(family := hashed(site + patterns.first_folder(url)), 0)
+        if streak > _STREAK and streak % _TRUSTED and self._is_unseen(hashed(f"{site}/{title}")):
+            self._streaks[family] += 1
+            return True
         if patterns.date_of(url, _pages(facts)):
             return False
-        if self._is_unseen(url, facts.title) or ("?" not in url and size > _MOST_CHARACTERS):
+        is_large = "?" not in url and size > _MOST_CHARACTERS
+        return is_large or self._has_own_title(url, site, title, facts, headings)
+
+    def _has_own_title(self, url: str, site: str, title: str, facts: Facts, tree: LexborHTMLParser) -> bool:
+        if _only_counts(url, words := UrlWords(url), facts):
+            return False
+        own = words.strip(title, words.number)
+        if _may_be_a_filter(url, facts):  # Its title may only recombine the names of the choices.
+            return sum(self._is_unseen(hashed(f"{site} {word}")) for word in own.split()) > 0
+        if self._is_unseen(mark := hashed(f"{site} {own}")):
             return True
-        heading = headings.css_first("h1")
-        is_unseen = self._is_unseen(url, f"{facts.title}\n{heading.text() if heading else ''}")
+        heading = tree.css_first("h1")
+        is_unseen = self._is_unseen(mark ^ hashed(words.strip(heading.text()) if heading else ""))
         # The first page's heading was never read, so the second page's may be the same.
-        return not self._is_unseen(url, f"{facts.title}\0") and is_unseen
+        return not self._is_unseen(~mark) and is_unseen
 
-    def _is_unseen(self, url: str, title: str) -> bool:
-        if len(self._titles) >= _REMEMBERED_TITLES:
-            self._titles.clear()
-        before = len(self._titles)
-        self._titles.add(title_mark(url, title))
-        return len(self._titles) > before
+    def sign(self, tree: LexborHTMLParser, url: str, facts: Facts, noindex: bool, resolver: Resolver) -> str:
+        """Slugs predict all the titles of a blog, but not every post need be read to see that they differ."""
+        is_faceted = patterns.is_faceted(url, _pages(facts))
+        signature = _signature(tree, url, facts, noindex, is_faceted, resolver)
+        streak = self._streaks.pop(family := hashed(urls.origin(url).site + patterns.first_folder(url)), 0)
+        if not (is_faceted or SEARCH.search(url) or _is_a_variant(url, facts, noindex)):
+            unseen = sum(self._is_unseen(mark) for _, mark in signature.features)
+            needed = 3 if patterns.date_of(url, _pages(facts)) else 1  # The names of a day and a month.
+            self._streaks[family] = streak + 1 if unseen >= needed else 0
+        return signature.encode()
+
+    def _is_unseen(self, mark: int) -> bool:
+        if (before := len(self._seen)) + len(self._streaks) >= _REMEMBERED:
+            self._seen, self._streaks, before = set(), Counter(), 0
+        self._seen.add(mark)
+        return len(self._seen) > before
 
 
-def sign(tree: LexborHTMLParser, url: str, facts: Facts, noindex: bool, resolver: Resolver) -> str | None:
-    if tree.body is None:
-        return None
-    target = patterns.decoded_target(url)
-    dated, is_combination = patterns.date_of(url, _pages(facts)), patterns.is_combination(url)
-    text, hints = _read(tree, tree.body, resolver, noindex), list[str]()
-    blocks = [facts.title or "", *text.blocks]
-    if not dated and (text.is_shell or not (any(blocks) or text.pictures or is_combination)):
-        # Once it has some text, as after rendering, a page that differs only by its links is a copy.
-        whole = hashed(_LINK_TAG.sub("", tree.html or "") if text.blocks else tree.html or "")
-        return Signature(whole, whole, [whole]).encode()
-    blocks += text.scripts
-    if dated:
-        blocks, hints = dates.DateMask(target, dated).apply(blocks)
-    if is_combination and not patterns.is_a_listing(choices := patterns.choices(url, _pages(facts))):
-        said = "\n".join(blocks)  # It may be a product whose name recombines words that others have had.
-        hints.append(_without_echoes(said, set(_DIGITS.findall(target))) if choices else said)
-    return _signature(target, blocks, text.pictures, hints, is_combination).encode()
+def sign(tree: LexborHTMLParser, url: str, facts: Facts, noindex: bool, resolver: Resolver) -> str:
+    return Titles(()).sign(tree, url, facts, noindex, resolver)
 
 
 def sketch(tree: LexborHTMLParser) -> str | None:
@@ -100,80 +115,103 @@ def _pages(facts: Facts) -> Iterable[str]:
     yield from (url for url, _, kind in facts.links.each() if kind in (Kind.PAGE, Kind.NOFOLLOW))
 
 
-class _Text(NamedTuple):
-    blocks: list[str]
-    pictures: list[str]
-    is_shell: bool
-    scripts: list[str]
-    """If the page has nothing else to show, the data in its scripts may be its content."""
+def _is_a_variant(url: str, facts: Facts, noindex: bool) -> bool:
+    return noindex or patterns.is_combination(url) or names_another(url, facts.canonical)
 
 
-def _read(tree: LexborHTMLParser, body: LexborNode, resolver: Resolver, noindex: bool) -> _Text:
-    blocks, pictures = [], []
-    for part in _main_parts(body):
-        if noindex:  # A form for editing restates another page.
-            part.strip_tags(["textarea"], recursive=True)
-        pictures += [resolver.url(it) or it for it in map(_picture, part.css(_PICTURES)) if it]
+def _may_be_a_filter(url: str, facts: Facts) -> bool:
+    """A filter's last choice is on several of its links, which is quick to rule out."""
+    *others, last = _SEPARATOR.split(urls.target(url).strip("/"))
+    is_kept = bool(others) and not last.isdigit() and facts.links.urls.count(last) > (1 if others[4:] else 3)
+    return is_kept and patterns.is_faceted(url, _pages(facts))
+
+
+def _only_counts(url: str, words: UrlWords, facts: Facts) -> bool:
+    """Whether the number in the URL may be that of an empty page, and no id."""
+    if not (number := words.number) or not number.isdecimal() or int(number[:15]) <= _HIGHEST_COUNT:
+        return False
+    before, _, after = url.rpartition(number)
+    return f"{before}{int(number[:15]) + 1}{after}\n" in f"{facts.links.urls}\n"
+
+
+def _signature(
+    tree: LexborHTMLParser, url: str, facts: Facts, noindex: bool, is_faceted: bool, resolver: Resolver
+) -> Signature:
+    words, dated = UrlWords(url), patterns.date_of(url, _pages(facts))
+    labels, rows, exact = _read(tree, url, words, facts.title, resolver)
+    rows += (json.dumps(json.loads(item) | {"url": ""}, ensure_ascii=False) for item in facts.items)
+    if not (labels or rows or exact or dated or patterns.is_combination(url)):
+        exact.append(tree.html or "")  # It has nothing but its links to be told apart by.
+    elif not dated and tree.css_first("script") and has_little_text(tree, []):
+        rows.append(_LINK_TAG.sub("", tree.html or ""))  # An app shell's data is in its markup.
+    if words.number and not (dated or _is_a_variant(url, facts, noindex) or _only_counts(url, words, facts)):
+        exact.append(f"title {words.strip(facts.title or '', keep=words.number)}")
+    if dated:
+        mask = dates.DateMask(patterns.decoded_target(url), dated)
+        (labels, names), (rows, more_names) = mask.apply(labels), mask.apply(rows)
+        exact += (name.lower() for name in names + more_names)
+    if is_faceted:  # "Red shirts in XL" only recombines the names of filters.
+        exact += " ".join(words.strip(label) for label in labels if len(label) < _LONGEST_LABEL).split()
+        labels = [label for label in labels if len(label) >= _LONGEST_LABEL]
+    texts = {text: words.strip(text) if len(text) < _LONGEST_ECHO else text for text in labels + rows}
+    pairs = {(hashed(text), ~hashed(rest)) for text, rest in texts.items() if rest}
+    features = sorted(pairs.union((mark, mark) for mark in map(hashed, exact)))
+    if beyond := features[_MOST_FEATURES:]:
+        features[_MOST_FEATURES:] = [(hashed(str(beyond)), hashed(str(beyond)))]
+    content = "\n".join(sorted({*texts.values(), *exact}))
+    wording = set(_DIGITS.sub("", content[:_LONGEST_ECHO]).split())
+    return Signature(hashed(content), hashed(" ".join(sorted(wording))), features)
+
+
+def _read(
+    tree: LexborHTMLParser, url: str, words: UrlWords, title: str | None, resolver: Resolver
+) -> tuple[list[str], list[str], list[str]]:
+    """The blocks of text that stand alone, the rows, and what counts even if the URL predicts it."""
+    heading = tree.css_first("h1")
+    blocks, exact = [("title", title and f"title {title}"), ("heading", heading and heading.text())], []
+    for part in _main_parts(tree.body) if tree.body else ():
+        sources = (
+            "".join(found).strip("'\" ") for found in _PICTURE.findall("".join(_TAG.findall(part.html or "")))
+        )
+        exact += [resolver.url(unescape(source)) or source for source in sources]
         for link in reversed(part.css(_LINKS)):
+            exact += _link_features(link, url, words, resolver)
             link.decompose()
-        markup = _INLINE_TAG.sub("", part.html or "").replace("&nbsp;", " ")
-        blocks += [" ".join(it.split()) for it in _TAG.split(markup) if _WORD_CHARACTER.search(it)]
-    if sum(map(len, blocks)) >= SHELL_TEXT or not (scripts := tree.css("script")):
-        return _Text(blocks, pictures, False, [])
-    visible = body.clone()
-    visible.strip_tags(_UNSEEN, recursive=True)
-    is_shell = len(" ".join(visible.text().split())) < SHELL_TEXT
-    return _Text(blocks, pictures, is_shell, [it.text() for it in scripts] if is_shell or not blocks else [])
+        blocks += _BLOCK.findall(_INLINE_TAG.sub(_gap, part.html or "").replace("&nbsp;", " "))
+    texts = [(tag, " ".join(text.split())) for tag, text in blocks if text and WORD.search(text)]
+    tags, labels, rows = Counter(tag for tag, _ in texts), list[str](), list[str]()
+    for tag, text in texts:
+        if tag.startswith(("<tr", "<li")):
+            rows.append(text)
+        else:
+            kept = re.sub(_INCIDENTAL, " ", text) if len(text) < _LONGEST_LABEL else text
+            (labels if tags[tag] < _LEAST_ROWS else rows).append(kept)
+    return labels, rows, exact
 
 
-def _picture(node: LexborNode) -> str | None:
-    attributes = node.attributes
-    sources = [attributes.get(name) for name in ("data-src", "src", "srcset", "data", "poster")]
-    return next(filter(None, [*sources, *_BACKGROUND.findall(attributes.get("style") or "")]), None)
+def _gap(tag: re.Match[str]) -> str:
+    return " " if tag[0].startswith(("<td", "<th")) else ""
+
+
+def _link_features(link: LexborNode, url: str, words: UrlWords, resolver: Resolver) -> Iterator[str]:
+    """A link to another site, or a text that neither URL predicts. Other links count by their targets."""
+    if not (target := resolver.url(link.attributes.get("href") or "")):
+        return
+    if "?" not in target and urls.origin(target).site != urls.origin(url).site:
+        yield target
+    elif _DIGITS.sub("", _SECTION.split(target, 4)[3]) != _DIGITS.sub("", _SECTION.split(url, 4)[3]):
+        text = _DIGITS.sub(" ", link.text(separator=" ")[:_LONGEST_ECHO]).strip()
+        if " " in text or not text.isascii():
+            yield words.strip(UrlWords(target).strip(text))
 
 
 def _main_parts(body: LexborNode) -> list[LexborNode]:
-    """Copies of what the page marks as its main part, or else of its body, without the furniture."""
+    """Copies of what the page marks as its main part, or else of its body, without the boilerplate."""
     marked = body.css("main:not(main *, [role=main] *), [role=main]:not(main, main *, [role=main] *)")
     parts = [node.clone() for node in marked or [body]]
     for part in parts:
         part.strip_tags(_UNSEEN, recursive=True)
-        for node in reversed(list(dict.fromkeys(part.css(_FURNITURE)))):
+        for node in reversed(list(dict.fromkeys(part.css(_BOILERPLATE)))):
             if node.mem_id != part.mem_id:
                 node.decompose()
     return parts
-
-
-def _signature(
-    target: str, blocks: list[str], pictures: list[str], hints: list[str], is_combination: bool
-) -> Signature:
-    # A set, since a listing in another order says the same, and so does a month with one more empty day.
-    distinct = sorted(set(filter(None, blocks)))
-    text, shown = "\n".join(distinct), "\n".join(sorted(set(pictures)))
-    echoes = set(_DIGITS.findall(target))
-    passages = _hashes(_without_echoes(it, echoes) for it in distinct if _is_a_passage(it))
-    terms = []
-    if is_combination:
-        words = dict.fromkeys(_TERM.findall(text[:_MOST_CHARACTERS].lower()))
-        terms = [*_hashes(it for it in words if not it[0].isdigit()), *_hashes(pictures), *passages]
-        hints = [*hints, *(it for it in words if it[0].isdigit() and it not in echoes)]
-    wording = hashed("wording " + _DIGITS.sub("", text[:_MOST_CHARACTERS].replace(target, "")))
-    return Signature(
-        hashed(f"text {text}\n{shown}"), wording, terms, passages, _hashes(f"? {it}" for it in hints)
-    )
-
-
-def _is_a_passage(block: str) -> bool:
-    """Prose, and not a dump of data. A character that counts as a word says as much as three letters."""
-    length = len(block) + 2 * len(re.findall(sketches.UNSPACED, block[:PASSAGE_LENGTH]))
-    return length >= PASSAGE_LENGTH and len(_SYMBOL.findall(block, 0, 1000)) * 20 < min(len(block), 1000)
-
-
-def _without_echoes(passage: str, echoes: set[str]) -> str:
-    """A passage is no new one for telling the time, or for quoting a number from the URL."""
-    timeless = _CLOCK.sub("", passage[:_MOST_CHARACTERS])
-    return _DIGITS.sub(lambda digits: "" if digits[0] in echoes else digits[0], timeless)
-
-
-def _hashes(texts: Iterable[str]) -> list[int]:
-    return list(map(hashed, islice(dict.fromkeys(texts), MAX_HASHES)))

@@ -24,8 +24,6 @@ _DIGITS = re.compile(r"\d+")
 _ERAS = 0, 543, -621, -1911  # A page may count its years as Thailand, Iran or Taiwan does.
 _LONGEST_LABEL = 80
 _WORDS_OF_A_DATE = 2  # On each side of a number: "lunes, 5 de enero de 2026".
-_NEXT_DAY = {f"{day:0{width}}": f"{day + 1:0{width}}" for day in range(1, 31) for width in (1, 2)}
-_DAYS_OF_A_GRID = 20  # The others may be links, which are no part of the text.
 
 
 class Dated(NamedTuple):
@@ -84,7 +82,7 @@ class DateMask:
 
     def apply(self, blocks: Sequence[str]) -> tuple[list[str], list[str]]:
         """The blocks without their dates, and the words beside those, which may name days and months."""
-        split = [self._split(block) for block in _without_grids(blocks)]
+        split = [self._split(block) for block in blocks if not _is_a_grid(block)]
         return [kept for kept, _ in split], [word for _, words in split for word in words]
 
     def _split(self, block: str) -> tuple[str, list[str]]:
@@ -110,10 +108,8 @@ class DateMask:
         return not is_figure and self._parts.issuperset(parts)
 
 
-def _without_grids(blocks: Sequence[str]) -> Sequence[str]:
-    """Less the cells that count through a month's days, which a URL that names one day may also show."""
-    steps = [at for at, (one, following) in enumerate(pairwise(blocks)) if _NEXT_DAY.get(one) == following]
-    cells = {*steps, *(at + 1 for at in steps)}
-    if len(cells) < _DAYS_OF_A_GRID:
-        return blocks
-    return [block for at, block in enumerate(blocks) if at not in cells]
+def _is_a_grid(block: str) -> bool:
+    """A row of rising days of a month, which a URL that names one day may also show."""
+    days = [int(cell) if cell.isdecimal() and len(cell) < 3 else 0 for cell in block.split()]
+    steps = sum(after - before == 1 or after == 1 for before, after in pairwise(days))
+    return len(days) > 2 and all(0 < day <= 31 for day in days) and steps >= len(days) - 2

@@ -1,53 +1,70 @@
-"""Whether a page adds something to its site."""
+"""What a page says, less what its URL predicts."""
 
+import re
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Sequence
-from enum import IntEnum
+from collections.abc import Sequence
+from itertools import chain, filterfalse
 from typing import NamedTuple
 
 import mmh3
 
 from ..model import pack, unpack
-from . import urls
+from . import patterns, urls
+
+WORD = re.compile(r"\d+(?:[.,:]\d+)*|[^\W\d_]+")
+SEARCH = re.compile(r"search|[?&](?:q|s|query)=", re.IGNORECASE)
+_FIRST_UNSPACED = "\u0e00"  # From Thai on, a script may put no spaces between its words.
 
 
 def hashed(text: str) -> int:
     return mmh3.mmh3_x64_128_stupledigest(text.encode(errors="replace"))[0]
 
 
+class UrlWords:
+    """The words and numbers of a URL, which its page may only be repeating."""
+
+    def __init__(self, url: str) -> None:
+        target = patterns.decoded_target(url).lower()
+        self._words = set(WORD.findall(target.replace(",", " ")))
+        self._unspaced = [] if target.isascii() else [w for w in self._words if w >= _FIRST_UNSPACED]
+        numbers = [word for word in self._words if word[0].isdigit()]
+        self.number = numbers[0] if len(numbers) == 1 and not SEARCH.search(target) else None
+        """Its only number, which may be an id."""
+
+    def strip(self, text: str, keep: str | None = None) -> str:
+        text = text.lower()
+        for word in sorted(self._unspaced, key=len, reverse=True):
+            text = text.replace(word, " ")
+        echoes = self._words - {keep}
+        return " ".join(filterfalse(echoes.__contains__, dict.fromkeys(WORD.findall(text))))
+
+
 def title_mark(url: str, title: str) -> int:
-    """The same for the pages of one site that share a title."""
-    return hashed(f"{urls.origin(url).site} {title}")
+    """The same for the pages of one site whose titles differ only in words from their URLs."""
+    words = UrlWords(url)
+    return hashed(f"{urls.origin(url).site} {words.strip(title, keep=words.number)}")
 
 
 class Signature(NamedTuple):
-    """Hashes of what a page says, less its links, its furniture and the dates that follow from its URL."""
-
-    text: int
+    content: int
+    """The same for copies of a page."""
     wording: int
-    """Of the text without its figures, and without its own path."""
-    terms: Sequence[int] = ()
-    """Words, pictures and passages, if the URL combines parameters."""
-    passages: Sequence[int] = ()
-    hints: Sequence[int] = ()
-    """What may be its own, or only an effect of its URL: a word beside a date, a figure in a listing."""
+    """The same for pages that differ only in their figures."""
+    features: Sequence[tuple[int, int]]
+    """Each block of text, picture and item, hashed as it stands and without the URL's words.
+
+    A feature is new if both of its hashes are.
+    """
 
     def encode(self) -> str:
-        lengths = len(self.terms), len(self.passages)
-        numbers = self.text, self.wording, *lengths, *self.terms, *self.passages, *self.hints
-        return b64encode(pack(numbers)).decode()
+        return "." + b64encode(pack([self.content, self.wording, *chain(*self.features)])).decode()
 
     @classmethod
     def decode(cls, encoded: str) -> "Signature":
-        text, wording, terms, passages, *rest = unpack(b64decode(encoded))
-        return cls(text, wording, rest[:terms], rest[terms : terms + passages], rest[terms + passages :])
-
-
-class Worth(IntEnum):
-    NOTHING = 0
-    FIND = 1
-    """It keeps its pattern open, but its links are only sampled."""
-    NEW = 2
+        content, wording, *rest = unpack(b64decode(encoded.removeprefix(".")))
+        if not encoded.startswith("."):  # Format 2 has one hash for the whole text.
+            rest = [content, content]
+        return cls(content, wording, list(zip(rest[::2], rest[1::2], strict=True)))
 
 
 def names_another(url: str, canonical: str | None) -> bool:
@@ -56,43 +73,3 @@ def names_another(url: str, canonical: str | None) -> bool:
         return False
     own, named = (urls.target(urls.key(it.partition("#")[0])).removesuffix("/") for it in (url, canonical))
     return own != named
-
-
-class Standing(IntEnum):
-    """What a site says of one of its pages."""
-
-    INDEXED = 0
-    NAMES_HOME = 1
-    """Its canonical URL is the home page, which is often a mistake."""
-    DISOWNED = 2
-
-
-def standing(url: str, canonical: str | None, noindex: bool) -> Standing:
-    if noindex:
-        return Standing.DISOWNED
-    if not canonical or not names_another(url, canonical):
-        return Standing.INDEXED
-    return Standing.NAMES_HOME if urls.target(canonical) == "/" else Standing.DISOWNED
-
-
-def worth(
-    signature: Signature,
-    standing: Standing,
-    is_combination: bool,
-    any_unseen: Callable[[Sequence[int]], bool],
-) -> Worth:
-    """`any_unseen` says whether the site has yet to show one of the hashes, and remembers them all."""
-
-    def any_first(hashes: Sequence[int]) -> bool:
-        """Remembered apart, so that the page which the site does index is still new with the same words."""
-        return any_unseen([~it for it in hashes])
-
-    is_a_find = any_first(signature.passages)
-    if standing == Standing.NAMES_HOME:
-        is_a_find |= any_first(signature.terms if is_combination else [signature.wording])
-    if standing != Standing.INDEXED:
-        return Worth.FIND if is_a_find else Worth.NOTHING
-    has_text, has_term, has_hint = map(any_unseen, ([signature.text], signature.terms, signature.hints))
-    if has_text and (has_term or not is_combination):
-        return Worth.NEW
-    return Worth.FIND if has_hint else Worth.NOTHING

@@ -1,7 +1,7 @@
-"""What URLs have in common: their pattern, the series that they count through, and the way that they nest."""
+"""What URLs have in common: their pattern, and the series of numbers or dates that they step through."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -9,21 +9,15 @@ from urllib.parse import unquote
 from . import urls
 from .dates import YEAR, Dated, dates_in
 
-EMPTY_PAGES = 100
-"""How far a chain of numbered pages is followed past its last find."""
-EMPTY_MONTHS = 24
-"""How far a calendar is followed past its last find."""
-
-_EMPTY_DAYS = (EMPTY_MONTHS + 1) * 365 // 12 + 2
-_NEIGHBOURS = 2  # The previous page and the next.
-_WEEKS = 53
-_DAY, _MONTH = "\0D", "\0M"
+_EMPTY_PAGES, _EMPTY_YEARS, _EMPTY_DAYS = 100, 2, 762
 _LONGEST_STEP = 1000
-_MOST_COUNTERS = 8
+_MANY_PARTS = 5
 _LONGEST_PATTERN = 200
 _ESCAPE_OR_DIGITS = re.compile(r"(%[0-9A-F]{2})|[0-9]+")
 _NUMBER = re.compile(r"(?<==)-[0-9]{1,15}|[0-9]{1,15}")
+_PAGE_NUMBER = re.compile(r"(?i)\b(?:p|pg|pag[a-z]*|seite|start|offset|skip)[-=/_]?(-?[0-9]{1,15})")
 _SEPARATOR = re.compile(r"[&,;|/]|%(?:2C|3B|7C|2F)", re.IGNORECASE)
+_BETWEEN_PARTS = re.compile(r"[/?&,;|+]|%(?:2[0BC]|7C)")
 _LETTERS = re.compile(r"[^\W0-9_]+")
 _FIELD = re.compile(r"[^/?&=]+(?=[/?&]|$)")
 
@@ -54,18 +48,19 @@ def is_combination(url: str) -> bool:
     return "?" in url and bool(_SEPARATOR.search(_key(url).partition("?")[2]))
 
 
-def choices(url: str, links: Iterable[str]) -> set[str]:
-    """The `name=value` parts that a page's links add to its own URL, where they drop at most one."""
-    path, _, query = url.partition("?")
-    own = set(query.split("&"))
-    others = (set(it.partition("?")[2].split("&")) for it in links if it.startswith(f"{path}?"))
-    return {part for parts in others if len(own - parts) <= 1 for part in parts - own}
+def _parts(url: str) -> set[str]:
+    """Its segments, its parameters, and the members of lists in them, without a page number."""
+    return set(_BETWEEN_PARTS.split(_PAGE_NUMBER.sub("", urls.target(url)))) - {""}
 
 
-def is_a_listing(choices: Collection[str]) -> bool:
-    """It offers filters or orders. Other values of one parameter are only other pages, or other products."""
-    names = {it.partition("=")[0] for it in choices}
-    return len(choices) > _NEIGHBOURS and (len(names) > 1 or any(map(_SEPARATOR.search, choices)))
+def is_faceted(url: str, links: Iterable[str]) -> bool:
+    """Whether a page offers filters or orders: links that add to its URL, or change different parts of it."""
+    own = _parts(url)
+    longest = sorted(own, key=len)[-2:]  # A variation keeps one of any two parts.
+    links = [link for link in links if len(longest) < 2 or longest[0] in link or longest[1] in link]
+    dropped = [frozenset(own - other) for other in map(_parts, links) if other - own and len(own - other) < 2]
+    is_long = len(own) > _MANY_PARTS  # Few choices may be left.
+    return len(dropped) > (0 if is_long else 2) and (len(set(dropped)) > 1 or not dropped[0])
 
 
 def decoded_target(url: str) -> str:
@@ -80,6 +75,11 @@ def date_of(url: str, links: Iterable[str]) -> Dated | None:
     year = str(found[0].year)
     others = (decoded_target(link) for link in links if year in link)
     return found[0] if any(it != target and year in YEAR.findall(it) for it in others) else None
+
+
+def first_folder(url: str) -> str:
+    path = urls.target(url).partition("?")[0]
+    return path[: path.find("/", 1) + 1] or "/"
 
 
 def _masked(text: str) -> str:
@@ -107,26 +107,29 @@ class Series(NamedTuple):
     """URLs that differ in one number or one date."""
 
     unit: str
-    """`number`, `day`, or `year` where the rest of the date is a name or a week."""
+    """`number`, `day`, or `year` for months and weeks."""
     name: str
+
+    def reach(self, step: int) -> int:
+        """How far it is followed from a productive page, if one link moves it by `step`."""
+        pages = _EMPTY_PAGES * (step if step <= _LONGEST_STEP else 1)
+        return {"number": pages, "day": _EMPTY_DAYS, "year": _EMPTY_YEARS}[self.unit]
 
 
 def positions(url: str) -> dict[Series, int]:
     """Each series that the URL may be in, with its place there."""
     site, target = urls.origin(url).site, decoded_target(url).replace("/?", "?").removesuffix("/")
     found, dates = {}, dates_in(target)
-    if dates and dates[0].month:
-        name = target
-        for it in dates:
-            name = name[: it.start] + "\0" * (it.end - it.start) + name[it.end :]
-        name = re.sub("\0+", _DAY if dates[0].day else _MONTH, name)
-        found[Series("day", site + name)] = dates[0].first_day.toordinal()
-    for number in list(_NUMBER.finditer(target))[-_MOST_COUNTERS:]:
-        if not any(it.month and it.start <= number.start() < it.end for it in dates):
-            name = f"{site}{target[: number.start()]}\0{target[number.end() :]}"
-            found[Series("number", name)] = int(number[0])
-    if dates:
+    if dates and not dates[0].day:
         found[Series("year", site + _without_date(target, dates[0].start))] = dates[0].year
+    undated = target
+    for date in dates if dates and dates[0].month else ():
+        undated = undated[: date.start] + "\0" * (date.end - date.start) + undated[date.end :]
+    if dates and dates[0].day:
+        found[Series("day", site + re.sub("\0+", "\0", undated))] = dates[0].first_day.toordinal()
+    pagers = [match.span(1) for match in _PAGE_NUMBER.finditer(undated)]
+    for start, end in (pagers or [match.span() for match in _NUMBER.finditer(undated)])[-1:]:
+        found[Series("number", f"{site}{target[:start]}\0{target[end:]}")] = int(target[start:end])
     return found
 
 
@@ -138,47 +141,3 @@ def _without_date(target: str, start: int) -> str:
         for field in reversed(fields[at : at + 2]):
             target = target[: field.start()] + _LETTERS.sub("", field[0]) + target[field.end() :]
     return _NUMBER.sub("\0", target)
-
-
-class Step(NamedTuple):
-    """A link from one URL of a series to another."""
-
-    series: Series
-    position: int
-    length: int
-
-
-def steps(page: dict[Series, int], link: dict[Series, int]) -> list[Step]:
-    """How a link goes on from its page, given the positions of both."""
-    found = [Step(it, at, abs(at - page[it])) for it, at in link.items() if it in page]
-    years = [it for it in found if it.series.unit == "year"]
-    for step in (it for it in found if it.length and it not in years):
-        series, position, length = step
-        if series.unit == "day":  # What reads as a month may be one of the year's first twelve weeks.
-            return [step, *years] if _MONTH in series.name else [step]
-        # A number that doubles is an id in a tree, which has an end, and not a counter.
-        if length == 1 or length <= min(_LONGEST_STEP, abs(position) - 1, abs(page[series])):
-            return [step, *years] if 0 < position <= _WEEKS else [step]
-    return [] if all(any(series.unit == "day" for series in it) for it in (page, link)) else years
-
-
-def reach(series: Series, step_length: int) -> int:
-    """How far from a find the series is followed."""
-    return {"number": EMPTY_PAGES * step_length, "day": _EMPTY_DAYS, "year": EMPTY_MONTHS // 12}[series.unit]
-
-
-def longest_reach(series: Series) -> int:
-    return reach(series, _LONGEST_STEP)
-
-
-def folder(url: str) -> str:
-    """The URL as a folder, whether or not it ends in a slash. A file stands for the folder that it is in."""
-    path = url.partition("?")[0]
-    parent, _, last = path.rpartition("/")
-    return f"{parent}/" if not last or re.search(r"\.[a-zA-Z]\w{1,4}$", last) else f"{path}/"
-
-
-def repeats_a_segment(url: str) -> bool:
-    """The last folder in its path has the name of an earlier one."""
-    *earlier, last = urls.target(folder(url)).strip("/").split("/")
-    return last in earlier and not last.isdigit()

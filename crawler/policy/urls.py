@@ -29,9 +29,7 @@ _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _SESSION_NAMES = r"jsessionid|phpsessid|aspsessionid[a-z]*|cfid|cftoken|oscsid|zenid"
 _IGNORED_PARAMETER = re.compile(
     r"(?:utm_[^=]*|gclid|gclsrc|dclid|gbraid|wbraid|gad_source|srsltid|fbclid|msclkid|yclid|twclid|ttclid"
-    rf"|igshid|mc_cid|mc_eid|mkt_tok|_ga|_gl|_hsenc|_hsmi|{_SESSION_NAMES})(?:=|$)"
-    # These names also select content (a story, a conference session), so the value must look random.
-    r"|(?:sid|sessid|sessionid|session_id)=[0-9a-z]{26,}$",
+    rf"|igshid|mc_cid|mc_eid|mkt_tok|_ga|_gl|_hsenc|_hsmi|{_SESSION_NAMES})(?:=|$)",
     re.IGNORECASE,
 )
 _PATH_SESSION = re.compile(rf";(?:{_SESSION_NAMES})=[^/;]*(?=;|$)", re.IGNORECASE)
