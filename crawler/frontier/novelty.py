@@ -65,7 +65,7 @@ class Novelty:
             self._judge(entry, facts, response.digest) if is_a_page else (False, False)
         )
         if is_productive and not self.all_are_new:
-            self._count_find(entry, 0 if is_off_limits else _CREDITED_REFERRERS)
+            self._count_find(entry, is_off_limits)
         if is_productive and not is_off_limits:
             return
         self.all_are_new = False
@@ -107,13 +107,14 @@ class Novelty:
         unseen = self._learned.unseen({mark ^ site for pair in features for mark in pair}, entry.id, rank)
         return any(one ^ site in unseen and other ^ site in unseen for one, other in features)
 
-    def _count_find(self, entry: Entry, referrers: int) -> None:
+    def _count_find(self, entry: Entry, is_off_limits: bool) -> None:
+        """A page that is off limits keeps its own pattern open, and earns nothing more."""
         learned, url = self._learned, entry.request.url
         learned.set_new(entry.id, True)
         asked = self._store.urls.get(_asked(entry))
         if pattern := learned.sampled_by(asked.id) or ("?" in url and learned.named(patterns.pattern(url))):
-            learned.count_find(pattern.id)
-        for step in range(referrers):
+            learned.count_find(pattern.id, finds=int(not is_off_limits))
+        for step in range(0 if is_off_limits else _CREDITED_REFERRERS):
             if asked.parent is None or learned.is_new(asked.parent):
                 return
             referrer, asked = route_to(self._store, asked.parent)

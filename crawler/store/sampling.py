@@ -165,9 +165,9 @@ class Sampling:
         change = "UPDATE patterns SET misses = misses + 1, weight = weight + ? WHERE id = ?"
         self._db.execute(change, (weight, pattern))
 
-    def count_find(self, pattern: int) -> None:
-        counts = "finds = finds + 1, misses = 0, weight = 0, sources = 0"
-        self._db.execute(f"UPDATE patterns SET {counts}, is_due = 1 WHERE id = ?", (pattern,))
+    def count_find(self, pattern: int, finds: int = 1) -> None:
+        counts = "finds = finds + ?, misses = 0, weight = 0, sources = 0"
+        self._db.execute(f"UPDATE patterns SET {counts}, is_due = 1 WHERE id = ?", (finds, pattern))
 
     def note_growth(self, pattern: int, sources: int) -> None:
         self._db.execute(

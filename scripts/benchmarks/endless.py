@@ -92,7 +92,7 @@ def endless(cap: int, only: str) -> None:
     url = f"http://127.0.0.1:{(port := free_port())}"
     commands: dict[str, list[object]] = {
         "bloom-crawler": [*CRAWLER, url],
-        "bloom-crawler --assets": [*CRAWLER, url, "--assets"],
+        "bloom-crawler --ignore-robots": [*CRAWLER, url, "--ignore-robots"],
         "wget": [program("wget"), "--recursive", "--level=inf", "--page-requisites", "-e", "robots=off", url],
         "Scrapy": [scrapy, PEERS / "with_scrapy.py", url, "stock"],
     }
