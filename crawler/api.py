@@ -7,7 +7,7 @@ import os
 import tempfile
 import warnings
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack, aclosing
+from contextlib import ExitStack, aclosing, suppress
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from .model import HandlerError, Page, StateError, UsageError
@@ -140,7 +140,9 @@ class _Stream(Generic[T]):
                     _conclude(run, self._is_scrape)
                 finally:
                     crawling.cancel()
-                    await asyncio.wait([crawling])
+                    while not crawling.done():  # Another cancellation must not close the store under it.
+                        with suppress(asyncio.CancelledError):
+                            await asyncio.wait([crawling])
                     self._save(run, self._delivered)
 
     async def _offer(self, run: Run, crawling: asyncio.Task[None]) -> None:

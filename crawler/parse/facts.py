@@ -122,7 +122,7 @@ class Parser:
                 sketch=signatures.sketch(tree) if options.sketches and job.kind in PAGE_KINDS else None,
             )
         if self._needs_signature(job, head, facts, tree):
-            signature = signatures.sign(tree, job.url, facts, self._is_noindex(job, head), resolver)
+            signature = self._titles.sign(tree, job.url, facts, self._is_noindex(job, head), resolver)
             facts = facts._replace(signature=signature)
         if options.content:  # This comes last, since it prunes the tree.
             from .content import of_page

@@ -100,10 +100,6 @@ class Titles:
         return len(self._seen) > before
 
 
-def sign(tree: LexborHTMLParser, url: str, facts: Facts, noindex: bool, resolver: Resolver) -> str:
-    return Titles(()).sign(tree, url, facts, noindex, resolver)
-
-
 def sketch(tree: LexborHTMLParser) -> str | None:
     """For finding near-duplicates, in hexadecimal."""
     text = " ".join(part.text(separator=" ") for part in _main_parts(tree.body)) if tree.body else ""
