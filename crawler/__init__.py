@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .api import crawl, scrape
-    from .model import HandlerError, Page, StateError, UsageError
-    from .scraping.login import Session
-    from .scraping.request import Request
-    from .scraping.response import Response
-    from .verdict.gap import IncompleteError
+    from .core.gaps import IncompleteError
+    from .core.model import HandlerError, Page, StateError, UsageError
+    from .features.scripts.login import Session
+    from .features.scripts.request import Request
+    from .features.scripts.response import Response
 
 __version__ = "1.1.0"
 __all__ = [

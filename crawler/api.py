@@ -10,19 +10,19 @@ from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequenc
 from contextlib import ExitStack, aclosing, suppress
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from .model import HandlerError, Page, StateError, UsageError
-from .policy import requests
-from .run.arguments import Target
-from .run.ending import Ending
-from .run.run import Run
-from .run.start import open_run
-from .scraping.request import Handler, Request, to_send
-from .scraping.script import Handlers, checked
-from .settings import FLAGS, Life, read_settings
-from .verdict.gap import Code, Gap, IncompleteError
+from .app.arguments import Target
+from .app.open import open_run
+from .app.run import Run
+from .app.verdict.ending import Ending
+from .core import requests
+from .core.gaps import Code, Gap, IncompleteError
+from .core.model import HandlerError, Page, StateError, UsageError
+from .core.settings import FLAGS, Life, read_settings
+from .features.scripts.request import Handler, Request, to_send
+from .features.scripts.script import Handlers, checked
 
 if TYPE_CHECKING:
-    from .scraping.login import Login
+    from .features.scripts.login import Login
 
 log = logging.getLogger("crawler")
 

@@ -15,9 +15,9 @@ import pytest
 
 from crawler import api
 from crawler.cli.commands import crawler as commands
-from crawler.policy import urls
-from crawler.settings import read_settings
-from crawler.settings.tuning import Tuning
+from crawler.core import urls
+from crawler.core.settings import read_settings
+from crawler.core.settings.tuning import Tuning
 from crawler.store.folder import StateFolder
 
 

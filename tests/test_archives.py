@@ -19,8 +19,8 @@ import warcio
 from fastwarc.warc import ArchiveIterator
 from sites import Answer, Raw, first, moved, to, until, web
 
-from crawler.archive import cdxj, wacz
-from crawler.model import StateError, UsageError
+from crawler.core.model import StateError, UsageError
+from crawler.features.warc import cdxj, wacz
 
 NOISE = hashlib.shake_128(b"noise").digest(3_000_000)
 SMALL_FILES = {"own_warc_bytes": 2_000_000}

@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 from sites import MISSING, Answer, moved, plain
 
-from crawler.audit import RULES, Audit
-from crawler.audit.engines import hreflang_problem
-from crawler.frontier.made_up import NAME
-from crawler.model import Format, UsageError
-from crawler.parse.facts import Parser
+from crawler.core import urls
+from crawler.core.model import Format, UsageError
+from crawler.features.audit.audit import RULES, Audit
+from crawler.features.audit.engines import hreflang_problem
+from crawler.features.linkcheck.probe import NAME
 from crawler.parse.jobs import Job, Options
-from crawler.policy import urls
+from crawler.parse.parser import Parser
 
 IMAGE = Answer(b"GIF89a", type="image/gif")
 

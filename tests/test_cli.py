@@ -15,7 +15,7 @@ from sites import Answer, free_port, moved, plain, to, until, web
 
 from crawler import cli
 from crawler.cli import flags
-from crawler.settings import FLAGS, flag_name, readers
+from crawler.core.settings import FLAGS, flag_name, readers
 
 URL = "http://127.0.0.1:1/"
 

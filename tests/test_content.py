@@ -17,10 +17,10 @@ from test_parse import parse
 from test_released import RELEASED, SITE
 
 from crawler import UsageError
-from crawler.parse import pdf
+from crawler.app.export import tables as export
+from crawler.features.content import pdf
 from crawler.parse.jobs import Options
 from crawler.parse.resolving import Resolvers
-from crawler.results import export
 
 
 def words(topic, sentences=3):

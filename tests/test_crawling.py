@@ -7,7 +7,7 @@ import pytest
 from sites import HANG_UP, MISSING, Answer, first, moved, plain, to, web
 
 from crawler import UsageError
-from crawler.policy import robots
+from crawler.core import robots
 
 
 def test_every_page_is_fetched_once_and_described(serve, crawl):

@@ -5,13 +5,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from crawler.core.model import Entry, Kind, Outcome, Request, Response, pack
+from crawler.core.settings import Settings
+from crawler.frontier.decide import QueueAgain, Record, Redirect, Retry, Skip, decide
 from crawler.frontier.host import Changes, Host
 from crawler.frontier.outage import Outage
 from crawler.frontier.queues import HostQueue, Limits
 from crawler.frontier.scheduler import Scheduler
-from crawler.model import Entry, Kind, Outcome, Request, Response, pack
-from crawler.policy.decide import QueueAgain, Record, Redirect, Retry, Skip, decide
-from crawler.settings import Settings
 from crawler.store.hosts import Standing
 from crawler.store.queue import Queue
 from crawler.store.schema import SCHEMA

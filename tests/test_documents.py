@@ -7,9 +7,9 @@ from sites import Answer, Raw, to
 from test_content import a_pdf
 from test_parse import found, parse
 
-from crawler.model import Format, Kind, Request, Response
+from crawler.core.model import Format, Kind, Request, Response
+from crawler.features.scripts.response import Response as HandledResponse
 from crawler.parse import assets, decoding
-from crawler.scraping.response import Response as HandledResponse
 
 
 def handled(html):

@@ -10,12 +10,14 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import pytest
 from sites import Answer, moved, plain, to, until
 
-from crawler.frontier.sampling import MISS_LIMIT
-from crawler.model import Format
-from crawler.parse.facts import Parser
+from crawler.core import parameters
+from crawler.core.model import Format
+from crawler.features.traps import dates, patterns
+from crawler.features.traps.sampler import MISS_LIMIT
+from crawler.features.traps.signature import Signature
 from crawler.parse.jobs import Job, Options
-from crawler.policy import dates, parameters, patterns, sketches
-from crawler.policy.novelty import Signature
+from crawler.parse.parser import Parser
+from crawler.store import minhash as sketches
 
 SITE = "http://a.test"
 NOINDEX = "<meta name=robots content=noindex>"

@@ -17,13 +17,13 @@ from sites import HANG_UP, Answer, Raw, first, free_port, moved, plain, to, unti
 from warcio.archiveiterator import ArchiveIterator
 
 from crawler import UsageError
-from crawler.fetch.http.budget import Budget
-from crawler.fetch.http.client import HttpFetcher
-from crawler.fetch.http.tls import Trust
-from crawler.model import Claim, Kind, Request
-from crawler.policy import codings, headers
-from crawler.policy.codings import zstd
-from crawler.settings import Settings
+from crawler.core import codings, headers
+from crawler.core.codings import zstd
+from crawler.core.model import Claim, Kind, Request
+from crawler.core.settings import Settings
+from crawler.fetch.budget import Budget
+from crawler.fetch.fetcher import HttpFetcher
+from crawler.fetch.transports.tls import Trust
 
 TEXT = b"0123456789" * 3000
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n"
@@ -157,7 +157,7 @@ def test_the_older_ciphers_that_browsers_accept(serve, crawls, cipher):
 
 
 def test_a_native_store_is_asked_unless_the_user_names_cas(serve, crawls, authority, monkeypatch):
-    monkeypatch.setattr("crawler.fetch.http.tls._HAS_NATIVE_STORE", True)
+    monkeypatch.setattr("crawler.fetch.transports.tls._HAS_NATIVE_STORE", True)
     for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
         monkeypatch.delenv(name, raising=False)
     site = serve({"/": "fine"}, tls=authority)

@@ -9,13 +9,13 @@ from itertools import pairwise
 import pytest
 from redis_servers import Cluster, Server
 
-from crawler.cluster import server as redis_server
-from crawler.cluster.bus import Bus
-from crawler.cluster.remote import LeaseLostError, RemoteFrontier
-from crawler.model import Facts, Kind, Links, Outcome, Response
-from crawler.policy import urls
-from crawler.run.start import open_run
-from crawler.settings.tuning import Tuning
+from crawler.app.open import open_run
+from crawler.core import urls
+from crawler.core.model import Facts, Kind, Links, Outcome, Response
+from crawler.core.settings.tuning import Tuning
+from crawler.features.workers import server as redis_server
+from crawler.features.workers.bus import Bus
+from crawler.features.workers.remote import LeaseLostError, RemoteFrontier
 
 SEED = "http://127.0.0.1/0"
 

@@ -23,5 +23,5 @@ def test_a_plain_crawl_and_its_parsers_load_no_features_code(serve, crawl, tmp_p
     site = serve({"/": f"<title>Plain</title><article><p>Words.</p>{to('/a')}</article>", "/a": ""})
     crawl.start(site.url, "-o", "pages.csv", env=os.environ | {"PYTHONPATH": paths}).ends()
     modules = set((tmp_path / "imports").read_text().split())
-    assert {"crawler.engine", "crawler.parse.facts"} <= modules  # Both processes were watched.
+    assert {"crawler.core.engine", "crawler.parse.parser"} <= modules  # Both processes were watched.
     assert list(filter(FEATURES.match, modules)) == []

@@ -8,9 +8,9 @@ from xml.etree import ElementTree
 from sites import MISSING, Answer, Raw, moved, to
 from test_audit import build
 
-from crawler.audit.broken import LinkCheck
-from crawler.policy import urls
-from crawler.store import audit
+from crawler.core import urls
+from crawler.features.linkcheck import ranking as audit
+from crawler.features.linkcheck.broken import LinkCheck
 
 
 def test_the_most_linked_url_is_listed_though_it_is_found_last(serve, crawl):

@@ -4,8 +4,8 @@ import tempfile
 
 import pytest
 
-from crawler.inputs import blocklists, lists
-from crawler.model import UsageError
+from crawler.app.inputs import blocklists, lists
+from crawler.core.model import UsageError
 
 A, B = "https://a.org/x", "https://b.org/y"
 SAME = {

@@ -7,12 +7,12 @@ from sites import MISSING, Answer, moved, to
 from test_scraping import everything, scrape
 
 from crawler import StateError
-from crawler.fetch.http.client import HttpFetcher
-from crawler.model import Claim, Kind, Request
+from crawler.core import requests
+from crawler.core.model import Claim, Kind, Request
+from crawler.core.settings import Settings
+from crawler.features.scripts.login import LoginFetcher
+from crawler.fetch.fetcher import HttpFetcher
 from crawler.parse.pool import ParserPool
-from crawler.policy import requests
-from crawler.scraping.login import LoginFetcher
-from crawler.settings import Settings
 
 FORM = "<form><input type=PASSWORD name=password></form>"
 CHANGE = "<form><input type=password name=password><input type=password name=again></form>"

@@ -4,9 +4,9 @@ from html import escape
 
 import pytest
 
-from crawler.model import Format, Kind
-from crawler.parse.facts import Parser
+from crawler.core.model import Format, Kind
 from crawler.parse.jobs import Job, Options
+from crawler.parse.parser import Parser
 from crawler.parse.resolving import Resolvers
 
 URL = "http://h/d/p?q"

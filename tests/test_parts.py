@@ -10,11 +10,11 @@ from redis_servers import Cluster, Kvrocks, Server
 from sites import Answer, moved, plain, to, until
 
 from crawler import UsageError, api
-from crawler.cluster.parts import roster
-from crawler.cluster.parts.roster import State, Status
-from crawler.policy.parts import Split
-from crawler.settings import read_settings
-from crawler.settings.tuning import Tuning
+from crawler.core.settings import read_settings
+from crawler.core.settings.tuning import Tuning
+from crawler.features.parts import roster
+from crawler.features.parts.roster import State, Status
+from crawler.features.parts.split import Split
 
 
 @pytest.fixture

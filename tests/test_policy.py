@@ -1,8 +1,8 @@
 import pytest
 
-from crawler.model import Response
-from crawler.policy import headers
-from crawler.policy.politeness import Pace, retry_wait
+from crawler.core import headers
+from crawler.core.model import Response
+from crawler.core.politeness import Pace, retry_wait
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ import pytest
 from sites import to
 
 from crawler import UsageError
-from crawler.fetch.http.proxies import Proxies
-from crawler.policy.urls import origin
+from crawler.core.urls import origin
+from crawler.fetch.proxies import Proxies
 
 PROXY = "http://127.0.0.1:3128"
 

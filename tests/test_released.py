@@ -25,7 +25,7 @@ from sites import Answer, moved, plain, to
 import crawler
 from crawler import bloom
 from crawler.cli.commands import crawler as commands
-from crawler.model import Error, Reason
+from crawler.core.model import Error, Reason
 
 RELEASED = Path(__file__).with_name("released") / "1"
 SECOND = RELEASED.with_name("2")

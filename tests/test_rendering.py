@@ -20,11 +20,11 @@ from selectolax.lexbor import LexborHTMLParser
 from sites import Answer, Raw, first, moved, plain, to, until
 
 import crawler
-from crawler.model import Format
-from crawler.parse.facts import Parser
+from crawler.core import urls
+from crawler.core.model import Format
 from crawler.parse.jobs import Job, Options
+from crawler.parse.parser import Parser
 from crawler.parse.places import without_places
-from crawler.policy import urls
 
 SHELL = "<!doctype html><title>App</title><div id=app></div><script src=/app.js></script>"
 APP = """
@@ -435,7 +435,7 @@ def test_auto_renders_each_short_page_with_scripts(serve, crawl):
 
 
 def test_the_next_browser_is_tried_if_one_cannot_start(serve, crawl, browser, monkeypatch):
-    monkeypatch.setattr("crawler.fetch.browser.program._NAMES", ("false", browser))
+    monkeypatch.setattr("crawler.features.render.program._NAMES", ("false", browser))
     assert titles(crawl(serve(app(1)).url, render="auto")) == titles_of_app(1)
 
 

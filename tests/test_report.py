@@ -11,9 +11,9 @@ from driving import Crawl, program
 from playwright.sync_api import expect, sync_playwright
 from sites import MISSING, Answer, Site, moved, to
 
-from crawler.results.report import render
-from crawler.results.report.limits import Limits
-from crawler.results.report.text import readable, readable_url
+from crawler.app.report import render
+from crawler.app.report.limits import Limits
+from crawler.app.report.text import readable, readable_url
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 MARKUP = '=1+1 "</script><img src=http://127.0.0.1:1/x onerror=alert(1)>'

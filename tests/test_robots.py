@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawler.policy import robots
-from crawler.policy.robots_rules import TOO_COSTLY
+from crawler.core import robots
+from crawler.core.robots_rules import TOO_COSTLY
 
 
 def for_everyone(lines):

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawler.model import Format
+from crawler.core.model import Format
 from crawler.parse import scan
-from crawler.parse.facts import Parser
 from crawler.parse.jobs import Job, Options
+from crawler.parse.parser import Parser
 
 MENU = "".join(f"<a href=/menu{n}>x</a>" for n in range(32)) + " " * scan.LEAST_BYTES
 HEAD = (

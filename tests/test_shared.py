@@ -12,9 +12,9 @@ from redis_servers import Kvrocks, Server, Wire
 from sites import free_port, until, web
 
 from crawler import StateError, UsageError
-from crawler.cluster import server as redis_server
-from crawler.cluster import worker as working
-from crawler.cluster.filter import RedisFilter
+from crawler.app import worker as working
+from crawler.features.workers import server as redis_server
+from crawler.features.workers.filter import RedisFilter
 
 PAGES = 400
 
@@ -195,9 +195,9 @@ def test_a_user_who_may_not_ask_for_the_version(serve, crawl, server):
 
 def test_without_the_client_the_flag_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "redis", None)
-    monkeypatch.delitem(sys.modules, "crawler.cluster")
+    monkeypatch.delitem(sys.modules, "crawler.features.workers")
     with pytest.raises(UsageError, match=r"bloom-crawler\[redis\]"):
-        __import__("crawler.cluster")
+        __import__("crawler.features.workers")
 
 
 def keys(start, stop):

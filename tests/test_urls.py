@@ -2,9 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawler.model import Kind, Refusal
-from crawler.policy import addresses, scope, sessions, traps, urls
-from crawler.settings import Settings
+from crawler.core import addresses, urls
+from crawler.core.model import Kind, Refusal
+from crawler.core.settings import Settings
+from crawler.frontier import scope
+from crawler.frontier import spelling as traps
+from crawler.parse import sessions
 
 BASE = "https://example.org/a/b?c"
 

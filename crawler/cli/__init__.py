@@ -9,8 +9,8 @@ import sys
 
 import click
 
-from ..model import StateError, UsageError
-from ..settings.readers import redacted
+from ..core.model import StateError, UsageError
+from ..core.settings.readers import redacted
 from . import terminal
 from .commands import crawler
 

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .. import messages
-from ..model import UsageError
+from ..core import messages
+from ..core.model import UsageError
 from . import terminal
 
 if TYPE_CHECKING:
-    from ..results.why import Answer
+    from ..app.queries.why import Answer
     from ..store.folder import StateFolder
 
 _STATE_HELP = "The crawl's folder. [default: the latest under crawls/]"
@@ -39,10 +39,10 @@ def crawls_at(states: tuple[str, ...]) -> list["StateFolder"]:
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, not tables.")
 def stats(states: tuple[str, ...], as_json: bool) -> None:
     """Show a crawl's figures, also while it runs."""
-    from ..results.stats import gather
+    from ..app.queries.stats import gather
 
     if len(folders := crawls_at(states)) > 1:
-        from ..results.together import gather_all
+        from ..app.queries.together import gather_all
 
         figures = gather_all(folders)
     else:
@@ -63,8 +63,8 @@ def stats(states: tuple[str, ...], as_json: bool) -> None:
 )
 def report(state: str | None, output: str | None = None) -> None:
     """Write a report on a crawl, as one HTML file."""
-    from ..results.export import replacing
-    from ..results.report import render
+    from ..app.export.tables import replacing
+    from ..app.report import render
 
     folder = crawl_at(state)
     if output == "-":
@@ -137,9 +137,9 @@ def export(
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each URL and crawl.")
 def why(texts: tuple[str, ...], states: tuple[str, ...], as_json: bool) -> None:
     """Say why a URL was, or was not, fetched."""
-    from ..inputs.seeds import from_urls
-    from ..results.export import json_line
-    from ..results.why import Explainer
+    from ..app.export.tables import json_line
+    from ..app.inputs.seeds import from_urls
+    from ..app.queries.why import Explainer
 
     urls = from_urls(texts, verb="look up").without_secrets().urls
     folders = [crawl_at(it) for it in states or [None]]
@@ -169,8 +169,8 @@ def _print_answer(answer: "Answer", where: str) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each page.")
 def diff(folders: tuple[str, ...], state: str | None, as_json: bool) -> None:
     """List the pages added, removed and changed since the previous crawl."""
-    from ..results.diff import Comparison
-    from ..results.export import json_line
+    from ..app.export.tables import json_line
+    from ..app.queries.diff import Comparison
     from .exporting import say_gaps
 
     if len(folders) not in (0, 2):

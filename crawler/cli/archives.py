@@ -4,10 +4,9 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from .. import messages
-from ..model import Error, UsageError
-from ..policy import cuts
-from ..settings import Settings
+from ..core import cuts, messages
+from ..core.model import Error, UsageError
+from ..core.settings import Settings
 from ..store import records
 from ..store.database import Store
 from ..store.folder import StateFolder
@@ -43,8 +42,8 @@ def cut_bodies(folder: StateFolder, store: Store, settings: Settings) -> Iterato
 
 
 def export_wacz(folder: StateFolder, output: str | None) -> None:
-    from ..archive import wacz
-    from ..results.export import replacing
+    from ..app.export.tables import replacing
+    from ..features.warc import wacz
 
     if output is None or not output.lower().endswith(".wacz"):
         raise UsageError("export wacz needs a file to write, whose name ends in .wacz: -o site.wacz")

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .. import messages
-from ..model import UsageError
+from ..core import messages
+from ..core.model import UsageError
 from . import terminal
 from .answers import crawl_at, state_option
 
@@ -49,7 +49,7 @@ def add(hosts: tuple[str, ...], files: tuple[str, ...], state: str | None) -> No
 @state_option
 def remove(hosts: tuple[str, ...], files: tuple[str, ...], state: str | None) -> None:
     """Lift blocks. The hosts' URLs go back in the queue."""
-    from ..policy.urls import with_parents
+    from ..core.urls import with_parents
 
     names = _names(hosts, files)
     with _blocklist(state) as blocked:
@@ -77,7 +77,7 @@ def _blocklist(state: str | None, only_read: bool = False) -> AbstractContextMan
 
 
 def _names(hosts: tuple[str, ...], files: tuple[str, ...]) -> Iterator[str]:
-    from ..inputs.blocklists import read_hosts, to_host
+    from ..app.inputs.blocklists import read_hosts, to_host
 
     if not hosts and not files:
         raise UsageError("name a HOST, or a list with --file")

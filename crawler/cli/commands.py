@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from .. import __version__
-from ..model import UsageError
+from ..core.model import UsageError
 from . import answers, block, flags, startup, terminal
 
 if TYPE_CHECKING:

@@ -6,10 +6,10 @@ import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Any
 
-from ..model import StateError
-from ..results import export
-from ..run.run import Run
-from ..run.start import open_run
+from ..app.export import tables as export
+from ..app.open import open_run
+from ..app.run import Run
+from ..core.model import StateError
 from . import finishing, loop, summary, terminal
 from .progress import show_progress
 

@@ -6,14 +6,14 @@ from contextlib import ExitStack, contextmanager
 from itertools import compress
 from pathlib import Path
 
-from ..messages import count, log
-from ..model import UsageError
-from ..results import export
-from ..results.diff import Comparison, are_new
-from ..results.files import Folder
+from ..app.export import tables as export
+from ..app.export.files import Folder
+from ..app.queries.diff import Comparison, are_new
+from ..app.verdict import Gap, find_gaps
+from ..core.messages import count, log
+from ..core.model import UsageError
 from ..store.database import Store
 from ..store.folder import StateFolder
-from ..verdict import Gap, find_gaps
 from . import terminal
 
 
@@ -51,7 +51,7 @@ def export_table(crawl: StateFolder, what: str, form: str | None, output: str | 
 
 
 def export_together(crawls: Sequence[StateFolder], what: str, form: str | None, output: str | None) -> None:
-    from ..results.together import joined_table
+    from ..app.queries.together import joined_table
 
     with ExitStack() as stack:
         stores = [stack.enter_context(it.reading()) for it in crawls]

@@ -1,8 +1,9 @@
 """The end of an audit: its findings by rule, and its report."""
 
-from ..audit import RULES, Audit
-from ..results import export, report
-from ..results.report.findings import RuleFindings
+from ..app import report
+from ..app.export import tables as export
+from ..app.report.findings import RuleFindings
+from ..features.audit.audit import RULES, Audit
 from ..store.database import Store
 from ..store.folder import StateFolder
 from . import terminal

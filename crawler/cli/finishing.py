@@ -4,10 +4,10 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from ..results import export
-from ..run.ending import BROKEN_LINKS, FAILED, Ending
-from ..run.run import Run
-from ..settings import Settings
+from ..app.export import tables as export
+from ..app.run import Run
+from ..app.verdict.ending import BROKEN_LINKS, FAILED, Ending
+from ..core.settings import Settings
 from . import summary, terminal
 from .archives import cut_bodies
 from .hints import hints

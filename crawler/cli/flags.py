@@ -7,7 +7,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from ..settings import DEFAULTS, FLAGS, Life, flag_name, read_settings
+from ..core.settings import DEFAULTS, FLAGS, Life, flag_name, read_settings
 
 OF_CRAWL = [name for name, flag in FLAGS.items() if flag.life is not Life.LIBRARY]
 OF_WORKER = [name for name, flag in FLAGS.items() if flag.of_worker]

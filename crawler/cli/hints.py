@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ..policy import formats
-from ..settings import Settings
+from ..core import formats
+from ..core.settings import Settings
 from ..store import queries
 from ..store.database import Store
 

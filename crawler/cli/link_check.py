@@ -6,16 +6,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from .. import messages
-from ..audit import gaps
-from ..audit.broken import BrokenLink, LinkCheck
-from ..audit.site import Site
-from ..policy import urls
-from ..results import export, junit, links
-from ..settings import Settings
-from ..store import audit, survey
+from ..app.export import links
+from ..app.export import tables as export
+from ..app.verdict import Gap, find_gaps
+from ..core import messages, urls
+from ..core.settings import Settings
+from ..features.audit import unchecked as gaps
+from ..features.audit.site import Site
+from ..features.linkcheck import junit, survey
+from ..features.linkcheck import ranking as audit
+from ..features.linkcheck.broken import BrokenLink, LinkCheck
 from ..store.folder import StateFolder
-from ..verdict import Gap, find_gaps
 from . import terminal
 
 _LISTED_TARGETS = 500

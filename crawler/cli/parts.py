@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from .. import messages
-from ..model import Reason
-from ..run.run import Run
+from ..app.run import Run
+from ..core import messages
+from ..core.model import Reason
 from . import terminal
 
 

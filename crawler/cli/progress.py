@@ -6,9 +6,9 @@ import sys
 import time
 from collections import deque
 
-from .. import messages
-from ..model import Progress
-from ..run.run import Run
+from ..app.run import Run
+from ..core import messages
+from ..core.model import Progress
 from . import terminal
 
 _FRAME = 0.25

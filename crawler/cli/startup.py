@@ -8,6 +8,6 @@ from typing import Any
 def load(given: Mapping[str, Any]) -> None:
     gc.disable()  # Importing makes no garbage. `loop.run` turns the collector on again.
     if not (given.get("script") or given.get("config")):  # The user's own code may use aiohttp's defaults.
-        from ..fetch.http.tls import import_aiohttp_without_certificates
+        from ..fetch.transports.tls import import_aiohttp_without_certificates
 
         import_aiohttp_without_certificates()

@@ -5,10 +5,10 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .. import messages
-from ..results.stats import gather
-from ..run.ending import Ending
-from ..run.run import Run
+from ..app.queries.stats import gather
+from ..app.run import Run
+from ..app.verdict.ending import Ending
+from ..core import messages
 from . import terminal
 
 _SHOWN_TRAPS = 5

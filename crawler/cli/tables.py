@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from .. import messages
-from ..messages import plain
+from ..core import messages
+from ..core.messages import plain
 from ..store.folder import StateFolder
 
 _ROWS = 12

@@ -6,7 +6,7 @@ import os
 import sys
 from pathlib import Path
 
-from ..messages import plain
+from ..core.messages import plain
 
 _log = logging.getLogger("crawler")
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from typing import Any
 
-from ..cluster.worker import Worker
+from ..app.worker import Worker
 from . import loop, terminal
 
 

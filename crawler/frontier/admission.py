@@ -10,18 +10,19 @@ Invariants:
 import re
 from collections.abc import Iterable, Sequence
 
-from ..messages import Warnings
-from ..model import PAGE_KINDS, Found, Kind, Link, Links, Refusal, unpack
-from ..policy import scope, urls
-from ..policy.decide import MAX_HOPS
-from ..settings import Settings
+from ..core import urls
+from ..core.messages import Warnings
+from ..core.model import PAGE_KINDS, Found, Kind, Link, Links, Refusal, unpack
+from ..core.settings import Settings
+from ..features.traps.sampler import Sampler
+from ..features.traps.tables import WAITING
 from ..store.database import Store
 from ..store.queue import Place, order_of
-from ..store.sampling import WAITING
 from ..store.skips import Skip
 from ..store.urls import Url
+from . import scope
+from .decide import MAX_HOPS
 from .hosts import Hosts
-from .sampling import Sampler
 from .seen import Seen
 
 _RECENT = 200_000
@@ -47,7 +48,7 @@ class Admission:
         self.sampler = Sampler(store, settings, self.scope, seen.may_hold)
         self.handover = None
         if settings.part:
-            from .handover import Handover
+            from ..features.parts.gate import Handover
 
             self.handover = Handover(store, settings, self.sampler)
         self._preferred = [re.compile(pattern) for pattern in settings.prefer]

@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from ..bloom import CountingBloomFilter
-from ..policy import urls
+from ..core import urls
 from ..store.blocklist import BlockedHosts
 
 _MANY_CHANGES = 10_000  # Past this, building anew in batches beats following them one by one.

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from ..bloom import FilterFileError, ScalableBloomFilter
-from ..model import StateError, UsageError
-from ..settings import Settings
+from ..core.model import StateError, UsageError
+from ..core.settings import Settings
 from ..store.database import Store
 from .seen import Seen, keys
 

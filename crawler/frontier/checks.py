@@ -2,17 +2,17 @@
 
 from functools import lru_cache
 
-from ..model import Entry, Error, Kind, Outcome, Reason, Refusal, Request, Response
-from ..policy import access, folders, urls
-from ..policy.decide import private
-from ..settings import Settings
+from ..core import access, folders, urls
+from ..core.model import Entry, Error, Kind, Outcome, Reason, Refusal, Request, Response
+from ..core.settings import Settings
+from ..features.refresh.recheck import GoodAnswers
 from ..store.database import Store
 from .blocklist import Blocklist
-from .fruitless import FruitlessRequests
+from .decide import private
 from .host import Host
 from .queues import Prerequisite
-from .recheck import GoodAnswers
 from .robots import RobotsCache
+from .sitemap_budget import FruitlessRequests
 
 _NOT_FOLLOWED = Refusal(Reason.EXCLUDED, "the follow function refused it")
 

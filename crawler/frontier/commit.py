@@ -10,17 +10,17 @@ import time
 from collections.abc import Sequence
 from typing import Protocol
 
-from ..archive.packing import Capture
-from ..messages import Warnings
-from ..model import Entry, Found, Kind, Outcome, Reason, Refusal, Response
-from ..settings import Settings
+from ..core.messages import Warnings
+from ..core.model import Entry, Found, Kind, Outcome, Reason, Refusal, Response
+from ..core.settings import Settings
+from ..features.warc.packing import Capture
 from ..store.database import Store
 from ..store.queue import Place
 from ..store.records import Settled
 from ..store.skips import Skip
 from .admission import Admission
-from .fruitless import FruitlessRequests
 from .host import Host
+from .sitemap_budget import FruitlessRequests
 
 _MAX_RECORDS = 200
 _MAX_SKIPS = 2000

@@ -3,16 +3,16 @@
 import time
 from collections.abc import Iterable
 
-from ..model import Entry, Kind, Outcome, Refusal, Request, Response
-from ..policy import urls
-from ..settings import Settings
+from ..core import urls
+from ..core.model import Entry, Kind, Outcome, Refusal, Request, Response
+from ..core.settings import Settings
+from ..features.refresh.recheck import reuse
 from .checks import Checks
 from .commit import Batch
 from .host import Host
 from .hosts import Hosts
 from .outage import Outage
 from .queues import Prerequisite
-from .recheck import reuse
 from .scheduler import Scheduler
 
 _LEAST_ACTIVE = 64

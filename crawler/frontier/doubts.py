@@ -9,14 +9,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..model import Found, Kind, Link, Links, Refusal
-from ..policy.scope import KNOWN, may_be_known
-from ..settings import Settings
+from ..core.model import Found, Kind, Link, Links, Refusal
+from ..core.settings import Settings
+from ..features.traps.tables import WAITING
 from ..store.database import Store
-from ..store.sampling import WAITING
 from ..store.search import Search, numbers
 from .admission import Admission
 from .routes import Routes
+from .scope import KNOWN, may_be_known
 
 _SHARE_OF_STORE = 8
 _LINKS_A_TRANSACTION = 5000

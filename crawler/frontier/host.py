@@ -17,11 +17,11 @@ Invariants:
 import logging
 from dataclasses import dataclass, field
 
-from ..messages import Warnings
-from ..model import Entry, Kind, Response
-from ..policy import headers, politeness
-from ..policy.addresses import is_loopback
-from ..settings import Settings
+from ..core import headers, politeness
+from ..core.addresses import is_loopback
+from ..core.messages import Warnings
+from ..core.model import Entry, Kind, Response
+from ..core.settings import Settings
 from ..store.hosts import Standing
 from .queues import HostQueue
 

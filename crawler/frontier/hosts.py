@@ -10,8 +10,8 @@ import time
 from collections import OrderedDict
 from functools import partial
 
-from ..policy import urls
-from ..settings import Settings
+from ..core import urls
+from ..core.settings import Settings
 from ..store.database import Store
 from ..store.hosts import Standing
 from .host import Changes, Host

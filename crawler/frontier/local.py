@@ -18,11 +18,13 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..model import Claim, Entry, Kind, Outcome, Progress, Refusal
-from ..policy import urls
-from ..settings import Settings
+from ..core import urls
+from ..core.model import Claim, Entry, Kind, Outcome, Progress, Refusal
+from ..core.settings import Settings
+from ..features.linkcheck import unlinked
+from ..features.refresh.previous import Previous, conditions
+from ..features.refresh.recheck import GoodAnswers
 from ..store.database import Store
-from . import unlinked
 from .admission import Admission
 from .blocklist import Blocklist
 from .checks import Checks
@@ -31,12 +33,10 @@ from .dispatch import Dispatcher
 from .doubts import Verifier
 from .host import Host
 from .reader import Reader
-from .recheck import GoodAnswers
-from .refresh import Previous, conditions
-from .resources import ResourceTurns
-from .revision import Revision
+from .rescope import Revision
 from .robots import RobotsCache
 from .settle import Settler
+from .slots import ResourceTurns
 
 MAX_HANDLER_FAILURES = 10
 """This many in a row stop the run."""

@@ -15,9 +15,9 @@ from collections import Counter, OrderedDict
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..model import Entry, Kind, Outcome
-from ..policy import urls
-from ..settings.tuning import Tuning
+from ..core import urls
+from ..core.model import Entry, Kind, Outcome
+from ..core.settings.tuning import Tuning
 from .host import Host
 
 log = logging.getLogger(__name__)

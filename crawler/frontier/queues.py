@@ -8,8 +8,8 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..model import EXEMPT_KINDS, PAGE_KINDS, Claim, Entry, Refusal
-from ..settings import Settings
+from ..core.model import EXEMPT_KINDS, PAGE_KINDS, Claim, Entry, Refusal
+from ..core.settings import Settings
 from ..store.queue import Queue
 
 _PROBE_CHOICES = 512

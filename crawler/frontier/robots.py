@@ -8,10 +8,10 @@ import random
 import time
 from contextlib import suppress
 
-from ..model import Found, Kind, Links, Response
-from ..policy import robots, urls
-from ..policy.robots import Robots
-from ..settings import Settings
+from ..core import robots, urls
+from ..core.model import Found, Kind, Links, Response
+from ..core.robots import Robots
+from ..core.settings import Settings
 from ..store.database import Store
 from .commit import Batch
 

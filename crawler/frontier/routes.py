@@ -4,14 +4,14 @@ The order in which routes are found must not change the result. So a URL is fetc
 route asks of it, and under --depth it takes the depth of the shortest such route.
 """
 
-from ..model import Found, Kind, Links, Refusal, unpack
-from ..policy import formats, requests, urls
-from ..policy.decide import target_kind
-from ..settings import Settings
+from ..core import formats, requests, urls
+from ..core.model import Found, Kind, Links, Refusal, unpack
+from ..core.settings import Settings
 from ..store.database import Store
 from ..store.records import Record
 from ..store.urls import Url
 from .admission import Admission, found_on
+from .decide import target_kind
 from .robots import sitemap_beside
 
 # How much each kind asks for: an answer, a body, its links, or its links whatever the rules say.

@@ -8,7 +8,7 @@ import itertools
 from collections import Counter, OrderedDict
 from collections.abc import Callable
 
-from ..policy.politeness import HOSTS_AN_ADDRESS
+from ..core.politeness import HOSTS_AN_ADDRESS
 from .host import Host
 
 

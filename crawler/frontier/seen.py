@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from ..bloom.scalable import LayerStats
-from ..settings import Settings
+from ..core.settings import Settings
 from ..store.database import Store
 
 

@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from ..model import (
+from ..core import formats, headers, robots, urls
+from ..core.model import (
     PAGE_KINDS,
     Entry,
     Error,
@@ -17,8 +18,13 @@ from ..model import (
     pack,
     unpack,
 )
-from ..policy import formats, headers, robots, urls
-from ..policy.decide import (
+from ..core.settings import Settings
+from ..features.linkcheck.probe import MadeUpPages
+from ..store.database import Store
+from .admission import Admission, found_on
+from .blocklist import Blocklist
+from .commit import Batch
+from .decide import (
     Decision,
     QueueAgain,
     Record,
@@ -29,14 +35,8 @@ from ..policy.decide import (
     is_unanswered,
     may_be_sent_again,
 )
-from ..settings import Settings
-from ..store.database import Store
-from .admission import Admission, found_on
-from .blocklist import Blocklist
-from .commit import Batch
 from .dispatch import Dispatcher
 from .host import FAILING_URLS, Host
-from .made_up import MadeUpPages
 from .queues import Prerequisite
 from .robots import RobotsCache, sitemap_beside, sitemaps_of, stored_rules
 from .sitemap_warnings import SitemapWarnings

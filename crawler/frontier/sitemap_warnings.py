@@ -1,9 +1,9 @@
 """Warning of a sitemap that could not be read whole, since pages may be missing for it."""
 
-from ..messages import Warnings
-from ..model import Entry, Format, Kind, Outcome, unpack
-from ..policy import urls
-from ..settings import Settings
+from ..core import urls
+from ..core.messages import Warnings
+from ..core.model import Entry, Format, Kind, Outcome, unpack
+from ..core.settings import Settings
 from ..store.database import Store
 from .robots import stored_rules
 

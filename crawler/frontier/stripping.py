@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from ..model import Found, Kind, Reason, Refusal
-from ..policy import parameters, requests
-from ..settings import Settings
+from ..core import parameters, requests
+from ..core.model import Found, Kind, Reason, Refusal
+from ..core.settings import Settings
+from ..features.traps.tables import is_sampled
 from ..store.database import Store
-from ..store.sampling import is_sampled
 from ..store.skips import Skip
 from .admission import Admission
 

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from ..policy.robots import SEARCH_ENGINES
+from ..core.robots import SEARCH_ENGINES
 from . import links
 from .resolving import base_url
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from ..model import Headers
-from ..policy import headers, urls
+from ..core import headers, urls
+from ..core.model import Headers
 from . import assets, links
 
 _QUOTED = r'"((?:[^"\\]|\\.)*+)"?'

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple
 
-from ..model import Facts, Headers, Kind, Links
+from ..core.model import Facts, Headers, Kind, Links
 
 CPU_SECONDS = 5
 LONG_CPU_SECONDS = 30

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from ..model import Kind, Link
+from ..core.model import Kind, Link
 from .resolving import Resolver
 
 Attributes = Mapping[str, str | None]

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from selectolax.lexbor import LexborHTMLParser
 
-from ..policy import urls
+from ..core import urls
 
 _WITH_ID = re.compile(r"([^#]*#[/!][^?#]*)\?(?:([^#]*)&)?id=([^&#]*)(?:&([^#]*))?")
 

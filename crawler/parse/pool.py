@@ -15,11 +15,11 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Self, cast
 
-from ..messages import Warnings, plain
-from ..model import Facts, Format, Kind, Request, Response, StateError
-from ..policy import folders, formats, urls
-from ..policy.robots import product_token
-from ..settings import Settings
+from ..core import folders, formats, urls
+from ..core.messages import Warnings, plain
+from ..core.model import Facts, Format, Kind, Request, Response, StateError
+from ..core.robots import product_token
+from ..core.settings import Settings
 from . import jobs
 
 # Jobs sent ahead to one process. More would keep it no busier, and a slow page would hold them all up.
@@ -67,7 +67,7 @@ def options_of(settings: Settings) -> jobs.Options:
 def check_options(settings: Settings) -> None:
     """Raises UsageError for a selector that the parsers would not understand."""
     if settings.extract or settings.content_selector or settings.each or settings.wait_for:
-        from .fields import check_selectors  # Otherwise only the parsers load selectolax.
+        from .selectors import check_selectors  # Otherwise only the parsers load selectolax.
 
         check_selectors(options_of(settings))
 

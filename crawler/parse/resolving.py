@@ -4,8 +4,9 @@ import random
 import sys
 from collections.abc import Iterable, Sequence
 
-from ..model import Kind, Link
-from ..policy import parameters, sessions, urls
+from ..core import parameters, urls
+from ..core.model import Kind, Link
+from . import sessions
 
 CACHE_BYTES = 32 << 20
 _ENTRY_BYTES = 200  # What a link or a cache costs to keep, apart from its text.

@@ -10,9 +10,9 @@ from html.entities import html5
 from typing import Any
 from xml.parsers import expat
 
-from ..model import Facts, Kind, Link, Links
-from ..policy import codings, urls
-from ..policy.formats import MAX_SITEMAP_BYTES, MAX_SITEMAP_URLS, SNIFFED_BYTES
+from ..core import codings, urls
+from ..core.formats import MAX_SITEMAP_BYTES, MAX_SITEMAP_URLS, SNIFFED_BYTES
+from ..core.model import Facts, Kind, Link, Links
 from .resolving import Resolver, base_url
 
 # What real sitemaps have, and would stop expat: a bare & or <, and references that XML does not allow.

@@ -9,9 +9,9 @@ import traceback
 
 from selectolax.lexbor import SelectolaxError
 
-from ..model import Facts, Format
+from ..core.model import Facts, Format
 from . import jobs
-from .facts import Parser
+from .parser import Parser
 
 _PR_SET_PDEATHSIG = 1
 

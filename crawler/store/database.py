@@ -11,7 +11,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from ..model import StateError
+from ..core.model import StateError
+from ..features.traps.tables import Sampling
 from . import migrations
 from .files import connect, connect_to_read, damaged, format_version, naming_faults
 from .hosts import Hosts
@@ -20,7 +21,6 @@ from .known import Known
 from .meta import Meta, RunNote
 from .queue import Queue
 from .records import Records
-from .sampling import Sampling
 from .schema import FORMAT_VERSION, SCHEMA
 from .sites import Sites
 from .skips import Doubts, Skips

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..model import Kind, unpack
-from ..policy import urls
+from ..core import urls
+from ..core.model import Kind, unpack
 from .database import Store
 from .scratch import temp_table
 from .search import Search, numbers

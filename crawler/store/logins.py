@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from ..model import Kind
-from ..policy import urls
+from ..core import urls
+from ..core.model import Kind
 from . import records
 from .database import Store
 from .schema import TROUBLED

@@ -14,8 +14,8 @@ from collections.abc import Container, Iterable
 from contextlib import closing
 from pathlib import Path
 
-from ..model import Kind
-from . import sampling
+from ..core.model import Kind
+from ..features.traps import tables as sampling
 from .queue import FIRST
 from .schema import FORMAT_VERSION, SCHEMA
 from .steps import Step

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..model import Kind, Reason
-from ..policy import urls
+from ..core import urls
+from ..core.model import Kind, Reason
+from ..features.traps.tables import WAITING, is_sampled
 from .database import Store
-from .sampling import WAITING, is_sampled
 from .urls import PARENT_URL
 
 

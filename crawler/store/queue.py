@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from ..model import EXEMPT_KINDS, Entry, Kind
-from ..policy import requests
+from ..core import requests
+from ..core.model import EXEMPT_KINDS, Entry, Kind
 from .urls import Url
 
 FIRST = -(1 << 62)

@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from ..model import Entry, Error, Facts, Kind, Links, Outcome, Page
-from ..policy import formats, headers
-from . import likeness
+from ..core import formats, headers
+from ..core.model import Entry, Error, Facts, Kind, Links, Outcome, Page
+from . import near_duplicates as likeness
 from .urls import PARENT_URL, Url
 
 

@@ -3,8 +3,9 @@
 A column that an older format lacks comes last in its table, where `migrations.py` adds it.
 """
 
-from ..model import PAGE_KINDS
-from . import cookies, sampling
+from ..core.model import PAGE_KINDS
+from ..features.traps import tables as sampling
+from ..fetch.cookies import table as cookies
 from .files import APPLICATION_ID
 
 FORMAT_VERSION = 3

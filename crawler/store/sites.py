@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..policy import urls
-from ..policy.addresses import is_loopback
+from ..core import urls
+from ..core.addresses import is_loopback
 
 _CACHED = 16_384
 

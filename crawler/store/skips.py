@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ..model import Found, Kind, Links, Refusal, unpack
+from ..core.model import Found, Kind, Links, Refusal, unpack
 from .urls import Url, position
 
 

@@ -4,8 +4,8 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..model import Kind, Request, pack
-from ..policy import requests
+from ..core import requests
+from ..core.model import Kind, Request, pack
 
 CHUNK = 500  # Fingerprints in a row: just under one of SQLite's pages.
 _CHUNKS_A_READ = 256

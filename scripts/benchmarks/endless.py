@@ -14,9 +14,9 @@ from typing import Any
 
 import click
 
-from crawler.model import Facts
-from crawler.policy import sketches
-from crawler.store import likeness
+from crawler.core.model import Facts
+from crawler.store import minhash as sketches
+from crawler.store import near_duplicates as likeness
 from crawler.store.schema import SCHEMA
 
 from .measuring import CRAWLER, PEERS, check, peers_python, print_table, program, scratch

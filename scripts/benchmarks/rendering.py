@@ -13,7 +13,7 @@ from statistics import median
 
 import click
 
-from crawler.fetch.browser.program import find
+from crawler.features.render.program import find
 
 from .measuring import CRAWLER, PEERS, Usage, check, measure, peers_python, print_table, scratch, stats
 from .servers import nginx

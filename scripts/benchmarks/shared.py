@@ -9,9 +9,9 @@ from pathlib import Path
 import click
 from redis import Redis
 
-from crawler.cluster.filter import RedisFilter
-from crawler.cluster.server import Server as RedisServer
-from crawler.settings import Settings
+from crawler.core.settings import Settings
+from crawler.features.workers.filter import RedisFilter
+from crawler.features.workers.server import Server as RedisServer
 
 from .broad import write_seeds
 from .measuring import CRAWLER, check, measure, print_table, program, scratch, stats

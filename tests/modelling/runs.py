@@ -12,9 +12,9 @@ from unittest import mock
 from driving import Crawl
 
 from crawler import IncompleteError, api
-from crawler.model import PAGE_KINDS
-from crawler.settings import read_settings
-from crawler.settings.tuning import Tuning
+from crawler.core.model import PAGE_KINDS
+from crawler.core.settings import read_settings
+from crawler.core.settings.tuning import Tuning
 
 from .web import ENDLESS
 

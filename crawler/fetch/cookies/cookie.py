@@ -5,8 +5,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from ...policy import headers, urls
-from ...policy.addresses import is_loopback
+from ...core import headers, urls
+from ...core.addresses import is_loopback
 
 _MAX_BYTES = 4096
 _MAX_ATTRIBUTE_BYTES = 1024

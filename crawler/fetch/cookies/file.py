@@ -10,8 +10,8 @@ from codecs import BOM_UTF8
 from contextlib import suppress
 from pathlib import Path
 
-from ...model import UsageError
-from ...policy import urls
+from ...core import urls
+from ...core.model import UsageError
 from .cookie import Cookie
 
 _TEXT = r"[^\x00-\x1f\x7f]"

@@ -17,7 +17,7 @@ from enum import IntEnum
 from itertools import count
 from typing import Any
 
-from ...policy import urls
+from ...core import urls
 from .cookie import Cookie, Key, domains_of, parse, path_of
 
 MAX_PER_DOMAIN = 180

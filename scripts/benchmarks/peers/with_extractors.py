@@ -11,9 +11,9 @@ from pathlib import Path
 
 
 def ours() -> Callable[[str], str | None]:
-    from crawler.model import Format
-    from crawler.parse.facts import Parser
+    from crawler.core.model import Format
     from crawler.parse.jobs import Job, Options
+    from crawler.parse.parser import Parser
 
     parser, headers = Parser(Options(content="text")), {"content-type": "text/html; charset=utf-8"}
     return lambda page: parser.parse(Job("http://localhost/", Format.HTML, headers, page.encode())).content

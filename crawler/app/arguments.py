@@ -1,0 +1,117 @@
+"""What a run is asked to do: its seeds, its state folder and the settings that it is given."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from os.path import isdir, isfile
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from ..core import folders
+from ..core.model import UsageError
+from ..features.scripts.loading import script_functions
+from ..store.folder import CRAWLS, StateFolder
+from .inputs import lists, seeds
+from .inputs.config import read_config
+from .stored_settings import with_implied
+
+
+class Arguments(NamedTuple):
+    given: dict[str, Any]
+    """The settings that this run was given, checked."""
+    folder: StateFolder
+    sources: list[seeds.Source]
+    built_site: tuple[str, str] | None = None
+    """A folder to serve, and its base URL."""
+    configured: frozenset[str] = frozenset()
+    """The names of the settings that only the --config file gave."""
+
+    def seeds(self) -> Iterator[seeds.Seed]:
+        return (seed for source in self.sources for seed in source.read())
+
+
+Target = str | tuple[str, str | None]
+"""A URL or a folder; or a URL with the stored form of its request."""
+
+
+def read_arguments(named: Sequence[Target], given: Mapping[str, Any], cleanup: ExitStack) -> Arguments:
+    """With no seeds at all, the run resumes."""
+    listed, configured = read_config(given["config"]) if given.get("config") else ([], {})
+    if named or given.get("seeds"):
+        listed, configured["seeds"] = [], ()
+    arguments = _read([*listed, *named], chosen := with_implied(configured | dict(given)), cleanup)
+    from_file = with_implied(configured).keys() & chosen.keys() - with_implied(given).keys()
+    return arguments._replace(configured=frozenset(from_file))
+
+
+def _read(named: Sequence[Target], given: dict[str, Any], cleanup: ExitStack) -> Arguments:
+    targets = [it for it in named if isinstance(it, str)]
+    requests = [it for it in named if not isinstance(it, str)]
+    _take_user_agent(given)
+    given |= script_functions(given)
+    if any(_is_folder(target, given) for target in targets):
+        return _for_folder(targets, given)
+    if given.get("base_url"):
+        raise UsageError("--base-url needs a FOLDER to crawl")
+    for target in filter(isfile, targets):
+        if target.lower().endswith((".html", ".htm")):
+            raise UsageError(
+                f"{target} is a file: to crawl a built site, give its folder, {Path(target).parent}/"
+            )
+        raise UsageError(f"{target} is a file: for a list of URLs use --seeds {target}")
+    sources = [seeds.from_urls(targets)] if targets else []
+    if requests:
+        sources.append(seeds.from_urls([it[0] for it in requests], requests=[it[1] for it in requests]))
+    sources += [seeds.from_file(name, given.get("column"), cleanup) for name in given.get("seeds", ())]
+    if not sources:
+        if (config := given.get("config")) and not _has_crawl(given.get("state")):
+            raise UsageError(f"--config {config} has no urls or seeds, and there is no crawl to resume")
+        return Arguments(given, StateFolder.existing(given.get("state")), [])
+    first, *_ = [seeds.first_seed(source) for source in sources]
+    stems = [Path(name).stem for name in given.get("seeds", ()) if isfile(name)]  # noqa: PTH113
+    name = stems[0] if stems else re.split("[?#]", first.url.partition("//")[2])[0]
+    return Arguments(given, _folder(given, name), sources)
+
+
+def _has_crawl(state: str | None) -> bool:
+    return any(StateFolder(path).exists() for path in ([Path(state)] if state else CRAWLS.glob("*")))
+
+
+def _take_user_agent(given: dict[str, Any]) -> None:
+    """As a header it is no secret, and robots.txt must be read for the name that is sent."""
+    for header in given.get("header", ()):
+        name, _, value = header.partition(":")
+        if name.strip().lower() == "user-agent" and value.strip():
+            given["user_agent"] = value.strip()
+            given["header"] = tuple(it for it in given["header"] if it != header)
+
+
+def _folder(given: Mapping[str, Any], name: str) -> StateFolder:
+    safe = re.sub(r"[^\w.-]+", "-", name).strip("-.")[:80] or "crawl"
+    safe += f"-part-{given['part'].replace('/', '-of-')}" if given.get("part") else ""
+    return StateFolder(Path(given.get("state") or CRAWLS / safe))
+
+
+def _is_folder(target: str, given: Mapping[str, Any]) -> bool:
+    if re.match(r"\.{1,2}(/|$)|/(?!/)|(?!localhost/)[\w-]+/", target) and not Path(target).exists():
+        raise UsageError(f"there is no folder {target}, and it is not a URL")
+    # A folder named like a host is more likely a mirror of it. ./example.org says otherwise.
+    return isdir(target) and (bool(given.get("base_url")) or not lists.looks_like_url(target))  # noqa: PTH112
+
+
+def _for_folder(targets: Sequence[str], given: dict[str, Any]) -> Arguments:
+    if len(targets) > 1 or given.get("seeds"):
+        raise UsageError("a FOLDER is crawled alone, without other seeds")
+    site = Path(targets[0]).resolve()
+    source = seeds.from_urls([given.get("base_url") or folders.DEFAULT_BASE]).without_secrets()
+    base = re.split("[?#]", source.urls[0])[0].removesuffix("/") + "/"
+    pages = [base]
+    if not any(site.glob("index.htm*")):
+        pages = [base + quote(bytes(page.relative_to(site))) for page in sorted(site.rglob("*.htm*"))]
+    if not pages:
+        raise UsageError(f"{targets[0]} holds no HTML file")
+    name = str(site.relative_to(Path.cwd())) if Path.cwd() in site.parents else site.name
+    return Arguments(
+        given | {"restart": True}, _folder(given, name), [seeds.from_urls(pages)], (str(site), base)
+    )

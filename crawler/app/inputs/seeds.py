@@ -1,0 +1,200 @@
+"""Where seeds come from, and getting them into the store.
+
+A source is noted as pending before it is read, and as loaded once it has been. So a load that was cut
+short is finished by the next run, and a file that has not changed is never read twice.
+"""
+
+import base64
+import hashlib
+import logging
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, nullcontext
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+from urllib.parse import unquote_to_bytes, urlsplit
+
+from ...core import urls
+from ...core.addresses import is_loopback
+from ...core.messages import Warnings
+from ...core.model import Found, Kind, Links, UsageError
+from ...core.requests import keeps_route, link_to, restored
+from ...core.settings import Settings
+from ...frontier import scope
+from ...frontier.admission import Admission
+from ...store.database import Store
+from ...store.folder import StateFolder
+from . import lists
+
+log = logging.getLogger(__name__)
+
+
+Passwords = Mapping[tuple[str, bool], str]
+"""From a site, and whether it is reached over https, to its Authorization header."""
+
+
+class Seed(NamedTuple):
+    url: str
+    trusted: bool
+    authorization: str | None = None
+    request: str | None = None
+    """The stored form of a request that is more than a plain GET."""
+
+    def is_rendered(self, renders: bool) -> bool:
+        """Whether it may go to a browser. `renders` says whether rendering is on for the whole crawl."""
+        return keeps_route(restored(self.url, Kind.SEED, 0, self.request), renders)
+
+
+class Source(NamedTuple):
+    """Some seeds."""
+
+    kind: str  # "urls", "file", or "crawl" for the seeds of the previous crawl
+    name: str
+    stamp: str
+    """The same stamp means the same seeds."""
+    path: str = ""
+    urls: Sequence[str] = ()
+    column: str | None = None
+    requests: Sequence[str | None] = ()
+    """For each of `urls`, if any is more than a plain GET."""
+    pipe: BinaryIO | None = None
+    """A copy of what was piped in, which lasts for this run."""
+
+    def read(
+        self, folder: StateFolder | None = None, warn: Callable[[str], None] = lambda _: None
+    ) -> Iterator[Seed]:
+        if self.kind == "urls":
+            pairs = zip_longest(self.urls, self.requests)
+            return (_seed(url, is_named=True)._replace(request=request) for url, request in pairs)
+        if self.kind == "file":
+            listed = lists.read_urls(self.pipe or self.path, self.name, warn, self.column)
+            return (_seed(url, is_named=False) for url in listed)
+        assert folder is not None
+        return _seeds_of(folder.previous)
+
+    def without_secrets(self) -> "Source":
+        return self._replace(urls=[urls.without_credentials(url) for url in self.urls], pipe=None)
+
+    def as_json(self) -> list[Any]:
+        return list(self.without_secrets())
+
+
+PREVIOUS_CRAWL = Source("crawl", "the previous crawl", "previous")
+
+
+def from_urls(texts: Sequence[str], verb: str = "crawl", requests: Sequence[str | None] = ()) -> Source:
+    spelled = []
+    for text in texts:
+        try:
+            spelled.append(lists.to_url(text.strip()))
+        except ValueError as error:
+            raise UsageError(f"cannot {verb} {lists.shown(text)}: {error}") from None
+    identity = "\n".join([*map(urls.without_credentials, spelled), *filter(None, requests)])
+    stamp = hashlib.sha256(identity.encode()).hexdigest()
+    return Source("urls", "the command line", stamp, urls=spelled, requests=requests)
+
+
+def from_file(name: str, column: str | None, cleanup: ExitStack) -> Source:
+    """Seeds are read several times, so a pipe is copied. The copy has no name, and outlives no kill."""
+    picked = f":{column}" if column else ""
+    try:
+        if name != "-" and (path := Path(name).absolute()).is_file():
+            stamp = f"{path}:{path.stat().st_size}:{path.stat().st_mtime_ns}"
+            return Source("file", name, stamp + picked, str(path), column=column)
+        copy = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        with nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb") as pipe:
+            shutil.copyfileobj(pipe, copy)
+    except OSError as error:
+        raise UsageError(f"cannot read {name}: {error.strerror}") from None
+    copy.seek(0)
+    digest = hashlib.sha256()
+    for line in copy:  # Less any password, or the stored stamp would confirm a guess at it.
+        digest.update(re.sub(rb"[^/\s]{0,500}@", b"", line) if b"@" in line else line)
+    shown = "standard input" if name == "-" else name
+    return Source("file", shown, digest.hexdigest() + picked, column=column, pipe=copy)
+
+
+def first_seed(source: Source) -> Seed:
+    complaints: list[str] = []
+    for seed in source.read(warn=lambda text: None if complaints else complaints.append(text)):
+        return seed
+    raise UsageError(f"{source.name} holds no URL" + "".join(f" ({text})" for text in complaints))
+
+
+def _seed(url: str, is_named: bool) -> Seed:
+    authorization = None
+    if "@" in url and (plain := urls.without_credentials(url)) != url:
+        parts = urlsplit(url)
+        pair = b":".join(unquote_to_bytes(part or "") for part in (parts.username, parts.password))
+        url, authorization = plain, f"Basic {base64.b64encode(pair).decode()}"
+    # A list may come from anywhere, so it is trusted only with this machine.
+    return Seed(url, is_named or is_loopback(urls.origin(url).host), authorization)
+
+
+def _seeds_of(folder: StateFolder) -> Iterator[Seed]:
+    with folder.reading() as store:
+        for url, request in store.urls.seeds():
+            site = store.sites.get(urls.origin(url).site)
+            yield Seed(url, bool(site and site.trusted), request=request)
+
+
+def passwords_in(seeds: Iterable[Seed]) -> Passwords:
+    passwords = {}
+    for seed in seeds:
+        if seed.authorization:
+            origin = urls.origin(seed.url)
+            passwords[origin.site, True] = passwords[origin.site, origin.secure] = seed.authorization
+    return passwords
+
+
+def pending(store: Store) -> list[Source]:
+    return [Source(*stored) for stored in store.meta.pending_seeds]
+
+
+def load(
+    given: Sequence[Source], folder: StateFolder, store: Store, admission: Admission, settings: Settings
+) -> Iterator[list[Seed]]:
+    """Load what is new among these, and what an earlier run left. Yields each batch once it is stored."""
+    meta, bad_lines = store.meta, Warnings("bad lines", shown=20)
+    sources = [source for source in given if source.stamp not in meta.loaded_seeds]
+    replaced = {it.stamp for it in sources} | {it.name for it in sources if it.kind == "file"}
+    sources += [source for source in pending(store) if not replaced & {source.stamp, source.name}]
+    unread = list(sources)
+    for source in sources:
+        if source.kind == "file" and not source.pipe and not Path(source.path).is_file():
+            log.warning("an earlier run did not read all the seeds of %s: give them again", source.name)
+            continue
+        with store.transaction():
+            meta.pending_seeds, meta.prepared = [it.as_json() for it in unread], False
+            if store.tallies("record") or store.tallies("skip"):
+                meta.judged_by = None  # New seeds may widen the scope.
+        seeds = source.read(folder, bad_lines.warn)
+        while batch := list(islice(seeds, settings.tuning.seeds)):
+            batch = [_as_requested(it, settings) if "#" in it.url else it for it in batch]
+            _add(batch, store, admission)
+            yield batch
+        unread.remove(source)
+        with store.transaction():
+            meta.pending_seeds = [it.as_json() for it in unread]
+            meta.loaded_seeds = [*meta.loaded_seeds[-99:], source.stamp]
+
+
+def _as_requested(seed: Seed, settings: Settings) -> Seed:
+    return seed if seed.is_rendered(settings.renders) else seed._replace(url=urls.document(seed.url))
+
+
+def _add(seeds: list[Seed], store: Store, admission: Admission) -> None:
+    kind, sites = store.meta.scope, {(urls.origin(seed.url), seed.trusted) for seed in seeds}
+    with store.transaction():
+        if any(seed.authorization for seed in seeds):
+            store.meta.used_secrets = store.meta.signed_in = True
+        store.sites.add((origin.site, trusted, not origin.secure) for origin, trusted in sites)
+        roots = [seed.url for seed in seeds] if kind == "prefix" else [f"{it.url}/" for it, _ in sites]
+        store.sites.add_roots({scope.root(kind, url) for url in roots})
+        links = [link_to(seed.url, Kind.SEED, seed.request) for seed in seeds]
+        requests = {it[1]: seed.request for it, seed in zip(links, seeds, strict=True) if seed.request}
+        admission.offer([Found(Links.of(links), requests=requests)])

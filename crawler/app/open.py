@@ -1,0 +1,204 @@
+"""Starting a run. All that can be refused is refused before the state folder is made or changed."""
+
+import asyncio
+import logging
+import os
+import time
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..core import access, urls
+from ..core.model import StateError, UsageError
+from ..core.settings import Settings
+from ..features.scripts.loading import source_hash
+from ..features.warc.recovery import recover
+from ..fetch.fetcher import HttpFetcher
+from ..fetch.transports.connections import within_file_limit
+from ..parse.pool import check_options
+from ..store.database import Store
+from ..store.folder import BusyError, StateFolder
+from . import stored_settings as stored
+from .arguments import Arguments, Target, read_arguments
+from .export import tables as export
+from .inputs import known
+from .past import Past, read_past
+from .run import Run
+
+if TYPE_CHECKING:
+    from ..features.parts.part import Part
+    from ..features.workers.leadership import Leadership
+
+log = logging.getLogger(__name__)
+
+_LOCK_WAIT = 1.5
+
+
+@asynccontextmanager
+async def open_run(targets: Sequence[Target], given: Mapping[str, Any]) -> AsyncIterator[Run]:
+    """Raises UsageError or StateError, having changed nothing."""
+    async with AsyncExitStack() as stack:
+        arguments = read_arguments(targets, given, stack.enter_context(ExitStack()))
+        folder, past = arguments.folder, Past(is_worth_keeping=bool(arguments.folder.warc_files()))
+        if existed := folder.exists():
+            await _lock(folder, stack)
+            past = read_past(arguments)
+        site = arguments.built_site or past.built_site
+        settings, to_store = stored.merge(arguments.given, past.settings, site[1] if site else None)
+        _check(arguments, settings, past)
+        settings = within_file_limit(settings)
+        fetcher = await _open_fetcher(arguments, settings, site, stack)
+        if settings.metrics_port:
+            from .queries.metrics import serve_metrics  # Slow to load, and most runs serve none.
+
+            stack.enter_context(serve_metrics(folder, settings.metrics_port))
+        leadership, part = await _join_job(settings, to_store, past.crawl_id, stack)
+        if not existed:
+            await _lock(folder, stack)
+        if past.starts_over and (existed or not folder.exists()):
+            _start_over(arguments, past, site, settings, to_store)
+        store = stack.enter_context(Store.writing(folder.store))
+        with store.transaction():
+            _store_settings(store, arguments, settings, to_store, past)
+        recover(folder, store)
+        cleanup = stack.enter_context(ExitStack())
+        yield Run(arguments, settings, store, past.passwords, fetcher, leadership, part, cleanup)
+
+
+async def _lock(folder: StateFolder, stack: AsyncExitStack) -> None:
+    """Wait a moment for the lock: a reader may be asking about it, or a crawl of ours closing."""
+    deadline = time.monotonic() + _LOCK_WAIT
+    while True:
+        try:
+            return stack.enter_context(folder.locked())
+        except BusyError:
+            if time.monotonic() > deadline:
+                raise
+        await asyncio.sleep(0.02)
+
+
+def _check(arguments: Arguments, settings: Settings, past: Past) -> None:
+    _check_who_gets_secrets(arguments, settings, past.sites)
+    check_options(settings)
+    _check_browser(arguments, settings)
+    own_folder = arguments.folder.path.resolve()
+    known.check([it for it in arguments.given.get("known", ()) if Path(it).resolve() != own_folder])
+    for path in (it for it in settings.block if not Path(it).is_file()):
+        raise UsageError(f"cannot read --block {path}: there is no such file")
+    if settings.output not in (None, "-"):
+        export.format_of(settings.output)
+        export.check_writable(settings.output)
+    if settings.junit:
+        export.check_writable(settings.junit)
+    if settings.skip_rule:
+        from ..features.audit.audit import check_rule_ids  # Most runs need no rules.
+
+        check_rule_ids(settings.skip_rule)
+
+
+def _check_browser(arguments: Arguments, settings: Settings) -> None:
+    if settings.renders or settings.browser:
+        from ..features.render import program
+
+        program.find(settings.browser)
+        program.remove_abandoned_profiles()
+    if not (settings.renders or settings.handle):
+        seeds = (seed for source in arguments.sources if source.requests for seed in source.read())
+        if any(seed.is_rendered(renders=False) for seed in seeds):
+            raise UsageError("a seed asks to be rendered, which without a handler needs --render auto")
+
+
+def _check_who_gets_secrets(arguments: Arguments, settings: Settings, stored_sites: Sequence[str]) -> None:
+    origins = (urls.origin(seed.url) for seed in arguments.seeds())
+    if settings.secrets_for:
+        if arguments.sources and not any(access.is_named(it, settings) for it in origins):
+            log.warning("--secrets-for names none of the seeds' hosts, so they get no headers or cookies")
+    elif settings.secret_header:
+        sites = chain(stored_sites, (it.site for it in origins))
+        first = next(sites, None)
+        for second in (it for it in sites if it != first):
+            raise UsageError(
+                f"the seeds span several sites ({first}, {second}): say with --secrets-for HOST "
+                f"which of them gets the {settings.secret_header} header"
+            )
+
+
+async def _open_fetcher(
+    arguments: Arguments, settings: Settings, built_site: Sequence[str] | None, stack: AsyncExitStack
+) -> HttpFetcher:
+    stand_in = None
+    if built_site:
+        from ..fetch.transports.folder import serve_folder  # aiohttp's server is slow to load.
+
+        stand_in = await stack.enter_async_context(serve_folder(Path(built_site[0]), built_site[1]))
+    fetcher = await stack.enter_async_context(HttpFetcher(settings, stand_in))
+    if not built_site:
+        fetcher.proxies.check(urls.origin(seed.url) for seed in arguments.seeds())
+    hosts = (urls.origin(seed.url).host for seed in arguments.seeds())
+    if settings.cookies and arguments.sources and not any(map(fetcher.credentials.cookies.has_given, hosts)):
+        log.warning("--cookies %s holds no cookie for the seeds' hosts", settings.cookies)
+    if fetcher.proxies and settings.private != "allow" and not built_site:
+        log.info("Through a proxy, only hosts that are IP addresses can be checked for being private.")
+    return fetcher
+
+
+async def _join_job(
+    settings: Settings, to_store: Mapping[str, Any], crawl_id: str, stack: AsyncExitStack
+) -> tuple["Leadership | None", "Part | None"]:
+    """With --redis, a run is either a lead or a part."""
+    if not settings.redis:
+        return None, None
+    if settings.part:
+        from ..features.parts.place import take_place
+
+        return None, await stack.enter_async_context(take_place(settings, to_store, crawl_id))
+    from ..features.workers.leadership import Leadership
+
+    return await stack.enter_async_context(Leadership.take(settings, crawl_id)), None
+
+
+def _start_over(
+    arguments: Arguments,
+    past: Past,
+    built_site: Sequence[str] | None,
+    settings: Settings,
+    to_store: dict[str, Any],
+) -> None:
+    folder = arguments.folder
+    try:
+        with folder.reading() as old:
+            recover(folder, old)
+    except StateError:
+        recover(folder, None)
+    with folder.starting_afresh(past.is_worth_keeping) as store:
+        meta = store.meta
+        meta.id, meta.created_at, meta.active_at = os.urandom(8).hex(), time.time(), past.active_at
+        meta.built_site, meta.is_refresh = list(built_site) if built_site else None, settings.refresh
+        has_previous = past.is_worth_keeping or folder.previous.exists()
+        meta.awaits_walls = settings.refresh and not settings.restart and has_previous
+        meta.seeded_from_previous = bool(past.sources)
+        meta.pending_seeds = [source.as_json() for source in [*arguments.sources, *past.sources]]
+        store.hosts.save(
+            [(store.hosts.id_of(name), it._replace(aside=None)) for name, it in past.troubled_hosts]
+        )
+        _store_settings(store, arguments, settings, to_store, past)
+    if past.is_worth_keeping:
+        doing = "Refreshing" if settings.refresh else "Starting over"
+        log.info("%s. The previous crawl is kept in %s", doing, folder.previous.path)
+    if arguments.sources and past.sources and past.has_other_seeds:
+        log.info("Its seeds are crawled as well as these. --restart would drop them.")
+
+
+def _store_settings(
+    store: Store, arguments: Arguments, settings: Settings, to_store: dict[str, Any], past: Past
+) -> None:
+    store.meta.settings = to_store
+    store.meta.used_secrets = bool(settings.header or settings.cookies or settings.login or past.passwords)
+    store.meta.signed_in = settings.has_credentials or bool(past.passwords)
+    store.meta.used_script, store.meta.used_login = settings.handle is not None, settings.login is not None
+    store.meta.script_hash = source_hash(settings.handle) if settings.handle else None
+    inherited = set(past.configured).difference(arguments.given)
+    store.meta.configured = sorted(to_store.keys() & (arguments.configured | inherited))
+    store.meta.used_proxy_password = "@" in (settings.proxy or "")

@@ -1,0 +1,111 @@
+"""Several crawls as one, such as the parts of a split crawl."""
+
+from collections import Counter, UserDict
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import chain, zip_longest
+from typing import Any
+
+from ...core.messages import log
+from ...store.database import Store
+from ...store.folder import StateFolder
+from ..export import tables as export
+from . import stats
+
+_Figures = Mapping[str, Any]
+
+_TOTALS = ("pages", "redirects", "queued", "bytes", "truncated", "not_modified", "hosts", "items", "rendered")
+_FILTER_TOTALS = ("urls", "bytes", "false_positives", "expected_false_positives", "estimated_lost")
+
+
+def gather_all(folders: Sequence[StateFolder]) -> dict[str, Any]:
+    """The crawls are taken to have run side by side, so their time is that of the longest."""
+    each, times = [], Counter[float]()
+    for folder in folders:
+        with folder.reading() as store:
+            each.append(stats.gather(folder, store))
+            times.update(store.counts("ms"))
+    _check_parts([it["settings"] for it in each])
+    totals = {name: sum(it[name] for it in each) for name in _TOTALS}
+    seconds = max(it["seconds"] for it in each)
+    hosts = sorted((host for it in each for host in it["top_hosts"]), key=lambda host: -host["records"])
+    states, settings = {it["state"] for it in each}, each[0]["settings"]
+    return {
+        **each[0],
+        **totals,
+        **{
+            name: stats.largest_first(_added(each, name))
+            for name in ("by_error", "skipped", "by_content_type", "by_worker")
+        },
+        **{name: _in_order(_added(each, name)) for name in ("by_status", "by_depth", "outbox")},
+        **{name: [row for it in each for row in it[name]] for name in ("set_aside", "traps", "gaps")},
+        "state": next(it for it in ("running", "stopped", "finished") if it in states),
+        "top_hosts": hosts[: stats.TOP_HOSTS],
+        "response_ms": stats.percentiles(times),
+        "started_at": min(it["started_at"] for it in each),
+        "updated_at": max(it["updated_at"] for it in each),
+        "runs": sum(it["runs"] for it in each),
+        "seconds": seconds,
+        "pages_per_second": round(totals["pages"] / seconds, 2) if seconds else 0.0,
+        "bytes_per_second": round(totals["bytes"] / seconds) if seconds else 0,
+        "filter": _filters([it["filter"] for it in each]),
+        "settings": {
+            name: value
+            for name, value in settings.items()
+            if all(it["settings"].get(name) == value for it in each)
+        },
+    }
+
+
+def _added(each: Sequence[_Figures], name: str) -> Counter[str]:
+    return sum((Counter[str](it.get(name, {})) for it in each), Counter[str]())
+
+
+def _in_order(counts: Mapping[str, int]) -> dict[str, int]:
+    return {number: counts[number] for number in sorted(counts, key=int)}
+
+
+def _filters(each: Sequence[_Figures]) -> dict[str, Any]:
+    """A URL meets only one of the filters, so the error rate is that of the worst."""
+    layers = []
+    for level in zip_longest(*(it["by_layer"] for it in each)):
+        alike = list(filter(None, level))
+        layers.append(_merged(alike, ("capacity", "urls", "bytes")))
+    return {
+        **each[0],
+        **_merged(each, _FILTER_TOTALS),
+        "layers": len(layers),
+        "error_rate_bound": max(it["error_rate_bound"] for it in each),
+        "verified": all(it["verified"] for it in each),
+        "by_layer": layers,
+    }
+
+
+def _merged(each: Sequence[_Figures], totals: Sequence[str]) -> dict[str, Any]:
+    merged = {name: sum(it[name] for it in each) for name in totals}
+    fill = sum(it["fill"] * it["bytes"] for it in each) / (merged["bytes"] or 1)
+    return merged | {"fill": fill, "error_rate": max(it["error_rate"] for it in each)}
+
+
+def _check_parts(settings: Sequence[_Figures]) -> None:
+    parts = [it["part"] for it in settings if "part" in it]
+    count = int(parts[0].partition("/")[2]) if parts else 0
+    if sorted(parts) != sorted(f"{number}/{count}" for number in range(1, count + 1)):
+        log.warning("these are the parts %s, which do not make one whole crawl", ", ".join(parts))
+
+
+class _JoinedColumns(UserDict[str, Any]):
+    """Finding the columns of items takes a pass, which JSON Lines saves."""
+
+    def __init__(self, tables: Sequence[export.Table]) -> None:
+        self._tables = tables
+
+    @cached_property
+    def data(self) -> dict[str, Any]:  # type: ignore[override]
+        return {name: kind for table in self._tables for name, kind in table.columns.items()}
+
+
+def joined_table(what: str, stores: Sequence[Store]) -> export.Table:
+    _check_parts([store.meta.settings for store in stores])
+    tables = [export.table(what, store) for store in stores]
+    return export.Table(_JoinedColumns(tables), chain.from_iterable(table.rows for table in tables))

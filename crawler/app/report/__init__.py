@@ -1,0 +1,99 @@
+"""The report: one self-contained HTML file. Text from sites is escaped, and only our own script may run.
+
+The findings' summary and the crawl's figures are plain HTML. The script draws the other views, from data
+that is compressed and in Base64, where no text from a site can be taken for markup.
+"""
+
+import shlex
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ... import __version__
+from ...core import folders, urls
+from ...features.audit.audit import SEVERITIES, Audit
+from ...store import queries
+from ...store.database import Store
+from ...store.folder import StateFolder
+from ..queries.stats import gather
+from ..queries.why import REMEDIES
+from . import charts, document, inventory, notes
+from .catalog import TYPES, Catalog
+from .changes import Changes
+from .findings import RuleFindings, by_rule
+from .limits import Limits
+from .links import Links
+
+
+class Report(NamedTuple):
+    html: str
+    findings: list[RuleFindings]
+    unchecked: list[str]
+
+
+def render(folder: StateFolder, limits: Limits | None = None) -> str:
+    return make(folder, limits).html
+
+
+def make(folder: StateFolder, limits: Limits | None = None, has_ended: bool = False) -> Report:
+    """`has_ended` is for the run that has just ended, and still holds the folder's lock."""
+    with folder.reading() as store:
+        figures = gather(folder, store)
+        if has_ended:
+            figures["state"] = "finished" if store.is_finished() else "stopped"
+        contents = _contents(folder, store, figures, limits or Limits())
+        html = document.fill(
+            **_site(folder, store),
+            **contents,
+            figures=figures,
+            charts=charts.of(store, figures),
+            closed_patterns=len(store.sampling.closed()),
+            state_flag=f"--state {shlex.quote(str(folder.path))}",
+            severities=SEVERITIES,
+            types=TYPES,
+            remedies=REMEDIES,
+            version=__version__,
+        )
+    return Report(html, contents["findings"], contents["unchecked"])
+
+
+def _site(folder: StateFolder, store: Store) -> dict[str, Any]:
+    """With one site, `home` is what its URLs start with, and is left off them in lists."""
+    sites = store.sites.first(3)
+    name = f"{sites[0]} and others" if len(sites) > 2 else " and ".join(sites) or folder.path.name
+    url, title = (len(sites) == 1 and inventory.first_page(store)) or (None, None)
+    home = url.removesuffix(urls.target(url)) if url else ""
+    if (built_site := store.meta.built_site) and built_site[1] == folders.DEFAULT_BASE:
+        name = f"Folder {Path(built_site[0]).name}"
+    return {"name": name, "title": title, "home": home}
+
+
+def _contents(folder: StateFolder, store: Store, figures: dict[str, Any], limits: Limits) -> dict[str, Any]:
+    audit = Audit(store)
+    catalog = Catalog(store, audit, limits)
+    links = Links(store, audit, catalog, limits)
+    findings = by_rule(audit, catalog, limits)
+    changes = None
+    if folder.previous.exists():
+        with folder.previous.reading() as old:
+            changes = Changes(old, store, catalog, limits)
+    data = {
+        **catalog.data(),
+        "types": TYPES,
+        "is_folder": store.meta.built_site is not None,
+        "links": None if store.meta.links_dropped else links.data(),
+        "rules": [it.data() for it in findings],
+        "changes": changes.rows if changes else [],
+        "hosts": queries.top_hosts(store, limits.rows),
+        "remedies": REMEDIES,
+    }
+    return {
+        "catalog": catalog,
+        "findings": findings,
+        "changes": changes,
+        "unchecked": audit.unchecked(),
+        "troubles": list(notes.troubles(figures)),
+        "cuts": list(notes.cuts(store, catalog, links, findings, changes)),
+        "has_every_host": len(data["hosts"]) < limits.rows,
+        "packed_data": document.packed_json(data),
+        "packed_links": document.packed(links.packed()),
+    }

@@ -1,0 +1,73 @@
+"""The audit: what is wrong with a crawled site, by rule. It only reads the store."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ...core.model import UsageError
+from ...core.settings import Settings, read_settings
+from ...store.database import Store
+from . import indexing, links, pages
+from . import unchecked as gaps
+from .rule import SEVERITIES, Finding, Rule
+from .site import Site
+
+__all__ = ["RULES", "SEVERITIES", "Audit", "Finding", "PageFacts", "Rule"]
+
+RULES: dict[str, Rule] = {
+    rule.id: rule
+    for rule in sorted(
+        (*links.RULES, *pages.RULES, *indexing.RULES), key=lambda rule: SEVERITIES.index(rule.severity)
+    )
+}
+"""By id, worst first."""
+
+
+def check_rule_ids(ids: Iterable[str]) -> None:
+    for unknown in (it for it in ids if it not in RULES):
+        close = difflib.get_close_matches(unknown, RULES, 1)
+        hint = f"did you mean {close[0]}?" if close else f"the rules are {', '.join(sorted(RULES))}"
+        raise UsageError(f"--skip-rule {unknown} is not a rule: {hint}")
+
+
+class PageFacts(NamedTuple):
+    h1: str | None
+    words: int | None
+    """None without --audit, as is `h1`."""
+    indexable: bool
+    inlinks: int | None
+    """None with --no-links, as is `click_depth`."""
+    click_depth: int | None
+    """None if no links lead to the page from a seed."""
+
+
+class Audit:
+    def __init__(self, store: Store) -> None:
+        self._site = Site(store)
+        self._settings = Settings(**read_settings(store.meta.settings))
+
+    def findings(self) -> Iterator[Finding]:
+        """Worst first, and those of one rule together."""
+        for rule in RULES.values():
+            for fault in () if rule.id in self._settings.skip_rule else rule.find(self._site):
+                yield Finding(rule.id, rule.severity, *fault)
+
+    def unchecked(self) -> list[str]:
+        """A sentence on each thing that was not checked, besides the gaps."""
+        site, settings = self._site, self._settings
+        return [*gaps.left_out(site, settings), *gaps.of_audit(site, settings)]
+
+    def page_facts(self, url_id: int) -> PageFacts | None:
+        """None unless the URL is an HTML page that was read."""
+        site = self._site
+        if not (page := site.survey.page(url_id)):
+            return None
+        markup = page.markup
+        reach = (
+            (site.reach.inlinks(url_id), site.reach.click_depth(url_id)) if site.has_links else (None, None)
+        )
+        return PageFacts(markup.get("h1"), markup.get("words"), not site.why_not_indexable(page), *reach)
+
+    def link_texts(self, url_id: int) -> dict[int, str]:
+        """By each link's fingerprint. Only an audit or a link check keeps them."""
+        return {int(key): text for key, text in self._site.graph.texts(url_id).items() if "#" not in key}

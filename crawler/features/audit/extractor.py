@@ -1,0 +1,157 @@
+"""What the audit's rules need to know of a page: its heading, its words, and the faults in its markup."""
+
+import re
+from collections.abc import Iterator
+from itertools import zip_longest
+from urllib.parse import unquote
+
+import mmh3
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from ...core import urls
+from ...core.model import Markup
+from ...parse import header_links, json_ld
+from ...parse.assets import feeds
+from ...parse.head import Head, links_in_head
+from ...parse.jobs import Job
+from ...parse.resolving import Resolver
+from ..linkcheck.extractor import Roots, canonical_href, has_scripts, line, name_of
+
+MAX_LISTED = 1000
+"""Of each kind of fault, on one page."""
+_LONGEST_ERROR_PAGE = 5000  # In words.
+_NOT_SHOWN = ["script", "style", "template", "noscript", "svg"]
+_IDEOGRAPH = re.compile("[\u3040-\u30ff\u3400-\u9fff]")  # Chinese and Japanese put no spaces between words.
+_DIGIT = re.compile(r"\d")
+_HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
+_PERMALINK_SIGNS = "¶#§\u200b\uf0c1 "
+_H1 = "h1, [role=heading][aria-level='1']"
+_UPGRADE = "upgrade-insecure-requests"
+
+
+def summary(tree: LexborHTMLParser, head: Head, url: str) -> Markup:
+    """Just enough to tell a soft 404."""
+    return _summary(_shown(tree), [tree, *head.shadow_roots], url)
+
+
+def read(tree: LexborHTMLParser, head: Head, job: Job, assets: list[str], resolver: Resolver) -> Markup:
+    """A list that would be empty is left out."""
+    roots: Roots = [tree, *head.shadow_roots]
+    shown = _shown(tree)
+    markup = _summary(shown, roots, job.url) | _for_search_engines(tree, head, job, resolver)
+    markup["words"] = _count_words(shown)
+    if has_scripts(tree):
+        markup["has_scripts"] = True
+    if found := _distinct(_links_without_text(roots, resolver)):
+        markup["links_without_text"] = found
+    if found := _distinct(_images_without_alt(roots, resolver)):
+        markup["images_without_alt"] = found
+    if job.url.startswith("https:") and (found := _distinct(_insecure(tree, job, assets, resolver))):
+        markup["insecure"] = found
+    if found := _distinct(line(str(it)) for it in json_ld.blocks(tree) if isinstance(it, Exception)):
+        markup["structured_data_errors"] = found
+    return markup
+
+
+def _for_search_engines(tree: LexborHTMLParser, head: Head, job: Job, resolver: Resolver) -> Markup:
+    markup = Markup(robots=head.robots[:MAX_LISTED]) if head.robots else Markup()
+    if head.hrefs.canonical and (href := canonical_href(tree, job)) != head.hrefs.canonical:
+        markup["canonical"] = (href and resolver.url(href)) or ""
+    related = [*links_in_head(tree).related, *header_links.read(job.headers).related]
+    if translations := [(code, url) for href, code in related if code and (url := resolver.url(href))]:
+        markup["translations"] = translations[:MAX_LISTED]
+    return markup
+
+
+def _distinct(found: Iterator[str]) -> list[str]:
+    return list(dict.fromkeys(found))[:MAX_LISTED]
+
+
+def _shown(tree: LexborHTMLParser) -> LexborHTMLParser:
+    shown = tree.clone()  # Others read the tree after this.
+    shown.strip_tags(_NOT_SHOWN, recursive=True)
+    return shown
+
+
+def _summary(shown: LexborHTMLParser, roots: Roots, url: str) -> Markup:
+    markup, text = Markup(), shown.root.text(separator=" ") if shown.root else ""
+    if len(words := text.split(maxsplit=_LONGEST_ERROR_PAGE)) < _LONGEST_ERROR_PAGE:
+        markup["text_hash"] = _hash(words, url)
+    if h1 := next(filter(None, (name_of(node) for root in roots for node in root.css(_H1))), None):
+        markup["h1"] = h1.rstrip(_PERMALINK_SIGNS) or h1
+    return markup
+
+
+def _count_words(shown: LexborHTMLParser) -> int:
+    main = shown.css_first("main, [role=main]") or shown.body
+    spaced, ideographs = _IDEOGRAPH.subn(" ", main.text(separator=" ") if main else "")
+    return ideographs + sum(any(map(str.isalnum, word)) for word in spaced.split())
+
+
+def _hash(words: list[str], url: str) -> int:
+    """Less what an error page changes from one request to the next: the URL, a time or a request's id."""
+    path = urls.target(url).partition("?")[0].rstrip("/")
+    paths = (path, unquote(path)) if path else ()
+    names = {it[1:] for it in paths} | {it.rpartition("/")[2] for it in paths}
+
+    def varies(word: str) -> bool:
+        is_name = word.strip("\"'“”.,:!?()") in names
+        return is_name or bool(_DIGIT.search(word)) or any(spelling in word for spelling in paths)
+
+    # Most words are only letters, and are spared the call.
+    kept = [word for word in words if not (word in names if word.isalpha() else varies(word))]
+    return mmh3.hash64(" ".join(kept).encode(errors="replace"))[0]
+
+
+def _links_without_text(roots: Roots, resolver: Resolver) -> Iterator[str]:
+    nodes = [node for root in roots for node in root.css("a[href]")]
+    for node, following in zip_longest(nodes, nodes[1:]):
+        href = node.attributes.get("href") or ""
+        if href.strip()[:1] in ("", "#") or name_of(node) or node.css_matches("[aria-labelledby]"):
+            continue
+        # A picture and its caption, or nested links, which a parser puts side by side.
+        is_named_next = following and following.attributes.get("href") == href and name_of(following)
+        if not (is_named_next or _is_hidden(node)) and (url := resolver.url(href)):
+            yield url
+
+
+def _images_without_alt(roots: Roots, resolver: Resolver) -> Iterator[str]:
+    for node in (node for root in roots for node in root.css("img:not([alt])")):
+        attributes = node.attributes
+        is_named = any(attributes.get(name) for name in ("aria-label", "aria-labelledby", "title"))
+        is_pixel = attributes.get("width") in ("0", "1") and attributes.get("height") in ("0", "1")
+        if not (
+            is_named or is_pixel or attributes.get("role") in ("none", "presentation") or _is_hidden(node)
+        ):
+            sources = (
+                attributes.get("data-src"),
+                attributes.get("src"),
+                *(attributes.get("srcset") or "").split()[:1],
+            )
+            if url := next(filter(None, map(resolver.url, filter(None, sources))), None):
+                yield url
+
+
+def _is_hidden(node: LexborNode | None) -> bool:
+    """From screen readers, as far as the markup tells."""
+    for _ in range(100):  # Real pages nest less deeply, and this bounds the time for the others.
+        if node is None or not node.is_element_node:
+            break
+        attributes = node.attributes
+        if node.tag == "noscript" or "hidden" in attributes or attributes.get("aria-hidden") == "true":
+            return True
+        if _HIDING_STYLE.search(attributes.get("style") or ""):
+            return True
+        node = node.parent
+    return False
+
+
+def _insecure(tree: LexborHTMLParser, job: Job, assets: list[str], resolver: Resolver) -> Iterator[str]:
+    policies = [it.attributes.get("content") for it in tree.css("meta[http-equiv=content-security-policy i]")]
+    if not any(
+        _UPGRADE in (it or "").lower() for it in (*policies, job.headers.get("content-security-policy"))
+    ):
+        frames = (node.attributes.get("src") or "" for node in tree.css("iframe[src], frame[src]"))
+        unloaded = feeds(tree)
+        found = (resolver.url(href) or "" for href in (*assets, *frames) if href not in unloaded)
+        yield from (url for url in found if url.startswith("http:"))

@@ -1,0 +1,75 @@
+"""Copying records, with all that belongs to them, from the previous crawl's store."""
+
+from collections.abc import Container
+
+from ...core.model import Refusal
+from ...store import near_duplicates as likeness
+from ...store.database import Store
+from ...store.records import Record
+from ...store.scratch import temp_table
+from ...store.urls import Url
+
+WALL = Refusal("wall", "its site was behind a wall, and the previous crawl has no page to keep for it")
+
+_BY_SEQUENCE = ("links", "extras", "markup")
+_BATCH = 5000
+
+
+class Copier:
+    def __init__(self, old: Store, new: Store) -> None:
+        self._old, self._new, self._db = old, new, new.db
+        self._ids = temp_table(new.db, "(fingerprint INTEGER PRIMARY KEY, id INTEGER)")
+        self._copies = temp_table(new.db, "(old_id INTEGER PRIMARY KEY, id INTEGER)")
+        new.db.execute(f"INSERT INTO {self._ids} SELECT fingerprint, id FROM urls")
+        kept = [run["kept"] for run in (*old.meta.runs, *new.meta.runs)]
+        # Otherwise a later 304 would vouch for facts that the record does not hold.
+        self._keeps_validators = all(each == kept[0] for each in kept)
+
+    def id_of(self, fingerprint: int) -> int | None:
+        """In the new store."""
+        row = self._db.execute(f"SELECT id FROM {self._ids} WHERE fingerprint = ?", (fingerprint,)).fetchone()
+        return row[0] if row else None
+
+    def note(self, fingerprint: int, url_id: int) -> None:
+        """A URL that has just been admitted in the new store."""
+        self._db.execute(f"INSERT INTO {self._ids} VALUES (?, ?)", (fingerprint, url_id))
+
+    def copy(self, old_id: int, url: Url, host: int) -> None:
+        """`url` is admitted in the new store, and has no record there."""
+        self._db.execute(f"INSERT INTO {self._copies} VALUES (?, ?)", (old_id, url.id))
+        is_seed = self._new.urls.get(url.id).depth == 0 < url.depth  # It has become one since.
+        if not is_seed:
+            self._new.urls.update(url)
+        self._new.skips.remove([url.fingerprint])
+        if record := self._old.records.get(old_id):
+            self._copy_record(record, record._replace(id=url.id, host=host))
+
+    def copy_refused_links(self) -> None:
+        """Those of the copied pages."""
+        for skips in self._old.skips.batches(_BATCH):
+            for skip in skips:
+                parent = self._copy_of(skip.parent)
+                if parent and skip.reason and not (skip.id or self.id_of(skip.fingerprint)):
+                    self._new.skips.add([skip._replace(parent=parent)])
+
+    def copy_soft_404_probes(self, sites: Container[str]) -> None:
+        rows = self._old.db.execute("SELECT * FROM made_up")
+        self._db.executemany("REPLACE INTO made_up VALUES (?, ?)", (row for row in rows if row[0] in sites))
+
+    def _copy_of(self, old_id: int | None) -> int | None:
+        row = self._db.execute(f"SELECT id FROM {self._copies} WHERE old_id = ?", (old_id,)).fetchone()
+        return row[0] if row else None
+
+    def _copy_record(self, record: Record, copy: Record) -> None:
+        old, db = self._old, self._db
+        copy = copy if self._keeps_validators else copy._replace(etag=None, last_modified=None)
+        insert = f"INSERT INTO records ({', '.join(Record._fields)}) VALUES (?{', ?' * (len(copy) - 1)})"
+        sequence, (old_sequence, facts) = db.execute(insert, copy).lastrowid, old.records.facts(record)
+        for table in _BY_SEQUENCE:
+            for _, *row in old.db.execute(f"SELECT * FROM {table} WHERE sequence = ?", (old_sequence,)):
+                db.execute(f"INSERT INTO {table} VALUES (?{', ?' * len(row)})", (sequence, *row))
+        items = [(copy.id, item) for item in old.items.of(record.id)]
+        db.executemany("INSERT INTO items (id, item) VALUES (?, ?)", items)
+        if old.db.execute("SELECT 1 FROM bodies WHERE digest = ?", (record.digest,)).fetchone():
+            db.execute("INSERT OR IGNORE INTO bodies VALUES (?, ?)", (record.digest, copy.id))
+        likeness.add(db, [(copy.id, facts)])

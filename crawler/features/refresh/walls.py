@@ -1,0 +1,150 @@
+"""A refresh that met an outage, a maintenance page or a login form in place of a site.
+
+Such a site keeps the previous crawl's records, so that no export, comparison or file takes the wall for it.
+
+Invariant: a refresh is not finished until it has been judged, so no kill lets a wall become the crawl
+that the next one is compared with.
+"""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+
+from ...app.verdict.gaps import of_the_start
+from ...core.gaps import Code, Gap, such_as
+from ...core.messages import count
+from ...core.model import Kind, Reason, Refusal, Response
+from ...core.settings import FLAGS
+from ...frontier.admission import Admission
+from ...store.database import Store
+from ...store.graph import Graph
+from . import comparing
+from .carrying import carry_over
+from .comparing import ReadPage
+
+Ask = Callable[[Sequence[str]], Awaitable[list[Response | Refusal]]]
+
+_LEAST_ALIKE = 3
+_SAMPLE = 7
+_GONE = (301, 308, 404, 410)
+_LONGEST_ROUTE = 1000
+_BY_SETTINGS = (Reason.SCOPE, Reason.DEPTH, Reason.EXCLUDED, Reason.NOFOLLOW, Reason.ROBOTS, Reason.KNOWN)
+_NARROWING = {"max_pages", "known", "render", *(name for name, flag in FLAGS.items() if flag.judges)}
+
+_NOTHING = "no page could be read"
+_ONE_BODY = "most pages gave one and the same body"
+_NO_ITEMS = "no page gave an item"
+_SHRUNK = "fewer than half of the pages could be read, and the others have not been removed"
+
+
+class Walls:
+    def __init__(self, new: Store, old: Store) -> None:
+        self._new, self._old = new, old
+        self._new_graph, self._old_graph = Graph(new), Graph(old)
+        self._read, self._were_read = comparing.pages_read(new), comparing.pages_read(old)
+        self._is_scrape = new.meta.used_script or "each" in new.meta.settings
+
+    async def judge(self, admission: Admission, ask: Ask) -> None:
+        """`ask` requests a few URLs, and leaves no record of them."""
+        causes: dict[str, str] = {}
+        for site, cause in [*self._unread(), *self._of_one_body(), *self._without_items()]:
+            causes.setdefault(site, cause)
+        causes |= dict.fromkeys(await self._shrunk(causes, ask), _SHRUNK)
+        new = self._new
+        with new.transaction():
+            if causes:
+                # These cannot be found again once the previous crawl's records are in.
+                failures = [gap for gap in of_the_start(new, False) if gap.is_fatal]
+                new.meta.walls = [list(gap) for gap in (*failures, *self._gaps(causes))]
+                new.meta.is_all_walled = self._read.keys() <= causes.keys()
+                carry_over(self._old, new, admission, causes)
+            new.meta.awaits_walls = False
+
+    def _unread(self) -> Iterator[tuple[str, str]]:
+        """A site that was only linked to may really be gone, or may no longer be linked to."""
+        if sites := self._were_read.keys() - self._read.keys():
+            unread, gone = comparing.pages_unread(self._new), comparing.pages_gone(self._new)
+            for site in sites:
+                if unread[site] or (gone[site] and self._new.sites.get(site)):
+                    yield site, _NOTHING
+
+    def _of_one_body(self) -> Iterator[tuple[str, str]]:
+        for column in "digest", "title":
+            for site, fingerprints in comparing.alike_pages(self._new, column, _LEAST_ALIKE):
+                if 2 * len(fingerprints) > self._read[site]:
+                    before = (self._old.records.get(self._old_graph.id_of(it) or 0) for it in fingerprints)
+                    values = {getattr(record, column) for record in before if record and record.is_success}
+                    if len(values) >= _LEAST_ALIKE:
+                        yield site, _ONE_BODY
+
+    def _without_items(self) -> Iterator[tuple[str, str]]:
+        if self._is_scrape:
+            lost = comparing.pages_with_items(self._old).keys() - comparing.pages_with_items(self._new).keys()
+            yield from ((site, _NO_ITEMS) for site in lost if self._read[site])
+
+    async def _shrunk(self, walled: dict[str, str], ask: Ask) -> list[str]:
+        halved = {site for site, read in self._read.items() if 2 * read < self._were_read[site]}
+        if not (suspects := halved - walled.keys()) or not self._has_same_reach():
+            return []
+        samples = self._missing(suspects)
+        statuses = {page.url: self._status(page) for sample in samples.values() for page in sample}
+        unasked = [url for url, status in statuses.items() if status is None]
+        is_gone = {url: status in _GONE for url, status in statuses.items()}
+        is_gone |= zip(unasked, map(_is_gone, await ask(unasked) if unasked else []), strict=True)
+        return [
+            site for site, pages in samples.items() if 2 * sum(is_gone[it.url] for it in pages) < len(pages)
+        ]
+
+    def _has_same_reach(self) -> bool:
+        new, old = self._new.meta, self._old.meta
+        is_same_script = old.script_hash in (None, new.script_hash) and old.used_script == new.used_script
+        return is_same_script and all(new.settings.get(name) == old.settings.get(name) for name in _NARROWING)
+
+    def _missing(self, sites: set[str]) -> dict[str, list[ReadPage]]:
+        """By site, a sample of the pages that were read last time and not now. None is a POST."""
+        samples = defaultdict[str, list[ReadPage]](list)
+        for page in comparing.read_pages(self._old, sites):
+            is_missing = '"method"' not in (page.request or "") and not 200 <= (self._status(page) or 0) < 300
+            if is_missing and not self._is_left_out(page):
+                heapq.heappush(sample := samples[page.site], page)
+                if len(sample) > _SAMPLE:
+                    heapq.heappop(sample)
+        return samples
+
+    def _is_left_out(self, page: ReadPage) -> bool:
+        """Whether the settings refuse its old route. A crawl keeps what it read before they narrowed."""
+        url_id = self._old_graph.id_of(page.fingerprint)
+        for _ in range(_LONGEST_ROUTE):
+            if not url_id:
+                break
+            url = self._old.urls.get(url_id)
+            if skip := self._new.skips.get(url.fingerprint):
+                return skip.reason in _BY_SETTINGS
+            if url.kind == Kind.SITEMAP and not self._new.meta.settings.get("sitemaps"):
+                return True
+            url_id = url.parent
+        return False
+
+    def _status(self, page: ReadPage) -> int | None:
+        """In this crawl: 0 for no answer, and None if it was not requested."""
+        record = self._new.records.get(self._new_graph.id_of(page.fingerprint) or 0)
+        return None if record is None else record.status or 0
+
+    def _gaps(self, causes: dict[str, str]) -> Iterator[Gap]:
+        examples: dict[str, str] = {}
+        for page in comparing.read_pages(self._old, causes):
+            examples.setdefault(causes[page.site], page.url)
+        for cause, example in examples.items():
+            sites = list(causes.values()).count(cause)
+            hint = (
+                f"the refresh met a wall on {count(sites, 'site')}{such_as(example, sites)}: {cause}. "
+                "The previous crawl's pages were kept. --refresh tries again, and --restart accepts the "
+                "site as it is now"
+            )
+            yield Gap(Code.WALL, sites, example, hint, hides_links=not self._old.is_finished(), is_fatal=True)
+
+
+def _is_gone(answer: Response | Refusal) -> bool:
+    if isinstance(answer, Refusal):
+        return answer.reason in (Reason.ROBOTS, Reason.BLOCKED)
+    return answer.status in _GONE

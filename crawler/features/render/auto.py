@@ -1,0 +1,80 @@
+"""Under --render auto, which pages that have both text and scripts are worth rendering.
+
+Verdicts are kept for one run. A resumed crawl makes them again, at one render a pattern.
+"""
+
+import asyncio
+import re
+from collections import Counter, OrderedDict
+from dataclasses import dataclass, field
+
+from ...core import urls
+from ...core.model import Facts, Kind
+
+MIN_TEXT_GAINED = 200
+RESAMPLE_EVERY = 500
+MAX_FRUITLESS = 30
+"""After this many samples of one site and set of scripts gain nothing, its folders are not told apart."""
+_MAX_FAILED_SAMPLES = 3
+_MAX_PATTERNS = 20_000
+_DIGITS = re.compile(r"\d+")
+
+
+@dataclass(slots=True)
+class Pattern:
+    scripts: tuple[str, int]
+    """The site, and what its pages of this pattern load."""
+    sampling: asyncio.Lock = field(default_factory=asyncio.Lock)
+    is_rendered: bool = False
+    pages_until_sample: int = 0
+    failures: int = 0
+
+
+class Patterns:
+    def __init__(self) -> None:
+        self._patterns: OrderedDict[int, Pattern] = OrderedDict()
+        self._fruitless: Counter[tuple[str, int]] = Counter()
+
+    def of(self, url: str, facts: Facts) -> Pattern:
+        """A URL's first two folders, its depth and the names of its parameters, with the page's scripts."""
+        path, _, query = _DIGITS.sub("0", urls.target(url)).partition("?")
+        *folders, last = path.strip("/").split("/")
+        names = frozenset(part.partition("=")[0] for part in query.split("&"))
+        scripts = urls.origin(url).site, facts.scripts
+        key = hash((scripts, *folders[:2], len(folders) + bool(last), names))
+        if key not in self._patterns and self._fruitless[scripts] >= MAX_FRUITLESS:
+            key = hash((scripts, len(folders)))
+        pattern = self._patterns.setdefault(key, Pattern(scripts))
+        self._patterns.move_to_end(key)
+        if len(self._patterns) > _MAX_PATTERNS:
+            self._fruitless.pop(self._patterns.popitem(last=False)[1].scripts, None)
+        return pattern
+
+    def judge(self, pattern: Pattern, has_gained: bool | None) -> None:
+        """None if the sample could not be rendered. The next page is then the sample."""
+        pattern.failures += has_gained is None
+        if has_gained:
+            pattern.is_rendered = True
+        elif has_gained is False or pattern.failures >= _MAX_FAILED_SAMPLES:
+            pattern.pages_until_sample = RESAMPLE_EVERY
+            self._fruitless[pattern.scripts] += 1
+
+
+def gains_facts(url: str, before: Facts, after: Facts, follows_other_sites: bool) -> bool:
+    """Whether scripts have added a link, or changed what is kept of the page besides its text."""
+    if any(
+        getattr(before, it) != getattr(after, it)
+        for it in ("title", "canonical", "noindex", "fields", "items")
+    ):
+        return True
+    known = {urls.fingerprint(url), *(link[1] for link in before.links.each())}
+    added = [
+        it for it, fingerprint, kind in after.links.each() if fingerprint not in known and kind == Kind.PAGE
+    ]
+    domain = urls.domain(urls.origin(url).host)
+    return any(follows_other_sites or urls.domain(urls.origin(it).host) == domain for it in added)
+
+
+def text_gained(before: str, after: str) -> int:
+    """In characters of words that were not there, so a table of contents or a repeated button adds little."""
+    return sum(len(word) + 1 for word in set(after.split()) - set(before.split()))

@@ -1,0 +1,219 @@
+"""What the engine calls: it decides whether a page is rendered, and gives the outcome of its rendered DOM.
+
+    renderer ─► browser (cdp, program) ─► tab (page.js, cookies) ─► traffic (exchange) ─► resources ─► fetcher
+
+Invariants:
+- A page's document is fetched once, by the engine. The archive has it as it came.
+- A page that could not be rendered has an error, or stays in the queue. One that is known to be incomplete is
+  marked as cut, with the cause. Neither is recorded as if whole.
+"""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, suppress
+from weakref import WeakValueDictionary
+
+import mmh3
+
+from ...core import cuts, requests, urls
+from ...core.messages import Warnings, plain
+from ...core.model import PAGE_KINDS, Claim, Error, Facts, Format, Outcome, Request, Response
+from ...core.protocols import Fetcher
+from ...core.settings import Settings
+from ...fetch.credentials import Credentials
+from ...frontier.side_requests import Resources, Turns
+from . import auto as sampling
+from . import exchange, program
+from .browser import Browser
+from .tab import PageError, Snapshot
+from .traffic import MAX_REQUESTS, Missing
+
+Parse = Callable[[Request, Response], Awaitable[Facts]]
+
+_STOP_CHECK = 0.2
+_NAMED = 3
+# A browser would drop the tags of a fragment that is meant to go into a table.
+_BARE_ROWS = re.compile(rb"\s*<(?:thead|tbody|tr|th|td)[\s>]", re.IGNORECASE)
+_LACKS_ITS_DATA = "the rendered page did not get"
+
+
+class Renderer:
+    def __init__(
+        self, settings: Settings, turns: Turns, fetcher: Fetcher, credentials: Credentials, parse: Parse
+    ) -> None:
+        self._settings, self._turns, self._parse = settings, turns, parse
+        self._resources = Resources(settings, turns, fetcher)
+        self._browser = Browser(settings, self._resources, credentials)
+        self._patterns = sampling.Patterns()
+        self._sampling: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._deadlines: set[asyncio.Timeout] = set()
+        self._stop_at: float | None = None
+        self._incomplete = Warnings("rendered pages that are incomplete")
+
+    async def open(self, stack: AsyncExitStack) -> None:
+        """Raises UsageError if rendering is on and there is no browser. Under auto it starts when needed."""
+        if self._settings.renders:
+            program.find(self._settings.browser)
+        program.remove_abandoned_profiles()
+        stack.push_async_callback(self._browser.close)
+        if self._settings.render == "always":
+            await self._browser.start()
+
+    async def keep(self) -> None:
+        """Serve the pages' requests until cancelled, and at a stop set a time by which they must be done."""
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._resources.fetch_prerequisites())
+            while not self._turns.is_stopping:
+                await asyncio.sleep(_STOP_CHECK)
+            self._stop_at = asyncio.get_running_loop().time() + self._settings.tuning.rendering_after_stop
+            for deadline in self._deadlines:
+                deadline.reschedule(self._stop_at)
+
+    async def render(self, claim: Claim, fetched: Outcome) -> Outcome | None:
+        """The page as it is to be recorded. None if the run stopped first: the page then stays queued."""
+        if not self._is_candidate(claim.request, fetched):
+            return fetched
+        if not requests.is_repeatable(claim.request):  # It must not be sent again, so the stop waits for it.
+            return self._noted(claim, await self._choose(claim, fetched))
+        with suppress(TimeoutError):
+            async with asyncio.timeout_at(self._stop_at) as deadline:
+                self._deadlines.add(deadline)
+                try:
+                    return self._noted(claim, await self._choose(claim, fetched))
+                finally:
+                    self._deadlines.remove(deadline)
+        return None
+
+    def _noted(self, claim: Claim, page: Outcome) -> Outcome:
+        if page.facts.rendered and page.facts.cut and page.facts.remark:
+            self._incomplete.warn(f"{claim.request.url}: {page.facts.remark}")
+        return page
+
+    def _is_candidate(self, request: Request, fetched: Outcome) -> bool:
+        response, facts, _ = fetched
+        if (
+            response.format != Format.HTML
+            or response.error
+            or facts.failure
+            or request.kind not in PAGE_KINDS
+            or _BARE_ROWS.match(response.body)
+        ):
+            return False
+        return self._is_demanded(request) or (
+            self._settings.render == "auto" and request.render is None and bool(facts.scripts)
+        )
+
+    def _is_demanded(self, request: Request) -> bool:
+        if request.render is not None:
+            return request.render
+        mode = self._settings.render
+        return mode == "always" or request.wait_for is not None or "#" in request.url
+
+    async def _choose(self, claim: Claim, fetched: Outcome) -> Outcome:
+        if not (self._is_demanded(claim.request) or fetched.facts.has_little_text):
+            pattern = self._patterns.of(claim.request.url, fetched.facts)
+            async with pattern.sampling:
+                if not pattern.is_rendered:
+                    pattern.pages_until_sample -= 1
+                    return (
+                        fetched
+                        if pattern.pages_until_sample > 0
+                        else await self._sample(claim, fetched, pattern)
+                    )
+        return await self._render(claim, fetched)
+
+    async def _sample(self, claim: Claim, fetched: Outcome, pattern: sampling.Pattern) -> Outcome:
+        """A sample that gains nothing is recorded as it came, like the other pages of its pattern."""
+        request, settings = claim.request, self._settings
+        # In turn, a site's samples share one warm tab. Most sites then never need a second.
+        async with self._sampling.setdefault(urls.origin(request.url).url, asyncio.Lock()):
+            rendered = await self._render(claim, fetched)
+        if rendered.facts.failure or rendered.response.error:
+            self._patterns.judge(pattern, None)
+            return rendered
+        goes_further = settings.scope == "any" or settings.check_external
+        has_gained = sampling.gains_facts(request.url, fetched.facts, rendered.facts, goes_further)
+        if not has_gained:
+            texts = [it.response._replace(format=Format.WORDS) for it in (fetched, rendered)]
+            before, after = await asyncio.gather(*(self._parse(request, it) for it in texts))
+            # A handler may be after any word, such as a price.
+            least = 1 if settings.handle else sampling.MIN_TEXT_GAINED
+            has_gained = sampling.text_gained(before.content or "", after.content or "") >= least
+        if not has_gained and (rendered.facts.remark or "").startswith(_LACKS_ITS_DATA):
+            self._patterns.judge(pattern, None)  # It says nothing of the pages that do get their data.
+            return rendered
+        self._patterns.judge(pattern, has_gained)
+        return rendered if has_gained else fetched
+
+    async def _render(self, claim: Claim, fetched: Outcome) -> Outcome:
+        request, (response, facts, _) = claim.request, fetched
+        try:
+            snapshot = await self._browser.render(claim, exchange.document(response, facts.encoding))
+        except PageError as error:  # The links of its document are still followed.
+            return Outcome(response._replace(digest=None), facts._replace(failure=plain(error)))
+        body, limit = snapshot.html.encode(errors="replace"), self._settings.max_bytes
+        response = exchange.rendered(response, body[:limit], facts.encoding)
+        response = response._replace(digest=mmh3.mmh3_x64_128_stupledigest(response.body)[0])
+        facts = await self._parse(*_as_seen(request, response, snapshot))
+        facts = facts._replace(rendered=True)
+        # A script that has set the title has got somewhere, whatever it still lacks.
+        has_same_title = facts.title == fetched.facts.title
+        if has_same_title and (needed := _needed(request.url, facts, snapshot)):
+            detail = plain(f"{needed.url[:200]} was not loaded: {needed.cause}")
+            return Outcome(response._replace(error=Error.RESOURCE, detail=detail, digest=None), facts)
+        selector = request.wait_for or self._settings.wait_for
+        lack = _lack(request.url, facts, snapshot, selector, has_same_title)
+        if lack := "the rendered page is over --max-bytes" if len(body) > limit else lack:
+            facts = facts._replace(cut=True, remark=plain(lack))
+        return Outcome(response, facts)
+
+
+def _needed(url: str, facts: Facts, snapshot: Snapshot) -> Missing | None:
+    """What could yet be fetched, and for want of which the page is empty."""
+    for missing in (it for it in snapshot.missing if it.may_pass):
+        if snapshot.is_blank or (facts.has_little_text and _is_own(url, missing) and not missing.is_pending):
+            return missing
+    return None
+
+
+def _lack(
+    url: str, facts: Facts, snapshot: Snapshot, selector: str | None, has_same_title: bool
+) -> str | None:
+    """Why the page is not all there. Most pages go without some tracker or other, and are whole."""
+    missing = [it for it in snapshot.missing if not it.is_pending]
+    if failed := [it for it in missing if (it.may_pass or it.is_cut) and _is_own(url, it)]:
+        return f"{_LACKS_ITS_DATA} {_listed(failed)}"
+    if facts.is_shell and not snapshot.navigations and (missing or (snapshot.is_blank and has_same_title)):
+        return "the rendered page came out empty" + (
+            f": it did not get {_listed(missing)}" if missing else ""
+        )
+    if not snapshot.is_matched:
+        return f"{cuts.NO_MATCH} {selector}, which was waited for"
+    if not snapshot.is_settled:
+        return f"{cuts.UNSETTLED} by --timeout, or after {MAX_REQUESTS} requests"
+    return None
+
+
+def _is_own(url: str, missing: Missing) -> bool:
+    return urls.domain(urls.origin(missing.url).host) == urls.domain(urls.origin(url).host)
+
+
+def _listed(missing: list[Missing]) -> str:
+    named = "; ".join(f"{it.url[:200]} ({it.cause})" for it in missing[:_NAMED])
+    return named + (f"; and {len(missing) - _NAMED} more" if len(missing) > _NAMED else "")
+
+
+def _as_seen(request: Request, response: Response, snapshot: Snapshot) -> tuple[Request, Response]:
+    """For the parser. Relative links start from where the page now is, and its navigations are links."""
+    targets = []
+    for href in (snapshot.url, *snapshot.navigations):
+        with suppress(ValueError):
+            url = urls.resolve(request.url, href)
+            if url and urls.fingerprint(url := url + urls.route(href)) != urls.fingerprint(request.url):
+                targets.append(url)
+            if url and href is snapshot.url:
+                request = request._replace(url=url)
+    links = [*filter(None, [response.headers.get("link")]), *(f"<{url}>; rel=next" for url in targets)]
+    headers = {**response.headers, "link": "\n".join(links)} if targets else response.headers
+    return request, response._replace(headers=headers)

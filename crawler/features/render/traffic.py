@@ -1,0 +1,192 @@
+"""The requests of one page while it is rendered: answering them, counting them, and knowing when they end.
+
+Invariant: no request of the page is waiting for a turn, or with a host, after `close`.
+"""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from ...core import politeness
+from ...core.model import Claim, Error, Refusal, Request, Response
+from ...core.settings import Settings
+from ...frontier.side_requests import Resources
+from . import exchange
+from .cdp import BrowserGoneError, CommandError, Connection, Message
+from .cookies import TabCookies
+from .exchange import Use
+
+MAX_REQUESTS = 200
+MAX_MEDIA = 1000
+# The browser never reports the end of some requests, such as a worker's, or one whose body nobody reads.
+_UNREPORTED = 1.0
+
+
+class Missing(NamedTuple):
+    """A script, or data, that a page did not get."""
+
+    url: str
+    cause: str
+    may_pass: bool
+    """Asking again could give it."""
+    is_pending: bool = False
+    """The page's time ran out first, as it does if the page polls or listens for news."""
+    is_cut: bool = False
+
+
+class Traffic:
+    def __init__(
+        self,
+        page: Claim,
+        settings: Settings,
+        resources: Resources,
+        connection: Connection,
+        cookies: TabCookies,
+    ) -> None:
+        self._page, self._settings, self._resources = page, settings, resources
+        self._connection, self._cookies = connection, cookies
+        self._users_headers = {name.lower() for name, _ in settings.headers} if page.secrets else set()
+        self._is_signed_in = page.secrets and settings.has_credentials
+        self._tasks: dict[asyncio.Task[None], Request] = {}
+        self._failure: BaseException | None = None
+        self._loading: dict[str, float] = {}
+        """What the page has asked for and not yet got, by the browser's account, and until when to wait."""
+        self._changed = asyncio.Event()
+        self._streams: set[tuple[str, bytes]] = set()
+        """The URL and the body of each request that was answered with an endless event stream."""
+        self._sending = self._requests = self._media = 0
+        self.begun = 0
+        self.active_at = time.monotonic()
+        self.missing: list[Missing] = []
+
+    @property
+    def is_waiting_for_turn(self) -> bool:
+        return bool(self._tasks) and not self._sending
+
+    @property
+    def is_spent(self) -> bool:
+        """The page wants more requests than it may make, and those that it has made are answered."""
+        return self._requests > MAX_REQUESTS and not self._tasks
+
+    @property
+    def is_idle(self) -> bool:
+        now = time.monotonic()
+        return not self._tasks and all(until <= now for until in self._loading.values())
+
+    async def idle(self) -> None:
+        while not self.is_idle:
+            self._changed.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(0.1):
+                    await self._changed.wait()
+        self._loading.clear()
+
+    def on_loading(self, event: str, details: Message) -> None:
+        """Takes the tab's Network events. They arrive in order with the results of its scripts."""
+        if event == "Network.requestWillBeSent" and details["request"]["url"].startswith("http"):
+            self._loading[details["requestId"]] = time.monotonic() + _UNREPORTED
+            self.begun += 1
+        elif event in ("Network.loadingFinished", "Network.loadingFailed"):
+            self._loading.pop(details["requestId"], None)
+            self._changed.set()
+
+    def on_request(self, paused: Message) -> None:
+        use = exchange.use_of(paused)
+        if use is Use.PREFLIGHT:
+            self._fulfil(paused, exchange.preflight(paused))
+            return
+        is_wanted = use is not None and (use is not Use.MEDIA or self._settings.warc)
+        if not use or not is_wanted or not (request := exchange.request_of(paused, self._users_headers)):
+            self._refuse(paused)
+        elif (request.url, request.body) in self._streams:
+            return  # The page is reconnecting. To leave it waiting is as if there were no more news.
+        elif use is not Use.DATA and (cached := self._whole_in_cache(request.url)):
+            self._fulfil(paused, exchange.answer(cached, is_shared=True))
+        elif use is Use.MEDIA and self._media >= MAX_MEDIA:
+            self._refuse(paused)
+        else:
+            self._media += use is Use.MEDIA
+            self._requests += use is not Use.MEDIA
+            # One too many is left unanswered, since a refusal would only make a script try again.
+            if use is Use.MEDIA or self._requests <= MAX_REQUESTS:
+                task = asyncio.create_task(self._answer(paused, request, use))
+                self._tasks[task] = request
+                task.add_done_callback(self._answered)
+                self.begun += 1
+
+    async def close(self) -> None:
+        """Raises what went wrong on our side, such as a full disk."""
+        self.missing += [
+            Missing(it.url, "it had not come by --timeout", True, True) for it in self._tasks.values()
+        ]
+        for task in self._tasks:
+            task.cancel()
+        if self._tasks:
+            await asyncio.wait(self._tasks)
+        if self._failure:
+            raise self._failure
+
+    async def _answer(self, paused: Message, request: Request, use: Use) -> None:
+        fetch = self._resources.fetch if use is Use.DATA else self._resources.fetch_shared
+        with suppress(CommandError, BrowserGoneError):
+            await self._cookies.take(self._page)
+            answer = await fetch(request, self._page, self._with_host)
+            if use is not Use.MEDIA and (missing := _missing(request.url, answer, self._is_signed_in)):
+                self.missing.append(missing)
+            if isinstance(answer, Refusal) or answer.error or _is_cut(answer):
+                self._refuse(paused)
+                return
+            if answer.truncated:
+                self._streams.add((request.url, request.body))
+            await self._cookies.give(self._page)
+            is_shared = use is not Use.DATA and self._whole_in_cache(request.url) is not None
+            self._fulfil(paused, exchange.answer(answer, is_shared))
+
+    def _whole_in_cache(self, url: str) -> Response | None:
+        cached = self._resources.cached(url, self._page)
+        return cached if cached and cached.status == 200 and not cached.truncated else None
+
+    def _answered(self, task: asyncio.Task[None]) -> None:
+        del self._tasks[task]
+        if not task.cancelled():
+            self._failure = task.exception() or self._failure
+        self.active_at = time.monotonic()
+        self._changed.set()
+
+    @contextmanager
+    def _with_host(self) -> Iterator[None]:
+        self._sending += 1
+        try:
+            yield
+        finally:
+            self._sending -= 1
+
+    def _fulfil(self, paused: Message, answer: Message) -> None:
+        if (number := paused.get("networkId")) in self._loading:
+            self._loading[number] = time.monotonic() + _UNREPORTED
+        self._connection.send("Fetch.fulfillRequest", requestId=paused["requestId"], **answer)
+
+    def _refuse(self, paused: Message) -> None:
+        refuse(self._connection, paused)
+
+
+def refuse(connection: Connection, paused: Message) -> None:
+    connection.send("Fetch.failRequest", requestId=paused["requestId"], errorReason="Aborted")
+
+
+def _is_cut(response: Response) -> bool:
+    """The start of an event stream is of use to the page."""
+    return response.truncated and not exchange.is_event_stream(response)
+
+
+def _missing(url: str, answer: Response | Refusal, is_signed_in: bool) -> Missing | None:
+    if isinstance(answer, Refusal):
+        return Missing(url, answer.detail, answer.reason == Error.RESOURCE)
+    if answer.error:
+        return Missing(url, f"{answer.error}: {answer.detail}", True)
+    if _is_cut(answer):
+        return Missing(url, "it was cut short (see --max-bytes)", False, is_cut=True)
+    may_pass = politeness.may_pass(answer) or (answer.status == 401 and is_signed_in)
+    return Missing(url, f"it answered {answer.status}", may_pass) if (answer.status or 0) >= 400 else None

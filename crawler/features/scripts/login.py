@@ -1,0 +1,228 @@
+"""Staying logged in: the user's `login` runs at the start, and whenever the session has expired.
+
+Invariants:
+- While `login` runs, no other request of this process is under way to the hosts that it concerns.
+- Its requests keep the host's delay, and nothing that they send or get is stored or shown.
+- A renewal runs in a task of its own, so it ends, and lets the other requests go on, even if the request
+  that began it is cancelled. If it fails, they all fail.
+"""
+
+import asyncio
+import itertools
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+
+from ...core import access, headers, model, politeness, requests, urls
+from ...core.addresses import is_loopback
+from ...core.messages import Warnings
+from ...core.model import EXEMPT_KINDS, PAGE_KINDS, Claim, Kind, StateError
+from ...core.protocols import Fetcher
+from ...core.settings import Settings
+from ...parse.pool import ParserPool
+from .session import Login, LoginAttempt, Session
+from .witness import HIDING_STATUSES, Witness, has_opened
+
+__all__ = ["Access", "Login", "LoginFetcher", "Session"]
+
+Access = Callable[[urls.Origin], tuple[bool, bool]]
+"""Whether an origin may be at a non-public address, and whether it gets the user's secrets."""
+
+_MAX_USELESS_LOGINS = 10
+_MAX_USELESS_LOGINS_ONCE_PROVED = 100  # A site may have many pages in a row that this account may not see.
+
+
+class _LoginPages:
+    """The pages that `login` fetches. A redirect to one of them means that the session has expired.
+
+    Those after its last POST are landing pages, to which a site may also send a user who is logged in.
+    """
+
+    def __init__(self) -> None:
+        self._forms: list[str] = []
+        self._landings: set[str] = set()
+        self._cleared: set[str] = set()
+
+    def learn(self, fetched: list[tuple[str, str]]) -> None:
+        posts = [n for n, (method, _) in enumerate(fetched, 1) if method == "POST"]
+        visited, end = [url for _, url in fetched], max(posts, default=len(fetched))
+        self._forms = visited[:end]
+        self._landings = set(map(_page, visited[end:])).difference(self._cleared, map(_page, self._forms))
+
+    def has(self, url: str) -> bool:
+        return _page(url) in self._landings or any(_is_at(form, url, url) for form in self._forms)
+
+    def turn_away(self, request: model.Request, target: str | None) -> bool:
+        if target is None:
+            return False
+        if _page(target) in self._landings:
+            return requests.is_repeatable(request)  # A POST that has worked often ends there.
+        return any(_is_at(form, target, request.url) for form in self._forms)
+
+    def clear_landing(self, target: str | None) -> bool:
+        """A redirect to a landing page straight after a fresh login is an ordinary one. True if it was."""
+        if target is None or (page := _page(target)) not in self._landings:
+            return False
+        self._landings.remove(page)
+        self._cleared.add(page)
+        return True
+
+
+class LoginFetcher:
+    """A fetcher that stays logged in."""
+
+    def __init__(
+        self, login: Login, settings: Settings, fetcher: Fetcher, parsers: ParserPool, access: Access | None
+    ) -> None:
+        self._login, self._settings, self._access = login, settings, access
+        self._fetcher, self._parsers = fetcher, parsers
+        self._tickets = itertools.count(-1, -1)
+        self._pages = _LoginPages()
+        self._witnesses: dict[urls.Origin, Witness] = defaultdict(partial(Witness, self._is_turned_away))
+        self._closed_resources: set[str] = set()
+        """What rendered pages are refused even after a fresh login."""
+        self._hosts: set[str] = set()
+        self._first: urls.Origin | None = None
+        self._delay, self._under_way = 0.0, 0
+        self._is_quiet = asyncio.Event()
+        self._renewal: asyncio.Task[model.Response | None] | None = None
+        self._renewed_for: urls.Origin | None = None
+        self._useless_logins, self._max_useless_logins = 0, _MAX_USELESS_LOGINS
+        self._refusals = Warnings("URLs that are refused after a fresh login")
+
+    async def start(self) -> None:
+        await self._log_in()
+        await self._pause(self._first)
+
+    async def close(self) -> None:
+        """Raises what a renewal has raised, since the request that began it may be gone."""
+        if renewal := self._renewal:
+            renewal.cancel()
+            await asyncio.wait([renewal])
+            if not renewal.cancelled():
+                renewal.result()
+
+    async def fetch(self, claim: Claim, on_sent: Callable[[], None]) -> model.Response:
+        request, origin = claim.request, urls.origin(claim.request.url)
+        if not claim.secrets and origin.host not in self._hosts:
+            return await self._fetcher.fetch(claim, on_sent)
+        while self._renewal:
+            await asyncio.shield(self._renewal)
+        self._under_way += 1
+        self._is_quiet.clear()
+        try:
+            response = await self._fetcher.fetch(claim, on_sent)
+        finally:
+            self._under_way -= 1
+            if not self._under_way:
+                self._is_quiet.set()
+        if has_opened(response) and request.kind in PAGE_KINDS and not self._pages.has(request.url):
+            self._useless_logins, self._max_useless_logins = 0, _MAX_USELESS_LOGINS_ONCE_PROVED
+            self._witnesses[origin].opened(request)
+        is_refused = self._is_refusal(request, response)
+        if not (is_refused or _may_be_hidden(request, response)):
+            return response
+        self._fetcher.release(claim)
+        if self._renewal is None:
+            self._renewal = asyncio.create_task(self._renew(claim, response, is_refused))
+            self._renewed_for = origin
+            return await asyncio.shield(self._renewal) or response
+        # That renewal waits for this request, so a witness that opens speaks for this one too.
+        is_true = not is_refused and origin == self._renewed_for and not await asyncio.shield(self._renewal)
+        return response._replace(logged_out=not is_true)
+
+    def release(self, claim: Claim) -> None:
+        self._fetcher.release(claim)
+
+    async def _renew(self, claim: Claim, first: model.Response, is_refused: bool) -> model.Response | None:
+        """Log in, and send the request again before any other. None if the session is still good."""
+        await self._is_quiet.wait()
+        self._delay, origin = claim.delay, urls.origin(claim.request.url)
+        witness, response = self._witnesses[origin], None
+        if is_refused or not await witness.vouches(partial(self._send_as, claim)):
+            await self._log_in()
+            await self._pause(origin)
+            response = await self._fetcher.fetch(claim, lambda: None)
+            if has_opened(response) and claim.request.kind in PAGE_KINDS:
+                self._useless_logins, self._max_useless_logins = 0, _MAX_USELESS_LOGINS_ONCE_PROVED
+                witness.opened(claim.request, needed_login=True)
+            if is_refused:
+                response = self._judge(claim.request, first, response)
+        await self._pause(origin)
+        self._renewal = None  # After a failure it stays, for every later request to meet.
+        return response
+
+    def _judge(self, request: model.Request, first: model.Response, second: model.Response) -> model.Response:
+        """A refusal straight after a fresh login is about its URL."""
+        before, after = (headers.redirect_target(request.url, response) for response in (first, second))
+        is_harmless = before == after and self._pages.clear_landing(before)
+        if request.kind == Kind.RESOURCE and second.status == 401:
+            self._closed_resources.add(_page(request.url))
+        elif self._is_refusal(request, second):
+            self._refusals.warn(f"{request.url} is refused straight after a fresh login")
+            self._useless_logins += 1
+            if (count := self._useless_logins) >= self._max_useless_logins:
+                raise StateError(f"login does not work: the site has refused {count} pages in a row after it")
+        return second._replace(after_login=not is_harmless)
+
+    def _is_refusal(self, request: model.Request, response: model.Response) -> bool:
+        if request.kind == Kind.RESOURCE:  # An app's documents are often public, and only its data is not.
+            closed = self._closed_resources
+            is_new = len(closed) < _MAX_USELESS_LOGINS and _page(request.url) not in closed
+            return response.status == 401 and is_new
+        is_judged = request.kind in PAGE_KINDS and response.status not in request.accept
+        return is_judged and self._is_turned_away(request, response)
+
+    def _is_turned_away(self, request: model.Request, response: model.Response) -> bool:
+        target = headers.redirect_target(request.url, response)
+        return response.status == 401 or self._pages.turn_away(request, target)
+
+    async def _log_in(self) -> None:
+        attempt = LoginAttempt(self._exchange, self._parsers, self._settings)
+        await attempt.run(self._login)
+        self._pages.learn(attempt.fetched)
+
+    async def _exchange(self, request: model.Request) -> model.Response:
+        origin, settings = urls.origin(request.url), self._settings
+        self._hosts.add(origin.host)
+        self._first = self._first or origin
+        # The script names its first host as a user names a seed. Any other may be the site's choice.
+        is_first = origin.host == self._first.host
+        trusted = access.is_trusted(origin, is_first, settings)
+        secrets = access.gets_secrets(origin, is_first, not self._first.secure, settings)
+        if self._access:
+            is_seed_trusted, secrets = self._access(origin)
+            trusted = trusted or is_seed_trusted
+        return await self._send_as(Claim(0, request, trusted, secrets), request)
+
+    async def _send_as(self, claim: Claim, request: model.Request) -> model.Response:
+        """Send a request of our own, with that claim's permissions."""
+        await self._pause(urls.origin(request.url))
+        claim = claim._replace(ticket=next(self._tickets), request=request)
+        try:
+            return await self._fetcher.fetch(claim, lambda: None)
+        finally:
+            self._fetcher.release(claim)
+
+    async def _pause(self, origin: urls.Origin | None) -> None:
+        if (delay := self._settings.delay) is None:
+            delay = 0.0 if origin is None or is_loopback(origin.host) else politeness.DEFAULT_DELAY
+        await asyncio.sleep(max(self._delay, delay))
+
+
+def _may_be_hidden(request: model.Request, response: model.Response) -> bool:
+    """Some sites do not tell a stranger that a private page exists."""
+    return response.status in HIDING_STATUSES and request.kind in (*PAGE_KINDS, *EXEMPT_KINDS)
+
+
+def _page(url: str) -> str:
+    """Without the query, in which a site notes where the user was going."""
+    return urls.key(url).partition("?")[0].partition("//")[2]
+
+
+def _is_at(form: str, url: str, source: str) -> bool:
+    """On a site whose pages are all one script, such as index.php, only the query tells them apart."""
+    if _page(url) != _page(form):
+        return False
+    wanted, given = (set(urls.key(it).partition("?")[2].split("&")) for it in (form, url))
+    return _page(source) != _page(form) or wanted <= given

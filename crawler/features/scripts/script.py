@@ -1,0 +1,80 @@
+"""A --script file, and the names under which handlers are stored."""
+
+import inspect
+import itertools
+import sys
+import traceback
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ...core.model import UsageError
+from .request import Handler
+
+_MODULE = "_crawler_script"  # Not the file's own name, which may be that of a module in use.
+_numbers = itertools.count(1)
+
+
+def load_script(path: str) -> dict[str, Any]:
+    """Run the file. Gives its `handle` and its `login`, as settings."""
+    try:
+        code = compile(Path(path).read_bytes(), path, "exec", dont_inherit=True)
+    except OSError as error:
+        raise UsageError(f"cannot read --script {path}: {error.strerror}") from None
+    except (SyntaxError, ValueError) as error:
+        line, cause = getattr(error, "lineno", None) or 1, getattr(error, "msg", error)
+        raise UsageError(f"{path}:{line}: this is not valid Python, saved as UTF-8: {cause}") from None
+    module = ModuleType(f"{_MODULE}_{next(_numbers)}")
+    sys.modules[module.__name__] = module  # Dataclasses look their module up by its name.
+    module.__file__ = str(Path(path).absolute())
+    if (folder := str(Path(module.__file__).parent)) not in sys.path:
+        sys.path.append(folder)  # Last, so that a file beside it cannot stand in for a module of ours.
+    try:
+        exec(code, vars(module))
+    except (Exception, SystemExit) as error:  # noqa: BLE001 - It is the user's code.
+        raise UsageError(f"{place_of(error, path)}: {type(error).__name__}: {error}") from None
+    if not callable(handle := vars(module).get("handle")):
+        raise UsageError(f"{path}:1: the script has no function handle(response)")
+    return checked(handle, vars(module).get("login"), f"{path}: ")
+
+
+def checked(handle: Any, login: Any, where: str = "") -> dict[str, Any]:
+    if handle is not None and not callable(handle):
+        raise UsageError(f"{where}the handler must be a function that takes a response")
+    if login is not None and not inspect.iscoroutinefunction(login):
+        raise UsageError(f"{where}login must be defined as `async def login(session)`")
+    return {"handle": handle, "login": login}
+
+
+def place_of(error: BaseException, file: str | None) -> str:
+    """The last line of the file that the exception passed through."""
+    lines = [
+        line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == file
+    ]
+    return f"{file}:{lines[-1]}" if lines else str(file)
+
+
+class Handlers:
+    """Finds handlers by name, in the first one's module. The first one's own name is empty."""
+
+    def __init__(self, first: Handler) -> None:
+        self._first = first
+        function = first.func if isinstance(first, partial) else first
+        self._module = sys.modules.get(getattr(function, "__module__", ""))
+
+    def find(self, name: str) -> Handler:
+        handler: Handler | None = getattr(self._module, name, None) if name else self._first
+        if not callable(handler):
+            raise UsageError(f"the script no longer has the handler {name}")
+        return handler
+
+    def name_of(self, handler: Handler) -> str:
+        if handler is self._first:
+            return ""
+        if getattr(self._module, handler.__name__, None) is not handler:
+            raise UsageError(f"{handler.__name__} must be defined or imported in the first handler's module")
+        return str(handler.__name__)
+
+    def label(self, name: str) -> str:
+        return name or str(getattr(self._first, "__name__", "the handler"))

@@ -1,0 +1,294 @@
+"""The lead's side: it deals the local frontier's claims out to itself and to its workers.
+
+Invariants:
+- A worker holds no more claims than it has slots, which also bounds what can wait in the streams.
+- A worker's claims are taken back only when it has left, or when its lease has run out on the server's
+  clock, by when none of its requests can still be open. What it reports after that is ignored.
+- No URL ends as unanswered on a worker's word alone, since the fault may be that worker's network.
+- A crawl without credentials has one set of cookies: changes go to a worker ahead of its next claim.
+- The store stays the truth. Without Redis the lead carries on alone, and it can put all back.
+"""
+
+import asyncio
+import json
+import logging
+import os
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from ...core import headers, politeness
+from ...core.messages import Warnings
+from ...core.model import Claim, Outcome, Response, StateError
+from ...fetch.cookies.jar import Jar
+from ...frontier.decide import may_be_sent_again
+from ...frontier.local import LocalFrontier
+from . import encoding
+from .bus import BEAT, LEAD, LEASE_MARGIN, Bus, Letter, posted_at
+from .member import MAX_FAILURES, Member
+from .server import FAULTS
+from .turns import GivenTurns
+
+log = logging.getLogger(__name__)
+
+_SUSPECT_AFTER = 4 * BEAT
+_FAREWELL = 3.0  # How long an ending lead waits for its workers to leave.
+_MAX_STICKY = 10_000
+
+
+class Lead:
+    """The frontier of the lead's own engine."""
+
+    def __init__(
+        self,
+        local: LocalFrontier,
+        bus: Bus,
+        offer: Mapping[str, Any],
+        slots: int,
+        timeout: float,
+        cookies: Jar | None,
+    ) -> None:
+        self._local, self._bus, self._offer, self._cookies = local, bus, offer, cookies
+        self._renders = "render" in offer["settings"]
+        self._lease = timeout + LEASE_MARGIN
+        self._own = Member(LEAD, slots)
+        self._own_claims: asyncio.Queue[Claim | None] = asyncio.Queue()
+        self._members: dict[str, Member] = {}
+        self._sticky: dict[str, Member] = {}
+        self._failing = Warnings("workers that get no answers")
+        self._epoch, self._cursor = "", b"0"
+        self._server_time = 0.0
+        self._down_since: float | None = None
+        self._freed, self._posted = asyncio.Event(), asyncio.Event()
+
+    async def claim(self) -> Claim | None:
+        return await self._own_claims.get()
+
+    def sent(self, claim: Claim) -> None:
+        self._local.sent(claim)
+
+    def received(self, claim: Claim) -> None:
+        self._local.received(claim)
+
+    def settle(self, claim: Claim, outcome: Outcome) -> None:
+        self._settle(self._own, claim, outcome._replace(worker=LEAD))
+
+    async def open(self, old_epoch: str) -> None:
+        with self._bus.server.naming_faults():
+            await self._begin_epoch(old_epoch)
+        if old_epoch:  # The workers of a lead that was killed drop their requests at their next beat.
+            await asyncio.sleep(BEAT)
+
+    async def keep(self) -> None:
+        """Deal, read and write, until cancelled."""
+        async with asyncio.TaskGroup() as tasks:
+            self._tasks = tasks
+            for duty in (self._local.keep(), self._deal(), self._read(), self._write()):
+                tasks.create_task(duty)
+
+    async def close(self) -> None:
+        """Tell the workers that it is over, and leave no key behind."""
+        with suppress(*FAULTS):
+            async with asyncio.timeout(_FAREWELL):
+                ends = [(session, Letter(LEAD, 0, [["end"]])) for session in self._members]
+                await self._bus.post(self._epoch, ends)
+                waiting = {session for session, member in self._members.items() if self._is_there(member)}
+                while waiting:
+                    for letter_id, letter in await self._bus.read(self._epoch, LEAD, self._cursor):
+                        self._cursor = letter_id
+                        waiting -= {letter.session} if ["leave"] in letter.items else set()
+        with suppress(*FAULTS):
+            await self._bus.replace(self._epoch)
+
+    async def _deal(self) -> None:
+        while True:
+            while self._least_busy() is None:
+                await self._change()
+            if (claim := await self._local.claim()) is None:
+                break
+            # A redirect stays with the worker that may just have been given a cookie for it.
+            member = self._sticky.pop(claim.request.url, None)
+            if not (member := member if member and self._is_there(member) else self._least_busy()):
+                self._local.take_back(claim)
+                continue
+            member.claims[claim.ticket], member.last_ticket = claim, claim.ticket
+            if member is self._own:
+                self._own_claims.put_nowait(claim)
+            else:
+                if member.cookies and (changes := member.cookies.take()):
+                    self._say(member, "cookies", changes)
+                self._say(member, "claim", *encoding.encode_claim(claim))
+        # A worker may hold many pages that wait for its browser. Those stay in the queue.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._lease if self._renders else None):
+                while any(member.claims for member in self._members.values() if self._is_heard(member)):
+                    await self._change()
+        self._own_claims.put_nowait(None)
+
+    def _say(self, member: Member, *item: object) -> None:
+        member.unsent.append(list(item))
+        self._posted.set()
+
+    async def _change(self) -> None:
+        self._freed.clear()
+        await self._freed.wait()
+
+    def _is_heard(self, member: Member) -> bool:
+        return self._down_since is None and self._server_time - member.heard_at < _SUSPECT_AFTER
+
+    def _is_there(self, member: Member) -> bool:
+        return member is self._own or (member.slots > 0 and self._is_heard(member))
+
+    def _least_busy(self) -> Member | None:
+        free = (
+            it
+            for it in (self._own, *self._members.values())
+            if it.has_room(self._server_time) and self._is_there(it)
+        )
+        return min(free, key=lambda it: (len(it.claims) / it.slots, it.last_ticket), default=None)
+
+    def _settle(self, member: Member, claim: Claim, outcome: Outcome) -> None:
+        del member.claims[claim.ticket]
+        self._freed.set()
+        if target := headers.redirect_target(claim.request.url, outcome.response):
+            self._stick(target, member)
+        if member is self._own or self._is_believed(member, claim, outcome.response):
+            self._local.settle(claim, outcome)
+        else:
+            self._local.take_back(claim)
+
+    def _is_believed(self, worker: Member, claim: Claim, response: Response) -> bool:
+        """False if the URL is to be tried again as if this had not happened."""
+        if response.status is not None:
+            worker.failures = 0
+            return True
+        if response.error is None or not may_be_sent_again(claim.request, response):
+            return True
+        worker.failures, worker.failed_at = worker.failures + 1, self._server_time
+        if worker.failures == MAX_FAILURES:
+            self._failing.warn(f"worker {worker.name} gets no answers ({response.error}: {response.detail})")
+        tries_left = 0 if worker.is_failing else self._local.tries_left(claim)
+        if tries_left <= 1 or not politeness.may_pass(response):
+            self._stick(claim.request.url, self._own)
+        return tries_left > 0 and politeness.may_pass(response)
+
+    def _stick(self, url: str, member: Member) -> None:
+        if len(self._sticky) >= _MAX_STICKY:
+            self._sticky.clear()
+        self._sticky[url] = member
+
+    async def _read(self) -> None:
+        while True:
+            epoch = self._epoch
+            try:
+                letters = await self._bus.read(epoch, LEAD, self._cursor)
+            except FAULTS:
+                await asyncio.sleep(BEAT)
+                continue
+            for letter_id, letter in letters if epoch == self._epoch else ():
+                self._cursor, self._server_time = letter_id, posted_at(letter_id)
+                if letter.session == LEAD:
+                    # Our own beat, so all that was posted before this time has been read.
+                    self._expire(self._server_time - self._lease)
+                else:
+                    self._hear(letter)
+            self._freed.set()
+
+    def _hear(self, letter: Letter) -> None:
+        if letter.number == 1 and letter.session not in self._members:
+            _, name, slots, replaces = letter.items[0]
+            self._dismiss(replaces, "has started again")
+            self._members[letter.session] = Member(
+                name, slots, cookies=self._cookies.feed() if self._cookies else None
+            )
+            log.info("Worker %s has joined.", name)
+        member = self._members.get(letter.session)
+        if member is None or not member.accept(letter, self._server_time):
+            return
+        for word, *details in letter.items:
+            if word == "stop":
+                member.slots = 0
+            elif word == "leave":
+                self._dismiss(letter.session, "has left")
+            elif word == "cookies":
+                if member.cookies:
+                    member.cookies.apply(*details)
+            elif word == "turn":
+                member.turns = member.turns or GivenTurns(self._local, partial(self._say, member))
+                member.turns.hear(self._tasks, *details)
+            elif word != "join" and (claim := member.claims.get(details[0])):
+                if word == "settle":
+                    self._settle(member, claim, encoding.decode_outcome(details[1], member.name))
+                else:
+                    (self._local.sent if word == "sent" else self._local.received)(claim)
+
+    def _expire(self, heard_before: float) -> None:
+        for session in [session for session, it in self._members.items() if it.heard_at < heard_before]:
+            self._dismiss(session, "has gone silent")
+
+    def _dismiss(self, session: str | None, cause: str) -> None:
+        if member := self._members.pop(session or "", None):
+            log.info(
+                "Worker %s %s; %d of its claims go back in the queue.", member.name, cause, len(member.claims)
+            )
+            member.slots = 0
+            for claim in member.claims.values():
+                self._local.take_back(claim)
+            if member.turns:
+                member.turns.take_back()
+            if member.cookies:
+                member.cookies.close()
+            self._freed.set()
+
+    async def _write(self) -> None:
+        next_beat = 0.0
+        while True:
+            self._posted.clear()
+            if is_beat := time.monotonic() >= next_beat:
+                next_beat = time.monotonic() + BEAT
+            letters = self._letters(is_beat)
+            while letters and not await self._send(letters, is_beat):
+                await asyncio.sleep(BEAT)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(next_beat - time.monotonic() + 0.001):
+                    await self._posted.wait()
+
+    def _letters(self, is_beat: bool) -> list[tuple[str, Letter]]:
+        own = [(LEAD, Letter(LEAD, 0, []))] if is_beat else []
+        return own + [
+            (session, it.next_letter()) for session, it in self._members.items() if it.unsent or is_beat
+        ]
+
+    async def _send(self, letters: list[tuple[str, Letter]], is_beat: bool) -> bool:
+        try:
+            if not await self._bus.post(self._epoch, letters):
+                log.warning("%s has lost the job; putting it back", self._bus.server.name)
+                await self._begin_epoch("")
+            elif is_beat:
+                await self._bus.trim(self._epoch, LEAD, self._cursor)
+        except FAULTS as fault:
+            if self._down_since is None:
+                self._down_since = time.monotonic()
+                log.warning("%s (carrying on alone until it is back)", self._bus.server.describe(fault))
+            if time.monotonic() - self._down_since > self._lease:
+                self._expire(float("inf"))
+            self._freed.set()
+            return False
+        if self._down_since is not None:
+            self._down_since = None
+            log.info("%s is back.", self._bus.server.name)
+        return True
+
+    async def _begin_epoch(self, old: str) -> None:
+        epoch = os.urandom(6).hex()
+        if not old and (current := await self._bus.current())[1].get("run") == self._offer["run"]:
+            old = current[0]  # One of ours: a reply was lost, or the server has gone back to a snapshot.
+        if not await self._bus.replace(old, epoch, json.dumps(self._offer)):
+            raise StateError(
+                f"another crawl has taken --job {self._bus.server.job} on {self._bus.server.name}"
+            )
+        self._epoch, self._cursor = epoch, b"0"
+        for member in self._members.values():
+            member.slots = 0

@@ -1,0 +1,89 @@
+"""A run that leads a shared crawl."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager, suppress
+
+from ... import __version__
+from ...core.model import StateError
+from ...core.settings import FLAGS, Settings
+from ...core.settings.headers import is_secret_header
+from ...fetch.cookies.jar import Jar
+from ...frontier.local import LocalFrontier
+from ...store.database import Store
+from .bus import BEAT, Bus
+from .filter import SharedSeen
+from .lead import Lead
+from .server import FAULTS, Server
+
+log = logging.getLogger(__name__)
+
+_BEATS_WATCHED = 6
+_NOT_SHARED = {name for name, flag in FLAGS.items() if flag.of_worker} | {"known"}
+"""The settings that describe a machine, and so do not pass from the lead to a worker."""
+
+
+class Leadership:
+    """A run's hold on a job."""
+
+    def __init__(self, bus: Bus, old_epoch: str) -> None:
+        self._bus, self._old_epoch = bus, old_epoch
+
+    @classmethod
+    @asynccontextmanager
+    async def take(cls, settings: Settings, crawl_id: str) -> AsyncIterator["Leadership"]:
+        """`crawl_id` is that of the crawl in the state folder, if there is one."""
+        async with aclosing(Bus(Server.connect(settings))) as bus:
+            old_epoch = await _vacant_epoch(bus, crawl_id)
+            yield cls(bus, old_epoch)
+            with suppress(*FAULTS):
+                await bus.replace(old_epoch)  # In case this run had nothing left to lead.
+
+    def seen(self, store: Store, settings: Settings) -> SharedSeen:
+        self._seen = SharedSeen(self._bus.server, store, settings)
+        return self._seen
+
+    @asynccontextmanager
+    async def lead(
+        self, local: LocalFrontier, store: Store, settings: Settings, cookies: Jar | None = None
+    ) -> AsyncIterator[Lead]:
+        meta = store.meta
+        shared = {name: value for name, value in meta.settings.items() if name not in _NOT_SHARED}
+        shared["fail_on_broken"] = (
+            settings.checks_links
+        )  # It is never stored, yet changes how pages are read.
+        offer = {
+            "version": __version__,
+            "crawl": meta.id,
+            "run": os.urandom(6).hex(),
+            "settings": shared,
+            "signed_in": meta.signed_in,
+            "headers": [header for header in settings.headers if not is_secret_header(header[0])],
+            "used_script": meta.used_script,
+            "spans_sites": len(store.sites.first(2)) > 1,
+            "is_on_loopback": store.sites.are_on_loopback(),
+        }
+        lead = Lead(local, self._bus, offer, settings.concurrency, settings.timeout, cookies)
+        await lead.open(self._old_epoch)
+        log.info("Leading --job %s on %s.", settings.job, self._bus.server.name)
+        rebuilding = asyncio.create_task(self._seen.keep())
+        try:
+            yield lead
+        finally:
+            rebuilding.cancel()
+            await lead.close()
+
+
+async def _vacant_epoch(bus: Bus, crawl_id: str) -> str:
+    """The epoch to take over from. Raises StateError if another crawl is alive under the job's name."""
+    with bus.server.naming_faults():
+        epoch, offer = await bus.current()
+        if epoch and offer.get("crawl") != crawl_id:
+            before = await bus.beats()
+            for _ in range(_BEATS_WATCHED):
+                await asyncio.sleep(BEAT)
+                if await bus.beats() > before:
+                    raise StateError(f"another crawl leads --job {bus.server.job} on {bus.server.name}")
+    return epoch

@@ -1,0 +1,69 @@
+"""The headers that say who the user is: which go with a request, and which must not be kept."""
+
+from collections.abc import Mapping
+
+from multidict import CIMultiDict
+
+from ..core import requests, urls
+from ..core.model import Claim, Kind
+from ..core.settings import Settings
+from .cookies.file import read_cookies
+from .cookies.jar import Jar, Rank
+
+
+class Credentials:
+    def __init__(self, settings: Settings) -> None:
+        self.cookies = Jar(read_cookies(settings.cookies) if settings.cookies else ())
+        self._passwords: Mapping[tuple[str, bool], str] = {}
+        self._has_credentials = settings.has_credentials
+        self._headers = CIMultiDict(settings.headers)
+        typed = ";".join(self._headers.popall("Cookie", ())).encode().split(b";")
+        self._typed_cookies = [pair.decode("latin-1") for pair in map(bytes.strip, typed) if pair]
+
+    def use_passwords(self, passwords: Mapping[tuple[str, bool], str]) -> None:
+        """By a site, and whether it is reached over https: its Authorization header."""
+        self._passwords = passwords
+
+    @property
+    def secret_in_responses(self) -> tuple[str, ...]:
+        """A signed-in crawl's new cookies are as secret as its first ones."""
+        return ("set-cookie", "set-cookie2") if self._is_signed_in else ()
+
+    @property
+    def shareable_cookies(self) -> Jar | None:
+        """The jar, if its cookies may be stored and given to workers."""
+        return None if self._is_signed_in else self.cookies
+
+    @property
+    def _is_signed_in(self) -> bool:
+        return self._has_credentials or bool(self._passwords)
+
+    def headers(self, claim: Claim) -> CIMultiDict[str]:
+        url = claim.request.url
+        headers = self._headers.copy() if claim.secrets else CIMultiDict()
+        if password := self._password(url):
+            headers["Authorization"] = password
+        typed = self._typed_cookies if claim.secrets else ()
+        if requests.uses_cookies(claim.request) and (
+            cookies := self.cookies.header(url, claim.secrets, typed)
+        ):
+            headers["Cookie"] = cookies
+        return headers
+
+    def receive(self, claim: Claim, headers: dict[str, str], by_script: bool = False) -> None:
+        """Keep a response's cookies, and take the secret headers out of it."""
+        if "set-cookie" in headers and requests.uses_cookies(claim.request):
+            url = claim.request.url
+            # A host that may have secrets may also have been sent a cookie that another's password earned.
+            is_secret = (claim.secrets and self._is_signed_in) or self._password(url)
+            rank = Rank.SECRET if is_secret else Rank.PUBLIC
+            rank = Rank.LOGIN if claim.request.kind == Kind.LOGIN else rank
+            self.cookies.receive(url, headers["set-cookie"].split("\n"), rank, by_script)
+        for name in self.secret_in_responses:
+            headers.pop(name, None)
+
+    def _password(self, url: str) -> str | None:
+        if not self._passwords:
+            return None
+        origin = urls.origin(url)
+        return self._passwords.get((origin.site, origin.secure))

@@ -1,0 +1,237 @@
+"""One request for one claim. Whatever the site does, the result is a Response."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Self
+
+import aiohttp
+from multidict import CIMultiDict
+from yarl import URL
+
+from ..core import codings, requests, urls
+from ..core.addresses import is_plainly_private
+from ..core.model import Claim, Error, Format, Kind, Response, UsageError
+from ..core.settings import Settings
+from ..core.settings.headers import is_secret_header
+from ..features.warc.download import ArchivedDownload
+from ..features.warc.packing import Packer
+from .bodies import SITEMAP_BUDGET, Body, Download, SitemapMemory
+from .credentials import Credentials
+from .proxies import Proxies, split_password
+from .transports import failures
+from .transports.connections import Attempt, Connector, attempt
+from .transports.exchange import Reply, send
+from .transports.resolver import Resolver
+from .transports.tls import Trust
+
+log = logging.getLogger(__name__)
+
+_NOT_ARCHIVED = (Kind.CHECK, Kind.ROBOTS, Kind.PROBE, Kind.LOGIN)
+_BODILESS = ("GET", "HEAD", "OPTIONS", "TRACE")
+_KEPT_ROUTES = 1024
+_ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
+
+
+class HttpFetcher:
+    """`stand_in` may send a URL to a local server. Large sitemaps share `sitemap_budget` bytes."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        stand_in: Callable[[str], str | None] | None = None,
+        sitemap_budget: int = SITEMAP_BUDGET,
+    ) -> None:
+        self._settings = settings
+        self._stand_in = stand_in
+        self.credentials = Credentials(settings)
+        self.proxies = Proxies(settings.proxy)
+        self.packer: Packer | None = None
+        """If it is set, responses come with their records for the archive."""
+        self._has_warned_of_proxy = False
+        self._trust = Trust(settings)
+        self._memory = SitemapMemory(settings, sitemap_budget)
+        self._resolver = Resolver(settings.resolved)
+        self._connector = Connector(settings, self._resolver)
+        self._direct_route = lru_cache(_KEPT_ROUTES)(self._route)
+        accepted = codings.REPLAYABLE if settings.warc else codings.ACCEPTED
+        self._usual_headers = CIMultiDict(
+            {"User-Agent": settings.user_agent, "Accept": _ACCEPT, "Accept-Encoding": accepted}
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *failure: object) -> None:
+        await self._connector.close()
+        await self._resolver.close()
+
+    async def fetch(self, claim: Claim, on_sent: Callable[[], None]) -> Response:
+        if "#" in (asked_for := claim.request.url):
+            claim = claim._replace(request=claim.request._replace(url=urls.document(claim.request.url)))
+        origin = urls.origin(claim.request.url)
+        local = self._stand_in(claim.request.url) if self._stand_in else None
+        try:
+            proxy = None if local else self.proxies.of(origin)
+        except UsageError as fault:
+            return self._without_proxy(fault)
+        if claim.request.kind == Kind.LOOKUP:
+            return Response(
+                address="127.0.0.1" if local else None if proxy else await self._address(origin.host)
+            )
+        if proxy and not claim.trusted and is_plainly_private(origin.host):
+            return Response(private=True, address=origin.host)
+        attempt.set(current := Attempt(claim.trusted or bool(proxy or local), on_sent))
+        try:
+            response = await self._exchange(claim, local or claim.request.url, proxy, asked_for)
+        except asyncio.CancelledError:
+            self.release(claim)
+            raise
+        if response.status is not None:
+            return response
+        if current.refused and not current.opened:
+            return Response(private=True, address=current.refused)
+        is_stale = current.reused and response.error in (Error.CONNECT, Error.PROTOCOL)
+        return response._replace(stale=is_stale, unsent=not current.is_connected)
+
+    def release(self, claim: Claim) -> None:
+        self._memory.release(claim.ticket)
+
+    def _without_proxy(self, fault: UsageError) -> Response:
+        """A link must not end the crawl, and must not be requested without its proxy either."""
+        if not self._has_warned_of_proxy:
+            self._has_warned_of_proxy = True
+            log.warning("%s, so the requests that need it fail", fault)
+        return Response(time.time(), error=Error.CONNECT, detail=str(fault), unsent=True)
+
+    async def _address(self, host: str) -> str | None:
+        try:
+            async with asyncio.timeout(self._settings.timeout):
+                return min(await self._resolver.addresses(host))
+        except OSError:
+            return None  # The request that follows will fail, and name the cause.
+
+    async def _exchange(self, claim: Claim, address: str, proxy: str | None, asked_for: str) -> Response:
+        started_at, started = time.time(), time.monotonic()
+        reply = download = error = detail = None
+        body = Body()
+        try:
+            async with asyncio.timeout(self._settings.timeout) as deadline:
+                reply = await self._send(claim, address, proxy)
+                download = self._download(reply, claim)
+                self.credentials.receive(claim, download.headers)
+                await download.run(deadline)
+        except failures.FAILURES as failure:
+            error, detail = failures.name(failure, self._settings.timeout)
+        finally:
+            if reply is not None:
+                reply.connection.release()  # This closes it if part of the body is still to come.
+        elapsed = time.monotonic() - started
+        if reply is None or download is None:
+            return Response(started_at, elapsed, error=error, detail=detail)
+        try:
+            body = await download.body()
+        except codings.CodingError as failure:
+            error, detail = failures.name(failure, self._settings.timeout)
+        response = Response(
+            started_at,
+            elapsed - download.waited,
+            reply.head.code,
+            error,
+            detail,
+            headers=download.headers,
+            format=download.format if body.size or not error else Format.UNREAD,
+            body=body.data,
+            size=body.size,
+            digest=body.digest if reply.head.code < 300 else None,
+            truncated=body.truncated,
+        )
+        if isinstance(download, ArchivedDownload):
+            return await download.captured(
+                response, asked_for, self._as_sent(claim, reply), self._head(reply)
+            )
+        return response
+
+    def _download(self, reply: Reply, claim: Claim) -> Download:
+        if self.packer and claim.request.kind not in _NOT_ARCHIVED:
+            return ArchivedDownload(reply, claim, self._settings, self._memory, self.packer)
+        return Download(reply, claim, self._settings, self._memory)
+
+    async def _send(self, claim: Claim, address: str, proxy: str | None) -> Reply:
+        request, origin = claim.request, urls.origin(address)
+        route = self._route(origin, proxy) if proxy else self._direct_route(origin, None)
+        is_relayed = bool(proxy) and not origin.secure  # Inside a tunnel, only the site can answer.
+        connection = await self._connector.take(route)
+        try:
+            headers = route.headers.copy()
+            headers.update(self._own_headers(claim))
+            target = address if is_relayed else urls.target(address)
+            handler = send(connection, request.method, target, headers, request.body)
+            attempt.get().on_sent()  # After the write, so that a pause of ours can only lengthen the delay.
+            head, content = await handler.read()
+            if head.code == 407 and is_relayed:
+                raise aiohttp.ClientHttpProxyError(route.request_info, (), status=head.code)
+        except BaseException:
+            connection.close()
+            raise
+        return Reply(head, content, connection, headers)
+
+    def _route(self, origin: urls.Origin, proxy: str | None) -> aiohttp.ClientRequest:
+        """This request is never sent. It tells aiohttp where to connect, and holds the usual headers."""
+        needs_tls = origin.secure or (proxy is not None and proxy.lower().startswith("https:"))
+        proxy, password = split_password(proxy) if proxy else (None, {})
+        return aiohttp.ClientRequest(
+            "GET",
+            URL(origin.url, encoded=True),
+            headers={**self._usual_headers, **({} if origin.secure else password)},
+            loop=asyncio.get_running_loop(),
+            proxy=URL(proxy) if proxy else None,
+            proxy_headers=CIMultiDict({**self._usual_headers, **password}) if proxy else None,
+            ssl=self._trust.context if needs_tls else True,
+        )
+
+    def _own_headers(self, claim: Claim) -> CIMultiDict[str]:
+        request, headers = claim.request, self.credentials.headers(claim)
+        for name, value in request.headers.items():
+            if name == "cookie":
+                if value:
+                    headers[name] = f"{headers[name]}; {value}" if name in headers else value
+            elif value != requests.ACCEPT_JSON or name not in headers:  # That one gives way to -H.
+                headers[name] = value
+        if request.body or request.method not in _BODILESS:
+            headers["Content-Length"] = str(len(request.body))
+        if request.body:
+            headers.setdefault("Content-Type", "application/octet-stream")
+        return headers
+
+    def _as_sent(self, claim: Claim, reply: Reply) -> bytes:
+        """The request, less the user's secrets."""
+        request = [
+            f"{claim.request.method} {urls.target(claim.request.url)} HTTP/1.1",
+            f"Host: {urls.origin(claim.request.url).url.partition('//')[2]}",
+        ]
+        request += [
+            f"{name}: {value}"
+            for name, value in reply.sent_headers.items()
+            if name == "Content-Length" or not is_secret_header(name)
+        ]
+        return "\r\n".join([*request, "", ""]).encode() + claim.request.body
+
+    def _head(self, reply: Reply) -> bytes:
+        # The body has been de-chunked.
+        dropped = {b"transfer-encoding", *map(str.encode, self.credentials.secret_in_responses)}
+        major, minor = reply.head.version
+        head = [f"HTTP/{major}.{minor} {reply.head.code} {_ascii(reply.head.reason) or ''}".encode()]
+        head += [
+            name + b": " + value for name, value in reply.head.raw_headers if name.lower() not in dropped
+        ]
+        return b"\r\n".join([*head, b"", b""])
+
+
+def _ascii(value: str | None) -> str | None:
+    """A header's value, if it is fit to be stored and sent back."""
+    if value is None or len(value) > 1000:
+        return None
+    return value if value.isascii() and value.isprintable() else "".join(c for c in value if " " <= c <= "~")

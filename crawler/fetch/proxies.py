@@ -1,0 +1,84 @@
+"""Which proxy a request goes through, by the variables that curl reads. They are read once."""
+
+import base64
+import os
+import re
+from collections.abc import Iterable
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from urllib.parse import unquote_to_bytes, urlsplit
+from urllib.request import getproxies_environment
+
+from ..core import urls
+from ..core.model import UsageError
+from ..core.settings import readers
+from ..core.urls import Origin
+
+_WITH_PORT = re.compile(r"(\[.*\]|[^:]*):([0-9]{1,5})")
+
+
+class Proxies:
+    def __init__(self, given: str | None) -> None:
+        variables = {"all": given} if given else getproxies_environment()
+        self._no_proxy = _NoProxy(variables.get("no", ""))
+        self._proxies: dict[bool, str] = {}
+        self._faults: dict[bool, str] = {}
+        for secure, scheme in ((False, "http"), (True, "https")):
+            if (prefix := scheme if scheme in variables else "all") in variables:
+                try:
+                    self._proxies[secure] = readers.url("http", "https")(variables[prefix])
+                except ValueError as error:
+                    name = f"{prefix}_proxy"
+                    self._faults[secure] = (
+                        f"the variable {name if name in os.environ else name.upper()} {error}"
+                    )
+
+    def __bool__(self) -> bool:
+        return bool(self._proxies)
+
+    def of(self, origin: Origin) -> str | None:
+        """None to connect directly. Raises UsageError for a proxy that we cannot use, such as SOCKS."""
+        if not (self._proxies or self._faults) or self._no_proxy.covers(origin):
+            return None
+        if origin.secure in self._faults:
+            raise UsageError(self._faults[origin.secure])
+        return self._proxies.get(origin.secure)
+
+    def check(self, origins: Iterable[Origin]) -> None:
+        """Raises UsageError if a request to any of these would."""
+        for origin in origins if self._faults else ():
+            self.of(origin)
+
+
+def split_password(proxy: str) -> tuple[str, dict[str, str]]:
+    """The bare URL, and its Proxy-Authorization. As with curl, text is UTF-8 and an escape is a byte."""
+    parts = urlsplit(proxy)
+    login, _, address = parts.netloc.rpartition("@")
+    pair = unquote_to_bytes((login if ":" in login else f"{login}:").encode(errors="surrogateescape"))
+    header = {"Proxy-Authorization": f"Basic {base64.b64encode(pair).decode()}"} if login else {}
+    return f"{parts.scheme}://{address}", header
+
+
+class _NoProxy:
+    """Names, each with the hosts under it, and addresses or ranges. Any of them may have a port."""
+
+    def __init__(self, variable: str) -> None:
+        self._covers_all = variable.strip() == "*"
+        self._names: set[tuple[str, int | None]] = set()
+        self._networks: list[tuple[IPv4Network | IPv6Network, int | None]] = []
+        for entry in variable.lower().replace(",", " ").split():
+            host, port = (
+                (match[1], int(match[2])) if (match := _WITH_PORT.fullmatch(entry)) else (entry, None)
+            )
+            try:
+                self._networks.append((ip_network(re.sub(r"[][]", "", host), strict=False), port))
+            except ValueError:
+                self._names.add((host.strip("."), port))
+
+    def covers(self, origin: Origin) -> bool:
+        if not (self._names or self._networks) or self._covers_all:
+            return self._covers_all
+        match = _WITH_PORT.fullmatch(origin.url.partition("//")[2])
+        ports = None, int(match[2]) if match else 443 if origin.secure else 80
+        if (address := urls.ip_address(origin.host)) is not None:
+            return any(address in network and port in ports for network, port in self._networks)
+        return any((name, port) in self._names for name in urls.with_parents(origin.host) for port in ports)

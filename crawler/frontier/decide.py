@@ -1,0 +1,118 @@
+"""What the outcome of a request means for its URL."""
+
+from typing import NamedTuple, Protocol
+
+from ..core import headers, politeness, requests, urls
+from ..core.model import (
+    PAGE_KINDS,
+    Entry,
+    Error,
+    Kind,
+    Link,
+    Outcome,
+    Reason,
+    Refusal,
+    Request,
+    Response,
+    unpack,
+)
+from ..core.settings import Settings
+
+MAX_HOPS = 20
+_MAX_ROUNDS = 3  # Times that redirects may lead back to one URL: enough for any cookie gate.
+
+
+class Record(NamedTuple):
+    outcome: Outcome
+
+
+class Retry(NamedTuple):
+    at: float
+    is_failure: bool = True
+    """False if a kept connection had closed, or a login had expired. Such a try is free."""
+
+
+class Redirect(NamedTuple):
+    target: Link
+    request: str | None = None
+    """The stored form of the next request."""
+
+
+class Skip(NamedTuple):
+    refusal: Refusal
+
+
+class QueueAgain(NamedTuple):
+    """The URL stays in the queue, since its host cannot be asked for now."""
+
+    is_host_down: bool
+    """Otherwise the host has asked for a long wait."""
+
+
+Decision = Record | Retry | Redirect | Skip | QueueAgain
+
+
+class Host(Protocol):
+    @property
+    def aside(self) -> str | None: ...
+
+
+def decide(entry: Entry, outcome: Outcome, host: Host, now: float, settings: Settings) -> Decision:
+    response = outcome.response
+    if response.private:
+        return Skip(private(response.address))
+    if response.logged_out:
+        return Retry(now, is_failure=False)
+    if response.status in entry.request.accept and response.error in (None, Error.HANDLER):
+        return Record(outcome)
+    if not may_be_sent_again(entry.request, response):
+        return _final(entry, outcome, settings)
+    if response.stale and not entry.resent and not host.aside:
+        return Retry(now, is_failure=False)
+    if is_unanswered(entry, response) and (host.aside or entry.is_probe):
+        return QueueAgain(is_host_down=True)
+    if response.status in politeness.OVERLOADED and headers.retry_after(response) > settings.tuning.max_wait:
+        # Only once: a URL that always asks for this would hold up its host for good.
+        return Record(outcome) if entry.deferred else QueueAgain(is_host_down=False)
+    if entry.failures < settings.retries and politeness.may_pass(response):
+        jitter = hash(entry.request.url) % 100 / 100
+        return Retry(now + settings.tuning.first_retry * politeness.retry_wait(entry.failures + 1, jitter))
+    return _final(entry, outcome, settings)
+
+
+def may_be_sent_again(request: Request, response: Response) -> bool:
+    """A POST that the server may have seen could take effect twice."""
+    return response.unsent or requests.is_repeatable(request)
+
+
+def is_unanswered(entry: Entry, response: Response) -> bool:
+    """A 401 to the user's credentials counts as no answer: the login has expired, and the page is unseen."""
+    is_denied = response.status == 401 and entry.has_credentials and 401 not in entry.request.accept
+    return response.status is None or is_denied
+
+
+def private(address: str | None) -> Refusal:
+    return Refusal(Reason.PRIVATE, f"{address} is not a public address (--private allow would permit it)")
+
+
+def target_kind(kind: int) -> Kind:
+    """The kind of link that a redirect's target is."""
+    return Kind(kind) if kind in (Kind.ASSET, Kind.SITEMAP, Kind.REQUEST) else Kind.PAGE
+
+
+def _final(entry: Entry, outcome: Outcome, settings: Settings) -> Record | Redirect:
+    if (location := headers.location(outcome.response)) is None:
+        return Record(outcome)
+    if (url := headers.redirect_target(entry.request.url, outcome.response)) is None:
+        return Redirect(urls.invalid_link(location))
+    if entry.request.kind in PAGE_KINDS and requests.keeps_route(entry.request, settings.renders):
+        url += urls.route(location if "#" in location else entry.request.url)  # RFC 9110, section 10.2.2.
+    request = entry.request._replace(kind=target_kind(entry.request.kind))
+    request = requests.redirected(request, outcome.response.status or 0, url)
+    hops = unpack(entry.chain)
+    if len(hops) < MAX_HOPS and (not entry.id or hops.count(entry.id) < _MAX_ROUNDS):
+        return Redirect(requests.link(request), requests.stored(request))
+    detail = f"after {len(hops)} redirects, it still redirects to {url[:200]}"
+    return Record(
+        outcome._replace(response=outcome.response._replace(error=Error.REDIRECT_LOOP, detail=detail))
+    )

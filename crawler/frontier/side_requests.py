@@ -1,0 +1,140 @@
+"""Fetching what pages ask for. Each request takes its host's turn, and goes out by the crawl's fetcher."""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from typing import Protocol
+from weakref import WeakValueDictionary
+
+from ..core import politeness
+from ..core.model import Claim, Outcome, Refusal, Request, Response
+from ..core.protocols import Fetcher
+from ..core.settings import Settings
+from .decide import may_be_sent_again, private
+
+CACHE_BYTES = 64 << 20
+_ENTRY_BYTES = 2000
+_MAX_FAILING = 10_000
+
+_Key = tuple[str, bool, bool]
+
+
+class Turns(Protocol):
+    """What rendering asks of a frontier. None of it needs a --concurrency slot."""
+
+    @property
+    def is_stopping(self) -> bool: ...
+
+    async def turn(self, url: str) -> Claim | Refusal:
+        """Wait until a page's resource may be requested."""
+
+    async def prerequisite(self) -> Claim:
+        """Wait for a request that some turn depends on, such as for robots.txt. Turns come only meanwhile."""
+
+    def sent(self, claim: Claim) -> None: ...
+
+    def settle(self, claim: Claim, outcome: Outcome) -> None: ...
+
+    def take_back(self, claim: Claim) -> None: ...
+
+
+Sending = Callable[[], AbstractContextManager[None]]
+"""Entered while a request is with its host, as against waiting for its turn."""
+
+
+class Resources:
+    def __init__(self, settings: Settings, turns: Turns, fetcher: Fetcher) -> None:
+        self._settings, self._turns, self._fetcher = settings, turns, fetcher
+        self._cache: OrderedDict[_Key, Response] = OrderedDict()
+        self._cached_bytes = 0
+        self._locks: WeakValueDictionary[_Key, asyncio.Lock] = WeakValueDictionary()
+        self._failing: set[str] = set()
+        """URLs that have used up their retries. Later pages try each of them once."""
+
+    async def fetch_prerequisites(self) -> None:
+        """Until cancelled."""
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                tasks.create_task(self._send(await self._turns.prerequisite()))
+
+    def cached(self, url: str, page: Claim) -> Response | None:
+        if (response := self._cache.get(key := _key(url, page))) is not None:
+            self._cache.move_to_end(key)
+        return response
+
+    async def fetch_shared(self, request: Request, page: Claim, sending: Sending) -> Response | Refusal:
+        """A file that many pages need. One of them fetches it, and the others wait for that."""
+        key = _key(request.url, page)
+        async with self._locks.setdefault(key, asyncio.Lock()):
+            if (known := self.cached(request.url, page)) is not None:
+                return known
+            answer = await self.fetch(request, page, sending)
+            if isinstance(answer, Response) and _may_be_kept(answer):
+                self._keep(key, answer._replace(body=b"") if answer.truncated else answer)
+            return answer
+
+    async def fetch(self, request: Request, page: Claim, sending: Sending) -> Response | Refusal:
+        retries = 0 if request.url in self._failing else self._settings.retries
+        failures, may_be_stale = 0, True
+        while True:
+            if isinstance(turn := await self._turns.turn(request.url), Refusal):
+                return turn
+            with self._holding(turn), sending():
+                # Another site's page must not reach further than it could be reached itself.
+                trusted, secrets = turn.trusted and page.trusted, turn.secrets and page.secrets
+                response = await self._send(turn._replace(request=request, trusted=trusted, secrets=secrets))
+            if response.private:
+                return private(response.address)
+            if response.logged_out:  # The site has turned it away unseen, so even a POST may go again.
+                continue
+            if not politeness.may_pass(response) or not may_be_sent_again(request, response):
+                self._failing.discard(request.url)
+                return response
+            if response.stale and may_be_stale:
+                may_be_stale = False
+            elif (failures := failures + 1) <= retries:
+                await asyncio.sleep(self._settings.tuning.first_retry * politeness.retry_wait(failures, 0))
+            else:
+                self._note_failing(request.url)
+                return response
+
+    @contextmanager
+    def _holding(self, turn: Claim) -> Iterator[None]:
+        try:
+            yield
+        except asyncio.CancelledError:
+            self._turns.take_back(turn)
+            raise
+
+    async def _send(self, claim: Claim) -> Response:
+        response = await self._fetcher.fetch(claim, partial(self._turns.sent, claim))
+        self._turns.settle(claim, Outcome(response))
+        self._fetcher.release(claim)
+        return response._replace(capture=None)
+
+    def _note_failing(self, url: str) -> None:
+        if len(self._failing) >= _MAX_FAILING:
+            self._failing.clear()
+        self._failing.add(url)
+
+    def _keep(self, key: _Key, response: Response) -> None:
+        self._cache[key] = response
+        self._cached_bytes += _size(key, response)
+        while self._cached_bytes > CACHE_BYTES:
+            self._cached_bytes -= _size(*self._cache.popitem(last=False))
+
+
+def _key(url: str, page: Claim) -> _Key:
+    return url, page.trusted, page.secrets
+
+
+def _size(key: _Key, response: Response) -> int:
+    return _ENTRY_BYTES + len(key[0]) + len(response.body) + sum(map(len, response.headers.values()))
+
+
+def _may_be_kept(response: Response) -> bool:
+    """A redirect that is not permanent may lead to a login page."""
+    is_lasting = response.status in (200, 301, 308, 404, 410) and not response.error
+    return is_lasting and "no-store" not in response.headers.get("cache-control", "").lower()

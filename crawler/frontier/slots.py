@@ -1,0 +1,127 @@
+"""Turns for the requests of pages that are being rendered.
+
+They keep their host's pace, and go before its queue. They are given out apart from `dispatch.py`, which
+runs only while a --concurrency slot is free: every slot may be held by a page that is waiting here.
+
+Invariant: a wait ends, with a turn or a refusal, whether or not any other claim is made.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+
+from ..core.model import Claim, Entry, Error, Kind, Reason, Refusal, Request
+from . import spelling as traps
+from .checks import Checks
+from .dispatch import Dispatcher
+from .host import Host
+from .hosts import Hosts
+from .queues import Prerequisite, Resource
+from .scope import Scope
+
+_CODE = (".js", ".mjs", ".css")
+_NO_NETWORK = Refusal(Error.RESOURCE, "this machine's network seems to be down")
+
+
+class ResourceTurns:
+    """`changed` is set whenever a host may have become free."""
+
+    def __init__(
+        self, hosts: Hosts, checks: Checks, dispatcher: Dispatcher, scope: Scope, changed: asyncio.Event
+    ) -> None:
+        self._hosts, self._checks, self._dispatcher, self._scope = hosts, checks, dispatcher, scope
+        self._scheduler, self._outage = dispatcher.scheduler, dispatcher.outage
+        self._waiting: dict[int, Host] = {}
+        self._changed, self._wanted = changed, asyncio.Event()
+
+    async def turn(self, url: str, take_back: Callable[[Claim], None]) -> Claim | Refusal:
+        if harm := self._harm(url):
+            return Refusal(Reason.UNSAFE, harm)
+        resource = Resource(Request(url, Kind.RESOURCE), turn=asyncio.get_running_loop().create_future())
+        host = self._hosts.of_url(url)
+        host.queue.resources.append(resource)
+        self._waiting[host.id] = host
+        self._wanted.set()
+        self._changed.set()
+        try:
+            return await resource.turn
+        except asyncio.CancelledError:
+            if not resource.turn.cancelled() and isinstance(given := resource.turn.result(), Claim):
+                take_back(given)
+            raise
+
+    async def prerequisite(self, launch: Callable[[Host, Entry, float], Claim]) -> Claim:
+        """Give out turns, until one of them needs a request of the frontier's own."""
+        while True:
+            await self._wanted.wait()
+            if due := self._next(now := time.monotonic()):
+                claim = launch(*due, now)
+                if not isinstance(due[1], Resource):
+                    return claim
+                due[1].turn.set_result(claim)
+                continue
+            # The event loop's timers count whole milliseconds, and would otherwise fire just too soon.
+            wait = self._next_time(now) - now + 0.001
+            self._changed.set()  # A host that has no more resources may have pages to give.
+            self._changed.clear()
+            timer = asyncio.get_running_loop().call_later(wait, self._changed.set)
+            try:
+                await self._changed.wait()
+            finally:
+                timer.cancel()
+
+    def _next(self, now: float) -> tuple[Host, Entry] | None:
+        """A resource, or a prerequisite of one, that may be requested now."""
+        self._scheduler.run_timers(now)
+        for host, entry in self._fronts(now):
+            if not self._scheduler.has_room_for(host) or host.pace.due > now:
+                continue
+            self._scheduler.begin(host, now)
+            if host.address is None:
+                return host, Prerequisite(Request(entry.request.url, Kind.LOOKUP), owner=host.id)
+            host.queue.take(entry)
+            return host, entry
+        return None
+
+    def _next_time(self, now: float) -> float:
+        """When a host next falls due, or a robots.txt is to be asked for again."""
+        times = [*(host.pace.due for host, _ in self._fronts(now)), self._scheduler.next_timer()]
+        return min((it for it in times if it is not None and it > now), default=now + 60)
+
+    def _fronts(self, now: float) -> Iterator[tuple[Host, Entry]]:
+        for host in list(self._waiting.values()):
+            if resource := self._first_allowed(host, now):
+                yield host, resource
+            elif not host.queue.resources:
+                del self._waiting[host.id]
+                self._hosts.review(host.id)
+        if not self._waiting:
+            self._wanted.clear()
+        # A redirect may have moved the robots.txt that a host awaits to any other host.
+        if any(host.awaits_robots for host in self._waiting.values()):
+            for host in list(self._hosts.active.values()):
+                queue = host.queue
+                is_needed = any(it.owner in self._waiting for it in queue.prerequisites)
+                if is_needed and self._dispatcher.is_worth_waiting_for(host, now):
+                    yield host, queue.prerequisites[0]
+
+    def _first_allowed(self, host: Host, now: float) -> Resource | None:
+        """Those before it are refused, or no longer wanted."""
+        waiting = host.queue.resources
+        while waiting:
+            if not (resource := waiting[0]).turn.done():
+                verdict = self._checks.check_resource(host, resource.request.url, now)
+                if verdict is True:
+                    return resource
+                # An outage holds prerequisites back until it ends, which takes a free slot to find out.
+                if verdict is False and self._outage.since is None:
+                    return None
+                resource.turn.set_result(verdict or _NO_NETWORK)
+            waiting.popleft()
+        return None
+
+    def _harm(self, url: str) -> str | None:
+        """A script may be named after what it would do, but loading it does nothing."""
+        if not self._scope.signed_in or url.partition("?")[0].endswith(_CODE) or self._scope.is_included(url):
+            return None
+        return traps.harm(url)
