@@ -34,10 +34,10 @@ __all__ = [
 _MODULES = {
     "crawl": ".api",
     "scrape": ".api",
-    "IncompleteError": ".verdict.gap",
-    "Request": ".scraping.request",
-    "Response": ".scraping.response",
-    "Session": ".scraping.login",
+    "IncompleteError": ".core.gaps",
+    "Request": ".features.scripts.request",
+    "Response": ".features.scripts.response",
+    "Session": ".features.scripts.login",
 }
 
 if not TYPE_CHECKING:  # A type checker would take this to mean that any name exists.
@@ -46,7 +46,7 @@ if not TYPE_CHECKING:  # A type checker would take this to mean that any name ex
         # On first use, so that `crawler --version`, the parsers and `crawler.bloom` never load aiohttp.
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(_MODULES.get(name, ".model"), __name__), name)
+        return getattr(import_module(_MODULES.get(name, ".core.model"), __name__), name)
 
 
 def __dir__() -> list[str]:

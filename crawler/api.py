@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from .app.arguments import Target
 from .app.open import open_run
 from .app.run import Run
+from .app.settings import FLAGS, read_settings
 from .app.verdict.ending import Ending
 from .core import requests
 from .core.gaps import Code, Gap, IncompleteError
 from .core.model import HandlerError, Page, StateError, UsageError
-from .core.settings import FLAGS, Life, read_settings
+from .core.settings.flags import Life
 from .features.scripts.request import Handler, Request, to_send
 from .features.scripts.script import Handlers, checked
 

@@ -14,11 +14,21 @@ from contextlib import redirect_stdout, suppress
 import pytest
 
 from crawler import api
+from crawler.app.folders import state_folder
+from crawler.app.pipeline import extractors
+from crawler.app.settings import build_settings, read_settings
 from crawler.cli.commands import crawler as commands
 from crawler.core import urls
-from crawler.core.settings import read_settings
 from crawler.core.settings.tuning import Tuning
-from crawler.store.folder import StateFolder
+from crawler.features.traps.tables import Sampling
+from crawler.parse.parser import Parser
+from crawler.parse.pool import options_of
+
+
+def parser(**settings):
+    """As a crawl with these settings has them."""
+    built = build_settings(read_settings(settings))
+    return Parser(options_of(built), extractors(built))
 
 
 def program(name):
@@ -60,7 +70,7 @@ class Crawl:
     """One state folder."""
 
     def __init__(self, state):
-        self.state, self.folder = state, StateFolder(state)
+        self.state, self.folder = state, state_folder(state)
         self.commands = []
 
     def __call__(self, *seeds, tuning=None, **settings):
@@ -133,7 +143,7 @@ class Crawl:
             assert len({*admitted, *refused}) == len(admitted) + len(refused)
             for counted, table in (
                 (store.hosts.totals().queued, "queue"),
-                (sum(store.counts("skip").values()) + store.sampling.waiting_count(), "skips"),
+                (sum(store.counts("skip").values()) + Sampling(store.db).waiting_count(), "skips"),
             ):
                 assert counted == store.db.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
             assert sum(store.counts("record").values()) == len(self.records)

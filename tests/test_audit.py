@@ -4,15 +4,16 @@ import random
 from pathlib import Path
 
 import pytest
+from driving import parser
 from sites import MISSING, Answer, moved, plain
 
+from crawler.app.export.audits import audit_of
 from crawler.core import urls
 from crawler.core.model import Format, UsageError
-from crawler.features.audit.audit import RULES, Audit
+from crawler.features.audit.audit import RULES
 from crawler.features.audit.engines import hreflang_problem
 from crawler.features.linkcheck.probe import NAME
-from crawler.parse.jobs import Job, Options
-from crawler.parse.parser import Parser
+from crawler.parse.jobs import Job
 
 IMAGE = Answer(b"GIF89a", type="image/gif")
 
@@ -60,7 +61,7 @@ def findings(crawl):
 
 def unchecked(crawl):
     with crawl.folder.reading() as store:
-        return " ".join(Audit(store).unchecked())
+        return " ".join(audit_of(store).unchecked())
 
 
 def build(folder, files):
@@ -291,7 +292,7 @@ def test_soft_404s_are_said_to_be_unchecked_where_they_cannot_be_seen(serve, cra
 def test_mixed_content():
     def insecure(html, headers):
         job = Job("https://a.test/", Format.HTML, headers, html.encode())
-        return Parser(Options(assets=True, checks_links=True, audit=True)).parse(job).markup.get("insecure")
+        return parser(assets=True, audit=True).parse(job).markup.get("insecure")
 
     html = "<img src=http://b.test/i><img src=//b.test/j><iframe src=http://b.test/f></iframe>"
     html += "<link rel=alternate type=application/rss+xml href=http://b.test/feed>" + to("http://b.test/")

@@ -14,8 +14,10 @@ from driving import Command
 from sites import Answer, free_port, moved, plain, to, until, web
 
 from crawler import cli
+from crawler.app.settings import FLAGS
 from crawler.cli import flags
-from crawler.core.settings import FLAGS, flag_name, readers
+from crawler.core.settings import readers
+from crawler.core.settings.flags import flag_name
 
 URL = "http://127.0.0.1:1/"
 

@@ -19,7 +19,6 @@ from test_released import RELEASED, SITE
 from crawler import UsageError
 from crawler.app.export import tables as export
 from crawler.features.content import pdf
-from crawler.parse.jobs import Options
 from crawler.parse.resolving import Resolvers
 
 
@@ -265,7 +264,7 @@ def test_a_pdf_gives_its_text_or_says_why_not(serve, crawl):
 
 
 def test_a_long_pdf_gives_its_first_pages():
-    facts = pdf.read(a_pdf("One", "Two"), Options(content="text"), Resolvers().at("http://h/"), seconds=0)
+    facts = pdf.read(a_pdf("One", "Two"), "text", None, Resolvers().at("http://h/"), seconds=0)
     assert (facts.content, facts.cut) == ("One", True)
     assert "1 of its 2 pages" in facts.remark
 

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from crawler.app.folders import SCHEMA
 from crawler.core.model import Entry, Kind, Outcome, Request, Response, pack
 from crawler.core.settings import Settings
 from crawler.frontier.decide import QueueAgain, Record, Redirect, Retry, Skip, decide
@@ -14,7 +15,6 @@ from crawler.frontier.queues import HostQueue, Limits
 from crawler.frontier.scheduler import Scheduler
 from crawler.store.hosts import Standing
 from crawler.store.queue import Queue
-from crawler.store.schema import SCHEMA
 
 GET, POST = Request("http://h/a", Kind.PAGE), Request("http://h/a", Kind.REQUEST, method="POST", body=b"x")
 DOWN, STALE = Response(error="connect", detail="refused"), Response(error="connect", stale=True)
@@ -87,7 +87,7 @@ def test_decide(request_, response, history, expected):
 
 def new_host(name="h", strikes=0, number=1):
     db, settings = sqlite3.connect(":memory:"), Settings(delay=1)
-    db.executescript(SCHEMA)
+    db.executescript(SCHEMA.sql)
     db.executemany(
         "INSERT INTO urls (id, fingerprint, url, kind, depth) VALUES (?1, ?1, 'http://h/', 0, 1)",
         zip(range(90, 99)),

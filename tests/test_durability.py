@@ -16,7 +16,6 @@ from sites import Answer, first, to, until, web
 from crawler import StateError
 from crawler.bloom import ScalableBloomFilter
 from crawler.frontier.seen import keys
-from crawler.store.database import Store
 
 
 def outline(crawl):
@@ -169,7 +168,7 @@ def test_an_exception_in_follow_costs_no_page_that_was_fetched(serve, crawl):
 
 def test_nothing_commits_after_a_commit_has_failed(serve, crawl):
     crawl(serve({"/": ""}).url)
-    with Store.writing(crawl.folder.store) as store:
+    with crawl.folder.writing() as store:
         with pytest.raises(ZeroDivisionError), store.transaction():
             store.meta.seconds = 1 / 0
         with pytest.raises(StateError, match="earlier failure"), store.transaction():

@@ -7,6 +7,7 @@ import re
 from itertools import count
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+import driving
 import pytest
 from sites import Answer, moved, plain, to, until
 
@@ -15,8 +16,7 @@ from crawler.core.model import Format
 from crawler.features.traps import dates, patterns
 from crawler.features.traps.sampler import MISS_LIMIT
 from crawler.features.traps.signature import Signature
-from crawler.parse.jobs import Job, Options
-from crawler.parse.parser import Parser
+from crawler.parse.jobs import Job
 from crawler.store import minhash as sketches
 
 SITE = "http://a.test"
@@ -139,7 +139,7 @@ SHELL = "<title>App</title><div id=app></div><script>data={}</script>"
     ],
 )  # fmt: skip
 def test_whether_a_page_is_productive_after_another(first, second, expected):
-    parser, seen = Parser(Options(signatures=True)), set()
+    parser, seen = driving.parser(), set()
     for target, body in first, first, second:
         headers = {"content-type": "text/html; charset=utf-8"}
         signature = parser.parse(Job(SITE + target, Format.HTML, headers, body.encode())).signature

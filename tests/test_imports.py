@@ -7,8 +7,8 @@ from sites import to
 
 FEATURES = re.compile(
     r"trafilatura|html_to_markdown|pypdfium2|pyarrow|redis|jinja2|prometheus_client"
-    r"|crawler\.(fetch\.browser|parse\.(content|pdf)|results\.(parquet|report)|audit|cluster|scraping\.\w+)"
-    r"|crawler\..*\.(parts|handover)"
+    # A plain crawl looks for traps and app shells. Of the other features, it loads only the declarations.
+    r"|crawler\.features\.(?!traps|render\.shells|scripts\.loading|\w+$)|crawler\.app\.(report|export\.parquet)"
 )
 NOTE_IMPORTS = """
 import sys

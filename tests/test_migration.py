@@ -15,9 +15,8 @@ from sites import until
 from test_released import RELEASED, SITE
 
 from crawler import StateError
-from crawler.store import meta, migrations
-from crawler.store.database import Store
-from crawler.store.schema import SCHEMA
+from crawler.app.folders import SCHEMA
+from crawler.store import meta
 from crawler.store.steps import Step
 
 READERS = ["stats", "export", "export broken", "why example.test/19", "report -o -", "block list"]
@@ -70,8 +69,8 @@ def test_reading_changes_nothing_on_disk(old):
 def test_a_migrated_store_is_like_a_new_one_and_the_blocklist_keeps_its_version(old):
     with old.folder.reading() as store:
         viewed = queue_of(store)
-    with Store.writing(old.folder.store) as store, closing(sqlite3.connect(":memory:")) as new:
-        new.executescript(SCHEMA)
+    with old.folder.writing() as store, closing(sqlite3.connect(":memory:")) as new:
+        new.executescript(SCHEMA.sql)
         assert shape(store.db) == shape(new)
         assert queue_of(store) == viewed != []
         assert store.db.execute("PRAGMA integrity_check").fetchone() == ("ok",)
@@ -89,8 +88,8 @@ def test_format_2_is_migrated_whole(second):
     before = [second.ask("export", what) for what in ("pages", "links", "skipped", "items")], second.stats
     with second.folder.reading() as store:
         viewed = queue_of(store)
-    with Store.writing(second.folder.store) as store, closing(sqlite3.connect(":memory:")) as new:
-        new.executescript(SCHEMA)
+    with second.folder.writing() as store, closing(sqlite3.connect(":memory:")) as new:
+        new.executescript(SCHEMA.sql)
         assert shape(store.db) == shape(new)
         assert queue_of(store) == viewed != []
     after = [second.ask("export", what) for what in ("pages", "links", "skipped", "items")], second.stats
@@ -104,9 +103,9 @@ def test_a_step_reshapes_or_empties_its_table_in_older_stores_only(second, monke
         Step(4, "roots", "SELECT 'starts from a later shape' AS root FROM {}"),
         Step(3, "robots"),
     ]
-    monkeypatch.setattr(migrations, "STEPS", [*migrations.STEPS, *steps])
-    for opening in Store.reading, Store.writing:
-        with opening(second.folder.store) as store:
+    monkeypatch.setattr(SCHEMA, "steps", [*SCHEMA.steps, *steps])
+    for opening in second.folder.reading, second.folder.writing:
+        with opening() as store:
             rows = [store.db.execute(f"SELECT * FROM {it}").fetchall() for it in ("sites", "roots", "robots")]
         assert rows == [[("example.test", 1, 1)], [("moved example.test",)], []]
 
@@ -114,7 +113,7 @@ def test_a_step_reshapes_or_empties_its_table_in_older_stores_only(second, monke
 def test_a_setting_that_has_been_renamed_or_dropped_does_not_stop_a_resume(crawl, serve, monkeypatch):
     site = serve({"/": "<a href=/a>a</a>", "/a": "<a href=/b>b</a>", "/b": "b"})
     crawl(site.url, depth=0)
-    with Store.writing(crawl.folder.store) as store, store.transaction():
+    with crawl.folder.writing() as store, store.transaction():
         store.meta.settings = {"levels": 1, "colour": "blue"}
     monkeypatch.setattr(meta, "RETIRED_SETTINGS", {"levels": "depth", "colour": None})
     assert crawl.stats["settings"] == {"depth": 1}
@@ -128,7 +127,7 @@ def test_levels_assets_and_deferred_urls_come_through(old):
         db.execute("INSERT INTO meta VALUES ('put_off', ?)", (f"[{first}]",))
         db.execute("UPDATE urls SET kind = 3 WHERE id = ?", (third,))
         db.execute("UPDATE queue SET rank = -1 WHERE id = ?", (third,))
-    with Store.writing(old.folder.store) as store:
+    with old.folder.writing() as store:
         entries = store.queue.entries(1, 3)
         assert [(it.id, it.level, bool(it.deferred)) for it in entries] == [
             (third, 0, False),
@@ -175,7 +174,7 @@ def test_a_kill_or_a_full_disk_in_the_middle_leaves_format_1_whole(crawls):
     limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))  # noqa: E731
     assert "Is the disk full?" in old.start("resume", preexec_fn=limit).ends(1).err
     assert version(old.folder.store) == 1
-    with Store.writing(old.folder.store) as store:
+    with old.folder.writing() as store:
         assert store.db.execute("SELECT count(*) FROM queue").fetchone() == (queued,)
 
 
@@ -199,7 +198,7 @@ def test_a_read_only_folder_is_read_and_not_migrated(old):
 @pytest.mark.parametrize("copied", ["crawl.db*", "crawl.db*l"], ids=["whole", "without the index"])
 def test_a_killed_crawl_is_read_with_its_log_from_a_read_only_folder(old, tmp_path, copied):
     (copy := tmp_path / "copy").mkdir()
-    with Store.writing(old.folder.store) as store:
+    with old.folder.writing() as store:
         with store.transaction():
             store.meta.seconds = 4321.0
         for path in {old.folder.store, *old.state.glob(copied)}:

@@ -3,10 +3,10 @@ import tracemalloc
 from html import escape
 
 import pytest
+from driving import parser
 
 from crawler.core.model import Format, Kind
-from crawler.parse.jobs import Job, Options
-from crawler.parse.parser import Parser
+from crawler.parse.jobs import Job
 from crawler.parse.resolving import Resolvers
 
 URL = "http://h/d/p?q"
@@ -15,7 +15,7 @@ URL = "http://h/d/p?q"
 def parse(body, content_type="text/html", form=Format.HTML, tags=(), headers=None, kind=Kind.PAGE, **options):
     body = body.encode() if isinstance(body, str) else body
     headers = {"content-type": content_type, "x-robots-tag": "\n".join(tags), **(headers or {})}
-    return Parser(Options("us", **options)).parse(Job(URL, form, headers, body, kind))
+    return parser(user_agent="us", **options).parse(Job(URL, form, headers, body, kind))
 
 
 def found(facts, kind=Kind.PAGE):
@@ -51,14 +51,14 @@ def test_links(html, expected):
 
 
 def test_the_cache_never_carries_a_link_to_a_page_where_it_means_another():
-    parser, hrefs = Parser(Options()), ["x", "/x", "?x", " ?y", "http:?z", "//o/x", "../x", "/?é", "é", "/é"]
+    cached, hrefs = parser(), ["x", "/x", "?x", " ?y", "http:?z", "//o/x", "../x", "/?é", "é", "/é"]
     html = "".join(f'<a href="{href}"></a>' for href in hrefs)
     for url in "http://h/", "http://h/a/b", "http://h/a/c?/d/", "https://h/a/b", "http://i/a/b":
         for encoding in "utf-8", "cp1252":
             job = Job(
                 url, Format.HTML, {"content-type": f"text/html; charset={encoding}"}, html.encode(encoding)
             )
-            assert parser.parse(job) == Parser(Options()).parse(job)
+            assert cached.parse(job) == parser().parse(job)
 
 
 def test_xhtml_elements_may_close_themselves():
@@ -118,9 +118,8 @@ def test_assets():
         "<style>@import 'g'; /* url(no) */ p { src: URL( \"h\" ) }</style><a href=b>"
     )
     assert sorted(found(parse(html, assets=True), Kind.ASSET)) == [
-        f"/d/{it}" for it in ("a", "b", "c,1", "d", "e")
+        f"/d/{it}" for it in ("a", "b", "c,1", "d", "e", "f", "g", "h")
     ]
-    assert found(parse(html, assets=True, styles=True), Kind.ASSET)[-3:] == ["/d/f", "/d/g", "/d/h"]
 
 
 def test_escapes_in_css_are_read():
@@ -132,7 +131,7 @@ def test_escapes_in_css_are_read():
 def test_anchors_and_the_fragments_that_need_one():
     hrefs = ["#a", "x#b", "#", "#Top", "#!/route", "#:~:text=x", "#c:~:text=y", "mailto:a#b"]
     facts = parse(
-        "<h1 id=one><a name=two></a>" + "".join(f'<a href="{it}"></a>' for it in hrefs), anchors=True
+        "<h1 id=one><a name=two></a>" + "".join(f'<a href="{it}"></a>' for it in hrefs), check_anchors=True
     )
     assert facts.anchors == ["one", "two"]
     assert [fragment for _, fragment in facts.fragments] == ["a", "b", "c"]
@@ -270,7 +269,7 @@ META = '<meta charset="koi8-r">'
 )  # fmt: skip
 def test_a_meta_charset_is_just_text_outside_html(content_type, encoding):
     text = f"/* {META} */ url(é)"
-    assert parse(text.encode(encoding), content_type, Format.TEXT).content == text
+    assert parse(text.encode(encoding), content_type, Format.TEXT, content="text").content == text
     assert found(parse(text.encode(encoding), content_type, Format.CSS), Kind.ASSET) == ["/d/%C3%A9"]
 
 
@@ -304,7 +303,7 @@ def test_links_in_headers(headers, expected):
 
 def test_the_link_header_names_assets_and_a_canonical():
     headers = {"link": "<c>; rel=canonical, <s>; rel=stylesheet, <f>; rel=preload; as=font, <x>; rel=next"}
-    facts = parse("<a href=x rel=nofollow><img src=s>", headers=headers, assets=True)
+    facts = parse("<a href=x rel=nofollow><img src=s>", headers=headers, assets=True, warc=True)
     assert (facts.canonical, found(facts), found(facts, Kind.ASSET)) == (
         "http://h/d/c",
         ["/d/x"],
@@ -327,7 +326,7 @@ def test_shadow_roots_have_links_assets_and_anchors():
         "<template shadowrootmode=Closed><a id=two href=b#f></a><img src=i><iframe src=c></iframe></template>"
     )
     outer = f"<template shadowrootmode=open><title>no</title><a name=one href=a></a><p>{inner}</template>"
-    facts = parse(f"<div>{outer}</div>", assets=True, anchors=True)
+    facts = parse(f"<div>{outer}</div>", assets=True, check_anchors=True)
     assert (found(facts), found(facts, Kind.ASSET)) == (["/d/a", "/d/b", "/d/c"], ["/d/i"])
     assert (facts.anchors, [it for _, it in facts.fragments], facts.title) == (["one", "two"], ["f"], None)
 

@@ -10,7 +10,7 @@ from redis_servers import Cluster, Kvrocks, Server
 from sites import Answer, moved, plain, to, until
 
 from crawler import UsageError, api
-from crawler.core.settings import read_settings
+from crawler.app.settings import read_settings
 from crawler.core.settings.tuning import Tuning
 from crawler.features.parts import roster
 from crawler.features.parts.roster import State, Status

@@ -13,7 +13,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import pytest
-from driving import program
+from driving import parser, program
 from fastwarc.warc import ArchiveIterator, WarcRecordType
 from redis_servers import Server
 from selectolax.lexbor import LexborHTMLParser
@@ -22,8 +22,7 @@ from sites import Answer, Raw, first, moved, plain, to, until
 import crawler
 from crawler.core import urls
 from crawler.core.model import Format
-from crawler.parse.jobs import Job, Options
-from crawler.parse.parser import Parser
+from crawler.parse.jobs import Job
 from crawler.parse.places import without_places
 
 SHELL = "<!doctype html><title>App</title><div id=app></div><script src=/app.js></script>"
@@ -415,7 +414,7 @@ APP_SCRIPT = "<script src=/main.js></script>"
 )
 def test_an_app_shell_is_told_from_a_short_page(markup, is_shell):
     job = Job("http://a.test/", Format.HTML, {"content-type": "text/html"}, markup.encode())
-    facts = Parser(Options()).parse(job)
+    facts = parser().parse(job)
     assert (facts.has_little_text, facts.is_shell) == (True, is_shell)
 
 

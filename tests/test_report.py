@@ -311,7 +311,7 @@ def test_items_and_failed_handlers_are_shown(serve, crawl, reader):
     )
     site = serve({"/": html("Home", to("/a", "/b")), ...: ""})
     reader.open(report_of(crawl, site.url, "--script", "shop.py"))
-    assert "handler failed on 2 pages" in reader.text("#gaps")
+    assert "handler failed on 2 pages" in reader.text("#banner")
     reader.follow("Items scraped")
     reader.follow("/", "#view")
     expect(reader.page.locator(".facts code")).to_have_text('{"n": 3}')
@@ -326,7 +326,7 @@ def test_closed_patterns_cut_bodies_and_empty_shells_are_shown(serve, crawl, rea
     site = serve(pages | {"/app": "<div id=app></div><script src=/app.js></script>", ...: calendar})
     site.pages["/robots.txt"] = MISSING
     reader.open(report_of(crawl, site.url, "--max-bytes", 2000))
-    assert "The body of 1 URL was cut short" in reader.text("#gaps")
+    assert "1 URL could not be read whole" in reader.text("#banner")
     assert "1 page had JavaScript and hardly any text" in reader.text("#banner")
     reader.follow("Details")
     expect(reader.page.locator("tbody a")).to_have_text(["/long"])

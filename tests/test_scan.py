@@ -1,14 +1,16 @@
 """A page that is scanned gives the facts that its tree would."""
 
+import driving
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawler.core.model import Format
 from crawler.parse import scan
-from crawler.parse.jobs import Job, Options
+from crawler.parse.jobs import ExtractorSpec, Job, Options
 from crawler.parse.parser import Parser
 
+NEEDS_TREE = "crawler.parse.document.Extractor"
 MENU = "".join(f"<a href=/menu{n}>x</a>" for n in range(32)) + " " * scan.LEAST_BYTES
 HEAD = (
     "<html lang=fr><title>Thé &amp; co</title><base href=/b/><meta name=description content='a > b'>"
@@ -33,7 +35,7 @@ def both_ways(text, encoding="utf-8"):
     headers = {"content-type": f"text/html; charset={encoding}"}
     job = Job("http://h.test/x/y", Format.HTML, headers, text.encode(encoding))
     # A selector to wait for changes nothing, except that the page gets its tree.
-    results = [Parser(options).parse(job) for options in (Options(), Options(wait_for="p"))]
+    results = [Parser(Options(), extractors).parse(job) for extractors in ([], [ExtractorSpec(NEEDS_TREE)])]
     return [(set(facts.links.each()), facts[1:]) for facts in results]
 
 
@@ -54,13 +56,13 @@ def test_any_markup_gives_the_same_facts_either_way(pieces, is_after_the_menu):
 
 
 def test_a_scanned_page_that_may_be_a_copy_is_still_signed():
-    parser, page = Parser(Options(signatures=True)), f"<title>Same</title>{MENU}".encode()
+    parser, page = driving.parser(), f"<title>Same</title>{MENU}".encode()
     jobs = (Job(f"http://h.test/{name}", Format.HTML, {}, page) for name in "abc")
     assert [parser.parse(job).signature is not None for job in jobs] == [False, True, True]
 
 
 def test_a_scanned_page_with_a_heading_of_its_own_needs_no_signature():
-    parser = Parser(Options(signatures=True))
+    parser = driving.parser()
     pages = [
         f"<title>Same</title><h1><b>{it}</b></h1>{MENU}".encode() for it in ("Tea", "Rice", "Oats", "Oats")
     ]

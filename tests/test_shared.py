@@ -14,7 +14,7 @@ from sites import free_port, until, web
 from crawler import StateError, UsageError
 from crawler.app import worker as working
 from crawler.features.workers import server as redis_server
-from crawler.features.workers.filter import RedisFilter
+from crawler.features.workers.shared_filter import RedisFilter
 
 PAGES = 400
 

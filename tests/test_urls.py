@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from crawler.app.settings import build_settings
 from crawler.core import addresses, urls
 from crawler.core.model import Kind, Refusal
-from crawler.core.settings import Settings
 from crawler.frontier import scope
 from crawler.frontier import spelling as traps
 from crawler.parse import sessions
@@ -171,7 +171,7 @@ def test_public_addresses(address):
 
 
 def verdict(seed, url, kind=Kind.PAGE, depth=1, **settings):
-    chosen = Settings(**settings)
+    chosen = build_settings(settings)
     rules = scope.Scope(chosen, scope.root(chosen.scope, seed).__eq__, urls.origin(seed).site.__eq__)
     result = rules.judge(url, kind, depth)
     return result.reason if isinstance(result, Refusal) else result.name

@@ -1,1 +1,1 @@
-"""One run of a crawl: `start.py` opens it, `reconcile.py` brings the store in line, `run.py` crawls."""
+"""Opening, running and reading a crawl, for the command line and the library alike."""

@@ -11,7 +11,8 @@ from urllib.parse import quote
 from ..core import folders
 from ..core.model import UsageError
 from ..features.scripts.loading import script_functions
-from ..store.folder import CRAWLS, StateFolder
+from ..store.folder import StateFolder
+from .folders import CRAWLS, existing_crawl, state_folder
 from .inputs import lists, seeds
 from .inputs.config import read_config
 from .stored_settings import with_implied
@@ -67,7 +68,7 @@ def _read(named: Sequence[Target], given: dict[str, Any], cleanup: ExitStack) ->
     if not sources:
         if (config := given.get("config")) and not _has_crawl(given.get("state")):
             raise UsageError(f"--config {config} has no urls or seeds, and there is no crawl to resume")
-        return Arguments(given, StateFolder.existing(given.get("state")), [])
+        return Arguments(given, existing_crawl(given.get("state")), [])
     first, *_ = [seeds.first_seed(source) for source in sources]
     stems = [Path(name).stem for name in given.get("seeds", ()) if isfile(name)]  # noqa: PTH113
     name = stems[0] if stems else re.split("[?#]", first.url.partition("//")[2])[0]
@@ -75,7 +76,7 @@ def _read(named: Sequence[Target], given: dict[str, Any], cleanup: ExitStack) ->
 
 
 def _has_crawl(state: str | None) -> bool:
-    return any(StateFolder(path).exists() for path in ([Path(state)] if state else CRAWLS.glob("*")))
+    return any(state_folder(path).exists() for path in ([Path(state)] if state else CRAWLS.glob("*")))
 
 
 def _take_user_agent(given: dict[str, Any]) -> None:
@@ -90,7 +91,7 @@ def _take_user_agent(given: dict[str, Any]) -> None:
 def _folder(given: Mapping[str, Any], name: str) -> StateFolder:
     safe = re.sub(r"[^\w.-]+", "-", name).strip("-.")[:80] or "crawl"
     safe += f"-part-{given['part'].replace('/', '-of-')}" if given.get("part") else ""
-    return StateFolder(Path(given.get("state") or CRAWLS / safe))
+    return state_folder(Path(given.get("state") or CRAWLS / safe))
 
 
 def _is_folder(target: str, given: Mapping[str, Any]) -> bool:

@@ -13,11 +13,14 @@ from typing import TYPE_CHECKING, Any
 from ..core import access, urls
 from ..core.model import StateError, UsageError
 from ..core.settings import Settings
+from ..features import FEATURES
+from ..features.linkcheck import LinkCheckSettings
+from ..features.parts import PartsSettings
+from ..features.render import RenderSettings
+from ..features.scripts import ScriptsSettings
 from ..features.scripts.loading import source_hash
-from ..features.warc.recovery import recover
 from ..fetch.fetcher import HttpFetcher
 from ..fetch.transports.connections import within_file_limit
-from ..parse.pool import check_options
 from ..store.database import Store
 from ..store.folder import BusyError, StateFolder
 from . import stored_settings as stored
@@ -54,15 +57,15 @@ async def open_run(targets: Sequence[Target], given: Mapping[str, Any]) -> Async
             from .queries.metrics import serve_metrics  # Slow to load, and most runs serve none.
 
             stack.enter_context(serve_metrics(folder, settings.metrics_port))
-        leadership, part = await _join_job(settings, to_store, past.crawl_id, stack)
+        leadership, part = await _join_job(PartsSettings.of(settings), to_store, past.crawl_id, stack)
         if not existed:
             await _lock(folder, stack)
         if past.starts_over and (existed or not folder.exists()):
             _start_over(arguments, past, site, settings, to_store)
-        store = stack.enter_context(Store.writing(folder.store))
+        store = stack.enter_context(folder.writing())
         with store.transaction():
             _store_settings(store, arguments, settings, to_store, past)
-        recover(folder, store)
+        _recover(folder, store)
         cleanup = stack.enter_context(ExitStack())
         yield Run(arguments, settings, store, past.passwords, fetcher, leadership, part, cleanup)
 
@@ -79,10 +82,15 @@ async def _lock(folder: StateFolder, stack: AsyncExitStack) -> None:
         await asyncio.sleep(0.02)
 
 
+def _recover(folder: StateFolder, store: Store | None) -> None:
+    for feature in FEATURES:
+        feature.recover(folder, store)
+
+
 def _check(arguments: Arguments, settings: Settings, past: Past) -> None:
+    for feature in FEATURES:
+        feature.check(settings, arguments.given)
     _check_who_gets_secrets(arguments, settings, past.sites)
-    check_options(settings)
-    _check_browser(arguments, settings)
     own_folder = arguments.folder.path.resolve()
     known.check([it for it in arguments.given.get("known", ()) if Path(it).resolve() != own_folder])
     for path in (it for it in settings.block if not Path(it).is_file()):
@@ -90,21 +98,9 @@ def _check(arguments: Arguments, settings: Settings, past: Past) -> None:
     if settings.output not in (None, "-"):
         export.format_of(settings.output)
         export.check_writable(settings.output)
-    if settings.junit:
-        export.check_writable(settings.junit)
-    if settings.skip_rule:
-        from ..features.audit.audit import check_rule_ids  # Most runs need no rules.
-
-        check_rule_ids(settings.skip_rule)
-
-
-def _check_browser(arguments: Arguments, settings: Settings) -> None:
-    if settings.renders or settings.browser:
-        from ..features.render import program
-
-        program.find(settings.browser)
-        program.remove_abandoned_profiles()
-    if not (settings.renders or settings.handle):
+    if junit := LinkCheckSettings.of(settings).junit:
+        export.check_writable(junit)
+    if not RenderSettings.of(settings).may_render:
         seeds = (seed for source in arguments.sources if source.requests for seed in source.read())
         if any(seed.is_rendered(renders=False) for seed in seeds):
             raise UsageError("a seed asks to be rendered, which without a handler needs --render auto")
@@ -145,7 +141,7 @@ async def _open_fetcher(
 
 
 async def _join_job(
-    settings: Settings, to_store: Mapping[str, Any], crawl_id: str, stack: AsyncExitStack
+    settings: PartsSettings, to_store: Mapping[str, Any], crawl_id: str, stack: AsyncExitStack
 ) -> tuple["Leadership | None", "Part | None"]:
     """With --redis, a run is either a lead or a part."""
     if not settings.redis:
@@ -169,9 +165,9 @@ def _start_over(
     folder = arguments.folder
     try:
         with folder.reading() as old:
-            recover(folder, old)
+            _recover(folder, old)
     except StateError:
-        recover(folder, None)
+        _recover(folder, None)
     with folder.starting_afresh(past.is_worth_keeping) as store:
         meta = store.meta
         meta.id, meta.created_at, meta.active_at = os.urandom(8).hex(), time.time(), past.active_at
@@ -194,11 +190,11 @@ def _start_over(
 def _store_settings(
     store: Store, arguments: Arguments, settings: Settings, to_store: dict[str, Any], past: Past
 ) -> None:
-    store.meta.settings = to_store
-    store.meta.used_secrets = bool(settings.header or settings.cookies or settings.login or past.passwords)
+    store.meta.settings, script = to_store, ScriptsSettings.of(settings)
+    store.meta.used_secrets = bool(settings.header or settings.cookies or script.login or past.passwords)
     store.meta.signed_in = settings.has_credentials or bool(past.passwords)
-    store.meta.used_script, store.meta.used_login = settings.handle is not None, settings.login is not None
-    store.meta.script_hash = source_hash(settings.handle) if settings.handle else None
+    store.meta.used_script, store.meta.used_login = script.handle is not None, script.login is not None
+    store.meta.script_hash = source_hash(script.handle) if script.handle else None
     inherited = set(past.configured).difference(arguments.given)
     store.meta.configured = sorted(to_store.keys() & (arguments.configured | inherited))
     store.meta.used_proxy_password = "@" in (settings.proxy or "")

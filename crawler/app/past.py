@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from ..core import urls
 from ..core.model import StateError, UsageError
-from ..core.settings import Settings
 from ..store.database import Store
 from ..store.hosts import Standing
 from .arguments import Arguments
 from .inputs import seeds
+from .settings import build_settings
 
 
 class Past(NamedTuple):
@@ -130,7 +130,7 @@ def _secrets_given_again(arguments: Arguments, store: Store) -> seeds.Passwords:
     passwords = seeds.passwords_in(arguments.seeds()) if store.meta.used_secrets else {}
     if given.get("forget_settings"):
         return passwords
-    has_credentials = passwords or Settings.of(given).has_credentials
+    has_credentials = passwords or build_settings(given).has_credentials
     if store.meta.used_secrets and not has_credentials and (store.meta.signed_in or not given.get("header")):
         raise UsageError(
             "this crawl used secrets, which are never stored: give -H, --cookies, passwords or login again "

@@ -1,56 +1,39 @@
-"""Setting up what the engine's loop takes each claim through, for a crawl and for a worker alike.
+"""Setting up what the engine takes each claim through, for a crawl and for a worker alike."""
 
-The code of scripts and of the browser is loaded only if the settings call for it.
-"""
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
 
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, closing
-from typing import TYPE_CHECKING, NamedTuple
-
-from ..core.protocols import Fetcher
 from ..core.settings import Settings
+from ..core.urls import Origin
+from ..features import FEATURES
+from ..features.feature import Pipeline
 from ..fetch.fetcher import HttpFetcher
+from ..frontier.side_requests import Slots
+from ..parse.jobs import ExtractorSpec
 from ..parse.pool import ParserPool
-
-if TYPE_CHECKING:
-    from ..features.render.renderer import Renderer
-    from ..features.scripts.login import Access
-    from ..features.scripts.scraper import Scraper
-    from ..frontier.side_requests import Turns
+from ..store.database import Store
 
 
-class Stages(NamedTuple):
-    fetcher: Fetcher
-    parsers: ParserPool
-    renderer: "Renderer | None"
-    scraper: "Scraper | None"
+def extractors(settings: Settings, store: Store | None = None) -> list[ExtractorSpec]:
+    return list(filter(None, (feature.extractor(settings, store) for feature in FEATURES)))
 
 
 @asynccontextmanager
-async def open_stages(
+async def open_pipeline(
     settings: Settings,
     http: HttpFetcher,
-    turns: "Turns",
-    access: "Access | None",
-    seen_titles: tuple[int, ...] = (),
-) -> AsyncIterator[Stages]:
+    slots: Slots,
+    is_own_site: bool,
+    store: Store | None = None,
+    access: Callable[[Origin], tuple[bool, bool]] | None = None,
+    has_stages: bool = True,
+) -> AsyncIterator[Pipeline]:
     """This logs in, if there is a `login`. Raises StateError if that fails."""
-    async with ParserPool(settings, seen_titles) as parsers, AsyncExitStack() as stack:
-        fetcher: Fetcher = http
-        renderer = scraper = None
-        if settings.login:
-            from ..features.scripts.login import LoginFetcher
-
-            fetcher = logged_in = LoginFetcher(settings.login, settings, http, parsers, access)
-            stack.push_async_callback(logged_in.close)
-            await logged_in.start()
-        if settings.handle:
-            from ..features.scripts.scraper import Scraper
-
-            scraper = stack.enter_context(closing(Scraper(settings.handle, settings, parsers)))
-        if settings.renders or settings.handle:  # A handler's request may ask for rendering.
-            from ..features.render.renderer import Renderer
-
-            renderer = Renderer(settings, turns, fetcher, http.credentials, parsers.parse)
-            await renderer.open(stack)
-        yield Stages(fetcher, parsers, renderer, scraper)
+    async with ParserPool(settings, extractors(settings, store)) as parsers, AsyncExitStack() as cleanup:
+        pipeline = Pipeline(http, http, parsers, slots, access, is_own_site, cleanup)
+        for feature in FEATURES:
+            pipeline.fetcher = await feature.wrap_fetcher(settings, pipeline)
+        for feature in FEATURES if has_stages else ():
+            if stage := await feature.stage(settings, pipeline):
+                pipeline.stages.append(stage)
+        yield pipeline

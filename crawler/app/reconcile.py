@@ -8,8 +8,7 @@ import logging
 from collections.abc import Callable, Iterator
 
 from ..core import messages
-from ..core.settings import FLAGS, Settings
-from ..features.refresh.previous import stripped_before
+from ..core.settings import Settings
 from ..frontier import scope
 from ..frontier.admission import Admission
 from ..frontier.blocklist import Blocklist
@@ -19,6 +18,7 @@ from ..store.blocklist import BlockedHosts
 from ..store.database import Store
 from .arguments import Arguments
 from .inputs import blocklists, known, seeds
+from .kept import stripped_before
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,9 @@ class Reconciler:
         is_new = not store.urls.last_id()
         yield from self._load_seeds()
         scope.signed_in = settings.has_credentials or bool(self._passwords)
-        rules = [getattr(settings, name) for name, flag in FLAGS.items() if flag.judges]
+        rules = [
+            settings.chosen.get(name, flag.default) for name, flag in settings.flags.items() if flag.judges
+        ]
         judged_by = repr([scope.signed_in, store.meta.known, *rules])
         # A function cannot be compared, so with `follow` the rules always count as changed.
         if store.meta.judged_by not in ("", judged_by) or (settings.follow and not is_new):

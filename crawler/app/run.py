@@ -5,37 +5,36 @@ import logging
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, ExitStack, nullcontext
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from ..core import engine
-from ..core.model import Claim, Kind, Page, Progress, Refusal, Request, Response
-from ..core.protocols import Frontier
+from ..core.model import Page, Progress, Refusal, Response
+from ..core.protocols import Frontier, Stage
 from ..core.settings import Settings
-from ..features.linkcheck import unlinked
-from ..features.refresh.previous import Previous, kept_by
-from ..features.refresh.recheck import GoodAnswers
-from ..features.traps.signature import title_mark
-from ..features.warc.archive import Archive
+from ..features import FEATURES
+from ..features.feature import Crawl, Pipeline
+from ..features.workers import WorkersSettings
 from ..fetch.cookies.table import CookieWriter
 from ..fetch.fetcher import HttpFetcher
 from ..frontier.admission import Admission
 from ..frontier.blocklist import Blocklist
 from ..frontier.checkpoint import LocalSeen
-from ..frontier.commit import Writer
 from ..frontier.local import LocalFrontier
 from ..frontier.reader import Reader
+from ..frontier.seams import Seams
+from ..frontier.side_requests import SideRequests
 from ..store.database import Store
 from ..store.meta import RunNote
 from .arguments import Arguments
 from .inputs.seeds import Passwords
-from .pipeline import open_stages
+from .kept import kept_by
+from .pipeline import open_pipeline
 from .reconcile import Reconciler
+from .verdict.gaps import of_the_start
 
 if TYPE_CHECKING:
     from ..features.parts.part import Part
-    from ..features.scripts.scraper import Scraper
     from ..features.workers.leadership import Leadership
 
 log = logging.getLogger(__name__)
@@ -56,15 +55,17 @@ class Run:
         self.folder, self.settings, self.store, self.part = arguments.folder, settings, store, part
         self._fetcher, self._leadership, self._cleanup = fetcher, leadership, cleanup
         seen = (
-            leadership.seen(store, settings)
+            leadership.seen(store, WorkersSettings.of(settings))
             if leadership
             else LocalSeen(self.folder.checkpoint, store, settings)
         )
         self._admission = Admission(store, settings, seen)
+        for feature in FEATURES:
+            self._admission.gates += filter(None, [feature.gate(settings, store, self._admission)])
         self._blocklist = Blocklist(self.folder.blocklist, cleanup)
         self._reconciler = Reconciler(arguments, settings, store, self._admission, self._blocklist, passwords)
         self._frontier: LocalFrontier | None = None
-        self._scraper: Scraper | None = None
+        self._stages: list[Stage] = []
         self._reader = Reader()
         self._is_stopping = self.is_out_of_time = False
         self.had_work = True
@@ -77,7 +78,7 @@ class Run:
                 closing.callback(timer.cancel)
             closing.callback(self._admission.seen.close)
             passwords = await self._reconciler.run(lambda: self._is_stopping)
-            self.had_work = not self.store.is_finished() or unlinked.are_due(self.store, self.settings)
+            self.had_work = not self.store.is_finished() or self._admission.last_links() is not None
             if self.part:
                 self.had_work = self.part.join(self.store, self._admission, self.had_work)
             if self.had_work and not self._is_stopping:
@@ -111,7 +112,9 @@ class Run:
     @property
     def handler_exception(self) -> BaseException | None:
         """The first that a handler has raised in this run."""
-        return self._scraper.first_exception if self._scraper else None
+        from ..features.scripts.scraper import Scraper
+
+        return next((stage.first_exception for stage in self._stages if isinstance(stage, Scraper)), None)
 
     def progress(self) -> Progress | str:
         """Until the crawl begins, what is being done for it."""
@@ -133,85 +136,64 @@ class Run:
             with self.store.transaction():
                 self.store.meta.awaits_walls = False
             return
+        failures = [gap for gap in of_the_start(self.store, is_scrape=False) if gap.is_fatal]
         with self.folder.previous.reading() as old:
-            await Walls(self.store, old).judge(self._admission, partial(self._ask, frontier))
+            await Walls(self.store, old, self.settings).judge(
+                self._admission, partial(self._ask, frontier), failures
+            )
         self._reader.notify()
 
     async def _ask(self, frontier: LocalFrontier, urls: Sequence[str]) -> list[Response | Refusal]:
-        """Whether these URLs answer. They take their hosts' turns, and leave no record."""
-        from ..frontier.side_requests import Resources
-
-        settings = replace(self.settings, render="never", handle=None)
-        async with open_stages(settings, self._fetcher, frontier, frontier.access) as stages:
-            resources, slots = (
-                Resources(settings, frontier, stages.fetcher),
-                asyncio.Semaphore(settings.concurrency),
-            )
-
-            async def ask(request: Request) -> Response | Refusal:
-                async with slots:
-                    return await resources.fetch(request, Claim(0, request, True, True), nullcontext)
-
-            serving = asyncio.create_task(resources.fetch_prerequisites())
-            try:
-                return await asyncio.gather(*(ask(Request(url, Kind.CHECK)) for url in urls))
-            finally:
-                serving.cancel()
+        async with self._pipeline(frontier, has_stages=False) as pipeline:
+            return await SideRequests(self.settings, frontier, pipeline.fetcher).check(urls)
 
     async def _crawl(self, loop: Callable[..., Awaitable[None]]) -> None:
-        writers: list[Writer] = [await self._open_archive()] if self.settings.warc else []
-        if jar := self._fetcher.credentials.shareable_cookies:
-            writers.append(CookieWriter(self.store.db, jar.feed()))
-        self._frontier = local = self._open_frontier(writers)
+        seams, jar = await self._open_features(), self._fetcher.credentials.shareable_cookies
+        if jar:
+            seams.writers.append(CookieWriter(self.store.db, jar.feed()))
+        self._frontier = local = LocalFrontier(
+            self.store, self.settings, self._admission, self._blocklist, seams, self._reader
+        )
         if self._is_stopping:
             local.stop()
         shared: AbstractAsyncContextManager[Frontier] = (
-            self._leadership.lead(local, self.store, self.settings, jar)
+            self._leadership.lead(local, self.store, WorkersSettings.of(self.settings), jar)
             if self._leadership
             else nullcontext(self.part.around(local) if self.part else local)
         )
-        settings = self.settings
-        if settings.base_url or self.store.sites.are_on_loopback():  # The user's own pages need no sandbox.
-            settings = replace(settings, sandbox=False)
-        titles = tuple({title_mark(*it) for it in self.store.sampling.titles_not_new()})
         try:
-            async with open_stages(settings, self._fetcher, local, local.access, titles) as stages:
-                self._scraper = stages.scraper
-                async with shared as frontier:
-                    await loop(frontier, *stages, self.settings.concurrency)
+            async with self._pipeline(local) as pipeline, shared as frontier:
+                self._stages = stages = pipeline.stages
+                await loop(frontier, pipeline.fetcher, pipeline.parsers, stages, self.settings.concurrency)
         except ExceptionGroup as failures:
             raise engine.first_cause(failures) from None
         finally:
             if not self.store.has_failed:
                 local.close()
 
-    async def _open_archive(self) -> Archive:
-        archive = Archive(self.folder, self.store, self.settings)
-        self._cleanup.callback(archive.close)
-        self._reconciler.activity = "reading the earlier captures"
-        await archive.prepare(lambda: self._is_stopping)
-        self._fetcher.packer = archive.packer
-        return archive
-
-    def _open_frontier(self, writers: list[Writer]) -> LocalFrontier:
-        folder, store, settings = self.folder, self.store, self.settings
-        previous = None
-        # An archive needs every body, so with --warc no request is conditional.
-        if store.meta.is_refresh and folder.previous.exists() and not settings.warc:
-            previous = Previous(self._cleanup.enter_context(folder.previous.reading()), settings)
-        good_answers = None
-        if settings.recheck_after and folder.previous.exists():
-            old = self._cleanup.enter_context(folder.previous.reading())
-            good_answers = GoodAnswers(old, settings, self._admission.scope)
-        after = store.records.last_sequence()
-        with store.transaction():
-            store.meta.runs += [
-                RunNote(at=time.time(), seconds=store.meta.seconds, after=after, kept=kept_by(settings))
-            ]
-            store.meta.links_dropped |= not settings.links
-        return LocalFrontier(
-            store, settings, self._admission, self._blocklist, writers, previous, good_answers, self._reader
+    async def _open_features(self) -> Seams:
+        store, kept = self.store, kept_by(self.settings)
+        crawl = Crawl(
+            *(self.folder, store, self._admission, self._fetcher, Seams(), kept, self._cleanup),
+            is_stopping=lambda: self._is_stopping,
+            show_activity=partial(setattr, self._reconciler, "activity"),
         )
+        for feature in FEATURES:
+            await feature.open(self.settings, crawl)
+        note = RunNote(
+            at=time.time(), seconds=store.meta.seconds, after=store.records.last_sequence(), kept=kept
+        )
+        with store.transaction():
+            store.meta.runs += [note]
+            store.meta.links_dropped |= not self.settings.links
+        return crawl.seams
+
+    def _pipeline(
+        self, local: LocalFrontier, has_stages: bool = True
+    ) -> AbstractAsyncContextManager[Pipeline]:
+        settings, store = self.settings, self.store
+        is_own_site = bool(settings.base_url) or store.sites.are_on_loopback()
+        return open_pipeline(settings, self._fetcher, local, is_own_site, store, local.access, has_stages)
 
     def _run_out_of_time(self) -> None:
         self.is_out_of_time = True

@@ -13,14 +13,16 @@ from typing import Any
 from .. import __version__
 from ..core import engine
 from ..core.model import StateError, UsageError
-from ..core.settings import Settings, read_settings
+from ..core.settings import Settings
 from ..features.scripts.loading import script_functions
+from ..features.workers import WorkersSettings
 from ..features.workers.bus import BEAT, LEASE_MARGIN, Bus
 from ..features.workers.remote import LeaseLostError, RemoteFrontier
 from ..features.workers.server import FAULTS, Server
 from ..fetch.fetcher import HttpFetcher
 from ..fetch.transports.connections import within_file_limit
-from .pipeline import open_stages
+from .pipeline import open_pipeline
+from .settings import build_settings, read_settings
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +40,7 @@ class Worker:
 
     async def work(self) -> None:
         """Until the crawl ends, or `stop` is called."""
-        async with aclosing(Bus(Server.connect(Settings(**self._given)))) as bus:
+        async with aclosing(Bus(Server.connect(WorkersSettings.of(build_settings(self._given))))) as bus:
             log.info("Waiting for --job %s on %s.", bus.server.job, bus.server.name)
             with suppress(*FAULTS):
                 if await bus.has_parts():  # No error, since parts that were killed leave their keys.
@@ -85,7 +87,10 @@ class Worker:
         lease = settings.timeout + LEASE_MARGIN - 2 * BEAT
         frontier = RemoteFrontier(bus, epoch, lease, introduction)
         # Only the lead knows the seeds, so with no `access` a login's first host stands in for them.
-        async with HttpFetcher(settings) as http, open_stages(settings, http, frontier.turns, None) as stages:
+        async with (
+            HttpFetcher(settings) as http,
+            open_pipeline(settings, http, frontier.turns, offer["is_on_loopback"]) as pipeline,
+        ):
             if self._is_stopping:
                 return
             log.info("Joined as %s.", self._name)
@@ -93,7 +98,9 @@ class Worker:
             if jar := http.credentials.shareable_cookies:
                 frontier.cookies = jar.feed()
             try:
-                await engine.crawl(frontier, *stages, settings.concurrency)
+                await engine.crawl(
+                    frontier, pipeline.fetcher, pipeline.parsers, pipeline.stages, settings.concurrency
+                )
             finally:
                 await frontier.leave()
 
@@ -102,8 +109,7 @@ class Worker:
             raise UsageError(
                 f"the lead runs bloom-crawler {offer['version']} and this is {__version__}: they must match"
             )
-        implied = {"sandbox": False} if offer["is_on_loopback"] else {}
-        settings = Settings.of(read_settings(offer["settings"]) | dict(self._given) | implied)
+        settings = build_settings(read_settings(offer["settings"]) | dict(self._given))
         own = {name.lower() for name, _ in settings.headers}
         inherited = (f"{name}: {value}" for name, value in offer["headers"] if name.lower() not in own)
         settings = replace(settings, header=(*inherited, *settings.header))
@@ -111,7 +117,7 @@ class Worker:
             raise UsageError(
                 "this crawl uses secrets, which are never shared: give this worker its own -H or --cookies"
             )
-        if offer["used_script"] != (settings.handle is not None):
+        if offer["used_script"] != settings.needs.chosen_links:
             raise UsageError(
                 "a script is never shared: give --script to the lead and to each worker, or to none"
             )

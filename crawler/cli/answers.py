@@ -24,9 +24,9 @@ states_option = click.option(
 
 
 def crawl_at(state: str | None) -> "StateFolder":
-    from ..store.folder import StateFolder
+    from ..app.folders import existing_crawl
 
-    return StateFolder.existing(state)
+    return existing_crawl(state)
 
 
 def crawls_at(states: tuple[str, ...]) -> list["StateFolder"]:

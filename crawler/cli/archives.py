@@ -7,6 +7,7 @@ from pathlib import Path
 from ..core import cuts, messages
 from ..core.model import Error, UsageError
 from ..core.settings import Settings
+from ..features.scripts import ScriptsSettings
 from ..store import records
 from ..store.database import Store
 from ..store.folder import StateFolder
@@ -35,7 +36,7 @@ def cut_bodies(folder: StateFolder, store: Store, settings: Settings) -> Iterato
                 flags.setdefault("--max-bytes", "none")
     if total > _LISTED:
         yield f"  and {total - _LISTED:,} more, which `crawler export` marks as truncated"
-    script = ["--script", settings.script] if settings.script else []
+    script = ["--script", path] if (path := ScriptsSettings.of(settings).script) else []
     words = ["crawler", "resume", "--state", str(folder.path), *script, "--retry-failed"]
     command = shlex.join([*words, *(word for flag in flags.items() for word in flag)])
     yield f"To fetch {'it' if total == 1 else 'them'} again: {command}"

@@ -33,10 +33,10 @@ def block() -> None:
 @state_option
 def add(hosts: tuple[str, ...], files: tuple[str, ...], state: str | None) -> None:
     """Block hosts. Their queues are kept."""
-    from ..store.folder import StateFolder
+    from ..app.folders import state_folder
 
     names = _names(hosts, files)
-    if state is not None and not (folder := StateFolder(Path(state))).exists():
+    if state is not None and not (folder := state_folder(state)).exists():
         folder.create()
         terminal.say(f"There is no crawl in {state} yet. The list will hold for the one that starts there.")
     with _blocklist(state) as blocked:
@@ -69,10 +69,10 @@ def list_(state: str | None) -> None:
 
 
 def _blocklist(state: str | None, only_read: bool = False) -> AbstractContextManager["BlockedHosts"]:
+    from ..app.folders import state_folder
     from ..store.blocklist import BlockedHosts
-    from ..store.folder import StateFolder
 
-    folder = StateFolder(Path(state)) if state and Path(state).is_dir() else crawl_at(state)
+    folder = state_folder(state) if state and Path(state).is_dir() else crawl_at(state)
     return (BlockedHosts.reading if only_read else BlockedHosts.open)(folder.blocklist)
 
 

@@ -10,6 +10,7 @@ import click
 
 from .. import __version__
 from ..core.model import UsageError
+from ..features import workers
 from . import answers, block, flags, startup, terminal
 
 if TYPE_CHECKING:
@@ -134,6 +135,7 @@ def worker(context: click.Context, /, **_: Any) -> int:
     """Join a shared crawl, waiting up to ten minutes for it to start."""
     if not (given := flags.given(context)).get("redis"):
         raise UsageError("a worker needs --redis URL, the same as its lead's")
+    workers.require_client()
     from .working import run_worker
 
     return run_worker(given)

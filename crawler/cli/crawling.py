@@ -26,7 +26,7 @@ async def _crawl(targets: Sequence[str], given: Mapping[str, Any]) -> int:
         settings = run.settings
         if settings.quiet:
             terminal.be_quiet()
-        if settings.handle:
+        if settings.needs.chosen_links:
             # Otherwise a busy handler's thread would hold up each call into SQLite for 5 ms.
             sys.setswitchinterval(0.0005)
         finishing.withdraw_junit(settings)
@@ -70,7 +70,7 @@ async def _stream(run: Run, crawling: asyncio.Task[None]) -> None:
 
 
 async def _rows(run: Run, crawling: asyncio.Task[None]) -> AsyncIterator[list[export.Row]]:
-    if run.settings.makes_items:
+    if run.settings.needs.items:
         async for items in run.items(run.store.items.last_sequence(), crawling):
             yield [json.loads(item) for _, item in items]
     else:

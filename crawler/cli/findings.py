@@ -2,8 +2,9 @@
 
 from ..app import report
 from ..app.export import tables as export
+from ..app.export.audits import audit_of
 from ..app.report.findings import RuleFindings
-from ..features.audit.audit import RULES, Audit
+from ..features.audit.audit import RULES
 from ..store.database import Store
 from ..store.folder import StateFolder
 from . import terminal
@@ -23,7 +24,7 @@ def conclude_audit(folder: StateFolder, is_quiet: bool) -> None:
 
 
 def say_unchecked(store: Store) -> None:
-    for line in _listed(Audit(store).unchecked()):
+    for line in _listed(audit_of(store).unchecked()):
         terminal.say(line)
 
 

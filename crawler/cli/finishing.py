@@ -5,20 +5,23 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..app.export import tables as export
+from ..app.hints import hints
 from ..app.run import Run
 from ..app.verdict.ending import BROKEN_LINKS, FAILED, Ending
 from ..core.settings import Settings
+from ..features.audit import AuditSettings
+from ..features.linkcheck import LinkCheckSettings
+from ..features.warc import WarcSettings
 from . import summary, terminal
 from .archives import cut_bodies
-from .hints import hints
 
 
 def withdraw_junit(settings: Settings) -> None:
     """A run that is killed must not leave the last one's pass behind."""
-    if settings.junit and Path(settings.junit).is_file():
+    if (junit := LinkCheckSettings.of(settings).junit) and Path(junit).is_file():
         from .link_check import write_unfinished_junit
 
-        write_unfinished_junit(settings.junit, "The check did not run to its end.")
+        write_unfinished_junit(junit, "The check did not run to its end.")
 
 
 def finish(run: Run, start: summary.Start, signal_number: int | None) -> int:
@@ -29,7 +32,7 @@ def finish(run: Run, start: summary.Start, signal_number: int | None) -> int:
     is_whole = not signal_number and ending.status != FAILED
     for warning in [*(hints(run.store, settings) if run.had_work and is_whole else ()), *ending.warnings]:
         terminal.say(f"warning: {warning}")
-    for line in cut_bodies(run.folder, run.store, settings) if settings.warc else ():
+    for line in cut_bodies(run.folder, run.store, settings) if WarcSettings.of(settings).warc else ():
         terminal.say(line)
     if is_kept:
         terminal.say(
@@ -50,11 +53,11 @@ def finish(run: Run, start: summary.Start, signal_number: int | None) -> int:
 
 def write_reports(run: Run, is_quiet: bool = True, failure: str | None = None) -> None:
     """However the run has ended."""
-    if run.settings.junit:
+    if junit := LinkCheckSettings.of(run.settings).junit:
         from .link_check import write_junit
 
-        write_junit(run.folder, run.settings, run.settings.junit, failure)
-    if run.settings.audit:
+        write_junit(run.folder, run.settings, junit, failure)
+    if AuditSettings.of(run.settings).audit:
         from .findings import conclude_audit  # The report is slow to load.
 
         conclude_audit(run.folder, is_quiet)
@@ -62,7 +65,7 @@ def write_reports(run: Run, is_quiet: bool = True, failure: str | None = None) -
 
 def _write_output(run: Run, ending: Ending) -> bool:
     """True if an earlier file was kept instead."""
-    output, what = run.settings.output, "items" if run.settings.makes_items else "pages"
+    output, what = run.settings.output, "items" if run.settings.needs.items else "pages"
     if output is None or (output == "-" and run.had_work):  # The rows have been streamed.
         return False
     if not ending.has_result and Path(output).is_file():

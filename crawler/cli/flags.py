@@ -7,7 +7,8 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from ..core.settings import DEFAULTS, FLAGS, Life, flag_name, read_settings
+from ..app.settings import DEFAULTS, FLAGS, read_settings
+from ..core.settings.flags import Life, flag_name
 
 OF_CRAWL = [name for name, flag in FLAGS.items() if flag.life is not Life.LIBRARY]
 OF_WORKER = [name for name, flag in FLAGS.items() if flag.of_worker]
@@ -43,7 +44,7 @@ def given(context: click.Context) -> dict[str, Any]:
 
 def write_help(formatter: click.HelpFormatter, shown: Iterable[str]) -> None:
     for topic, names in groupby(shown, lambda name: FLAGS[name].topic):
-        with formatter.section(topic):
+        with formatter.section(topic.value):
             formatter.write_dl([_help_row(name) for name in names], col_max=26)
 
 

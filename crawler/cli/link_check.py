@@ -11,11 +11,13 @@ from ..app.export import tables as export
 from ..app.verdict import Gap, find_gaps
 from ..core import messages, urls
 from ..core.settings import Settings
+from ..features.audit import AuditSettings
 from ..features.audit import unchecked as gaps
 from ..features.audit.site import Site
-from ..features.linkcheck import junit, survey
+from ..features.linkcheck import LinkCheckSettings, junit, survey
 from ..features.linkcheck import ranking as audit
 from ..features.linkcheck.broken import BrokenLink, LinkCheck
+from ..store.database import Store
 from ..store.folder import StateFolder
 from . import terminal
 
@@ -29,13 +31,14 @@ _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 def conclude(folder: StateFolder, settings: Settings, missed: Sequence[Gap]) -> bool:
     """With --fail-on-broken, list the broken links. True if there are any."""
+    fails_on_broken = LinkCheckSettings.of(settings).fail_on_broken
     if settings.base_url:
-        warn_of_leaving_links(folder, settings.base_url, settings.fail_on_broken or settings.audit)
-    if not settings.fail_on_broken:
+        warn_of_leaving_links(folder, settings.base_url, fails_on_broken or AuditSettings.of(settings).audit)
+    if not fails_on_broken:
         return False
     with folder.reading() as store:
         links.require_graph(store)
-        site = Site(store)
+        site = Site(store, missed)
         broken = ((it.url, it.problem, _source(it)) for it in site.check.broken(with_places=True))
         ranking = audit.most_linked(store, broken, _LISTED_TARGETS, _LISTED_SOURCES)
         left_out = list(gaps.left_out(site, settings))
@@ -110,7 +113,7 @@ def write_junit(folder: StateFolder, settings: Settings, path: str, failure: str
         write_unfinished_junit(path, failure)
         return
     with folder.reading() as store, export.replacing(path) as out:
-        junit.write(_cases(Site(store), settings), out)
+        junit.write(_cases(store, settings), out)
 
 
 def write_unfinished_junit(path: str, cause: str) -> None:
@@ -118,13 +121,13 @@ def write_unfinished_junit(path: str, cause: str) -> None:
         junit.write([junit.Case("unfinished", "incomplete", "error", cause)], out)
 
 
-def _cases(site: Site, settings: Settings) -> Iterator[junit.Case]:
+def _cases(store: Store, settings: Settings) -> Iterator[junit.Case]:
     """A failure for each broken link, an error if the check is incomplete, a skip for what it left out."""
-    has_passed = True
+    site, has_passed = Site(store, missed := find_gaps(store)), True
     for link in site.check.broken(with_places=True):
         has_passed, file = False, link.file and _from_here(link.file)
         yield junit.Case(link.url, link.source or "the seeds", "failure", _message(link), file, link.line)
-    for gap in find_gaps(site.store):
+    for gap in missed:
         has_passed = False
         yield junit.Case(gap.code, "incomplete", "error", messages.sentence(gap.hint))
     for sentence in gaps.left_out(site, settings):

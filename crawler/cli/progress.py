@@ -36,7 +36,7 @@ class _Meter:
             messages.count(progress.pages, "page"),
             *(
                 [messages.count(self._run.store.items.count(), "item")]
-                if self._run.settings.makes_items
+                if self._run.settings.needs.items
                 else []
             ),
             *([f"{progress.rendered:,} rendered"] if progress.rendered else []),

@@ -7,8 +7,11 @@ from typing import Any, NamedTuple
 
 from ..app.queries.stats import gather
 from ..app.run import Run
+from ..app.settings import as_flags
 from ..app.verdict.ending import Ending
 from ..core import messages
+from ..features import FEATURES
+from ..features.audit import AuditSettings
 from . import terminal
 
 _SHOWN_TRAPS = 5
@@ -28,7 +31,7 @@ def say_summary(run: Run, start: Start, ending: Ending, signal_number: int | Non
     if not run.settings.quiet:
         for line in _summary(run, start, figures, ending, signal_number):
             terminal.say(line)
-    if run.settings.part:
+    if "part" in figures["settings"]:
         from . import parts
 
         parts.say_what_is_left(run, figures)
@@ -39,10 +42,10 @@ def _summary(
 ) -> Iterator[str]:
     is_finished = run.store.is_finished()
     total = f"{messages.count(figures['pages'], 'page')}, {messages.size(figures['bytes'])}"
-    if run.settings.makes_items:
+    if run.settings.needs.items:
         total = f"{messages.count(figures['items'], 'item')} from {total}"
-    if run.settings.part and is_finished and not run.store.urls.last_id():
-        yield f"Finished: none of the URLs belongs to part {run.settings.part}."
+    if (part := figures["settings"].get("part")) and is_finished and not run.store.urls.last_id():
+        yield f"Finished: none of the URLs belongs to part {part}."
         return
     if not run.had_work:
         yield f"This crawl is already finished: {total}."
@@ -74,26 +77,23 @@ def _summary(
 
 def _next_steps(run: Run) -> list[str]:
     """What the job was for comes first, and nothing is offered that this run has just written."""
-    settings, is_refresh = run.settings, run.store.meta.is_refresh
-    applies = {
-        "export items -o items.csv": settings.makes_items and not settings.output,
-        "export findings -o findings.csv": settings.audit,
-        "export files -o pages": settings.content,
-        "export wacz -o archive.wacz": settings.warc,
-        "report": not settings.audit,
-        "diff" if is_refresh else "stats": True,
-        "export -o pages.jsonl": not settings.makes_items and not settings.output,
-    }
-    return [step for step, is_wanted in applies.items() if is_wanted]
+    settings = run.settings
+    return [
+        *["export items -o items.csv"] * (settings.needs.items and not settings.output),
+        *(step for feature in FEATURES for step in feature.next_steps(settings)),
+        *["report"] * (not AuditSettings.of(settings).audit),
+        "diff" if run.store.meta.is_refresh else "stats",
+        *["export -o pages.jsonl"] * (not settings.needs.items and not settings.output),
+    ]
 
 
 def _resuming(run: Run) -> str:
     """With those flags that are never stored, and are no secret."""
-    settings = run.settings
-    resume = f"resume --script {shlex.quote(settings.script)}" if settings.script else "resume"
-    resume += f" --browser {shlex.quote(settings.browser)}" if settings.browser else ""
-    resume += " --redis URL" if run.store.meta.awaits_parts else ""
-    return resume + (f" --job {shlex.quote(settings.job)}" if run.part and settings.job != "default" else "")
+    unstored = ["script", "browser", "sandbox", *["job"] * bool(run.part)]
+    flags = as_flags(
+        {name: value for name in unstored if (value := run.settings.chosen.get(name)) is not None}
+    )
+    return shlex.join(["resume", *flags, *["--redis", "URL"] * run.store.meta.awaits_parts])
 
 
 def _traps(traps: Sequence[Mapping[str, Any]]) -> Iterator[str]:

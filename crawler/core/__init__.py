@@ -1,1 +1,1 @@
-"""Decisions. Nothing here does I/O, and time is passed in."""
+"""Types, settings, URLs, and the rules that need no I/O and no clock. Start reading at `engine.py`."""

@@ -1,29 +1,23 @@
-"""The crawl's loop: claim, fetch, parse, render, handle, settle. Start reading here.
+"""The crawl's loop: claim, fetch, parse, pass through the stages, settle. Start reading here.
 
 The frontier decides what may be requested and when, and what each outcome means. A page keeps its
 slot from its claim until it is settled, so --concurrency bounds the bodies in memory.
 """
 
 import asyncio
+from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
-from ..parse.pool import ParserPool
 from . import formats
 from .model import Claim, Outcome
-from .protocols import Fetcher, Frontier
-
-if TYPE_CHECKING:
-    from ..features.render.renderer import Renderer
-    from ..features.scripts.scraper import Scraper
+from .protocols import Fetcher, Frontier, Parsers, Stage
 
 
 async def crawl(
     frontier: Frontier,
     fetcher: Fetcher,
-    parsers: ParserPool,
-    renderer: "Renderer | None",
-    scraper: "Scraper | None",
+    parsers: Parsers,
+    stages: Sequence[Stage],
     concurrency: int,
 ) -> None:
     """Work until the frontier has nothing more to give, then finish the pages in flight."""
@@ -34,17 +28,19 @@ async def crawl(
         if formats.needs_parser(claim.request, response):
             frontier.received(claim)
             outcome = Outcome(response, await parsers.parse(claim.request, response))
-        page = await renderer.render(claim, outcome) if renderer else outcome
-        if page and scraper:
+        for stage in stages:
             frontier.received(claim)
-            page = await scraper.handle(claim.request, page)
-        if page:  # Otherwise the run stopped before it was rendered, and it stays in the queue.
-            frontier.settle(claim, page)
+            if not (processed := await stage.process(claim, outcome)):
+                break
+            outcome = processed
+        else:
+            frontier.settle(claim, outcome)
         fetcher.release(claim)
         slots.release()
 
     async with asyncio.TaskGroup() as background:
-        keeping = [background.create_task(part.keep()) for part in (frontier, renderer) if part]
+        keeping = [background.create_task(frontier.keep())]
+        keeping += [background.create_task(stage.keep()) for stage in stages]
         async with asyncio.TaskGroup() as visits:
             while await slots.acquire() and (claim := await frontier.claim()):
                 visits.create_task(visit(claim))

@@ -55,14 +55,14 @@ def may_hide_a_sitemap(media: str | None) -> bool:
 
 def is_handled(request: Request, status: int | None, settings: Settings) -> bool:
     """Whether a handler gets the response."""
-    if settings.handle is None or status is None or request.kind not in PAGE_KINDS:
+    if not settings.needs.chosen_links or status is None or request.kind not in PAGE_KINDS:
         return False
     return 200 <= status < 300 or status in request.accept
 
 
 def by_headers(request: Request, status: int, media: str | None, settings: Settings) -> Format | None:
     """How to read the body, or None if its first bytes must tell."""
-    if request.kind == Kind.CHECK and settings.check_anchors and status == 200 and is_html(media):
+    if request.kind == Kind.CHECK and settings.needs.outside_pages and status == 200 and is_html(media):
         return Format.HTML
     if request.kind in (Kind.CHECK, Kind.PROBE):
         return Format.UNREAD
@@ -115,17 +115,17 @@ def needs_parser(request: Request, response: Response) -> bool:
 def size_limit(kind: int, body_format: Format, settings: Settings) -> int:
     if kind == Kind.ROBOTS:
         return robots.MAX_BYTES
-    if body_format == Format.PDF and not settings.archive_limit:
+    if body_format == Format.PDF and not settings.explicit_max_bytes:
         return max(settings.max_bytes, MAX_PDF_BYTES)
     return max(settings.max_bytes, MAX_SITEMAP_BYTES) if body_format == Format.SITEMAP else settings.max_bytes
 
 
 def _may_hide_a_pdf(request: Request, media: str | None, settings: Settings) -> bool:
     """Download scripts send PDFs under every type, and under text/html if they forget to name one."""
-    if settings.content not in ("text", "markdown") or media in PDF_TYPES:
+    if not settings.needs.pdfs or media in PDF_TYPES:
         return False
     is_likely = not (media and _NO_PDF.search(media)) or "pdf" in f"{media} {request.url}".lower()
-    return is_likely and (is_html(media) or media in _TEXT_TYPES or settings.reads_pdfs)
+    return is_likely and (is_html(media) or media in _TEXT_TYPES or settings.needs.pdf_text)
 
 
 def _may_be_a_sitemap(request: Request, media: str | None, settings: Settings) -> bool:
@@ -155,12 +155,12 @@ def _starts_a_sitemap(start: bytes, media: str | None) -> bool:
 def _by_type(media: str | None, settings: Settings) -> Format:
     if media == "text/css" and settings.assets:
         return Format.CSS
-    if media in _SCRIPT_TYPES and settings.assets and settings.warc:
+    if media in _SCRIPT_TYPES and settings.assets and settings.needs.whole_bodies:
         return Format.SCRIPT
-    if media in PDF_TYPES and settings.reads_pdfs:
+    if media in PDF_TYPES and settings.needs.pdf_text:
         return Format.PDF
-    return Format.TEXT if media in _TEXT_TYPES and settings.content else _unparsed(settings)
+    return Format.TEXT if media in _TEXT_TYPES and settings.needs.plain_text else _unparsed(settings)
 
 
 def _unparsed(settings: Settings) -> Format:
-    return Format.ARCHIVED if settings.warc else Format.UNREAD
+    return Format.ARCHIVED if settings.needs.whole_bodies else Format.UNREAD

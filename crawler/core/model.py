@@ -5,10 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum, auto
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
-
-if TYPE_CHECKING:
-    from ..features.warc.packing import Capture
+from typing import Any, NamedTuple, Protocol, TypedDict
 
 
 class UsageError(ValueError):
@@ -217,6 +214,13 @@ class Claim(NamedTuple):
     """The time that its host is owed between requests."""
 
 
+class Capture(Protocol):
+    """What a `Writer` is to keep of one exchange, beside its record."""
+
+    @property
+    def size(self) -> int: ...
+
+
 class Response(NamedTuple):
     """What came of a request. With `private`, none was made."""
 
@@ -238,8 +242,7 @@ class Response(NamedTuple):
     """A kept connection turned out to be closed, so the server may never have seen the request."""
     private: bool = False
     address: str | None = None
-    capture: "Capture | None" = None
-    """Its records, for the archive."""
+    capture: Capture | None = None
     unsent: bool = False
     """It failed before any of the request had gone out."""
     logged_out: bool = False

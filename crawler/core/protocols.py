@@ -1,9 +1,9 @@
 """The seams between the engine and what it drives."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Protocol
 
-from .model import Claim, Outcome, Response
+from .model import Claim, Facts, Outcome, Request, Response
 
 
 class Frontier(Protocol):
@@ -29,3 +29,17 @@ class Fetcher(Protocol):
 
     def release(self, claim: Claim) -> None:
         """The response's body is no longer needed."""
+
+
+class Parsers(Protocol):
+    def parse(self, request: Request, response: Response) -> Awaitable[Facts]: ...
+
+
+class Stage(Protocol):
+    """What a feature does to each outcome, after it is parsed and before it is settled."""
+
+    async def process(self, claim: Claim, outcome: Outcome, /) -> Outcome | None:
+        """None if the run has stopped first. The URL then stays in the queue."""
+
+    async def keep(self) -> None:
+        """Do what must go on beside the claims, until cancelled."""

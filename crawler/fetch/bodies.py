@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from aiohttp import ClientConnectionError, ClientError
 from aiohttp.http import HttpProcessingError
 
 from ..core import codings, formats, headers
-from ..core.model import Claim, Format, Kind
+from ..core.model import Claim, Format, Kind, Response
 from ..core.settings import Settings
 from .budget import Budget
 from .transports.exchange import Reply
@@ -47,7 +48,7 @@ class Body(NamedTuple):
 class Download:
     """What has arrived of one body. It stays usable when the request times out."""
 
-    def __init__(self, reply: Reply, claim: Claim, settings: Settings, memory: SitemapMemory) -> None:
+    def __init__(self, settings: Settings, reply: Reply, claim: Claim, memory: SitemapMemory) -> None:
         self._reply, self._claim, self._settings, self._memory = reply, claim, settings, memory
         self._received = io.BytesIO()  # Unlike a bytearray, it gives its bytes without a copy.
         self._codings: list[str] = []
@@ -103,6 +104,10 @@ class Download:
         digest = mmh3.mmh3_x64_128_stupledigest(body)[0] if body else None
         return Body(body, len(body), digest, self._broken or not (whole and self._ended))
 
+    async def finish(self, response: Response, url: str) -> Response:
+        """`url` is as it was asked for, with any route."""
+        return response
+
     async def _read(self, deadline: asyncio.Timeout) -> None:
         if self._limit <= self._memory.allowance:
             await self._read_past(self._limit)
@@ -149,3 +154,6 @@ class Download:
         else:  # Most bodies come in one piece, which this does not copy.
             self._received = io.BytesIO(piece)
             self._received.seek(len(piece))
+
+
+Downloader = Callable[[Reply, Claim, SitemapMemory], Download]

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Self
 
 import aiohttp
@@ -15,10 +15,7 @@ from ..core import codings, requests, urls
 from ..core.addresses import is_plainly_private
 from ..core.model import Claim, Error, Format, Kind, Response, UsageError
 from ..core.settings import Settings
-from ..core.settings.headers import is_secret_header
-from ..features.warc.download import ArchivedDownload
-from ..features.warc.packing import Packer
-from .bodies import SITEMAP_BUDGET, Body, Download, SitemapMemory
+from .bodies import SITEMAP_BUDGET, Body, Download, Downloader, SitemapMemory
 from .credentials import Credentials
 from .proxies import Proxies, split_password
 from .transports import failures
@@ -29,7 +26,6 @@ from .transports.tls import Trust
 
 log = logging.getLogger(__name__)
 
-_NOT_ARCHIVED = (Kind.CHECK, Kind.ROBOTS, Kind.PROBE, Kind.LOGIN)
 _BODILESS = ("GET", "HEAD", "OPTIONS", "TRACE")
 _KEPT_ROUTES = 1024
 _ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
@@ -48,15 +44,15 @@ class HttpFetcher:
         self._stand_in = stand_in
         self.credentials = Credentials(settings)
         self.proxies = Proxies(settings.proxy)
-        self.packer: Packer | None = None
-        """If it is set, responses come with their records for the archive."""
+        self.download: Downloader = partial(Download, settings)
+        """A feature may put one in its place that keeps more of each exchange."""
         self._has_warned_of_proxy = False
         self._trust = Trust(settings)
         self._memory = SitemapMemory(settings, sitemap_budget)
         self._resolver = Resolver(settings.resolved)
         self._connector = Connector(settings, self._resolver)
         self._direct_route = lru_cache(_KEPT_ROUTES)(self._route)
-        accepted = codings.REPLAYABLE if settings.warc else codings.ACCEPTED
+        accepted = codings.REPLAYABLE if settings.needs.whole_bodies else codings.ACCEPTED
         self._usual_headers = CIMultiDict(
             {"User-Agent": settings.user_agent, "Accept": _ACCEPT, "Accept-Encoding": accepted}
         )
@@ -120,7 +116,7 @@ class HttpFetcher:
         try:
             async with asyncio.timeout(self._settings.timeout) as deadline:
                 reply = await self._send(claim, address, proxy)
-                download = self._download(reply, claim)
+                download = self.download(reply, claim, self._memory)
                 self.credentials.receive(claim, download.headers)
                 await download.run(deadline)
         except failures.FAILURES as failure:
@@ -148,16 +144,7 @@ class HttpFetcher:
             digest=body.digest if reply.head.code < 300 else None,
             truncated=body.truncated,
         )
-        if isinstance(download, ArchivedDownload):
-            return await download.captured(
-                response, asked_for, self._as_sent(claim, reply), self._head(reply)
-            )
-        return response
-
-    def _download(self, reply: Reply, claim: Claim) -> Download:
-        if self.packer and claim.request.kind not in _NOT_ARCHIVED:
-            return ArchivedDownload(reply, claim, self._settings, self._memory, self.packer)
-        return Download(reply, claim, self._settings, self._memory)
+        return await download.finish(response, asked_for)
 
     async def _send(self, claim: Claim, address: str, proxy: str | None) -> Reply:
         request, origin = claim.request, urls.origin(address)
@@ -205,33 +192,3 @@ class HttpFetcher:
         if request.body:
             headers.setdefault("Content-Type", "application/octet-stream")
         return headers
-
-    def _as_sent(self, claim: Claim, reply: Reply) -> bytes:
-        """The request, less the user's secrets."""
-        request = [
-            f"{claim.request.method} {urls.target(claim.request.url)} HTTP/1.1",
-            f"Host: {urls.origin(claim.request.url).url.partition('//')[2]}",
-        ]
-        request += [
-            f"{name}: {value}"
-            for name, value in reply.sent_headers.items()
-            if name == "Content-Length" or not is_secret_header(name)
-        ]
-        return "\r\n".join([*request, "", ""]).encode() + claim.request.body
-
-    def _head(self, reply: Reply) -> bytes:
-        # The body has been de-chunked.
-        dropped = {b"transfer-encoding", *map(str.encode, self.credentials.secret_in_responses)}
-        major, minor = reply.head.version
-        head = [f"HTTP/{major}.{minor} {reply.head.code} {_ascii(reply.head.reason) or ''}".encode()]
-        head += [
-            name + b": " + value for name, value in reply.head.raw_headers if name.lower() not in dropped
-        ]
-        return b"\r\n".join([*head, b"", b""])
-
-
-def _ascii(value: str | None) -> str | None:
-    """A header's value, if it is fit to be stored and sent back."""
-    if value is None or len(value) > 1000:
-        return None
-    return value if value.isascii() and value.isprintable() else "".join(c for c in value if " " <= c <= "~")

@@ -8,22 +8,24 @@ Invariants:
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 from ..core import urls
 from ..core.messages import Warnings
 from ..core.model import PAGE_KINDS, Found, Kind, Link, Links, Refusal, unpack
 from ..core.settings import Settings
-from ..features.traps.sampler import Sampler
-from ..features.traps.tables import WAITING
 from ..store.database import Store
 from ..store.queue import Place, order_of
-from ..store.skips import Skip
+from ..store.skips import WAITING, Skip
 from ..store.urls import Url
 from . import scope
 from .decide import MAX_HOPS
 from .hosts import Hosts
+from .seams import LinkGate
 from .seen import Seen
+
+Gate = TypeVar("Gate", bound=LinkGate)
 
 _RECENT = 200_000
 _NEVER = 1 << 60
@@ -45,12 +47,7 @@ class Admission:
         self.scope = scope.Scope(
             settings, store.sites.is_root, lambda site: store.sites.get(site) is not None
         )
-        self.sampler = Sampler(store, settings, self.scope, seen.may_hold)
-        self.handover = None
-        if settings.part:
-            from ..features.parts.gate import Handover
-
-            self.handover = Handover(store, settings, self.sampler)
+        self.gates: list[LinkGate] = []
         self._preferred = [re.compile(pattern) for pattern in settings.prefer]
         self.doubts = store.doubts.count()
         self._has_depth = settings.depth is not None
@@ -65,7 +62,9 @@ class Admission:
         refused: list[_Refused] = []
         if len(self._recent_pages) + len(self._recent_others) > _RECENT:
             self._recent_pages, self._recent_others, self._deepest_page = {}, {}, 0
-        for found in self.handover.keep_own(founds) if self.handover else founds:
+        for gate in self.gates:
+            founds = gate.divert(founds)
+        for found in founds:
             if found.chain and not found.depth and found.parent and found.links.kinds[0] == Kind.PAGE:
                 self.move_prefix(found.parent, found.links.urls)
             self._judge(found, wanted, refused)
@@ -96,7 +95,7 @@ class Admission:
         if depth >= self._deepest_page and all(map(pages.__contains__, unpack(found.links.fingerprints))):
             return
         self._deepest_page = max(self._deepest_page, depth)
-        hold = self.sampler.holder(found)
+        hold = self.holder(found)
         for link in found.links.each():
             if pages.get(link[1], _NEVER) <= depth or others.get(link[1:], _NEVER) <= found.depth:
                 continue
@@ -144,23 +143,25 @@ class Admission:
         if not self.seen.has_guessed:
             self._store.meta.false_positives += false_positives
 
-    def admit_samples(self, hosts: Iterable[int] | None = None) -> bool:
-        """Queue some of the links that wait, for those hosts that have nothing else to do. False if none."""
-        any_drawn = False
-        for pattern, routes in self.sampler.draw(hosts, self.hosts.limits.level):
-            any_drawn, last = True, self._store.urls.last_id()
-            links = [(found, next(found.links.each())) for found in routes]
-            wanted = [
-                (found, link, Kind.PAGE)
-                for found, link in links
-                if link[0] and self.scope.judge(link[0], Kind.PAGE, found.depth) == Kind.PAGE
-            ]
-            if wanted:
-                self.recover(wanted, false_positives=0)
-                self._store.sampling.add_samples(pattern, range(last + 1, last + 1 + len(wanted)))
-            # While a link waited, it may have been admitted by a longer route, or as an asset.
-            self.doubt([found for found, link in links if not link[0]])
-        return any_drawn
+    def holder(self, found: Found) -> Callable[[Link], bool] | None:
+        for gate in self.gates:
+            if hold := gate.holder(found):
+                return hold
+        return None
+
+    def release(self, idle_hosts: Iterable[int] | None = None) -> bool:
+        """Queue some of the links that wait at the gates. False if there were none."""
+        return sum(gate.release(idle_hosts) for gate in self.gates) > 0
+
+    def conclude(self) -> None:
+        for gate in self.gates:
+            gate.conclude()
+
+    def last_links(self) -> Iterator[None] | None:
+        return next(filter(None, (gate.last_links() for gate in self.gates)), None)
+
+    def gate(self, kind: type[Gate]) -> Gate:
+        return next(gate for gate in self.gates if isinstance(gate, kind))
 
     def skip(self, refused: Sequence[_Refused]) -> None:
         skips = []
@@ -173,8 +174,8 @@ class Admission:
         self._store.skips.add(skips)
 
     def doubt(self, founds: Sequence[Found]) -> None:
-        if self.handover:
-            self.handover.send_again(founds)
+        for gate in self.gates:
+            gate.note_doubts(founds)
         self._store.doubts.add(founds)
         self.doubts += sum(len(found.links.kinds) for found in founds)
 

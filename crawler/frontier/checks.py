@@ -1,11 +1,11 @@
 """The rules that a URL must pass when its turn comes. `policy/scope.py` has those that apply on sight."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 from ..core import access, folders, urls
 from ..core.model import Entry, Error, Kind, Outcome, Reason, Refusal, Request, Response
 from ..core.settings import Settings
-from ..features.refresh.recheck import GoodAnswers
 from ..store.database import Store
 from .blocklist import Blocklist
 from .decide import private
@@ -25,11 +25,11 @@ class Checks:
         blocklist: Blocklist,
         robots: RobotsCache,
         fruitless: FruitlessRequests,
-        good_answers: GoodAnswers | None,
+        cached: Callable[[Request], Outcome | None] | None,
     ) -> None:
         self._store, self._settings = store, settings
         self._blocklist, self._robots, self._fruitless = blocklist, robots, fruitless
-        self._good_answers = good_answers
+        self._cached = cached
         self.access = lru_cache(4096)(self._access)
         self.failure: Exception | None = None
         """What the user's `follow` function has raised."""
@@ -45,7 +45,7 @@ class Checks:
             return has_room is False and Refusal(
                 Reason.LIMIT, f"its host has had --max-pages-per-host {limit}"
             )
-        if self._good_answers and not entry.allowed and (old := self._good_answers.outcome(entry.request)):
+        if self._cached and not entry.allowed and (old := self._cached(entry.request)):
             return old
         if host.given_up:
             return host.given_up
@@ -91,7 +91,9 @@ class Checks:
         return entry.followed or _NOT_FOLLOWED
 
     def _ask_robots(self, host: Host, url: str, now: float) -> bool | Refusal | Response:
-        if self._settings.ignore_robots and not (self._settings.sitemaps or self._settings.audit):
+        if self._settings.ignore_robots and not (
+            self._settings.sitemaps or self._settings.needs.robots_files
+        ):
             return True
         origin = urls.origin(url).url
         if (rules := self._robots.get(origin, now)) is None:

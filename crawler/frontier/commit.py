@@ -8,33 +8,22 @@ Invariants:
 
 import time
 from collections.abc import Sequence
-from typing import Protocol
 
 from ..core.messages import Warnings
-from ..core.model import Entry, Found, Kind, Outcome, Reason, Refusal, Response
+from ..core.model import Capture, Entry, Found, Kind, Outcome, Reason, Refusal, Response, pack
 from ..core.settings import Settings
-from ..features.warc.packing import Capture
 from ..store.database import Store
 from ..store.queue import Place
 from ..store.records import Settled
 from ..store.skips import Skip
-from .admission import Admission
+from .admission import Admission, found_on
 from .host import Host
+from .seams import Writer
 from .sitemap_budget import FruitlessRequests
 
 _MAX_RECORDS = 200
 _MAX_SKIPS = 2000
 _MAX_BYTES = 16 << 20
-
-
-class Writer(Protocol):
-    """What a feature keeps in step with the records."""
-
-    def write(self, batch: "Batch") -> None:
-        """Called inside the commit's transaction."""
-
-    def committed(self) -> None:
-        """Called once that transaction has committed."""
 
 
 class Batch:
@@ -49,7 +38,7 @@ class Batch:
     def _clear(self) -> None:
         self._done: list[tuple[Host, Entry]] = []
         self._records: list[Settled] = []
-        self.captures: list[Capture] = []
+        self._captures: list[Capture] = []
         self._skips: list[tuple[Entry, Refusal]] = []
         self._found: list[Found] = []
         self._requeued: dict[int, tuple[str | None, bytes]] = {}
@@ -59,7 +48,7 @@ class Batch:
 
     @property
     def is_empty(self) -> bool:
-        waiting = self._done, self._found, self._requeued, self._deferred, self.captures, self.robots
+        waiting = self._done, self._found, self._requeued, self._deferred, self._captures, self.robots
         return not any(waiting)
 
     def _grew(self, size: int = 0) -> None:
@@ -75,7 +64,7 @@ class Batch:
         response, facts = outcome.response._replace(body=b""), outcome.facts
         if redirect or kind is not None:
             host.queue.refund(entry)
-        self.archive(response)
+        self.keep_capture(response)
         outcome = Outcome(response, facts, outcome.worker)
         self._records.append(
             Settled(host.id, entry, entry.request.kind if kind is None else kind, outcome, redirect)
@@ -85,10 +74,18 @@ class Batch:
             self._bytes += sum(map(len, facts.items)) + sum(len(request) for _, request in facts.requests)
         self._grew(len(facts.links.urls) + len(facts.content or ""))
 
-    def archive(self, response: Response) -> None:
+    def keep_capture(self, response: Response) -> None:
         if capture := response.capture:
-            self.captures.append(capture)
+            self._captures.append(capture)
             self._grew(capture.size)
+
+    def reuse(self, host: Host, entry: Entry, old: Outcome) -> None:
+        """Record an earlier outcome. A redirect has its target as its only link."""
+        links = old.facts.links
+        is_redirect = (old.response.status or 0) >= 300
+        self.record(host, entry, old, redirect=links.urls if is_redirect else None)
+        chain = entry.chain + pack([entry.id]) if is_redirect else None
+        self.offer(host, found_on(entry.id, entry.request.depth, links, chain))
 
     def skip(self, host: Host, entry: Entry, refusal: Refusal) -> None:
         host.queue.refund(entry)
@@ -122,7 +119,7 @@ class Batch:
             store.records.add(self._records, self._settings.links)
             self.fruitless.commit(self._records)
             for writer in self._writers:
-                writer.write(self)
+                writer.write(self._captures)
             store.queue.remove([_place(host, entry) for host, entry in self._done])
             store.queue.mark_deferred(self._deferred)
             store.skips.add(Skip.of(store.urls.get(entry.id), why) for entry, why in self._skips)
@@ -131,9 +128,10 @@ class Batch:
                     admission.requeue(url._replace(url=spelling or url.url), chain)
             for origin, body in self.robots.items():
                 store.sites.save_robots(origin, time.time(), body)
-            admission.sampler.learn(self._records)
+            for gate in admission.gates:
+                gate.learn(self._records)
             admission.offer(self._found)
-            admission.admit_samples({host.id for host, _ in self._done})
+            admission.release({host.id for host, _ in self._done})
             admission.hosts.save()
             store.meta.active_at, store.meta.seconds = time.time(), seconds
         for writer in self._writers:

@@ -105,7 +105,7 @@ def _final(entry: Entry, outcome: Outcome, settings: Settings) -> Record | Redir
         return Record(outcome)
     if (url := headers.redirect_target(entry.request.url, outcome.response)) is None:
         return Redirect(urls.invalid_link(location))
-    if entry.request.kind in PAGE_KINDS and requests.keeps_route(entry.request, settings.renders):
+    if entry.request.kind in PAGE_KINDS and requests.keeps_route(entry.request, settings.needs.routes):
         url += urls.route(location if "#" in location else entry.request.url)  # RFC 9110, section 10.2.2.
     request = entry.request._replace(kind=target_kind(entry.request.kind))
     request = requests.redirected(request, outcome.response.status or 0, url)

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from ..core import urls
 from ..core.model import Entry, Kind, Outcome, Refusal, Request, Response
 from ..core.settings import Settings
-from ..features.refresh.recheck import reuse
 from .checks import Checks
 from .commit import Batch
 from .host import Host
@@ -151,7 +150,7 @@ class Dispatcher:
         if isinstance(verdict, Refusal):
             self._batch.skip(host, entry, verdict)
         elif isinstance(verdict, Outcome):
-            reuse(self._batch, host, entry, verdict)
+            self._batch.reuse(host, entry, verdict)
         else:
             host.queue.count(entry)
             self._on_trial.discard(host.id)

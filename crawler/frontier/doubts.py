@@ -11,9 +11,9 @@ import numpy as np
 
 from ..core.model import Found, Kind, Link, Links, Refusal
 from ..core.settings import Settings
-from ..features.traps.tables import WAITING
 from ..store.database import Store
 from ..store.search import Search, numbers
+from ..store.skips import WAITING
 from .admission import Admission
 from .routes import Routes
 from .scope import KNOWN, may_be_known
@@ -94,7 +94,7 @@ class Verifier:
     def _admit(self, found: Found, links: list[tuple[Link, int]]) -> list[Link]:
         """Judge links that were not admitted. Gives those that another of them has just admitted."""
         wanted, refused, repeats, false_positives = {}, [], [], 0
-        hold = self._admission.sampler.holder(found) if links else None
+        hold = self._admission.holder(found) if links else None
         for (url, fingerprint, kind), mark in links:
             skip = None if url else self._store.skips.get(fingerprint)  # A stored link has no URL of its own.
             if not (link := (skip.url if skip else url, fingerprint, kind))[0]:

@@ -1,7 +1,7 @@
 """The frontier of a crawl whose state is on this machine.
 
     claim:   queues ─► dispatch (scheduler, checks) ─► Claim
-    settle:  Outcome ─► decide ─► settle ─► commit ─► admission (seen, doubts, sampling) ─► queues
+    settle:  Outcome ─► decide ─► settle ─► commit ─► admission (seen, doubts, gates) ─► queues
 
 The clock is read here, and passed down.
 
@@ -15,26 +15,24 @@ import asyncio
 import itertools
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..core import urls
 from ..core.model import Claim, Entry, Kind, Outcome, Progress, Refusal
 from ..core.settings import Settings
-from ..features.linkcheck import unlinked
-from ..features.refresh.previous import Previous, conditions
-from ..features.refresh.recheck import GoodAnswers
 from ..store.database import Store
 from .admission import Admission
 from .blocklist import Blocklist
 from .checks import Checks
-from .commit import Batch, Writer
+from .commit import Batch
 from .dispatch import Dispatcher
 from .doubts import Verifier
 from .host import Host
 from .reader import Reader
 from .rescope import Revision
 from .robots import RobotsCache
+from .seams import Seams
 from .settle import Settler
 from .slots import ResourceTurns
 
@@ -61,21 +59,21 @@ class LocalFrontier:
         settings: Settings,
         admission: Admission,
         blocklist: Blocklist,
-        writers: Sequence[Writer],
-        previous: Previous | None,
-        good_answers: GoodAnswers | None,
+        seams: Seams,
         reader: Reader,
     ) -> None:
         self._store, self._settings = store, settings
         self._admission, self._hosts = admission, admission.hosts
-        self._blocklist, self._previous, self._reader = blocklist, previous, reader
-        self._batch = batch = Batch(store, settings, admission, writers)
+        self._blocklist, self._validator, self._reader = blocklist, seams.validator, reader
+        self._batch = batch = Batch(store, settings, admission, seams.writers)
         robots = RobotsCache(store, settings, batch)
-        self._checks = Checks(store, settings, blocklist, robots, batch.fruitless, good_answers)
+        self._checks = Checks(store, settings, blocklist, robots, batch.fruitless, seams.cached)
         self.access = self._checks.access
         self._dispatcher = Dispatcher(settings, self._hosts, self._checks, batch)
         self._scheduler, self._outage = self._dispatcher.scheduler, self._dispatcher.outage
-        self._settler = Settler(store, settings, admission, batch, self._dispatcher, robots, blocklist)
+        self._settler = Settler(
+            store, settings, admission, batch, self._dispatcher, robots, blocklist, seams.probe
+        )
         self._verifier = Verifier(store, settings, admission)
         self._revision = Revision(store, settings, admission)
         self._flights: dict[int, _Flight] = {}
@@ -130,8 +128,8 @@ class LocalFrontier:
 
     def settle(self, claim: Claim, outcome: Outcome) -> None:
         flight = self._flights[claim.ticket]
-        if self._previous and flight.old and outcome.response.status == 304:
-            if (confirmed := self._previous.confirmed(flight.old, outcome)) is None:
+        if self._validator and flight.old and outcome.response.status == 304:
+            if (confirmed := self._validator.confirmed(flight.old, outcome)) is None:
                 flight.entry.needs_body = True
                 self.take_back(claim)
                 return
@@ -180,7 +178,7 @@ class LocalFrontier:
         """Commit what is settled. The rest stays queued. Raises what the user's `follow` has raised."""
         self._commit()
         with self._store.transaction():
-            self._admission.sampler.conclude()
+            self._admission.conclude()
         if self._checks.failure:
             raise self._checks.failure
 
@@ -216,8 +214,13 @@ class LocalFrontier:
 
     def _launch(self, host: Host, entry: Entry, now: float) -> Claim:
         request, old = entry.request, None
-        if self._previous and entry.id and not entry.needs_body and (old := self._previous.outcome(request)):
-            request = request._replace(headers={**request.headers, **conditions(old)})
+        if (
+            self._validator
+            and entry.id
+            and not entry.needs_body
+            and (old := self._validator.outcome(request))
+        ):
+            request = request._replace(headers={**request.headers, **self._validator.conditions(old)})
         claim = Claim(next(self._tickets), request, *self.access(urls.origin(request.url)), host.pace.delay)
         entry.has_credentials = claim.secrets and self._admission.scope.signed_in
         self._flights[claim.ticket] = _Flight(host, entry, now, old)
@@ -235,9 +238,9 @@ class LocalFrontier:
         self._reader.notify()
         self._changed.set()
 
-    def _admit_samples(self) -> bool:
+    def _release(self) -> bool:
         with self._store.transaction():
-            return self._admission.admit_samples()
+            return self._admission.release()
 
     async def _revise(self, steps: Iterator[None]) -> None:
         self._commit()
@@ -269,12 +272,12 @@ class LocalFrontier:
             await self._revise(self._revision.after_scope_has_grown())
         elif self._outage.confirm() or await self._verifier.verify() or self._hosts.changes.to_review:
             pass
-        elif not limits.is_reached and self._admit_samples():
+        elif not limits.is_reached and self._release():
             await asyncio.sleep(0)
         elif not limits.is_reached and (level := self._store.hosts.lowest_level()) > limits.level:
             limits.level = level
-        elif unlinked.are_due(self._store, self._settings):
-            await self._revise(unlinked.offer(self._store, self._admission))
+        elif steps := self._admission.last_links():
+            await self._revise(steps)
         else:
             return False
         return True

@@ -40,18 +40,19 @@ class Revision:
         yield from self._rejudge_checks()
         # A skip keeps only one route. Another can be the better one now if routes differ in depth
         # or in kind, or if only some of them start at a new page.
-        if settings.depth is not None or settings.assets or not self._store.sampling.all_are_new():
+        has_held_links = any(gate.has_held_links() for gate in self._admission.gates)
+        if settings.depth is not None or settings.assets or has_held_links:
             yield from self._offer_links_again()
         if settings.sitemaps:
             yield from self._offer_sitemaps()
-        if settings.sitemaps and not settings.handle:
+        if settings.sitemaps and not settings.needs.chosen_links:
             yield from self._read_feeds()
         if settings.known:
             yield from self._skip_known()
         if settings.strip_param:
             yield from strip_parameters(self._store, settings, self._admission)
         with self._store.transaction():
-            self._admission.sampler.conclude()
+            self._admission.conclude()
 
     def after_scope_has_grown(self) -> Iterator[None]:
         yield from self._rejudge_skips(Reason.SCOPE)

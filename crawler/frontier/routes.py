@@ -89,11 +89,17 @@ class Routes:
         if not record.is_success or url.kind == Kind.CHECK:
             return False
         if url.kind == Kind.ASSET:
-            return record.kind == Kind.CHECK and (settings.warc or record.content_type == "text/css")
+            return record.kind == Kind.CHECK and (
+                settings.needs.whole_bodies or record.content_type == "text/css"
+            )
         if not requests.is_repeatable(requests.restored(url.url, url.kind, url.depth, url.request)):
             return False
         # A handler takes any type as a page.
-        is_page = bool(settings.handle) or record.content_type is None or formats.is_html(record.content_type)
+        is_page = (
+            bool(settings.needs.chosen_links)
+            or record.content_type is None
+            or formats.is_html(record.content_type)
+        )
         if record.kind == Kind.CHECK or (record.kind == Kind.ASSET and is_page):
             return True
         if (

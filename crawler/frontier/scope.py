@@ -65,15 +65,12 @@ class Scope:
         self._is_seed_site = is_seed_site
         self._include = [re.compile(pattern) for pattern in settings.include]
         self._exclude = [re.compile(pattern) for pattern in settings.exclude]
-        self._obeys_nofollow = not (settings.ignore_robots or settings.checks_every_link)
+        self._obeys_nofollow = not (settings.ignore_robots or settings.needs.every_link)
         self._outside = Refusal(Reason.SCOPE, f"it is outside --scope {settings.scope}")
         self._too_deep = Refusal(Reason.DEPTH, f"it is deeper than --depth {settings.depth}")
         self.signed_in = settings.has_credentials
-        self._of_another_part = None
-        if settings.part:
-            from ..features.parts.split import Split
-
-            self._of_another_part = Split(settings.part).refusal
+        self.last_rule: Callable[[str], Refusal | None] | None = None
+        """A feature's own, for links that pass all the others. Assets are exempt."""
 
     def judge(self, url: str, kind: int, depth: int) -> Kind | Refusal:
         """What the link will be fetched as, or why it will not be."""
@@ -90,8 +87,8 @@ class Scope:
             return _NOFOLLOW
         if wanted in PAGE_KINDS and self._settings.depth is not None and depth > self._settings.depth:
             return self._too_deep
-        if self._of_another_part and wanted != Kind.ASSET:
-            return self._of_another_part(url) or wanted
+        if self.last_rule and wanted != Kind.ASSET:
+            return self.last_rule(url) or wanted
         return wanted
 
     def judge_again(self, url: str, kind: int, depth: int) -> Kind | Refusal:
@@ -113,7 +110,7 @@ class Scope:
 
     def _wanted_as(self, url: str, kind: int, depth: int) -> Kind | Refusal:
         settings = self._settings
-        if settings.base_url and not (settings.check_external or settings.warc or self.contains(url)):
+        if settings.base_url and not (settings.needs.outside_assets or self.contains(url)):
             return self._outside  # The rest of a built folder's site is on the live host.
         if kind == Kind.REQUEST:
             return Kind.REQUEST
@@ -121,12 +118,11 @@ class Scope:
             return Kind.SITEMAP  # A site may keep its sitemaps elsewhere. What they list is still judged.
         if kind != Kind.ASSET:
             # At depth 0, a seed has moved here, and it is broken if this is.
-            is_checked = settings.check_external or (depth == 0 and settings.judges_links)
+            is_checked = settings.needs.outside_links or (depth == 0 and settings.needs.link_verdict)
             return Kind.PAGE if self.contains(url) else Kind.CHECK if is_checked else self._outside
         if not settings.assets:
             return Refusal(Reason.EXCLUDED, "it is an asset, and --assets is off")
-        anywhere = settings.check_external or settings.warc
-        return Kind.ASSET if anywhere or self.covers(url) else self._outside
+        return Kind.ASSET if settings.needs.outside_assets or self.covers(url) else self._outside
 
     def _by_spelling(self, url: str, kind: Kind, depth: int) -> Refusal | None:
         for pattern in self._exclude:

@@ -19,7 +19,6 @@ from ..core.model import (
     unpack,
 )
 from ..core.settings import Settings
-from ..features.linkcheck.probe import MadeUpPages
 from ..store.database import Store
 from .admission import Admission, found_on
 from .blocklist import Blocklist
@@ -39,6 +38,7 @@ from .dispatch import Dispatcher
 from .host import FAILING_URLS, Host
 from .queues import Prerequisite
 from .robots import RobotsCache, sitemap_beside, sitemaps_of, stored_rules
+from .seams import Probe
 from .sitemap_warnings import SitemapWarnings
 
 _PROBES_AT_ONCE = 50
@@ -54,6 +54,7 @@ class Settler:
         dispatcher: Dispatcher,
         robots: RobotsCache,
         blocklist: Blocklist,
+        probe: Probe | None,
     ) -> None:
         self._store, self._settings = store, settings
         self._scope, self._hosts = admission.scope, admission.hosts
@@ -62,7 +63,7 @@ class Settler:
         self.handler_failures = 0
         """In a row."""
         self._sitemap_warnings = SitemapWarnings(store, settings)
-        self._made_up = MadeUpPages(store, settings, admission.scope, robots)
+        self._probe = probe
 
     def settle(self, host: Host, entry: Entry, outcome: Outcome, started: float, now: float) -> None:
         response = outcome.response
@@ -72,7 +73,7 @@ class Settler:
         if entry.request.kind == Kind.RESOURCE:  # The browser's side decides whether to try again.
             if response.status is not None:
                 host.responded(entry, response, started, now)
-            self._batch.archive(response)
+            self._batch.keep_capture(response)
             return
         owner = self._hosts.get(entry.owner) if isinstance(entry, Prerequisite) else host
         decision = decide(entry, outcome, owner, now, self._settings)
@@ -89,14 +90,14 @@ class Settler:
             return
         if not isinstance(entry, Prerequisite):
             self._settle_url(host, entry, outcome, decision, now)
-            if self._settings.judges_links:
-                self._made_up.after_page(host, entry, outcome, now)
+            if self._probe:
+                self._probe.after_page(host, entry, outcome, partial(self._is_allowed, now))
         elif entry.request.kind == Kind.ROBOTS:
             self._settle_robots(owner, entry, response, decision, now)
         elif entry.request.kind == Kind.MADE_UP and isinstance(decision, Retry):
             self._retry_at(decision.at, host, entry)
-        elif entry.request.kind == Kind.MADE_UP:
-            self._made_up.settle(host, entry, outcome, decision, now)
+        elif entry.request.kind == Kind.MADE_UP and self._probe:
+            self._probe.settle(host, entry, outcome, decision, partial(self._is_allowed, now))
 
     def retry(self, host: Host, entry: Entry) -> None:
         # Nothing keeps a host in memory for another host's prerequisite.
@@ -108,6 +109,12 @@ class Settler:
             for host in self._hosts.due_a_probe(now, _PROBES_AT_ONCE):
                 if probe := host.probe_if_due(now):
                     self._robots.forget_failure(probe.request.url)
+
+    def _is_allowed(self, now: float, url: str) -> bool:
+        rules = self._robots.get(urls.origin(url).url, now)
+        return self._settings.ignore_robots or (
+            isinstance(rules, robots.Robots) and not rules.forbids(urls.target(url))
+        )
 
     def _settle_url(self, host: Host, entry: Entry, outcome: Outcome, decision: Decision, now: float) -> None:
         if not is_unanswered(entry, outcome.response):

@@ -1,15 +1,15 @@
-"""Fetching what pages ask for. Each request takes its host's turn, and goes out by the crawl's fetcher."""
+"""Requests that leave no record, such as for what a page loads. Each waits for its host like any other."""
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Protocol
 from weakref import WeakValueDictionary
 
 from ..core import politeness
-from ..core.model import Claim, Outcome, Refusal, Request, Response
+from ..core.model import Claim, Kind, Outcome, Refusal, Request, Response
 from ..core.protocols import Fetcher
 from ..core.settings import Settings
 from .decide import may_be_sent_again, private
@@ -21,8 +21,8 @@ _MAX_FAILING = 10_000
 _Key = tuple[str, bool, bool]
 
 
-class Turns(Protocol):
-    """What rendering asks of a frontier. None of it needs a --concurrency slot."""
+class Slots(Protocol):
+    """What side requests ask of a frontier. None of it needs a --concurrency slot."""
 
     @property
     def is_stopping(self) -> bool: ...
@@ -31,7 +31,7 @@ class Turns(Protocol):
         """Wait until a page's resource may be requested."""
 
     async def prerequisite(self) -> Claim:
-        """Wait for a request that some turn depends on, such as for robots.txt. Turns come only meanwhile."""
+        """Wait for a request that some turn depends on, such as for robots.txt. Slots come only meanwhile."""
 
     def sent(self, claim: Claim) -> None: ...
 
@@ -44,8 +44,8 @@ Sending = Callable[[], AbstractContextManager[None]]
 """Entered while a request is with its host, as against waiting for its turn."""
 
 
-class Resources:
-    def __init__(self, settings: Settings, turns: Turns, fetcher: Fetcher) -> None:
+class SideRequests:
+    def __init__(self, settings: Settings, turns: Slots, fetcher: Fetcher) -> None:
         self._settings, self._turns, self._fetcher = settings, turns, fetcher
         self._cache: OrderedDict[_Key, Response] = OrderedDict()
         self._cached_bytes = 0
@@ -58,6 +58,20 @@ class Resources:
         async with asyncio.TaskGroup() as tasks:
             while True:
                 tasks.create_task(self._send(await self._turns.prerequisite()))
+
+    async def check(self, urls: Iterable[str]) -> list[Response | Refusal]:
+        """Whether these URLs answer. This is for when no crawl is running."""
+        room = asyncio.Semaphore(self._settings.concurrency)
+
+        async def ask(request: Request) -> Response | Refusal:
+            async with room:
+                return await self.fetch(request, Claim(0, request, trusted=True, secrets=True), nullcontext)
+
+        serving = asyncio.create_task(self.fetch_prerequisites())
+        try:
+            return await asyncio.gather(*(ask(Request(url, Kind.CHECK)) for url in urls))
+        finally:
+            serving.cancel()
 
     def cached(self, url: str, page: Claim) -> Response | None:
         if (response := self._cache.get(key := _key(url, page))) is not None:

@@ -34,7 +34,7 @@ class SitemapWarnings:
         rules = stored_rules(self._store, self._settings, origin)
         is_named = rules and any(it.endswith(urls.target(url)) for it in rules.sitemaps)
         is_tried = url.endswith("/sitemap.xml") and entry.request.kind == Kind.SITEMAP and not is_named
-        return is_tried and (self._settings.audit or url != f"{origin}/sitemap.xml")
+        return is_tried and (self._settings.needs.robots_files or url != f"{origin}/sitemap.xml")
 
 
 def _fault(outcome: Outcome) -> str | None:

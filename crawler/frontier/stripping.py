@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from ..core import parameters, requests
 from ..core.model import Found, Kind, Reason, Refusal
 from ..core.settings import Settings
-from ..features.traps.tables import is_sampled
 from ..store.database import Store
-from ..store.skips import Skip
+from ..store.skips import Skip, is_sampled
 from .admission import Admission
 
 _BATCH = 5000

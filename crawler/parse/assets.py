@@ -59,10 +59,9 @@ def _in_tree(tree: LexborHTMLParser | LexborNode, options: Options) -> list[str]
         if node.tag != "link" or RELATIONS.intersection((attributes.get("rel") or "").lower().split()):
             hrefs.append(attributes.get("href") or attributes.get("xlink:href") or attributes.get("data"))
             hrefs += _CANDIDATE.findall(attributes.get("imagesrcset") or "")
-    if options.styles:
-        for node in tree.css("style, [style]"):
-            hrefs += in_css(node.text() if node.tag == "style" else node.attributes["style"] or "")
-        hrefs += [node.attributes["background"] for node in tree.css(_BACKGROUNDS)]
+    for node in tree.css("style, [style]"):
+        hrefs += in_css(node.text() if node.tag == "style" else node.attributes["style"] or "")
+    hrefs += [node.attributes["background"] for node in tree.css(_BACKGROUNDS)]
     if options.checks_links:
         hrefs += feeds(tree)
     return [href for href in hrefs if href and href.strip()[:1] not in ("", "#")]

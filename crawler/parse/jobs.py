@@ -2,7 +2,7 @@
 
 import marshal
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, BinaryIO, NamedTuple
 
 from ..core.model import Facts, Headers, Kind, Links
@@ -16,39 +16,25 @@ LENGTH = struct.Struct("<I")
 
 
 class Options(NamedTuple):
-    """The settings that bear on parsing."""
+    """What the kernel's own reading of a page depends on."""
 
     token: str = "*"
+    strip_params: Sequence[str] = ()
     assets: bool = False
-    styles: bool = False
     modules: bool = False
-    anchors: bool = False
-    content: str | None = None
-    content_selector: str | None = None
-    extract: tuple[str, ...] = ()
-    each: str | None = None
-    has_script: bool = False
-    signatures: bool = False
-    sketches: bool = False
-    strip_params: tuple[str, ...] = ()
-    content_links: bool = True
-    max_bytes: int | None = None
+    """What scripts import counts among the assets."""
     checks_links: bool = False
-    audit: bool = False
-    folder_site: str | None = None
-    """The stand-in for a folder's site, if the address at which it will be published is not known."""
-    renders: bool = False
-    wait_for: str | None = None
-    seen_titles: tuple[int, ...] = ()
-    """Marks of titles from earlier runs. Without them, each resume would find an endless region new again."""
-    reads_pdfs: bool = False
+    keeps_routes: bool = False
+    chosen_links: bool = False
 
-    @property
-    def needs_a_tree(self) -> bool:
-        """Any option that is set does, unless it is known not to."""
-        wanted = {name for name, value in self._asdict().items() if value}
-        harmless = {"token", "signatures", "seen_titles", "strip_params", "content_links", "max_bytes"}
-        return not wanted <= harmless
+
+class ExtractorSpec(NamedTuple):
+    """How a parser process makes an `Extractor`."""
+
+    name: str
+    """Of its class, with its module."""
+    options: Mapping[str, Any] = {}
+    """Keywords for it, as JSON."""
 
 
 class Job(NamedTuple):

@@ -1,11 +1,10 @@
-"""Which hrefs are links, and the names that a fragment can point at."""
+"""Which hrefs are links."""
 
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from urllib.parse import unquote
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborNode
 
 from ..core.model import Kind, Link
 from .resolving import Resolver
@@ -71,17 +70,6 @@ class Hrefs:
         needed = resolver.links(self.assets, Kind.ASSET) if self.assets else {}
         return [*found.values(), *needed.values()]
 
-    def fragments(self, resolver: Resolver) -> list[tuple[int, str]]:
-        """The fragments that need a target. `#top`, text fragments and scripts' routes do not."""
-        found: dict[tuple[int, str], None] = {}
-        for href in self.followed + self.unfollowed:
-            address, _, fragment = href.strip().partition("#")
-            fragment = fragment.partition(":~:")[0]
-            needs_target = fragment and fragment[0] not in "!/" and unquote(fragment).lower() != "top"
-            if needs_target and (link := resolver.link(address)):
-                found[link[1], fragment] = None
-        return list(found)
-
 
 def in_svg(node: LexborNode) -> bool:
     ancestor = node.parent
@@ -94,11 +82,3 @@ def refresh_target(value: str) -> str | None:
     """The href in the value of a Refresh header, or of its meta tag."""
     match = _REFRESH.match(value)
     return match and (match[1] or match[2] or match[3])
-
-
-def anchors(roots: Iterable[LexborHTMLParser | LexborNode]) -> list[str]:
-    names: list[str | None] = []
-    for root in roots:
-        names += [node.id for node in root.css("[id]")]
-        names += [node.attrs.get("name") for node in root.css("a[name]")]
-    return list(dict.fromkeys(filter(None, names)))

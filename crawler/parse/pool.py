@@ -12,12 +12,12 @@ import os
 import signal
 import sys
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self, cast
 
-from ..core import folders, formats, urls
 from ..core.messages import Warnings, plain
-from ..core.model import Facts, Format, Kind, Request, Response, StateError
+from ..core.model import Facts, Format, Request, Response, StateError
 from ..core.robots import product_token
 from ..core.settings import Settings
 from . import jobs
@@ -39,37 +39,13 @@ _OUT_OF_TIME = -getattr(signal, "SIGPROF", 1000)
 def options_of(settings: Settings) -> jobs.Options:
     return jobs.Options(
         token=product_token(settings.user_agent),
-        assets=settings.assets,
-        styles=settings.assets,
-        modules=settings.assets and settings.warc,
-        anchors=settings.check_anchors,
-        checks_links=settings.checks_links,
-        audit=settings.audit,
-        folder_site=urls.origin(folders.DEFAULT_BASE).site
-        if settings.base_url == folders.DEFAULT_BASE
-        else None,
-        content=settings.content or ("text" if settings.content_selector else None),
-        content_links=settings.content_links,
-        reads_pdfs=settings.reads_pdfs,
-        max_bytes=formats.size_limit(Kind.PAGE, Format.PDF, settings),
-        content_selector=settings.content_selector,
-        extract=settings.extract,
-        each=settings.each,
-        has_script=settings.handle is not None,
-        renders=settings.renders,
-        wait_for=settings.wait_for,
-        signatures=settings.closes_traps,
-        sketches=settings.finds_near_duplicates,
         strip_params=settings.strip_param,
+        assets=settings.assets,
+        modules=settings.assets and settings.needs.whole_bodies,
+        checks_links=settings.checks_links,
+        keeps_routes=settings.needs.routes,
+        chosen_links=settings.needs.chosen_links,
     )
-
-
-def check_options(settings: Settings) -> None:
-    """Raises UsageError for a selector that the parsers would not understand."""
-    if settings.extract or settings.content_selector or settings.each or settings.wait_for:
-        from .selectors import check_selectors  # Otherwise only the parsers load selectolax.
-
-        check_selectors(options_of(settings))
 
 
 @dataclass(slots=True)
@@ -130,8 +106,8 @@ class _Process(asyncio.SubprocessProtocol):
 
 
 class ParserPool:
-    def __init__(self, settings: Settings, seen_titles: tuple[int, ...] = ()) -> None:
-        self._options = json.dumps(options_of(settings)._replace(seen_titles=seen_titles))
+    def __init__(self, settings: Settings, extractors: Sequence[jobs.ExtractorSpec] = ()) -> None:
+        self._options = json.dumps([options_of(settings), extractors])
         self._size = settings.parsers or min(os.cpu_count() or 1, _MAX_DEFAULT_PARSERS)
         self._loop = asyncio.get_running_loop()
         self._processes: list[_Process] = []

@@ -1,73 +1,37 @@
-"""The fields that the user picks out of a page with CSS selectors."""
+"""The user's CSS selectors, and the text or the attribute of what they match."""
 
-import json
 import re
-from collections.abc import Sequence
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from ..core.model import UsageError
-from .jobs import Options
 from .resolving import Resolver
-from .shadow import Trees, select
 
 NEVER_TEXT = ["script", "style", "noscript", "template", "svg", "select", "textarea"]
 _BLOCKS = (
     "br, hr, p, div, li, dt, dd, td, th, h1, h2, h3, h4, h5, h6, pre, blockquote, figcaption, caption, "
     "section, article, header, footer, address, summary, option"
 )
-_ITSELF = ":scope"
+ITSELF = ":scope"
 _URL_ATTRIBUTES = ("href", "src")
 
 
 def split_selector(text: str) -> tuple[str, str | None]:
     """The selector and the attribute of CSS[@ATTRIBUTE]. With no selector, it is the node in hand."""
     match = re.fullmatch(r"(.*)@([\w:.-]+)", text.strip()) if "@" in text else None
-    return (match[1] or _ITSELF, match[2].lower()) if match else (text, None)
+    return (match[1] or ITSELF, match[2].lower()) if match else (text, None)
 
 
-def _parts(extraction: str) -> tuple[str, str, str | None]:
-    """The name, the selector and the attribute of NAME=CSS[@ATTRIBUTE]."""
-    name, _, selector = extraction.partition("=")
-    return name.strip(), *split_selector(selector)
-
-
-def check_selectors(options: Options) -> None:
-    selectors = [("--extract", _parts(extraction)[1]) for extraction in options.extract]
-    selectors = [it for it in selectors if it[1].strip() != _ITSELF or not options.each]
-    selectors += [("--content-selector", options.content_selector or "*"), ("--each", options.each or "*")]
-    for flag, selector in [*selectors, ("--wait-for", options.wait_for or "*")]:
-        try:
-            LexborHTMLParser("").css(selector)
-        except SelectolaxError:
-            raise UsageError(f"{flag}: {selector!r} is not a CSS selector") from None
-
-
-def fields(trees: Trees, extractions: Sequence[str], resolver: Resolver) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
-    for name, selector, attribute in map(_parts, extractions):
-        nodes = [] if selector.strip() == _ITSELF else select(trees, selector)
-        values = (value_of(node, attribute, resolver) for node in nodes)
-        found.setdefault(name, []).extend(value for value in values if value is not None)
-    return found
-
-
-def items(trees: Trees, url: str, options: Options, resolver: Resolver) -> list[str]:
-    """For --each: an item for each match, as JSON."""
-    found, parts = [], list(map(_parts, options.extract))
-    for node in select(trees, options.each or ""):
-        own: dict[str, str | None] = {}
-        for name, selector, attribute in parts:
-            values = (value_of(it, attribute, resolver) for it in inside(node, selector))
-            if own.get(name) is None:
-                own[name] = next((value for value in values if value is not None), None)
-        found.append(json.dumps({"url": url, **own}, ensure_ascii=False))
-    return found
+def check_selector(flag: str, selector: str) -> None:
+    try:
+        LexborHTMLParser("").css(selector)
+    except SelectolaxError:
+        raise UsageError(f"{flag}: {selector!r} is not a CSS selector") from None
 
 
 def inside(node: LexborNode, selector: str) -> list[LexborNode]:
     """The node's descendants that match. selectolax would also give the node itself, and repeats."""
-    if selector.strip() == _ITSELF:
+    if selector.strip() == ITSELF:
         return [node]
     return [it for it in dict.fromkeys(node.css(selector)) if it.mem_id != node.mem_id]
 

@@ -19,7 +19,8 @@ _PR_SET_PDEATHSIG = 1
 def main() -> None:
     _confine()
     gc.set_threshold(50_000, 20, 20)  # Otherwise the collector would keep walking the caches.
-    parser = Parser(jobs.Options(*json.loads(sys.argv[1])))
+    options, extractors = json.loads(sys.argv[1])
+    parser = Parser(jobs.Options(*options), [jobs.ExtractorSpec(*spec) for spec in extractors])
     with open(0, "rb", buffering=1 << 18) as source, open(1, "wb") as sink:
         sink.write(jobs.LENGTH.pack(0))
         sink.flush()

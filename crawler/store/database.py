@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..core.model import StateError
-from ..features.traps.tables import Sampling
 from . import migrations
 from .files import connect, connect_to_read, damaged, format_version, naming_faults
 from .hosts import Hosts
@@ -21,7 +20,7 @@ from .known import Known
 from .meta import Meta, RunNote
 from .queue import Queue
 from .records import Records
-from .schema import FORMAT_VERSION, SCHEMA
+from .schema import FORMAT_VERSION, Schema
 from .sites import Sites
 from .skips import Doubts, Skips
 from .urls import Urls
@@ -31,40 +30,40 @@ _CACHE_KIB = 32 * 1024
 
 
 class Store:
-    def __init__(self, path: Path, db: sqlite3.Connection) -> None:
+    def __init__(self, path: Path, db: sqlite3.Connection, schema: Schema) -> None:
         self.path = path
         self.db = db
         self.has_failed = False
         self.meta, self.urls, self.hosts, self.queue = Meta(db), Urls(db), Hosts(db), Queue(db)
         self.records, self.skips, self.doubts, self.sites = Records(db), Skips(db), Doubts(db), Sites(db)
         self.known, self.items = Known(db), Items(db)
-        self.sampling = Sampling(db)
+        self._pending = [*schema.pending, "SELECT 1 FROM doubts"]
 
     @classmethod
     @contextmanager
-    def creating(cls, path: Path) -> Iterator[Self]:
+    def creating(cls, path: Path, schema: Schema) -> Iterator[Self]:
         """A new store, written in one transaction."""
         with naming_faults(path), closing(connect(path, "mode=rwc")) as db:
-            db.executescript(f"BEGIN; {SCHEMA}")
-            yield cls(path, db)
+            db.executescript(f"BEGIN; {schema.sql}")
+            yield cls(path, db, schema)
             db.commit()
             db.execute("PRAGMA journal_mode = WAL")
 
     @classmethod
     @contextmanager
-    def reading(cls, path: Path) -> Iterator[Self]:
+    def reading(cls, path: Path, schema: Schema) -> Iterator[Self]:
         """The store as it stands now, in any released format. A crawl may go on writing to it."""
         with naming_faults(path), closing(connect_to_read(path)) as db:
             db.execute("BEGIN")
             if (version := format_version(db, path, FORMAT_VERSION)) < FORMAT_VERSION:
-                migrations.view_as_current(db, version)
-            yield cls(path, db)
+                migrations.view_as_current(db, schema, version)
+            yield cls(path, db, schema)
 
     @classmethod
     @contextmanager
-    def writing(cls, path: Path) -> Iterator[Self]:
+    def writing(cls, path: Path, schema: Schema) -> Iterator[Self]:
         """The store, migrated if it has an older format."""
-        with cls.reading(path) as store:
+        with cls.reading(path, schema) as store:
             version = format_version(store.db, path, FORMAT_VERSION)
             if path.stat().st_size <= _CHECKED_WHOLE_BYTES:
                 verdict = store.db.execute("PRAGMA quick_check(1)").fetchone()[0]
@@ -72,13 +71,13 @@ class Store:
                     raise damaged(path, verdict.splitlines()[-1])
         if version < FORMAT_VERSION:
             with naming_faults(path), closing(connect(path, "mode=rw")) as db:
-                migrations.migrate(db, path, version)
+                migrations.migrate(db, path, schema, version)
         with naming_faults(path), closing(connect(path, "mode=rw")) as db:
             db.executescript(
                 f"PRAGMA synchronous = NORMAL; PRAGMA cache_size = -{_CACHE_KIB}; PRAGMA temp_store = MEMORY;"
                 "PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864"
             )
-            yield cls(path, db)
+            yield cls(path, db, schema)
 
     @contextmanager
     def transaction(self, synced: bool = False) -> Iterator[None]:
@@ -129,8 +128,4 @@ class Store:
     def is_settled(self) -> bool:
         """Nothing is in doubt or waits to be sampled, and no work on seeds, settings or parts is left."""
         is_prepared = self.meta.prepared and not (self.meta.scope_has_grown or self.meta.awaits_parts)
-        return (
-            is_prepared
-            and self.sampling.is_settled()
-            and self.db.execute("SELECT 1 FROM doubts").fetchone() is None
-        )
+        return is_prepared and not any(self.db.execute(query).fetchone() for query in self._pending)

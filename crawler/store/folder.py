@@ -18,8 +18,8 @@ from pathlib import Path
 from ..core.model import StateError, UsageError
 from .database import Store
 from .files import naming_faults
+from .schema import Schema
 
-CRAWLS = Path("crawls")
 _WARC_NAME = re.compile(r"crawl-(?:(?P<time>\d{14})-)?(?P<number>\d+)(?(time)-[0-9a-f]{8})\.warc\.gz")
 """Format 1 has only the number."""
 
@@ -29,8 +29,8 @@ class BusyError(StateError):
 
 
 class StateFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, schema: Schema) -> None:
+        self.path, self.schema = path, schema
         self.store = path / "crawl.db"
         self.checkpoint = path / "seen.bloom"
         self.blocklist = path / "blocked.db"
@@ -42,24 +42,12 @@ class StateFolder:
         self._next = path / "next.db"
         self._lock = path / "crawl.lock"
 
-    @classmethod
-    def existing(cls, path: str | None) -> "StateFolder":
-        """The crawl at `path`, or else the latest one under crawls/."""
-        if path is not None:
-            if not (folder := cls(Path(path))).exists():
-                raise UsageError(f"there is no crawl in {path}")
-            return folder
-        folders = [folder for child in CRAWLS.glob("*") if (folder := cls(child)).exists()]
-        if not folders:
-            raise UsageError(f"there is no crawl under {CRAWLS}/: start one, or name its folder with --state")
-        return max(folders, key=cls._last_run)
-
     def exists(self) -> bool:
         return self.store.exists() or self._next.exists()
 
     @property
     def previous(self) -> "StateFolder":
-        return StateFolder(self.path / "previous")
+        return StateFolder(self.path / "previous", self.schema)
 
     def owns(self, path: Path) -> bool:
         """Whether writing this file would harm the crawl."""
@@ -85,7 +73,12 @@ class StateFolder:
 
     @contextmanager
     def reading(self) -> Iterator[Store]:
-        with Store.reading(self._next if self._next.exists() else self.store) as store:
+        with Store.reading(self._next if self._next.exists() else self.store, self.schema) as store:
+            yield store
+
+    @contextmanager
+    def writing(self) -> Iterator[Store]:
+        with Store.writing(self.store, self.schema) as store:
             yield store
 
     def create(self) -> None:
@@ -129,7 +122,7 @@ class StateFolder:
                 leftover.unlink()
             if all(path == self._lock for path in self.path.iterdir()):  # Not a folder with other uses.
                 self.path.chmod(0o700)
-            with Store.creating(draft) as store:
+            with Store.creating(draft, self.schema) as store:
                 store.meta.keeps_previous = keep_current
                 yield store
             if keep_current:
@@ -140,7 +133,7 @@ class StateFolder:
     def _complete_change(self) -> None:
         if not self._next.exists():
             return
-        with Store.reading(self._next) as store:
+        with Store.reading(self._next, self.schema) as store:
             keep = store.meta.keeps_previous
         for path in [*self._files(), *self.warc_files()] if keep else ():
             moved = self.previous.path / path.relative_to(self.path)
@@ -165,7 +158,7 @@ class StateFolder:
         with suppress(OSError):
             crawl.warcs.rmdir()
 
-    def _last_run(self) -> float:
+    def last_run(self) -> float:
         # Not the log's time alone: a reader makes an empty log.
         log = self.store.with_name(f"{self.store.name}-wal")
         found = (path.stat() for path in (self.store, self._next, log) if path.exists())

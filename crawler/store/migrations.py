@@ -15,9 +15,8 @@ from contextlib import closing
 from pathlib import Path
 
 from ..core.model import Kind
-from ..features.traps import tables as sampling
 from .queue import FIRST
-from .schema import FORMAT_VERSION, SCHEMA
+from .schema import FORMAT_VERSION, Schema
 from .steps import Step
 
 log = logging.getLogger(__name__)
@@ -55,16 +54,16 @@ def _move_queue(db: sqlite3.Connection) -> None:
             log.info("Upgraded %s of %s queued URLs.", f"{moved:,}", f"{total:,.0f}")
 
 
-STEPS = [Step(2, "queue", _QUEUE_OF_FORMAT_1, _move_queue), *sampling.STEPS]
+_STEPS = [Step(2, "queue", _QUEUE_OF_FORMAT_1, _move_queue)]
 
 
-def view_as_current(db: sqlite3.Connection, version: int) -> None:
+def view_as_current(db: sqlite3.Connection, schema: Schema, version: int) -> None:
     _pass_over_triggers(db)
-    steps = _steps(db, version)
+    steps = _steps(db, schema, version)
     emptied = {table for table, step in steps.items() if not step.rows}
-    for sql in _missing(db, "table", emptied):
+    for sql in _missing(db, schema, "table", emptied):
         db.execute(sql.replace("CREATE TABLE", "CREATE TEMP TABLE"))
-    for table, columns in _missing_columns(db, steps).items():
+    for table, columns in _missing_columns(db, schema, steps).items():
         added = ", ".join(f"{default or 'NULL'} AS {name}" for name, _, default in columns)
         db.execute(f"CREATE TEMP VIEW {table} AS SELECT *, {added} FROM main.{table}")
     for table, step in steps.items():
@@ -72,21 +71,21 @@ def view_as_current(db: sqlite3.Connection, version: int) -> None:
             db.execute(f"CREATE TEMP VIEW {table} AS {step.rows.format(f'main.{table}')}")
 
 
-def migrate(db: sqlite3.Connection, path: Path, version: int) -> None:
+def migrate(db: sqlite3.Connection, path: Path, schema: Schema, version: int) -> None:
     log.info("Upgrading %s to format %d, which earlier releases cannot open.", path, FORMAT_VERSION)
     _pass_over_triggers(db)
     # Some builds overwrite each freed page, which would copy the old tables to the log.
     db.executescript("PRAGMA secure_delete = OFF; PRAGMA synchronous = FULL; BEGIN IMMEDIATE")
     with db:
-        steps = _steps(db, version)
+        steps = _steps(db, schema, version)
         _drop_triggers(db)
         for table in steps:
             _set_aside(db, table)
-        for table, columns in _missing_columns(db, steps).items():
+        for table, columns in _missing_columns(db, schema, steps).items():
             for name, declaration, default in columns:
                 initial = f"DEFAULT {default}" if default else ""
                 db.execute(f"ALTER TABLE {table} ADD COLUMN {name} {declaration} {initial}")
-        for sql in [*_missing(db, "table"), *_missing(db, "index")]:
+        for sql in [*_missing(db, schema, "table"), *_missing(db, schema, "index")]:
             db.execute(sql)
         for table, step in steps.items():
             if step.move:
@@ -95,14 +94,16 @@ def migrate(db: sqlite3.Connection, path: Path, version: int) -> None:
                 db.execute(f"INSERT INTO {table} {step.rows.format(f'old_{table}')}")
         for table in steps:
             db.execute(f"DROP TABLE old_{table}")
-        for sql in _missing(db, "trigger"):  # Last, so that rows that are moved are not counted again.
+        for sql in _missing(
+            db, schema, "trigger"
+        ):  # Last, so that rows that are moved are not counted again.
             db.execute(sql)
         db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
 
-def _steps(db: sqlite3.Connection, version: int) -> dict[str, Step]:
+def _steps(db: sqlite3.Connection, schema: Schema, version: int) -> dict[str, Step]:
     """For each table that the store has in an old shape, the step that starts from that shape."""
-    due = (step for step in STEPS if step.version > version and step.table in _names(db))
+    due = (step for step in [*_STEPS, *schema.steps] if step.version > version and step.table in _names(db))
     return {step.table: step for step in sorted(due, key=lambda step: -step.version)}
 
 
@@ -129,26 +130,26 @@ def _drop_triggers(db: sqlite3.Connection) -> None:
     db.execute("DELETE FROM sqlite_master WHERE type = 'trigger'")
 
 
-def _current() -> "closing[sqlite3.Connection]":
+def _current(schema: Schema) -> "closing[sqlite3.Connection]":
     db = sqlite3.connect(":memory:")
-    db.executescript(SCHEMA)
+    db.executescript(schema.sql)
     return closing(db)
 
 
-def _missing(db: sqlite3.Connection, kind: str, unusable: Iterable[str] = ()) -> list[str]:
+def _missing(db: sqlite3.Connection, schema: Schema, kind: str, unusable: Iterable[str] = ()) -> list[str]:
     """The SQL of each object of the current schema that the store lacks."""
     present = _names(db).difference(unusable)
-    with _current() as current:
+    with _current(schema) as current:
         rows = current.execute("SELECT name, sql FROM sqlite_master WHERE type = ?", (kind,))
         return [sql for name, sql in rows if sql and name not in present]
 
 
 def _missing_columns(
-    db: sqlite3.Connection, reshaped: Container[str]
+    db: sqlite3.Connection, schema: Schema, reshaped: Container[str]
 ) -> dict[str, list[tuple[str, str, str | None]]]:
     """By table, each one's name, declaration and default."""
     missing = {}
-    with _current() as current:
+    with _current(schema) as current:
         for (table,) in current.execute("SELECT name FROM sqlite_master WHERE type = 'table'"):
             present = db.execute(f"PRAGMA main.table_info({table})").fetchall()
             added = current.execute(f"PRAGMA table_info({table})").fetchall()[len(present) :]

@@ -5,8 +5,8 @@ from typing import Any
 
 from ..core import urls
 from ..core.model import Kind, Reason
-from ..features.traps.tables import WAITING, is_sampled
 from .database import Store
+from .skips import WAITING, is_sampled
 from .urls import PARENT_URL
 
 

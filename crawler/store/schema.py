@@ -1,12 +1,13 @@
-"""The tables of crawl.db. docs/guarantees.md describes the format.
+"""The kernel's tables in crawl.db. docs/guarantees.md describes the format.
 
 A column that an older format lacks comes last in its table, where `migrations.py` adds it.
 """
 
+from collections.abc import Iterable
+
 from ..core.model import PAGE_KINDS
-from ..features.traps import tables as sampling
-from ..fetch.cookies import table as cookies
 from .files import APPLICATION_ID
+from .steps import Tables
 
 FORMAT_VERSION = 3
 
@@ -51,7 +52,7 @@ TROUBLED = (
 """A query that repeats this condition reads only such records."""
 _NEW, _OLD = {"row": "new", "sign": "+"}, {"row": "old", "sign": "-"}
 
-SCHEMA = f"""
+_KERNEL = f"""
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 
@@ -125,22 +126,11 @@ CREATE TABLE doubts (
 CREATE TABLE sites (site TEXT PRIMARY KEY, trusted INTEGER NOT NULL, plain INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE roots (root TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE robots (origin TEXT PRIMARY KEY, fetched_at REAL NOT NULL, body BLOB NOT NULL);
--- Each site's answer to a request for a page that cannot exist.
-CREATE TABLE made_up (site TEXT PRIMARY KEY, answer TEXT NOT NULL) WITHOUT ROWID;
-
 -- Near-duplicates. `original` is the earlier page that this one is nearly the same as.
 CREATE TABLE sketches (id INTEGER PRIMARY KEY, original INTEGER, sketch BLOB NOT NULL);
 CREATE TABLE bands (band INTEGER PRIMARY KEY, id INTEGER NOT NULL);
 
-{sampling.TABLES}
-{cookies.TABLES}
--- Parts. `outbound` has the links to other parts' hosts, and `referrers` those parts' URLs that lead here.
-CREATE TABLE outbound (
-    part INTEGER NOT NULL, sequence INTEGER NOT NULL, fingerprint INTEGER NOT NULL, url TEXT NOT NULL,
-    kind INTEGER NOT NULL, request TEXT, parent INTEGER, depth INTEGER NOT NULL, chain BLOB NOT NULL,
-    is_new INTEGER NOT NULL, PRIMARY KEY (part, sequence)
-) WITHOUT ROWID;
-CREATE INDEX outbound_by_fingerprint ON outbound (fingerprint);
+-- Of a split crawl: other parts' URLs that lead here, and every part's seeds.
 CREATE TABLE referrers (
     id INTEGER PRIMARY KEY, fingerprint INTEGER NOT NULL, url TEXT NOT NULL,
     kind INTEGER NOT NULL, parent INTEGER, depth INTEGER NOT NULL, home_id INTEGER NOT NULL
@@ -181,3 +171,13 @@ CREATE TRIGGER reskipped AFTER UPDATE OF reason ON skips BEGIN
     {_TALLY_SKIP.format(**_OLD)} {_TALLY_SKIP.format(**_NEW)}
 END;
 """
+
+
+class Schema:
+    """The kernel's tables, and those of the features."""
+
+    def __init__(self, others: Iterable[Tables] = ()) -> None:
+        others = list(others)
+        self.sql = "".join([_KERNEL, *(tables.sql for tables in others)])
+        self.steps = [step for tables in others for step in tables.steps]
+        self.pending = [tables.pending for tables in others if tables.pending]

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ..core.model import Found, Kind, Links, Refusal, unpack
+from ..core.model import Found, Kind, Links, Reason, Refusal, unpack
 from .urls import Url, position
 
 
@@ -30,6 +30,18 @@ class Skip(NamedTuple):
         links = Links.of([(self.url, self.fingerprint, self.kind)])
         requests = {self.fingerprint: self.request} if self.request else {}
         return Found(links, self.parent, self.depth, requests=requests)
+
+
+WAITING = Refusal("", "only pages with nothing new link to it, so it waits to be sampled")
+"""The empty reason keeps it out of the counts of skipped URLs."""
+IN_CLOSED_PATTERN = "the pattern "
+
+
+def is_sampled(skip: Skip) -> bool:
+    """It waits to be sampled, or its pattern is closed."""
+    return skip.reason == WAITING.reason or (
+        skip.reason == Reason.TRAP and skip.detail.startswith(IN_CLOSED_PATTERN)
+    )
 
 
 _COLUMNS = ", ".join(Skip._fields)

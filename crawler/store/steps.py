@@ -1,7 +1,7 @@
-"""How a table that has changed its shape is brought from an older format of the store."""
+"""Tables, as their owner declares them, and how one that has changed its shape is brought up to date."""
 
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 
@@ -15,3 +15,10 @@ class Step(NamedTuple):
     """A query for the table's rows in the current shape, with {} for the old table. None drops them."""
     move: Callable[[sqlite3.Connection], None] | None = None
     """Fills the new table from old_TABLE, where inserting `rows` in one go would not do."""
+
+
+class Tables(NamedTuple):
+    sql: str
+    steps: Sequence[Step] = ()
+    pending: str | None = None
+    """A query that gives a row while these tables hold work that the crawl has yet to do."""

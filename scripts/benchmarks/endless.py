@@ -14,10 +14,10 @@ from typing import Any
 
 import click
 
+from crawler.app.folders import SCHEMA
 from crawler.core.model import Facts
 from crawler.store import minhash as sketches
 from crawler.store import near_duplicates as likeness
-from crawler.store.schema import SCHEMA
 
 from .measuring import CRAWLER, PEERS, check, peers_python, print_table, program, scratch
 from .servers import free_port, isolate, wait_for
@@ -118,7 +118,8 @@ def _find_near_duplicates(pages: int) -> list[object]:
     with scratch() as folder:
         db = sqlite3.connect(folder / "crawl.db")
         db.executescript(
-            f"{SCHEMA}; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32768;"
+            f"{SCHEMA.sql}; PRAGMA journal_mode = WAL;"
+            "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32768;"
             "PRAGMA wal_autocheckpoint = 8000"
         )
         started = time.process_time()

@@ -11,9 +11,7 @@ import click
 from .measuring import CRAWLER, check, measure, print_table, scratch, stats
 
 _RELEASED = Path(__file__).parents[2] / "tests/released/1/state"
-_MIGRATE = (
-    "import pathlib, crawler.store.database as d\nwith d.Store.writing(pathlib.Path('state/crawl.db')): pass"
-)
+_MIGRATE = "from crawler.app.folders import state_folder\nwith state_folder('state').writing(): pass"
 
 
 def _fill_queue(path: Path, count: int) -> None:

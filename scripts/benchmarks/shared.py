@@ -10,8 +10,8 @@ import click
 from redis import Redis
 
 from crawler.core.settings import Settings
-from crawler.features.workers.filter import RedisFilter
 from crawler.features.workers.server import Server as RedisServer
+from crawler.features.workers.shared_filter import RedisFilter
 
 from .broad import write_seeds
 from .measuring import CRAWLER, check, measure, print_table, program, scratch, stats

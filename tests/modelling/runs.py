@@ -12,8 +12,8 @@ from unittest import mock
 from driving import Crawl
 
 from crawler import IncompleteError, api
+from crawler.app.settings import read_settings
 from crawler.core.model import PAGE_KINDS
-from crawler.core.settings import read_settings
 from crawler.core.settings.tuning import Tuning
 
 from .web import ENDLESS

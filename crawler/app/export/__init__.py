@@ -1,1 +1,1 @@
-"""."""
+"""Tables and files out of a store."""

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, TextIO, get_type_hints
 from ...core.model import Page, UsageError
 from ...store import queries
 from ...store.database import Store
-from ...store.folder import StateFolder
+from ..folders import state_folder
 
 Row = dict[str, Any]
 
@@ -193,7 +193,7 @@ def replacing(path: str | Path) -> Iterator[TextIO]:
     target = Path(path)
     is_special = target.exists() and not target.is_file()  # Such as /dev/stdout.
     target = target if is_special else target.resolve()
-    if any(StateFolder(parent).owns(target) for parent in target.parents[:2]):
+    if any(state_folder(parent).owns(target) for parent in target.parents[:2]):
         raise UsageError(f"cannot write {path}: it is one of a crawl's own files")
     partial = target if is_special else target.with_name(f".{target.name}.partial")
     try:

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ...core.model import UsageError
-from ...core.settings import FLAGS, flag_name, read_settings
+from ...core.settings.flags import flag_name
+from ..settings import FLAGS, read_settings
 from . import lists
 
 
@@ -27,7 +28,7 @@ def read_config(path: str) -> tuple[list[str], dict[str, Any]]:
         is_relative = isinstance(value, str) and value not in ("", "-", "none") and value[0] != "~"
         return str(Path(path).parent / value) if is_relative else value
 
-    listed = [str(url) for key in ("url", "urls") for url in _as_list(table.pop(key, []))]
+    listed = [str(url) for url in _as_list(table.pop("urls", []))]
     listed = [beside(it) if isdir(beside(it)) and not lists.looks_like_url(it) else it for it in listed]  # noqa: PTH112
     if "seeds" in table:
         listed += [seed for seed in _as_list(table["seeds"]) if "://" in str(seed)]

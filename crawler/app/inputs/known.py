@@ -11,6 +11,7 @@ from ...core.model import UsageError, pack
 from ...core.settings import Settings
 from ...store.database import Store
 from ...store.folder import StateFolder
+from ..folders import state_folder
 from . import lists
 
 log = logging.getLogger(__name__)
@@ -20,7 +21,7 @@ _BATCH = 32_768
 
 def check(paths: Sequence[str]) -> None:
     for path in map(Path, paths):
-        if not path.is_file() and not StateFolder(path).exists():
+        if not path.is_file() and not state_folder(path).exists():
             cause = "there is no crawl in it" if path.is_dir() else "there is no such file"
             raise UsageError(f"cannot read --known {path}: {cause}")
 
@@ -44,7 +45,7 @@ def load(settings: Settings, folder: StateFolder, store: Store) -> Iterator[int]
     total, bad_lines = 0, Warnings("bad lines", shown=20)
     for path in filter(_stamp, sources.values()):
         for packed in (
-            _from_list(path, settings, bad_lines) if path.is_file() else _from_crawl(StateFolder(path))
+            _from_list(path, settings, bad_lines) if path.is_file() else _from_crawl(state_folder(path))
         ):
             with store.transaction():
                 store.known.add(packed)
@@ -63,7 +64,7 @@ def load(settings: Settings, folder: StateFolder, store: Store) -> Iterator[int]
 def _stamp(path: Path, column: str | None = None) -> str | None:
     if path.is_file():
         return f"{path.stat().st_size}:{path.stat().st_mtime_ns}" + (f":{column}" if column else "")
-    if not (folder := StateFolder(path)).exists():
+    if not (folder := state_folder(path)).exists():
         return None
     with folder.reading() as store:
         return f"{store.meta.id}:{store.records.last_sequence()}"
@@ -73,7 +74,7 @@ def _from_list(path: Path, settings: Settings, bad_lines: Warnings) -> Iterator[
     listed = map(
         urls.without_credentials, lists.read_urls(str(path), str(path), bad_lines.warn, settings.column)
     )
-    return _packed(map(urls.fingerprint, listed if settings.renders else map(urls.document, listed)))
+    return _packed(map(urls.fingerprint, listed if settings.needs.routes else map(urls.document, listed)))
 
 
 def _from_crawl(folder: StateFolder) -> Iterator[bytes]:

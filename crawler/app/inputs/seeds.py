@@ -184,7 +184,7 @@ def load(
 
 
 def _as_requested(seed: Seed, settings: Settings) -> Seed:
-    return seed if seed.is_rendered(settings.renders) else seed._replace(url=urls.document(seed.url))
+    return seed if seed.is_rendered(settings.needs.routes) else seed._replace(url=urls.document(seed.url))
 
 
 def _add(seeds: list[Seed], store: Store, admission: Admission) -> None:

@@ -1,1 +1,1 @@
-"""Answers drawn from a store. They work while its crawl runs."""
+"""Questions about a crawl: its figures, what became of a URL, and what has changed."""

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...core.model import Reason
-from ...core.settings import Settings
+from ...features.traps.tables import Sampling
 from ...store import queries
 from ...store.blocklist import BlockedHosts
 from ...store.database import Store
 from ...store.folder import StateFolder
 from ...store.records import rfc3339
+from ..settings import build_settings
 from ..verdict import find_gaps
 
 TOP_HOSTS = 20
@@ -35,7 +36,7 @@ def gather(folder: StateFolder, store: Store) -> dict[str, Any]:
         "state": state_of(folder, store),
         "pages": pages,
         "redirects": records.get("redirect", (0, 0))[0],
-        "queued": queued + store.sampling.waiting_count(),
+        "queued": queued + Sampling(store.db).waiting_count(),
         "bytes": size,
         "truncated": store.counts("mark").get("truncated", 0),
         "not_modified": store.counts("mark").get("not_modified", 0),
@@ -61,7 +62,7 @@ def gather(folder: StateFolder, store: Store) -> dict[str, Any]:
         "filter": _filter(store),
         "settings": store.meta.settings,
         "items": store.items.count(),
-        "traps": [closed._asdict() for closed in store.sampling.closed(_MOST_TRAPS)],
+        "traps": [closed._asdict() for closed in Sampling(store.db).closed(_MOST_TRAPS)],
         "rendered": store.counts("scripts").get("rendered", 0),
         **({"outbox": _outbox(store)} if "part" in store.meta.settings else {}),
         "gaps": [gap.as_json() for gap in find_gaps(store)],
@@ -95,7 +96,7 @@ def percentiles(histogram: Mapping[float, int]) -> dict[str, float | None]:
 def _filter(store: Store) -> dict[str, Any]:
     names = "capacity", "urls", "bytes", "fill", "error_rate"
     layers = [dict(zip(names, layer, strict=True)) for layer in store.meta.layers]
-    settings = Settings(**store.meta.settings)
+    settings = build_settings(store.meta.settings)
     size, found = sum(layer["bytes"] for layer in layers), store.meta.false_positives
     return {
         "urls": store.urls.last_id() + store.known.count(),

@@ -8,13 +8,12 @@ from ...bloom import FilterFileError, ScalableBloomFilter
 from ...core import messages, urls
 from ...core.model import Error, Kind, Page, Reason
 from ...features.refresh.copying import WALL
-from ...features.traps.tables import WAITING, is_sampled
 from ...frontier import seen
 from ...frontier.checkpoint import read_checkpoint
 from ...frontier.scope import KNOWN
 from ...store.database import Store
 from ...store.folder import StateFolder
-from ...store.skips import Skip
+from ...store.skips import WAITING, Skip, is_sampled
 from ...store.urls import Url
 
 REMEDIES: dict[str, str] = {

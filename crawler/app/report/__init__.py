@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 
 from ... import __version__
 from ...core import folders, urls
-from ...features.audit.audit import SEVERITIES, Audit
+from ...features.audit.audit import SEVERITIES
+from ...features.traps.tables import Sampling
 from ...store import queries
 from ...store.database import Store
 from ...store.folder import StateFolder
+from ..export.audits import audit_of
 from ..queries.stats import gather
 from ..queries.why import REMEDIES
 from . import charts, document, inventory, notes
@@ -46,7 +48,7 @@ def make(folder: StateFolder, limits: Limits | None = None, has_ended: bool = Fa
             **contents,
             figures=figures,
             charts=charts.of(store, figures),
-            closed_patterns=len(store.sampling.closed()),
+            closed_patterns=len(Sampling(store.db).closed()),
             state_flag=f"--state {shlex.quote(str(folder.path))}",
             severities=SEVERITIES,
             types=TYPES,
@@ -68,7 +70,7 @@ def _site(folder: StateFolder, store: Store) -> dict[str, Any]:
 
 
 def _contents(folder: StateFolder, store: Store, figures: dict[str, Any], limits: Limits) -> dict[str, Any]:
-    audit = Audit(store)
+    audit = audit_of(store)
     catalog = Catalog(store, audit, limits)
     links = Links(store, audit, catalog, limits)
     findings = by_rule(audit, catalog, limits)

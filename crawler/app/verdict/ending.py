@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ...core.gaps import Code
 from ...core.settings import Settings
+from ...features.linkcheck import LinkCheckSettings
 from ...store.database import Store
 from . import Gap, find_gaps
 
@@ -16,10 +17,11 @@ class Ending:
         self.gaps: Sequence[Gap] = find_gaps(store)
         self.failure = next((gap for gap in self.gaps if gap.code in _STATUSES), None)
         """The gap that is an error rather than a warning."""
-        is_incomplete = any(gap.is_fatal or settings.fail_on_broken for gap in self.gaps)
+        is_link_check = LinkCheckSettings.of(settings).fail_on_broken
+        is_incomplete = any(gap.is_fatal or is_link_check for gap in self.gaps)
         self.status = _STATUSES[Code(self.failure.code)] if self.failure else INCOMPLETE * is_incomplete
         """The exit status, apart from signals and broken links."""
-        is_empty = settings.makes_items and not store.items.count()
+        is_empty = settings.needs.items and not store.items.count()
         self.has_result = not (
             self.status == FAILED or store.meta.is_all_walled or (self.status and is_empty)
         )

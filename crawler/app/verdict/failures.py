@@ -1,13 +1,14 @@
 """The gaps that records show: URLs that were requested, and not read whole."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from ...core import cuts, formats
 from ...core.gaps import Code, Gap, such_as
 from ...core.messages import count
 from ...core.model import Error, Kind
 from ...core.settings import Settings
+from ...features.linkcheck import LinkCheckSettings
 from ...store.database import Store
 from .troubles import Trouble, troubles
 
@@ -41,9 +42,9 @@ _WORDING = {
 
 
 def of_records(store: Store, settings: Settings, is_scrape: bool) -> Iterator[Gap]:
-    by_code = defaultdict(list)
+    by_code, accepted = defaultdict(list), LinkCheckSettings.of(settings).accept
     for trouble in troubles(store):
-        if code := _code(trouble, settings):
+        if code := _code(trouble, settings, accepted):
             by_code[code].append(trouble)
     for code, found in by_code.items():
         (what, noun, advice), first = _WORDING[code], found[0]
@@ -51,16 +52,16 @@ def of_records(store: Store, settings: Settings, is_scrape: bool) -> Iterator[Ga
         example = first.url if cause == 200 else f"{first.url}, with {cause}"
         hint = f"{what.format(count(total, noun))}{such_as(example, total)}: {advice}"
         is_fatal = any(_spoils_items(code, trouble) for trouble in found) and is_scrape
-        is_fatal |= settings.warc and any(map(_spoils_archive, found))
+        is_fatal |= settings.needs.whole_bodies and any(map(_spoils_archive, found))
         yield Gap(code, total, first.url, hint, any(map(_hides_links, found)), is_fatal)
 
 
-def _code(trouble: Trouble, settings: Settings) -> Code | None:
+def _code(trouble: Trouble, settings: Settings, accepted: Container[int]) -> Code | None:
     status = trouble.status or 0
-    is_asset, is_accepted = trouble.kind == Kind.ASSET, trouble.is_accepted or status in settings.accept
+    is_asset, is_accepted = trouble.kind == Kind.ASSET, trouble.is_accepted or status in accepted
     if trouble.error == Error.HANDLER:
         return Code.HANDLER_FAILED
-    if is_asset and not (trouble.is_on_crawled_host or settings.warc):
+    if is_asset and not (trouble.is_on_crawled_host or settings.needs.whole_bodies):
         return None  # Like an outside link, it is either broken or unverified.
     if status in (404, 410) or (is_accepted and not (trouble.error or trouble.is_cut)):
         return None

@@ -6,9 +6,11 @@ from ...core.gaps import Code, Gap, such_as
 from ...core.messages import count
 from ...core.model import Reason
 from ...core.settings import Settings
-from ...features.refresh.previous import added_late
+from ...features.traps.tables import Sampling
 from ...store import logins, queries
 from ...store.database import Store
+from ..kept import added_late
+from ..settings import build_settings
 from .failures import of_records
 
 _NAMED = 3
@@ -23,8 +25,8 @@ _BY_SKIP = {
 
 def find_gaps(store: Store) -> list[Gap]:
     """Worst first. What the user's or the site's rules leave out is no gap, and nor is a 404 or a 410."""
-    settings = Settings(**store.meta.settings)
-    is_scrape = store.meta.used_script or settings.each is not None
+    settings = build_settings(store.meta.settings)
+    is_scrape = store.meta.used_script or settings.needs.items
     gaps = [
         *(Gap(*stored) for stored in store.meta.walls),
         *of_the_start(store, is_scrape),
@@ -92,7 +94,7 @@ def _login_wall(store: Store, is_scrape: bool) -> Iterator[Gap]:
 
 
 def _left_to_do(store: Store, settings: Settings) -> Iterator[Gap]:
-    meta, queued = store.meta, store.hosts.totals().queued + store.sampling.waiting_count()
+    meta, queued = store.meta, store.hosts.totals().queued + Sampling(store.db).waiting_count()
     if hosts := store.hosts.set_aside(-1):
         named = [f"{host} still has {count(left, 'URL')} queued: {cause}" for host, left, cause in hosts]
         aside = sum(left for _, left, _ in hosts)
@@ -114,7 +116,7 @@ def _left_to_do(store: Store, settings: Settings) -> Iterator[Gap]:
 
 
 def _skipped(store: Store) -> Iterator[Gap]:
-    counts, closed = store.counts("skip"), store.sampling.closed()
+    counts, closed = store.counts("skip"), Sampling(store.db).closed()
     if in_patterns := sum(pattern.skipped for pattern in closed):
         example = queries.first_skip(store, Reason.TRAP, in_pattern=True)
         named = _some([pattern.pattern for pattern in closed], "pattern")

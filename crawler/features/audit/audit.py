@@ -1,14 +1,14 @@
 """The audit: what is wrong with a crawled site, by rule. It only reads the store."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from ...core.gaps import Gap
 from ...core.model import UsageError
-from ...core.settings import Settings, read_settings
+from ...core.settings import Settings
 from ...store.database import Store
-from . import indexing, links, pages
-from . import unchecked as gaps
+from . import AuditSettings, indexing, links, pages, unchecked
 from .rule import SEVERITIES, Finding, Rule
 from .site import Site
 
@@ -42,9 +42,9 @@ class PageFacts(NamedTuple):
 
 
 class Audit:
-    def __init__(self, store: Store) -> None:
-        self._site = Site(store)
-        self._settings = Settings(**read_settings(store.meta.settings))
+    def __init__(self, store: Store, settings: Settings, gaps: Sequence[Gap]) -> None:
+        self._site = Site(store, gaps)
+        self._settings = AuditSettings.of(settings)
 
     def findings(self) -> Iterator[Finding]:
         """Worst first, and those of one rule together."""
@@ -55,7 +55,7 @@ class Audit:
     def unchecked(self) -> list[str]:
         """A sentence on each thing that was not checked, besides the gaps."""
         site, settings = self._site, self._settings
-        return [*gaps.left_out(site, settings), *gaps.of_audit(site, settings)]
+        return [*unchecked.left_out(site, settings), *unchecked.of_audit(site, settings)]
 
     def page_facts(self, url_id: int) -> PageFacts | None:
         """None unless the URL is an HTML page that was read."""

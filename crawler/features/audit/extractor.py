@@ -1,47 +1,37 @@
-"""What the audit's rules need to know of a page: its heading, its words, and the faults in its markup."""
+"""For the audit's rules: what a page tells search engines, and the faults in its markup."""
 
 import re
 from collections.abc import Iterator
 from itertools import zip_longest
-from urllib.parse import unquote
 
-import mmh3
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from ...core import urls
-from ...core.model import Markup
+from ...core.model import Facts, Markup
 from ...parse import header_links, json_ld
 from ...parse.assets import feeds
+from ...parse.document import Document, Extractor
 from ...parse.head import Head, links_in_head
 from ...parse.jobs import Job
 from ...parse.resolving import Resolver
-from ..linkcheck.extractor import Roots, canonical_href, has_scripts, line, name_of
+from ..linkcheck.markup import Roots, canonical_href, line, name_of
 
 MAX_LISTED = 1000
 """Of each kind of fault, on one page."""
-_LONGEST_ERROR_PAGE = 5000  # In words.
-_NOT_SHOWN = ["script", "style", "template", "noscript", "svg"]
-_IDEOGRAPH = re.compile("[\u3040-\u30ff\u3400-\u9fff]")  # Chinese and Japanese put no spaces between words.
-_DIGIT = re.compile(r"\d")
 _HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
-_PERMALINK_SIGNS = "¶#§\u200b\uf0c1 "
-_H1 = "h1, [role=heading][aria-level='1']"
 _UPGRADE = "upgrade-insecure-requests"
 
 
-def summary(tree: LexborHTMLParser, head: Head, url: str) -> Markup:
-    """Just enough to tell a soft 404."""
-    return _summary(_shown(tree), [tree, *head.shadow_roots], url)
+class PageSignals(Extractor):
+    def extract(self, document: Document, facts: Facts) -> Facts:
+        """A link check's extractor has run first."""
+        signals = _read(document.tree, document.head, document.job, document.hrefs.assets, document.resolver)
+        return facts._replace(markup=(facts.markup or Markup()) | signals)
 
 
-def read(tree: LexborHTMLParser, head: Head, job: Job, assets: list[str], resolver: Resolver) -> Markup:
+def _read(tree: LexborHTMLParser, head: Head, job: Job, assets: list[str], resolver: Resolver) -> Markup:
     """A list that would be empty is left out."""
     roots: Roots = [tree, *head.shadow_roots]
-    shown = _shown(tree)
-    markup = _summary(shown, roots, job.url) | _for_search_engines(tree, head, job, resolver)
-    markup["words"] = _count_words(shown)
-    if has_scripts(tree):
-        markup["has_scripts"] = True
+    markup = _for_search_engines(tree, head, job, resolver)
     if found := _distinct(_links_without_text(roots, resolver)):
         markup["links_without_text"] = found
     if found := _distinct(_images_without_alt(roots, resolver)):
@@ -65,42 +55,6 @@ def _for_search_engines(tree: LexborHTMLParser, head: Head, job: Job, resolver: 
 
 def _distinct(found: Iterator[str]) -> list[str]:
     return list(dict.fromkeys(found))[:MAX_LISTED]
-
-
-def _shown(tree: LexborHTMLParser) -> LexborHTMLParser:
-    shown = tree.clone()  # Others read the tree after this.
-    shown.strip_tags(_NOT_SHOWN, recursive=True)
-    return shown
-
-
-def _summary(shown: LexborHTMLParser, roots: Roots, url: str) -> Markup:
-    markup, text = Markup(), shown.root.text(separator=" ") if shown.root else ""
-    if len(words := text.split(maxsplit=_LONGEST_ERROR_PAGE)) < _LONGEST_ERROR_PAGE:
-        markup["text_hash"] = _hash(words, url)
-    if h1 := next(filter(None, (name_of(node) for root in roots for node in root.css(_H1))), None):
-        markup["h1"] = h1.rstrip(_PERMALINK_SIGNS) or h1
-    return markup
-
-
-def _count_words(shown: LexborHTMLParser) -> int:
-    main = shown.css_first("main, [role=main]") or shown.body
-    spaced, ideographs = _IDEOGRAPH.subn(" ", main.text(separator=" ") if main else "")
-    return ideographs + sum(any(map(str.isalnum, word)) for word in spaced.split())
-
-
-def _hash(words: list[str], url: str) -> int:
-    """Less what an error page changes from one request to the next: the URL, a time or a request's id."""
-    path = urls.target(url).partition("?")[0].rstrip("/")
-    paths = (path, unquote(path)) if path else ()
-    names = {it[1:] for it in paths} | {it.rpartition("/")[2] for it in paths}
-
-    def varies(word: str) -> bool:
-        is_name = word.strip("\"'“”.,:!?()") in names
-        return is_name or bool(_DIGIT.search(word)) or any(spelling in word for spelling in paths)
-
-    # Most words are only letters, and are spared the call.
-    kept = [word for word in words if not (word in names if word.isalpha() else varies(word))]
-    return mmh3.hash64(" ".join(kept).encode(errors="replace"))[0]
 
 
 def _links_without_text(roots: Roots, resolver: Resolver) -> Iterator[str]:

@@ -1,15 +1,14 @@
 """A crawled site, as the rules read it. Each index is built when it is first needed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...app.verdict import find_gaps
 from ...core import folders, robots, urls
-from ...core.gaps import Code
+from ...core.gaps import Code, Gap
 from ...core.model import Reason
 from ...core.settings import USER_AGENT
 from ...store.database import Store
@@ -23,8 +22,8 @@ _PAGE_NUMBER = re.compile(r"(?<=/)page/?\d+/?$|[?&](?:page|paged|pg)=\d+$|(?<=[?
 
 
 class Site:
-    def __init__(self, store: Store) -> None:
-        self.store = store
+    def __init__(self, store: Store, gaps: Sequence[Gap]) -> None:
+        self.store, self._gaps = store, gaps
         self.check = LinkCheck(store)
         self.graph, self.files, self.soft_404s = self.check.graph, self.check.files, self.check.soft_404s
         self.survey = Survey(store, self._is_audited)
@@ -53,7 +52,7 @@ class Site:
     @cached_property
     def hiding_gaps(self) -> set[str]:
         """The codes of the gaps that may hide links."""
-        return {gap.code for gap in find_gaps(self.store) if gap.hides_links}
+        return {gap.code for gap in self._gaps if gap.hides_links}
 
     @cached_property
     def in_sitemap(self) -> NDArray[np.bool_]:

@@ -7,7 +7,9 @@ from ...core import folders, messages, urls
 from ...core.model import Reason
 from ...core.settings import Settings
 from ...store.database import Store
+from ..linkcheck import LinkCheckSettings
 from ..linkcheck.survey import skipped_sitemaps
+from . import AuditSettings
 from .site import Site
 
 _BY_RULE = {
@@ -35,18 +37,18 @@ def left_out(site: Site, settings: Settings) -> Iterator[str]:
             f"{messages.count(anchors, 'anchor')} could not be verified: "
             "a script may handle the part after the #, or the page needs a login, or was not read whole."
         )
-    if settings.judges_links and (unknown := list(islice(_sites_without_answer(site), 3))):
+    if settings.needs.link_verdict and (unknown := list(islice(_sites_without_answer(site), 3))):
         yield f"Soft 404s were not looked for on {', '.join(unknown)}: no answer to a made-up URL shows them."
     yield from _skipped(store)
     if not settings.assets:
         yield "Images, scripts and style sheets were not checked: --assets checks them."
-    if not settings.check_anchors:
+    if not LinkCheckSettings.of(settings).check_anchors:
         yield "Anchors were not checked: --check-anchors checks them."
     if site.base_url == folders.DEFAULT_BASE and site.survey.has_canonical_outside(site.base_url):
         yield "Canonical URLs and translations on other hosts were not checked: --base-url checks them."
 
 
-def of_audit(site: Site, settings: Settings) -> Iterator[str]:
+def of_audit(site: Site, settings: AuditSettings) -> Iterator[str]:
     """The rules that could not be applied."""
     if not settings.audit:
         yield (

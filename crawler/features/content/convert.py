@@ -1,9 +1,11 @@
 """From a part of a tree to text or Markdown."""
 
 import re
+from hashlib import sha256
 
 from selectolax.lexbor import LexborNode
 
+from ...core.model import Facts
 from ...parse.resolving import Resolver
 from .nodes import below
 from .tidy import image_source, mark_scripts, unfold_layout_tables
@@ -97,3 +99,7 @@ def _convert(node: LexborNode, markdown: bool) -> str:
         # It has dropped what was nested too deep. The bare words are better than a hole.
         return " ".join(node.text(separator=" ").split())
     return (result.content or "").strip()
+
+
+def with_content(facts: Facts, content: str) -> Facts:
+    return facts._replace(content=content, content_hash=sha256(content.encode()).hexdigest())

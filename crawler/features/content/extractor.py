@@ -1,47 +1,68 @@
 """A page's content as text, Markdown or HTML, and what the page declares about it."""
 
-from hashlib import sha256
+from dataclasses import dataclass
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from ...core.model import Facts
-from ...parse.jobs import Options
-from ...parse.resolving import Resolver
-from ...parse.shadow import Trees, tree_for
+from ...core import headers
+from ...core.model import Facts, Format
+from ...parse import assets, decoding
+from ...parse.document import Document, Extractor
+from ...parse.jobs import Job
+from ...parse.resolving import Resolver, Resolvers
+from ...parse.shadow import tree_for
 from . import convert, kinds, visible
 from .code import tidy_code
+from .convert import with_content
 from .cutting import cut_to_article
 from .main_part import main_part
 from .metadata import Metadata, read_metadata
 from .nodes import outermost
 
 
-def of_page(facts: Facts, trees: Trees, source: str, options: Options, resolver: Resolver) -> Facts:
-    """The facts, with the content added. This prunes the tree."""
-    metadata = read_metadata(trees[0])
-    tree = tree_for(trees, options.content_selector or "*")
-    return with_content(facts, _render(tree, source, metadata, options, resolver))._replace(
-        published=metadata.published, author=metadata.author, structured_data=metadata.structured_data
-    )
+@dataclass
+class Content(Extractor):
+    form: str
+    selector: str | None = None
+    keeps_links: bool = True
+    reads_pdfs: bool = False
+    max_pdf_bytes: int | None = None
 
+    def read(self, job: Job, resolvers: Resolvers) -> Facts | None:
+        if job.format == Format.TEXT:
+            return with_content(Facts(), decoding.other_text(headers.content_type(job.headers), job.body)[1])
+        if job.format == Format.PDF:
+            from . import pdf
 
-def with_content(facts: Facts, content: str) -> Facts:
-    return facts._replace(content=content, content_hash=sha256(content.encode()).hexdigest())
+            return pdf.read(job.body, self.form, self.max_pdf_bytes, resolvers.at(job.url))
+        return None
+
+    def find_links(self, document: Document) -> None:
+        if self.reads_pdfs:
+            document.hrefs.followed += assets.embedded_pdfs(document.roots)
+
+    def extract(self, document: Document, facts: Facts) -> Facts:
+        """This prunes the tree."""
+        metadata = read_metadata(document.trees[0])
+        tree = tree_for(document.trees, self.selector or "*")
+        return with_content(facts, _render(tree, document.text, metadata, self, document.resolver))._replace(
+            published=metadata.published, author=metadata.author, structured_data=metadata.structured_data
+        )
 
 
 def _render(
-    tree: LexborHTMLParser, source: str, metadata: Metadata, options: Options, resolver: Resolver
+    tree: LexborHTMLParser, source: str, metadata: Metadata, options: Content, resolver: Resolver
 ) -> str:
-    selector = options.content_selector
-    if options.content == "html":
+    selector = options.selector
+    if options.form == "html":
         return "\n".join(node.html or "" for node in outermost(tree.css(selector))) if selector else source
     visible.drop_what_is_not_text(tree)
     parts = outermost(tree.css(selector)) if selector else _what_a_reader_came_for(tree, metadata)
     for part in parts if selector else ():
         tidy_code(part)
     texts = (
-        convert.to_markdown(part, resolver, options.content_links)
-        if options.content == "markdown"
+        convert.to_markdown(part, resolver, options.keeps_links)
+        if options.form == "markdown"
         else convert.to_text(part)
         for part in parts
     )

@@ -13,8 +13,7 @@ from ...core.model import Facts, Kind, Links
 from ...parse import jobs
 from ...parse.head import MAX_TEXT
 from ...parse.resolving import Resolver
-from . import extractor as content
-from .convert import escape_markdown
+from .convert import escape_markdown, with_content
 from .metadata import MAX_AUTHOR, iso_date
 
 _WANTS_A_PASSWORD = (4, 5)  # PDFium's FPDF_ERR_PASSWORD and FPDF_ERR_SECURITY.
@@ -23,7 +22,11 @@ _NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\ufffe]")
 
 
 def read(
-    body: bytes, options: jobs.Options, resolver: Resolver, seconds: float = jobs.LONG_CPU_SECONDS * 0.7
+    body: bytes,
+    form: str,
+    max_bytes: int | None,
+    resolver: Resolver,
+    seconds: float = jobs.LONG_CPU_SECONDS * 0.7,
 ) -> Facts:
     """It stops after `seconds` of CPU, so that a long document gives its first pages and not nothing."""
     deadline = time.process_time() + seconds
@@ -36,7 +39,7 @@ def read(
     except pypdfium2.PdfiumError as error:
         if error.err_code in _WANTS_A_PASSWORD:
             return Facts(remark="the PDF is encrypted, and needs a password")
-        if options.max_bytes and len(body) >= options.max_bytes:
+        if max_bytes and len(body) >= max_bytes:
             return Facts(remark="the PDF is larger than --max-bytes allows, and its first part gave no text")
         return Facts(remark="the PDF is damaged, and gave no text")
     with document:
@@ -49,7 +52,7 @@ def read(
                     pages.append(page.get_textpage().get_text_range())
             except pypdfium2.PdfiumError:
                 pages.append(None)
-        facts = _facts(pages, len(document), document.get_metadata_value, options.content)
+        facts = _facts(pages, len(document), document.get_metadata_value, form)
     return facts._replace(links=Links.of(resolver.links(hrefs, Kind.PAGE).values()))
 
 
@@ -84,7 +87,7 @@ def _facts(pages: list[str | None], total: int, declared: Callable[[str], str], 
     if not text:
         return facts
     shown = escape_markdown(text) if form == "markdown" else text
-    return content.with_content(facts, shown)._replace(
+    return with_content(facts, shown)._replace(
         author=_line(declared, "Author", MAX_AUTHOR), published=_day(_line(declared, "CreationDate", 10))
     )
 

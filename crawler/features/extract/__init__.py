@@ -1,1 +1,70 @@
-"""."""
+"""Fields and items from CSS selectors, with no code."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from ...core.model import UsageError
+from ...core.settings import Settings, readers
+from ...core.settings.flags import Topic
+from ...core.settings.needs import Needs
+from ...parse.jobs import ExtractorSpec
+from ..feature import READING, Feature
+
+if TYPE_CHECKING:
+    from ...store.database import Store
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExtractSettings(Settings):
+    # fmt: off
+    extract: tuple[str, ...] = Topic.KEEP(
+        (), "Keep the text, or an attribute, of what matches.", readers.extraction, "NAME=CSS[@ATTR]")
+    each: str | None = Topic.KEEP(
+        None, "Make an item of each match, from the --extract fields inside it.", readers.text, "CSS")
+    # fmt: on
+
+
+class ExtractFeature(Feature):
+    settings = ExtractSettings
+    late_flags: ClassVar = {"fields": "this --extract", "each": "this --each"}
+
+    def needs(self, settings: Settings) -> Needs:
+        return Needs(items=ExtractSettings.of(settings).each is not None)
+
+    def check(self, settings: Settings, given: Mapping[str, Any]) -> None:
+        own = ExtractSettings.of(settings)
+        if own.each and settings.needs.chosen_links:
+            raise UsageError(
+                "--each cannot be used with a script, whose handlers make the items (--each none drops it)"
+            )
+        if own.each and not own.extract:
+            raise UsageError("--each needs the fields of an item: --extract NAME=CSS")
+        if own.extract:
+            from .extractor import Fields
+
+            Fields(own.extract, own.each).check()
+
+    def kept(self, settings: Settings) -> dict[str, Any]:
+        own = ExtractSettings.of(settings)
+        kept = {"fields": list(own.extract), "each": own.each and [own.each, *own.extract]}
+        return {**kept, "reading": READING} if own.extract else kept
+
+    def extractor(self, settings: Settings, store: "Store | None") -> ExtractorSpec | None:
+        own = ExtractSettings.of(settings)
+        options = {"extractions": own.extract, "each": own.each}
+        return ExtractorSpec(f"{__name__}.extractor.Fields", options) if own.extract else None
+
+    def hints(self, settings: Settings, store: "Store") -> Iterator[str]:
+        from ...store import queries
+
+        own = ExtractSettings.of(settings)
+        if own.each and not store.items.count():
+            yield f"--each {own.each} matched nothing on any page"
+        for extraction in own.extract:
+            name = extraction.partition("=")[0].strip()
+            if not (store.items.has_field(name) if own.each else queries.has_field(store, name)):
+                yield f"--extract {extraction} matched nothing on any page"
+
+
+FEATURE = ExtractFeature()

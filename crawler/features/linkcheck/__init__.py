@@ -1,1 +1,94 @@
-"""."""
+"""Finding broken links and anchors, and saying which links could not be verified. Start at `broken.py`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from ...core import folders
+from ...core.model import UsageError
+from ...core.settings import Settings, readers
+from ...core.settings.flags import Life, Topic
+from ...core.settings.needs import Needs
+from ...parse.jobs import ExtractorSpec
+from ...store.steps import Tables
+from ..feature import READING, Crawl, Feature
+
+if TYPE_CHECKING:
+    from ...frontier.admission import Admission
+    from ...frontier.seams import LinkGate
+    from ...store.database import Store
+
+
+_TABLES = """
+-- Each site's answer to a request for a page that cannot exist.
+CREATE TABLE made_up (site TEXT PRIMARY KEY, answer TEXT NOT NULL) WITHOUT ROWID;
+
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinkCheckSettings(Settings):
+    # fmt: off
+    check_external: bool = Topic.CHECKS(False, "Request each link that leaves the scope.", judges=True)
+    check_anchors: bool = Topic.CHECKS(False, "Check that each #fragment has a target.", judges=True)
+    fail_on_broken: bool = Topic.CHECKS(
+        False, "List broken links and exit 3; exit 4 if the check is incomplete.", life=Life.COMMAND,
+        judges=True)
+    accept: tuple[int, ...] = Topic.CHECKS(
+        (), "Do not count this HTTP status as broken.", readers.whole(100, 999), "STATUS")
+    junit: str | None = Topic.CHECKS(
+        None, "Write the link check's result as JUnit XML.", readers.path, "FILE", life=Life.COMMAND,
+        judges=True)
+    # fmt: on
+
+
+class LinkCheckFeature(Feature):
+    settings = LinkCheckSettings
+    late_flags: ClassVar = {"anchors": "--check-anchors"}
+
+    def needs(self, settings: Settings) -> Needs:
+        own = LinkCheckSettings.of(settings)
+        has_verdict = own.fail_on_broken or own.junit is not None
+        return Needs(
+            outside_links=own.check_external,
+            outside_assets=own.check_external,
+            outside_pages=own.check_anchors,
+            every_link=own.check_external or own.check_anchors or has_verdict,
+            link_verdict=has_verdict,
+        )
+
+    def check(self, settings: Settings, given: Mapping[str, Any]) -> None:
+        if settings.checks_links and not settings.links:
+            raise UsageError("a link check needs the link graph, which --no-links drops: give --links")
+
+    def tables(self) -> Tables:
+        return Tables(_TABLES)
+
+    def kept(self, settings: Settings) -> dict[str, Any]:
+        kept = {"anchors": LinkCheckSettings.of(settings).check_anchors, "checks": settings.checks_links}
+        return {**kept, "reading": READING} if settings.checks_links else kept
+
+    def gate(self, settings: Settings, store: "Store", admission: "Admission") -> "LinkGate | None":
+        if not (settings.base_url and settings.checks_links):
+            return None
+        from .unlinked import UnlinkedFiles
+
+        return UnlinkedFiles(store, admission)
+
+    async def open(self, settings: Settings, crawl: Crawl) -> None:
+        if settings.needs.link_verdict and not settings.base_url:
+            from .probe import Soft404Probe
+
+            crawl.seams.probe = Soft404Probe(crawl.store, crawl.admission.scope)
+
+    def extractor(self, settings: Settings, store: "Store | None") -> ExtractorSpec | None:
+        options = {
+            "keeps_anchors": LinkCheckSettings.of(settings).check_anchors,
+            "is_unplaced_folder": settings.base_url == folders.DEFAULT_BASE,
+            "has_outline": settings.needs.outlines,
+            "checks_canonical": not settings.needs.chosen_links,
+        }
+        return ExtractorSpec(f"{__name__}.extractor.LinkDetails", options) if settings.checks_links else None
+
+
+FEATURE = LinkCheckFeature()

@@ -1,122 +1,117 @@
-"""What a link check and an audit need to know of a page, besides its links and its head."""
+"""What a link check keeps of each page: its anchors, its links' texts, and enough to tell a soft 404."""
 
 import re
-from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from urllib.parse import unquote
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+import mmh3
+from selectolax.lexbor import LexborHTMLParser
 
-from ...core import headers, urls
-from ...core.model import Facts, Kind, Link, Markup
-from ...parse import header_links, links
-from ...parse.head import links_in_head
+from ...core import folders, headers, urls
+from ...core.model import Facts, Format, Kind, Links, Markup
+from ...parse import decoding
+from ...parse.document import Document, Extractor
+from ...parse.head import read_head
 from ...parse.jobs import Job
-from ...parse.resolving import Resolver
+from ...parse.resolving import Resolvers
+from . import markup as reading
+from .markup import Roots, name_of
 
-Roots = Sequence[LexborHTMLParser | LexborNode]
-"""A page's tree, and its shadow roots."""
-
-MAX_TEXT = 200
-_PROMPT_REFRESH = re.compile(r"\s*(?:10|\d)(?!\d)")  # A longer wait leaves the page there to be read.
-_DATA_TYPES = re.compile(r"json|template", re.IGNORECASE)
-# Those of a <link> that name a document. Others, such as preconnect or pingback, name nothing to GET.
-_RELATIONS = {"author", "contents", "copyright", "first", "help", "index", "last", "license", "prefetch"}
-_RELATIONS |= {"privacy-policy", "search", "sitemap", "terms-of-service", "up"}
-_OTHER_FORMATS = ("application/pdf", "application/epub+zip", "text/markdown")
+_LONGEST_ERROR_PAGE = 5000  # In words.
+_NOT_SHOWN = ["script", "style", "template", "noscript", "svg"]
+_IDEOGRAPH = re.compile("[\u3040-\u30ff\u3400-\u9fff]")  # Chinese and Japanese put no spaces between words.
+_DIGIT = re.compile(r"\d")
+_PERMALINK_SIGNS = "¶#§\u200b\uf0c1 "
+_H1 = "h1, [role=heading][aria-level='1']"
 
 
-def related_documents(tree: LexborHTMLParser) -> Iterator[str]:
-    """The hrefs of the <link> elements that only a link check follows."""
-    for node in tree.tags("link"):
-        attributes = node.attributes
-        relations, kind = (attributes.get("rel") or "").lower().split(), attributes.get("type") or ""
-        is_document = not _RELATIONS.isdisjoint(relations) and "opensearch" not in kind  # That is an asset.
-        if (is_document or kind in _OTHER_FORMATS) and (href := attributes.get("href")):
-            yield href
+@dataclass
+class LinkDetails(Extractor):
+    keeps_anchors: bool = False
+    is_unplaced_folder: bool = False
+    """It is a folder, and the address at which it will be published is not known."""
+    has_outline: bool = False
+    checks_canonical: bool = True
+
+    def read(self, job: Job, resolvers: Resolvers) -> Facts | None:
+        if job.kind != Kind.CHECK or job.format != Format.HTML:
+            return None
+        content_type = headers.content_type(job.headers)
+        encoding, text = decoding.html_text(content_type, job.body)
+        tree = decoding.html_tree(content_type, job.body, encoding, text)
+        resolver = resolvers.at(read_head(tree, job.url, "*").base or job.url, encoding)
+        return reading.of_other_site(tree, job, resolver)
+
+    def find_links(self, document: Document) -> None:
+        if self._only_site:
+            reading.drop_other_sites(document.head.hrefs, document.resolver, self._only_site)
+        document.hrefs.followed += reading.related_documents(document.tree)
+
+    def extract(self, document: Document, facts: Facts) -> Facts:
+        """The canonical URL joins the links, so that it is checked."""
+        tree, job, resolver, links = document.tree, document.job, document.resolver, facts.links
+        markup = self._outline(document)
+        if target := reading.refresh_target(tree, job, resolver):
+            markup["refresh"] = target
+        href = reading.canonical_href(tree, job) if self.checks_canonical else None
+        canonical = reading.canonical_link(href, job, resolver, self._only_site)
+        if canonical and not any(link[1] == canonical[1] for link in links.each()):
+            links, markup["unlinked"] = Links.of([*links.each(), canonical]), canonical[1]
+        return facts._replace(
+            links=links,
+            markup=markup,
+            texts=reading.link_texts(document.roots, resolver),
+            anchors=reading.anchors(document.roots) if self.keeps_anchors else None,
+            fragments=reading.fragments(document.hrefs, resolver) if self.keeps_anchors else None,
+        )
+
+    @property
+    def _only_site(self) -> str | None:
+        return urls.origin(folders.DEFAULT_BASE).site if self.is_unplaced_folder else None
+
+    def _outline(self, document: Document) -> Markup:
+        is_full = self.has_outline or document.job.kind == Kind.MADE_UP
+        if self.is_unplaced_folder and not is_full:  # A folder has no soft 404s.
+            return Markup()
+        markup = _summary(shown := _shown(document.tree), document.roots, document.job.url)
+        if is_full:
+            markup["words"] = _count_words(shown)
+            if reading.has_scripts(document.tree):
+                markup["has_scripts"] = True
+        return markup
 
 
-def drop_other_sites(hrefs: links.Hrefs, resolver: Resolver, site: str) -> None:
-    """For a folder with no --base-url, whose hreflang and rel=next links may name its published copy."""
-
-    def is_elsewhere(href: str) -> bool:
-        return not (url := resolver.url(href)) or urls.origin(url).site != site
-
-    dropped = {href for href, _ in hrefs.related if is_elsewhere(href)}
-    hrefs.followed = [href for href in hrefs.followed if href not in dropped]
-    hrefs.unfollowed = [href for href in hrefs.unfollowed if href not in dropped]
+def _shown(tree: LexborHTMLParser) -> LexborHTMLParser:
+    shown = tree.clone()  # Others read the tree after this.
+    shown.strip_tags(_NOT_SHOWN, recursive=True)
+    return shown
 
 
-def canonical_href(tree: LexborHTMLParser, job: Job) -> str | None:
-    """The one that search engines take."""
-    return links_in_head(tree).canonical or header_links.read(job.headers).canonical
+def _summary(shown: LexborHTMLParser, roots: Roots, url: str) -> Markup:
+    markup, text = Markup(), shown.root.text(separator=" ") if shown.root else ""
+    if len(words := text.split(maxsplit=_LONGEST_ERROR_PAGE)) < _LONGEST_ERROR_PAGE:
+        markup["text_hash"] = _hash(words, url)
+    if h1 := next(filter(None, (name_of(node) for root in roots for node in root.css(_H1))), None):
+        markup["h1"] = h1.rstrip(_PERMALINK_SIGNS) or h1
+    return markup
 
 
-def canonical_link(href: str | None, job: Job, resolver: Resolver, site: str | None) -> Link | None:
-    """A link check takes the canonical URL as a link. With a `site`, only if it is on that one."""
-    link = resolver.link(href.strip().partition("#")[0]) if href else None
-    if link is None or link[1] == urls.fingerprint(job.url):
-        return None
-    return link if site is None or (link[2] != Kind.INVALID and urls.origin(link[0]).site == site) else None
+def _count_words(shown: LexborHTMLParser) -> int:
+    main = shown.css_first("main, [role=main]") or shown.body
+    spaced, ideographs = _IDEOGRAPH.subn(" ", main.text(separator=" ") if main else "")
+    return ideographs + sum(any(map(str.isalnum, word)) for word in spaced.split())
 
 
-def of_other_site(tree: LexborHTMLParser, job: Job, resolver: Resolver) -> Facts:
-    """Only the anchors matter, of a page that is requested to check a link."""
-    markup = Markup()
-    if has_scripts(tree) or refresh_target(tree, job, resolver):
-        markup["may_make_anchors"] = True
-    names = links.anchors([tree])
-    # GitHub and GitLab put this before each id, and a script takes it off again.
-    names += [name.removeprefix("user-content-") for name in names if name.startswith("user-content-")]
-    return Facts(anchors=names, markup=markup)
+def _hash(words: list[str], url: str) -> int:
+    """Less what an error page changes from one request to the next: the URL, a time or a request's id."""
+    path = urls.target(url).partition("?")[0].rstrip("/")
+    paths = (path, unquote(path)) if path else ()
+    names = {it[1:] for it in paths} | {it.rpartition("/")[2] for it in paths}
 
+    def varies(word: str) -> bool:
+        is_name = word.strip("\"'“”.,:!?()") in names
+        return is_name or bool(_DIGIT.search(word)) or any(spelling in word for spelling in paths)
 
-def has_scripts(tree: LexborHTMLParser) -> bool:
-    return any(not _DATA_TYPES.search(node.attributes.get("type") or "") for node in tree.tags("script"))
-
-
-def refresh_target(tree: LexborHTMLParser, job: Job, resolver: Resolver) -> str | None:
-    """Where the page sends its reader, if it is only a stub."""
-    values = [node.attributes.get("content") or "" for node in tree.css("meta[http-equiv=refresh i]")]
-    for value in filter(_PROMPT_REFRESH.match, [*headers.values(job.headers, "refresh"), *values]):
-        url = resolver.url(links.refresh_target(value) or "")
-        if url and url.partition("#")[0] not in (job.url, resolver.base):
-            return url
-    return None
-
-
-def link_texts(roots: Roots, resolver: Resolver) -> dict[str, str]:
-    """The first text that each link has, keyed as `Facts.texts` is."""
-    texts: dict[str, str] = {}
-    for href, node in _labelled(roots):
-        address, _, fragment = href.strip().partition("#")
-        if (link := resolver.link(href if urls.route(href) else address)) and (text := name_of(node)):
-            key = str(link[1])
-            if fragment:
-                texts.setdefault(f"{key}#{fragment}", text)
-            texts.setdefault(key, text)
-    return {
-        key: text for key, text in texts.items() if "#" not in key or texts[key.partition("#")[0]] != text
-    }
-
-
-def _labelled(roots: Roots) -> Iterator[tuple[str, LexborNode]]:
-    for selector, attribute in ("a[href], area[href]", "href"), ("img[src][alt]", "src"):
-        for node in (node for root in roots for node in root.css(selector)):
-            if href := node.attributes.get(attribute):
-                yield href, node
-
-
-def name_of(node: LexborNode) -> str:
-    """A link's text, or else what a screen reader would say for it."""
-    if text := line(node.text()):
-        return text
-    for labelled in node.css("[aria-label], [alt], [title]"):  # The node itself may match.
-        attributes = labelled.attributes
-        if text := line(
-            attributes.get("aria-label") or attributes.get("alt") or attributes.get("title") or ""
-        ):
-            return text
-    return ""
-
-
-def line(text: str) -> str:
-    return " ".join(text.split(maxsplit=MAX_TEXT))[:MAX_TEXT]
+    # Most words are only letters, and are spared the call.
+    kept = [word for word in words if not (word in names if word.isalpha() else varies(word))]
+    return mmh3.hash64(" ".join(kept).encode(errors="replace"))[0]

@@ -6,19 +6,23 @@ from pathlib import Path
 
 from ...core import folders, urls
 from ...core.model import Found, Kind, Links
-from ...core.settings import Settings
 from ...frontier.admission import Admission
+from ...frontier.seams import LinkGate
 from ...store.database import Store
 
 _BATCH = 5000
 
 
-def are_due(store: Store, settings: Settings) -> bool:
-    is_wanted = settings.base_url and settings.checks_links and not store.meta.has_every_file
-    return bool(is_wanted) and store.is_finished()
+class UnlinkedFiles(LinkGate):
+    def __init__(self, store: Store, admission: Admission) -> None:
+        self._store, self._admission = store, admission
+
+    def last_links(self) -> Iterator[None] | None:
+        is_due = not self._store.meta.has_every_file and self._store.is_finished()
+        return _offer(self._store, self._admission) if is_due else None
 
 
-def offer(store: Store, admission: Admission) -> Iterator[None]:
+def _offer(store: Store, admission: Admission) -> Iterator[None]:
     """As a sitemap's entries are, at depth 1. Stopped at any point, this can be run again."""
     folder, base_url = store.meta.built_site or ("", "")
     files = dict.fromkeys(_html_files(folder))

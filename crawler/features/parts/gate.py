@@ -15,9 +15,11 @@ from typing import Any, NamedTuple
 from ...core import parameters
 from ...core.model import Found, Kind, Link, Links, Reason, pack, unpack
 from ...core.requests import link_to
-from ...core.settings import Settings
+from ...frontier.admission import Admission
+from ...frontier.seams import LinkGate
 from ...store.database import Store
-from ..traps.sampler import Sampler
+from ..traps.gate import TrapGate
+from . import PartsSettings
 from .split import Split
 from .tables import Outbound, OutboundLinks, Referrers, SharedSeeds
 
@@ -44,17 +46,18 @@ class Crossing(NamedTuple):
     links: list[SentLink]
 
 
-class Handover:
-    def __init__(self, store: Store, settings: Settings, sampler: Sampler) -> None:
+class LinkExchange(LinkGate):
+    def __init__(self, store: Store, settings: PartsSettings, admission: Admission) -> None:
         assert settings.part
-        self._store, self._split, self._sampler = store, Split(settings.part), sampler
+        self._store, self._split, self._traps = store, Split(settings.part), admission.gate(TrapGate)
+        admission.scope.last_rule = self._split.refusal
         self._sends, self._has_depth = bool(settings.redis), settings.depth is not None
         self.outbound, self.seeds = OutboundLinks(store.db), SharedSeeds(store.db)
         self._referrers = Referrers(store.db)
         self._strip = parameters.stripper(settings.strip_param)
-        self._obeys_nofollow = not (settings.ignore_robots or settings.checks_every_link)
+        self._obeys_nofollow = not (settings.ignore_robots or settings.needs.every_link)
 
-    def keep_own(self, founds: Iterable[Found]) -> list[Found]:
+    def divert(self, founds: Iterable[Found]) -> list[Found]:
         """Put the links of other parts in their outboxes. Without Redis they stay, and are skipped."""
         leaving: list[Outbound] = []
         kept = [
@@ -63,7 +66,7 @@ class Handover:
         self.outbound.add(leaving, self._has_depth)
         return [found for found in kept if found.links.kinds]
 
-    def send_again(self, founds: Iterable[Found]) -> None:
+    def note_doubts(self, founds: Sequence[Found]) -> None:
         """Records' links may be judged again, perhaps at a lesser depth. They come without their URLs."""
         leaving = []
         for found in (it for it in founds if not it.links.urls.strip()):
@@ -81,7 +84,7 @@ class Handover:
         for skips in store.skips.batches(_BATCH, Reason.PART):
             with store.transaction():
                 store.skips.remove(it.fingerprint for it in skips)
-                self.keep_own(it.as_found() for it in skips)
+                self.divert(it.as_found() for it in skips)
             yield
 
     def _own_seeds(self, found: Found) -> Found:
@@ -104,7 +107,7 @@ class Handover:
         return found if len(staying) == len(found.links.kinds) else found._replace(links=Links.of(staying))
 
     def _is_new(self, found: Found) -> int:
-        return int(found.parent is None or self._store.sampling.is_new(found.parent))
+        return int(found.parent is None or self._traps.learned.is_new(found.parent))
 
     def next_batches(self, after: Mapping[int, int], size: int) -> dict[int, tuple[int, list[Crossing]]]:
         """For each of these parts, the number that a batch of about `size` bytes reaches, and the batch."""
@@ -153,7 +156,7 @@ class Handover:
                 )
                 ids.append(last_id)
             if not (is_new or are_redirects):
-                self._sampler.note_not_new(ids[-1])
+                self._traps.sampler.note_not_new(ids[-1])
             requests = {link[1]: link[3] for link in links if link[3]}
             parent, chain = ids[-1] if ids else None, pack(ids) if are_redirects else b""
             founds.append(Found(Links.of([link[:3] for link in links]), parent, depth, chain, requests))

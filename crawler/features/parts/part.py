@@ -14,13 +14,13 @@ from contextlib import suppress
 
 from ...core import messages
 from ...core.model import Claim, Outcome, Reason, UsageError
-from ...core.settings import Settings
 from ...frontier.admission import Admission
 from ...frontier.local import LocalFrontier
 from ...store.database import Store
 from ..workers.server import FAULTS
-from . import roster
+from . import PartsSettings, roster
 from .board import Board
+from .gate import LinkExchange
 from .peers import Peers
 from .roster import State, Status
 
@@ -37,7 +37,7 @@ def longest_pause(parts: int) -> float:
 
 
 class Part:
-    def __init__(self, board: Board, settings: Settings, own: Status, found: Sequence[Status]) -> None:
+    def __init__(self, board: Board, settings: PartsSettings, own: Status, found: Sequence[Status]) -> None:
         """`found` is what the job held before this run."""
         self._board, self._settings, self._own, self._found = board, settings, own, found
         self._replaces = next((it.run for it in found if it.number == own.number), "")
@@ -48,8 +48,7 @@ class Part:
 
     def join(self, store: Store, admission: Admission, has_work: bool) -> bool:
         """False if the parts have finished, and nothing has changed since."""
-        assert admission.handover
-        self._store, self._admission, self._handover = store, admission, admission.handover
+        self._store, self._admission, self._handover = store, admission, admission.gate(LinkExchange)
         seeds = None if store.meta.pending_seeds else self._handover.seeds.digest()
         self._own = own = self._own._replace(crawl=store.meta.id, seeds=seeds)
         self._joined_at = time.monotonic()

@@ -12,7 +12,7 @@ from ...frontier.admission import Admission
 from ...store.database import Store
 from . import roster
 from .board import Batch
-from .gate import Crossing, Handover
+from .gate import Crossing, LinkExchange
 from .roster import Status
 
 _BYTES_FOR_A_PART = 4 << 20  # What all the senders together may have in one part's stream.
@@ -32,7 +32,7 @@ class _Posted:
 
 class Peers:
     def __init__(
-        self, store: Store, admission: Admission, handover: Handover, own: Status, now: float
+        self, store: Store, admission: Admission, handover: LinkExchange, own: Status, now: float
     ) -> None:
         self._store, self._admission, self._handover, self._own = store, admission, handover, own
         self.numbers = [it for it in range(1, own.parts + 1) if it != own.number]

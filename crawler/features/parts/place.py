@@ -8,9 +8,8 @@ from contextlib import aclosing, asynccontextmanager
 from typing import Any
 
 from ...core.model import UsageError
-from ...core.settings import Settings
 from ..workers.server import Server
-from . import roster
+from . import PartsSettings, roster
 from .board import Board
 from .part import Part, longest_pause
 from .roster import Status
@@ -22,7 +21,9 @@ _PAUSES_WATCHED = 6
 
 
 @asynccontextmanager
-async def take_place(settings: Settings, stored: Mapping[str, Any], crawl_id: str) -> AsyncIterator[Part]:
+async def take_place(
+    settings: PartsSettings, stored: Mapping[str, Any], crawl_id: str
+) -> AsyncIterator[Part]:
     """Raises UsageError if a part that is running has this number, or disagrees with this one."""
     assert settings.part
     split = Split(settings.part)

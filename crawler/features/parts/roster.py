@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 import mmh3
 
 from ... import __version__
-from ...core.settings import FLAGS, Settings, flag_name
+from ...core.settings.flags import flag_name
+from . import PartsSettings
 
-_MAY_DIFFER = {name for name, flag in FLAGS.items() if flag.of_worker} | {
+_MAY_DIFFER = {
     *("part", "column", "known", "max_pages", "max_pages_per_host"),
     *("per_host", "delay", "timeout", "retries", "resolve", "capacity", "error_rate"),
 }
@@ -65,10 +66,11 @@ class Status(NamedTuple):
         return taken is not None and taken >= sender.sent.get(str(self.number), 0)
 
 
-def terms(settings: Settings, stored: Mapping[str, Any]) -> dict[str, str]:
+def terms(settings: PartsSettings, stored: Mapping[str, Any]) -> dict[str, str]:
     """Digests, each under the name that an error would give it."""
-    agreed = {flag_name(name): value for name, value in stored.items() if name not in _MAY_DIFFER}
-    agreed["--script"] = settings.handle is not None
+    own = _MAY_DIFFER | {name for name, flag in settings.flags.items() if flag.of_worker}
+    agreed = {flag_name(name): value for name, value in stored.items() if name not in own}
+    agreed["--script"] = settings.needs.chosen_links
     agreed["whether they sign in"] = settings.has_credentials
     agreed["the version of bloom-crawler"] = __version__
     agreed["the version of publicsuffixlist"] = metadata.version("publicsuffixlist")  # It decides the owners.

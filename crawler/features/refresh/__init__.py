@@ -1,1 +1,37 @@
-"""."""
+"""Using the previous crawl: to ask only for changes, and to keep a site that is behind a wall."""
+
+from dataclasses import dataclass
+
+from ...core.settings import Settings, readers
+from ...core.settings.flags import Topic
+from ..feature import Crawl, Feature
+
+
+@dataclass(frozen=True, kw_only=True)
+class RefreshSettings(Settings):
+    # fmt: off
+    recheck_after: float | None = Topic.CHECKS(
+        None, "Reuse another site's good answer from the previous crawl, for a time such as 24h.",
+        readers.positive_seconds, "T")
+    # fmt: on
+
+
+class RefreshFeature(Feature):
+    settings = RefreshSettings
+
+    async def open(self, settings: Settings, crawl: Crawl) -> None:
+        is_conditional = crawl.store.meta.is_refresh and not settings.needs.whole_bodies
+        own = RefreshSettings.of(settings)
+        if not ((is_conditional or own.recheck_after) and crawl.folder.previous.exists()):
+            return
+        from .previous import Previous
+        from .recheck import GoodAnswers
+
+        old = crawl.cleanup.enter_context(crawl.folder.previous.reading())
+        if is_conditional:
+            crawl.seams.validator = Previous(old, settings, crawl.kept)
+        if own.recheck_after:
+            crawl.seams.cached = GoodAnswers(old, own, crawl.admission.scope).outcome
+
+
+FEATURE = RefreshFeature()

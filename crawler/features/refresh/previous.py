@@ -1,5 +1,6 @@
 """The previous crawl, as a refresh uses it: to ask only for changes, and to fill in what has none."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from ...core import formats, requests, robots
@@ -10,17 +11,6 @@ from ...store.database import Store
 from ...store.graph import Graph
 from ...store.records import Record
 
-_FLAGS = {
-    "assets": "--assets",
-    "anchors": "--check-anchors",
-    "audit": "--audit",
-    "content": "this --content",
-    "fields": "this --extract",
-    "warc": "--warc",
-    "each": "this --each",
-    "script": "--script",
-    "render": "--render",
-}
 _BULKY = {
     "fields": "fields",
     **dict.fromkeys(("anchors", "fragments"), "anchors"),
@@ -29,61 +19,17 @@ _BULKY = {
     ),
     **dict.fromkeys(("markup", "texts"), "checks"),
 }
-"""Facts, each with the key in `kept_by` that asks for it."""
-_READING = 3
-"""The store format whose release last changed how pages are read. A 304 cannot vouch for older facts."""
+"""Facts, each with the key in `kept` that asks for it."""
 _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 
 
-def kept_by(settings: Settings) -> dict[str, Any]:
-    """What a record that is made under these settings holds. A false value stands for nothing."""
-    return {
-        "links": settings.links,
-        "assets": settings.assets,
-        "styles": settings.assets,  # Format 1 took url() only for an archive.
-        "anchors": settings.check_anchors,
-        "checks": settings.checks_links,
-        "reading": _READING * bool(settings.checks_links or settings.content or settings.extract),
-        "audit": settings.audit,
-        "sitemaps": settings.sitemaps,
-        "content": (settings.content or settings.content_selector)
-        and [settings.content, settings.content_selector, *([] if settings.content_links else ["no links"])],
-        "content_hash": bool(settings.content or settings.content_selector),  # Format 1 has none.
-        "pdfs": settings.reads_pdfs,
-        "fields": list(settings.extract),
-        "warc": settings.warc,
-        "each": settings.each and [settings.each, *settings.extract],
-        "script": settings.handle is not None,
-        "render": settings.renders,
-        "stripped": sorted(settings.strip_param),
-        "token": robots.product_token(settings.user_agent),
-    }
-
-
-def added_late(store: Store, settings: Settings) -> list[str]:
-    """The flags of this run without which some of the crawl's pages were fetched."""
-    wanted = kept_by(settings)
-    earlier = [run["kept"] for run, end in store.run_ends() if end > run["after"]]
-    return [
-        flag
-        for name, flag in _FLAGS.items()
-        if wanted[name] and any(kept.get(name) != wanted[name] for kept in earlier)
-    ]
-
-
-def stripped_before(store: Store, settings: Settings) -> list[str]:
-    """The parameters that earlier runs took off links, and this one does not."""
-    names = {name for run in store.meta.runs for name in run["kept"].get("stripped", [])}
-    return sorted(names.difference(settings.strip_param))
-
-
 class Previous:
-    def __init__(self, store: Store, settings: Settings) -> None:
+    def __init__(self, store: Store, settings: Settings, kept: Mapping[str, Any]) -> None:
         self._store, self._graph = store, Graph(store)
         self._token = robots.product_token(settings.user_agent)
-        self._renders_all = settings.render == "always"
-        self._needed = kept_by(settings) | {"links": True}  # Stored or not, they must be followed.
-        self._finds_near_duplicates = settings.finds_near_duplicates
+        self._renders_all = settings.needs.fresh_pages
+        self._needed = {**kept, "links": True}  # Stored or not, they must be followed.
+        self._finds_near_duplicates = settings.needs.near_duplicates
         self._runs = [
             (
                 run["after"],
@@ -134,6 +80,11 @@ class Previous:
             response, stored._replace(links=links, is_sitemap=record.kind == Kind.SITEMAP, **unwanted)
         )
 
+    def conditions(self, old: Outcome) -> dict[str, str]:
+        return {
+            ask: old.response.headers[it] for it, ask in _CONDITIONS.items() if it in old.response.headers
+        }
+
     def confirmed(self, old: Outcome, new: Outcome) -> Outcome | None:
         """The old outcome, as of the 304 that confirmed it. None if its facts must be read afresh."""
         answer, facts = new.response, old.facts
@@ -166,7 +117,3 @@ class Previous:
             if kind != Kind.ASSET or self._needed["assets"]:
                 links.append((url, fingerprint, kind))
         return Links.of(links)
-
-
-def conditions(old: Outcome) -> dict[str, str]:
-    return {ask: old.response.headers[it] for it, ask in _CONDITIONS.items() if it in old.response.headers}

@@ -3,20 +3,17 @@
 import time
 
 from ...core import formats, urls
-from ...core.model import Entry, Facts, Kind, Links, Outcome, Request, Response, pack
-from ...core.settings import Settings
-from ...frontier.admission import found_on
-from ...frontier.commit import Batch
+from ...core.model import Facts, Kind, Links, Outcome, Request, Response
 from ...frontier.decide import target_kind
-from ...frontier.host import Host
 from ...frontier.scope import Scope
 from ...store.database import Store
 from ...store.graph import Graph
 from ...store.records import Record
+from . import RefreshSettings
 
 
 class GoodAnswers:
-    def __init__(self, previous: Store, settings: Settings, scope: Scope) -> None:
+    def __init__(self, previous: Store, settings: RefreshSettings, scope: Scope) -> None:
         self._store, self._graph, self._settings, self._scope = previous, Graph(previous), settings, scope
         self._graph.failure(self._graph.id_of(0) or 0)  # Build the indexes now, while no request is waiting.
 
@@ -39,7 +36,7 @@ class GoodAnswers:
         return None if facts is None else Outcome(response, facts)
 
     def _is_elsewhere(self, request: Request) -> bool:
-        if request.kind == Kind.ASSET and self._settings.warc:  # An archive needs the body.
+        if request.kind == Kind.ASSET and self._settings.needs.whole_bodies:  # An archive needs the body.
             return False
         return request.kind in (Kind.CHECK, Kind.ASSET) and not self._scope.covers(
             urls.origin(request.url).url
@@ -53,18 +50,10 @@ class GoodAnswers:
     def _facts(self, record: Record) -> Facts | None:
         """None if the old record lacks what this run needs."""
         _, old = self._store.records.facts(record)
-        needs_anchors = self._settings.check_anchors and record.kind == Kind.CHECK
+        needs_anchors = self._settings.needs.outside_pages and record.kind == Kind.CHECK
         if needs_anchors and old.anchors is None and formats.is_html(record.content_type):
             return None
         # Only a style sheet has links here, and they are stored without their URLs.
         links = [(self._graph.url(link[1]) or "", *link[1:]) for link in old.links.each()]
         is_whole = all(url for url, _, _ in links)
         return Facts(Links.of(links), anchors=old.anchors, markup=old.markup) if is_whole else None
-
-
-def reuse(batch: Batch, host: Host, entry: Entry, old: Outcome) -> None:
-    links = old.facts.links
-    is_redirect = (old.response.status or 0) >= 300
-    batch.record(host, entry, old, redirect=links.urls if is_redirect else None)
-    chain = entry.chain + pack([entry.id]) if is_redirect else None
-    batch.offer(host, found_on(entry.id, entry.request.depth, links, chain))

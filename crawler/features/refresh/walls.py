@@ -10,11 +10,10 @@ import heapq
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 
-from ...app.verdict.gaps import of_the_start
 from ...core.gaps import Code, Gap, such_as
 from ...core.messages import count
 from ...core.model import Kind, Reason, Refusal, Response
-from ...core.settings import FLAGS
+from ...core.settings import Settings
 from ...frontier.admission import Admission
 from ...store.database import Store
 from ...store.graph import Graph
@@ -29,7 +28,6 @@ _SAMPLE = 7
 _GONE = (301, 308, 404, 410)
 _LONGEST_ROUTE = 1000
 _BY_SETTINGS = (Reason.SCOPE, Reason.DEPTH, Reason.EXCLUDED, Reason.NOFOLLOW, Reason.ROBOTS, Reason.KNOWN)
-_NARROWING = {"max_pages", "known", "render", *(name for name, flag in FLAGS.items() if flag.judges)}
 
 _NOTHING = "no page could be read"
 _ONE_BODY = "most pages gave one and the same body"
@@ -38,14 +36,20 @@ _SHRUNK = "fewer than half of the pages could be read, and the others have not b
 
 
 class Walls:
-    def __init__(self, new: Store, old: Store) -> None:
+    def __init__(self, new: Store, old: Store, settings: Settings) -> None:
+        self._narrowing = {
+            "max_pages",
+            "known",
+            "render",
+            *(name for name, flag in settings.flags.items() if flag.judges),
+        }
         self._new, self._old = new, old
         self._new_graph, self._old_graph = Graph(new), Graph(old)
         self._read, self._were_read = comparing.pages_read(new), comparing.pages_read(old)
-        self._is_scrape = new.meta.used_script or "each" in new.meta.settings
+        self._is_scrape = settings.needs.items
 
-    async def judge(self, admission: Admission, ask: Ask) -> None:
-        """`ask` requests a few URLs, and leaves no record of them."""
+    async def judge(self, admission: Admission, ask: Ask, failures: list[Gap]) -> None:
+        """`ask` requests a few URLs, and leaves no record. `failures` could not be found again later."""
         causes: dict[str, str] = {}
         for site, cause in [*self._unread(), *self._of_one_body(), *self._without_items()]:
             causes.setdefault(site, cause)
@@ -53,8 +57,6 @@ class Walls:
         new = self._new
         with new.transaction():
             if causes:
-                # These cannot be found again once the previous crawl's records are in.
-                failures = [gap for gap in of_the_start(new, False) if gap.is_fatal]
                 new.meta.walls = [list(gap) for gap in (*failures, *self._gaps(causes))]
                 new.meta.is_all_walled = self._read.keys() <= causes.keys()
                 carry_over(self._old, new, admission, causes)
@@ -98,7 +100,9 @@ class Walls:
     def _has_same_reach(self) -> bool:
         new, old = self._new.meta, self._old.meta
         is_same_script = old.script_hash in (None, new.script_hash) and old.used_script == new.used_script
-        return is_same_script and all(new.settings.get(name) == old.settings.get(name) for name in _NARROWING)
+        return is_same_script and all(
+            new.settings.get(name) == old.settings.get(name) for name in self._narrowing
+        )
 
     def _missing(self, sites: set[str]) -> dict[str, list[ReadPage]]:
         """By site, a sample of the pages that were read last time and not now. None is a POST."""

@@ -1,1 +1,93 @@
-"""Running a page's scripts in the user's Chromium. Start reading at renderer.py."""
+"""Running a page's scripts in a browser that has no network of its own. Start at `renderer.py`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from ...core.model import UsageError
+from ...core.settings import Settings, readers
+from ...core.settings.flags import Life, Topic
+from ...core.settings.needs import Needs
+from ...parse.jobs import ExtractorSpec
+from ..feature import Feature, Pipeline
+
+if TYPE_CHECKING:
+    from ...core.protocols import Stage
+    from ...store.database import Store
+
+
+@dataclass(frozen=True, kw_only=True)
+class RenderSettings(Settings):
+    # fmt: off
+    render: str = Topic.JAVASCRIPT(
+        "never", "Run pages' scripts in a browser; auto does so only where that changes the page.",
+        readers.choice("never", "auto", "always"), "never|auto|always")
+    browser: str | None = Topic.JAVASCRIPT(
+        None, "Chromium, Chrome or Edge. Never stored. [default: the one that is installed]", readers.path,
+        "PATH", life=Life.RUN, of_worker=True)
+    sandbox: bool = Topic.JAVASCRIPT(
+        True, "Render even where the browser's sandbox cannot start. Only for sites that you trust. "
+        "Never stored.", life=Life.RUN, of_worker=True)
+    tabs: int = Topic.JAVASCRIPT(
+        4, "Pages that are rendered at once.", readers.whole(1, 256), "N", of_worker=True)
+    wait_for: str | None = Topic.JAVASCRIPT(
+        None, "Wait until a rendered page has a match for this.", readers.text, "CSS")
+    scroll: int = Topic.JAVASCRIPT(
+        5, "Times to scroll to the end of a rendered page, while it grows.", readers.whole(0, 10_000), "N")
+    # fmt: on
+
+    @property
+    def renders(self) -> bool:
+        return self.render != "never"
+
+    @property
+    def may_render(self) -> bool:
+        """A handler's request may ask for it."""
+        return self.renders or self.needs.chosen_links
+
+
+class RenderFeature(Feature):
+    settings = RenderSettings
+    late_flags: ClassVar = {"render": "--render"}
+
+    def needs(self, settings: Settings) -> Needs:
+        render = RenderSettings.of(settings).render
+        return Needs(routes=render != "never", fresh_pages=render == "always")
+
+    def check(self, settings: Settings, given: Mapping[str, Any]) -> None:
+        own = RenderSettings.of(settings)
+        if given.get("wait_for") and not own.may_render:
+            raise UsageError("--wait-for is about rendered pages: give --render auto or --render always too")
+        if own.wait_for:
+            from ...parse.selectors import check_selector
+
+            check_selector("--wait-for", own.wait_for)
+        if own.renders or own.browser:
+            from . import program
+
+            program.find(own.browser)
+            program.remove_abandoned_profiles()
+
+    def kept(self, settings: Settings) -> dict[str, Any]:
+        return {"render": RenderSettings.of(settings).renders}
+
+    def extractor(self, settings: Settings, store: "Store | None") -> ExtractorSpec | None:
+        """Even a crawl that renders nothing must know an app shell when it meets one."""
+        return ExtractorSpec(
+            f"{__name__}.shells.ShellFinder", {"renders": RenderSettings.of(settings).renders}
+        )
+
+    async def stage(self, settings: Settings, pipeline: Pipeline) -> "Stage | None":
+        if not (own := RenderSettings.of(settings)).may_render:
+            return None
+        from .renderer import Renderer
+
+        own = replace(own, sandbox=own.sandbox and not pipeline.is_own_site)
+        renderer = Renderer(
+            own, pipeline.slots, pipeline.fetcher, pipeline.http.credentials, pipeline.parsers.parse
+        )
+        await renderer.open(pipeline.cleanup)
+        return renderer
+
+
+FEATURE = RenderFeature()

@@ -14,10 +14,9 @@ from textwrap import shorten
 from ...core import urls
 from ...core.messages import plain
 from ...core.model import Claim, UsageError
-from ...core.settings import Settings
 from ...fetch.credentials import Credentials
-from ...frontier.side_requests import Resources
-from . import program
+from ...frontier.side_requests import SideRequests
+from . import RenderSettings, program
 from .cdp import BrowserGoneError, CommandError, Connection, Message
 from .tab import PageError, Snapshot, Tab
 from .traffic import refuse
@@ -32,7 +31,7 @@ class _StartError(Exception):
 
 
 class Browser:
-    def __init__(self, settings: Settings, resources: Resources, credentials: Credentials) -> None:
+    def __init__(self, settings: RenderSettings, resources: SideRequests, credentials: Credentials) -> None:
         self._settings, self._resources, self._credentials = settings, resources, credentials
         self._room = asyncio.Semaphore(settings.tabs)
         self._starting, self._alone = asyncio.Lock(), asyncio.Lock()
@@ -129,7 +128,7 @@ class Browser:
         settings = self._settings
         try:
             self._profile = profile = program.Profile(way.user)
-            command = program.command(way, profile.path, settings.user_agent, settings.warc)
+            command = program.command(way, profile.path, settings.user_agent, settings.needs.whole_bodies)
             environment = program.environment(way, profile.path)
             self._connection = connection = await Connection.start(command, environment)
         except OSError as error:

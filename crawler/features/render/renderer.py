@@ -20,11 +20,10 @@ from ...core import cuts, requests, urls
 from ...core.messages import Warnings, plain
 from ...core.model import PAGE_KINDS, Claim, Error, Facts, Format, Outcome, Request, Response
 from ...core.protocols import Fetcher
-from ...core.settings import Settings
 from ...fetch.credentials import Credentials
-from ...frontier.side_requests import Resources, Turns
+from ...frontier.side_requests import SideRequests, Slots
+from . import RenderSettings, exchange, program
 from . import auto as sampling
-from . import exchange, program
 from .browser import Browser
 from .tab import PageError, Snapshot
 from .traffic import MAX_REQUESTS, Missing
@@ -40,10 +39,10 @@ _LACKS_ITS_DATA = "the rendered page did not get"
 
 class Renderer:
     def __init__(
-        self, settings: Settings, turns: Turns, fetcher: Fetcher, credentials: Credentials, parse: Parse
+        self, settings: RenderSettings, turns: Slots, fetcher: Fetcher, credentials: Credentials, parse: Parse
     ) -> None:
         self._settings, self._turns, self._parse = settings, turns, parse
-        self._resources = Resources(settings, turns, fetcher)
+        self._resources = SideRequests(settings, turns, fetcher)
         self._browser = Browser(settings, self._resources, credentials)
         self._patterns = sampling.Patterns()
         self._sampling: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -70,7 +69,7 @@ class Renderer:
             for deadline in self._deadlines:
                 deadline.reschedule(self._stop_at)
 
-    async def render(self, claim: Claim, fetched: Outcome) -> Outcome | None:
+    async def process(self, claim: Claim, fetched: Outcome, /) -> Outcome | None:
         """The page as it is to be recorded. None if the run stopped first: the page then stays queued."""
         if not self._is_candidate(claim.request, fetched):
             return fetched
@@ -132,13 +131,13 @@ class Renderer:
         if rendered.facts.failure or rendered.response.error:
             self._patterns.judge(pattern, None)
             return rendered
-        goes_further = settings.scope == "any" or settings.check_external
+        goes_further = settings.scope == "any" or settings.needs.outside_links
         has_gained = sampling.gains_facts(request.url, fetched.facts, rendered.facts, goes_further)
         if not has_gained:
             texts = [it.response._replace(format=Format.WORDS) for it in (fetched, rendered)]
             before, after = await asyncio.gather(*(self._parse(request, it) for it in texts))
             # A handler may be after any word, such as a price.
-            least = 1 if settings.handle else sampling.MIN_TEXT_GAINED
+            least = 1 if settings.needs.chosen_links else sampling.MIN_TEXT_GAINED
             has_gained = sampling.text_gained(before.content or "", after.content or "") >= least
         if not has_gained and (rendered.facts.remark or "").startswith(_LACKS_ITS_DATA):
             self._patterns.judge(pattern, None)  # It says nothing of the pages that do get their data.

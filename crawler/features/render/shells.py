@@ -6,9 +6,15 @@ from zlib import crc32
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-SHELL_TEXT = 200
-"""A page with scripts and fewer characters of text than this may be an app shell."""
-_NOT_SHOWN = frozenset({"script", "style", "noscript", "template", "svg", "-comment"})
+from ...core import headers
+from ...core.model import Facts, Format
+from ...parse import decoding, places, scan
+from ...parse.document import Document, Extractor
+from ...parse.head import read_head
+from ...parse.jobs import Job
+from ...parse.resolving import Resolvers
+from ...parse.text import has_little_text, texts
+
 _RUNS = re.compile(
     r"\s*(module|(text|application)/(x-)?(java|ecma)script.*|text/(babel|jsx))?\s*", re.IGNORECASE
 )
@@ -39,6 +45,33 @@ _FETCHES = re.compile(r"fetch\(|XMLHttp|ajax\(|getJSON\(")
 _WORD = re.compile(r"[\w-]+")
 
 
+class ShellFinder(Extractor):
+    def __init__(self, renders: bool) -> None:
+        self._renders = self.needs_tree = renders
+
+    def read(self, job: Job, resolvers: Resolvers) -> Facts | None:
+        if job.format != Format.WORDS:
+            return None
+        content_type = headers.content_type(job.headers)
+        tree = decoding.html_tree(content_type, job.body, *decoding.html_text(content_type, job.body))
+        return Facts(content=words(tree, read_head(tree, job.url, "*").shadow_roots))
+
+    def find_links(self, document: Document) -> None:
+        if self._renders:
+            hrefs = document.hrefs
+            hrefs.followed = places.without_places(hrefs.followed, document.tree, document.job.url)
+
+    def extract(self, document: Document, facts: Facts) -> Facts:
+        tree, shadow_roots = document.tree, document.head.shadow_roots
+        may_matter = self._renders or len(document.hrefs.followed) <= scan.LEAST_LINKS
+        if not (scripts := may_matter and signature(tree)):
+            return facts
+        is_short = has_little_text(tree, shadow_roots)
+        return facts._replace(
+            scripts=scripts, has_little_text=is_short, is_shell=is_short and is_shell(tree, shadow_roots)
+        )
+
+
 def signature(tree: LexborHTMLParser) -> int:
     """The same for pages that load the same scripts, and 0 for a page with none."""
     sources: set[str] = set()
@@ -49,14 +82,6 @@ def signature(tree: LexborHTMLParser) -> int:
     if tree.body and "onload" in tree.body.attrs:
         sources.add("")
     return crc32(_DIGITS.sub("0", " ".join(sorted(sources))).encode(errors="replace")) + 1 if sources else 0
-
-
-def has_little_text(tree: LexborHTMLParser, shadow_roots: list[LexborNode]) -> bool:
-    characters = 0
-    for text in _texts(*shadow_roots, tree.body):
-        if (characters := characters + len(" ".join(text.split()))) >= SHELL_TEXT:
-            return False
-    return True
 
 
 def is_shell(tree: LexborHTMLParser, shadow_roots: list[LexborNode]) -> bool:
@@ -76,7 +101,7 @@ def is_shell(tree: LexborHTMLParser, shadow_roots: list[LexborNode]) -> bool:
 
 def words(tree: LexborHTMLParser, shadow_roots: list[LexborNode]) -> str:
     """Each word that a reader sees, once."""
-    return " ".join({word for text in _texts(*shadow_roots, tree.body) for word in text.split()})
+    return " ".join({word for text in texts(*shadow_roots, tree.body) for word in text.split()})
 
 
 def _scripts(tree: LexborHTMLParser) -> Iterator[tuple[str, str]]:
@@ -111,15 +136,4 @@ def _shown(root: LexborNode | None, selector: str) -> int:
 
 
 def _text(node: LexborNode) -> str:
-    return " ".join(" ".join(_texts(node)).split())
-
-
-def _texts(*roots: LexborNode | None) -> Iterator[str]:
-    levels = [root.iter(include_text=True) for root in roots if root is not None]
-    while levels:
-        if (node := next(levels[-1], None)) is None:
-            levels.pop()
-        elif node.is_text_node:
-            yield node.text_content or ""
-        elif node.tag not in _NOT_SHOWN:
-            levels.append(node.iter(include_text=True))
+    return " ".join(" ".join(texts(node)).split())

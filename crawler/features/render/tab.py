@@ -14,10 +14,9 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 from ...core.model import Claim
-from ...core.settings import Settings
 from ...fetch.credentials import Credentials
-from ...frontier.side_requests import Resources
-from . import exchange
+from ...frontier.side_requests import SideRequests
+from . import RenderSettings, exchange
 from .cdp import BrowserGoneError, CommandError, Connection, Message
 from .cookies import TabCookies
 from .traffic import Missing, Traffic, refuse
@@ -61,7 +60,12 @@ def _page_script(loads_images: bool) -> str:
 
 class Tab:
     def __init__(
-        self, connection: Connection, origin: str, settings: Settings, resources: Resources, jar: Credentials
+        self,
+        connection: Connection,
+        origin: str,
+        settings: RenderSettings,
+        resources: SideRequests,
+        jar: Credentials,
     ) -> None:
         self.connection, self.origin = connection, origin
         self._settings, self._resources = settings, resources
@@ -90,7 +94,9 @@ class Tab:
         await self._call("Emulation.setDeviceMetricsOverride", **_SCREEN)
         await self._call("Page.enable")
         await self._call("Network.enable", maxTotalBufferSize=1, maxResourceBufferSize=1, maxPostDataSize=1)
-        await self._call("Page.addScriptToEvaluateOnNewDocument", source=_page_script(self._settings.warc))
+        await self._call(
+            "Page.addScriptToEvaluateOnNewDocument", source=_page_script(self._settings.needs.whole_bodies)
+        )
         self.is_usable = True
 
     def close(self) -> None:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ...core import politeness
 from ...core.model import Claim, Error, Refusal, Request, Response
 from ...core.settings import Settings
-from ...frontier.side_requests import Resources
+from ...frontier.side_requests import SideRequests
 from . import exchange
 from .cdp import BrowserGoneError, CommandError, Connection, Message
 from .cookies import TabCookies
@@ -41,7 +41,7 @@ class Traffic:
         self,
         page: Claim,
         settings: Settings,
-        resources: Resources,
+        resources: SideRequests,
         connection: Connection,
         cookies: TabCookies,
     ) -> None:
@@ -97,7 +97,7 @@ class Traffic:
         if use is Use.PREFLIGHT:
             self._fulfil(paused, exchange.preflight(paused))
             return
-        is_wanted = use is not None and (use is not Use.MEDIA or self._settings.warc)
+        is_wanted = use is not None and (use is not Use.MEDIA or self._settings.needs.whole_bodies)
         if not use or not is_wanted or not (request := exchange.request_of(paused, self._users_headers)):
             self._refuse(paused)
         elif (request.url, request.body) in self._streams:

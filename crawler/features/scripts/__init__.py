@@ -1,1 +1,65 @@
-"""."""
+"""The user's own code: handlers, which run before a page is settled, and a login. Start at `scraper.py`."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from ...core.settings import Settings, readers
+from ...core.settings.flags import Life, Topic
+from ...core.settings.needs import Needs
+from ..feature import Feature, Pipeline
+
+if TYPE_CHECKING:
+    from ...core.protocols import Fetcher, Stage
+    from ...store.database import Store
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScriptsSettings(Settings):
+    # fmt: off
+    script: str | None = Topic.KEEP(
+        None, "A Python file whose handle() gets each response, and yields items and requests. Never stored.",
+        readers.path, "FILE", life=Life.RUN, of_worker=True)
+    # fmt: on
+
+    # A script's functions, from --script or from `scrape`.
+    handle: Callable[..., Any] | None = None
+    login: Callable[..., Any] | None = None
+
+
+class ScriptsFeature(Feature):
+    settings = ScriptsSettings
+    late_flags: ClassVar = {"script": "--script"}
+
+    def needs(self, settings: Settings) -> Needs:
+        own = ScriptsSettings.of(settings)
+        return Needs(chosen_links=bool(own.handle), items=bool(own.handle), signs_in=bool(own.login))
+
+    def kept(self, settings: Settings) -> dict[str, Any]:
+        return {"script": ScriptsSettings.of(settings).handle is not None}
+
+    async def wrap_fetcher(self, settings: Settings, pipeline: Pipeline) -> "Fetcher":
+        """This logs in. Raises StateError if that fails."""
+        if not (login := ScriptsSettings.of(settings).login):
+            return pipeline.fetcher
+        from .login import LoginFetcher
+
+        fetcher = LoginFetcher(login, settings, pipeline.http, pipeline.parsers, pipeline.access)
+        pipeline.cleanup.push_async_callback(fetcher.close)
+        await fetcher.start()
+        return fetcher
+
+    async def stage(self, settings: Settings, pipeline: Pipeline) -> "Stage | None":
+        if not (handle := ScriptsSettings.of(settings).handle):
+            return None
+        from .scraper import Scraper
+
+        return pipeline.cleanup.enter_context(closing(Scraper(handle, settings, pipeline.parsers)))
+
+    def hints(self, settings: Settings, store: "Store") -> Iterator[str]:
+        if ScriptsSettings.of(settings).handle and not store.items.count():
+            yield "no handler has yielded an item"
+
+
+FEATURE = ScriptsFeature()

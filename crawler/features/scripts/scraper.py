@@ -51,9 +51,12 @@ class Scraper:
     def close(self) -> None:
         self._thread.close()
 
-    async def handle(self, request: model.Request, outcome: Outcome) -> Outcome:
+    async def keep(self) -> None:
+        """A handler has nothing to do between pages."""
+
+    async def process(self, claim: model.Claim, outcome: Outcome) -> Outcome:
         """The outcome, with what its handler yields in place of the page's links."""
-        response, facts, _ = outcome
+        request, (response, facts, _) = claim.request, outcome
         if request.kind not in model.PAGE_KINDS:
             return outcome
         nothing = Outcome(response, facts._replace(links=Links()))
@@ -174,7 +177,7 @@ class _Yields:
 
     def _add_request(self, yielded: Request) -> None:
         name = self._page.handler if yielded.handler is None else self._handlers.name_of(yielded.handler)
-        request = to_send(yielded, name, self._settings.renders)
+        request = to_send(yielded, name, self._settings.needs.routes)
         request = requests.as_from_page(request, self._page.url, self._body, self._settings)
         if request.kind == Kind.PAGE:
             request = request._replace(url=self._strip(request.url))

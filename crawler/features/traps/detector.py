@@ -21,7 +21,7 @@ from ...store.urls import Url
 from . import patterns
 from .dates import dates_in
 from .signature import Signature, hashed, names_another
-from .tables import Pattern
+from .tables import Pattern, Sampling
 
 MayHold = Callable[[list[int]], Sequence[bool]]
 """For each fingerprint, whether its URL has probably been admitted."""
@@ -37,10 +37,10 @@ class Novelty:
     """Every call here belongs inside the transaction that adds the records."""
 
     def __init__(self, store: Store, scope: Scope, may_hold: MayHold, suspicious_pages: int) -> None:
-        self._store, self._learned, self._may_hold = store, store.sampling, may_hold
+        self._store, self._learned, self._may_hold = store, Sampling(store.db), may_hold
         self._scope = scope
-        self._note_indexable = lru_cache(4096)(lambda site: store.sampling.unseen([hashed(site)], 0))
-        self.all_are_new = store.sampling.all_are_new()
+        self._note_indexable = lru_cache(4096)(lambda site: Sampling(store.db).unseen([hashed(site)], 0))
+        self.all_are_new = Sampling(store.db).all_are_new()
         self._suspicious_pages, self._alike, self._warned = suspicious_pages, Counter[str](), set[str]()
         self._warnings = Warnings("patterns that look endless")
 

@@ -9,10 +9,10 @@ from html import unescape
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from ...core import urls
-from ...core.model import Facts, Kind
+from ...core.model import PAGE_KINDS, Facts, Kind
+from ...parse.document import Document, Extractor
 from ...parse.resolving import Resolver
-from ...store import minhash as sketches
-from ..render.shells import has_little_text
+from ...parse.text import has_little_text, main_parts
 from . import dates, patterns
 from .signature import SEARCH, WORD, Signature, UrlWords, hashed, names_another
 
@@ -22,11 +22,6 @@ _LONGEST_LABEL, _LONGEST_ECHO = 200, 1000
 _LEAST_ROWS = 4
 _HIGHEST_COUNT = 1000  # Up to here, "Page 7" is a title of the page's own.
 _STREAK, _TRUSTED = 8, 100  # After a streak of pages with text of their own, one in a hundred is read.
-_UNSEEN = ["script", "style", "noscript", "template", "svg", "select", "button"]
-_BOILERPLATE = (
-    "nav, [role=navigation], [role=search], [role=banner], [role=contentinfo], [role=complementary], "
-    ":is(aside, footer):not(article *), body > header"
-)
 _LINKS = "a[href]:not([href^='mailto:'], [href^='tel:'])"
 _PICTURE = re.compile(
     r' (?:data|poster|[\w-]*src(?:set)?|data-(?:original|lazy|bg|background|image)[\w-]*)="([^"]+)"'
@@ -102,11 +97,22 @@ class Titles:
         return len(self._seen) > before
 
 
-def sketch(tree: LexborHTMLParser) -> str | None:
-    """For finding near-duplicates, in hexadecimal."""
-    text = " ".join(part.text(separator=" ") for part in _main_parts(tree.body)) if tree.body else ""
-    packed = sketches.sketch(text)
-    return packed.hex() if packed else None
+class Signer(Extractor):
+    needs_tree = False
+
+    def __init__(self, seen_titles: Iterable[int]) -> None:
+        self._titles = Titles(seen_titles)
+
+    def is_content_with(self, document: Document, facts: Facts) -> bool:
+        job = document.job
+        return self._titles.is_plainly_new(job.url, facts, facts.noindex, len(job.body), document.trees[0])
+
+    def extract(self, document: Document, facts: Facts) -> Facts:
+        job = document.job
+        if job.kind not in PAGE_KINDS or self.is_content_with(document, facts):
+            return facts
+        signature = self._titles.sign(document.trees[0], job.url, facts, facts.noindex, document.resolver)
+        return facts._replace(signature=signature)
 
 
 def _pages(facts: Facts) -> Iterable[str]:
@@ -167,7 +173,7 @@ def _read(
     """The blocks of text that stand alone, the rows, and what counts even if the URL predicts it."""
     heading = tree.css_first("h1")
     blocks, exact = [("title", title and f"title {title}"), ("heading", heading and heading.text())], []
-    for part in _main_parts(tree.body) if tree.body else ():
+    for part in main_parts(tree.body) if tree.body else ():
         sources = (
             "".join(found).strip("'\" ") for found in _PICTURE.findall("".join(_TAG.findall(part.html or "")))
         )
@@ -201,15 +207,3 @@ def _link_features(link: LexborNode, url: str, words: UrlWords, resolver: Resolv
         text = _DIGITS.sub(" ", link.text(separator=" ")[:_LONGEST_ECHO]).strip()
         if " " in text or not text.isascii():
             yield words.strip(UrlWords(target).strip(text))
-
-
-def _main_parts(body: LexborNode) -> list[LexborNode]:
-    """Copies of what the page marks as its main part, or else of its body, without the boilerplate."""
-    marked = body.css("main:not(main *, [role=main] *), [role=main]:not(main, main *, [role=main] *)")
-    parts = [node.clone() for node in marked or [body]]
-    for part in parts:
-        part.strip_tags(_UNSEEN, recursive=True)
-        for node in reversed(list(dict.fromkeys(part.css(_BOILERPLATE)))):
-            if node.mem_id != part.mem_id:
-                node.decompose()
-    return parts

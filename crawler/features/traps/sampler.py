@@ -13,15 +13,15 @@ from functools import cached_property
 
 from ...core import urls
 from ...core.model import Found, Kind, Link, Links, unpack
-from ...core.settings import Settings
 from ...frontier.scope import Scope
 from ...store.database import Store
 from ...store.records import Settled
-from . import patterns
+from ...store.skips import is_sampled
+from . import TrapsSettings, patterns
 from .dates import dates_in
 from .detector import MayHold, Novelty, route_to
 from .signature import hashed
-from .tables import Pattern, Waiting, is_sampled
+from .tables import Pattern, Sampling, Waiting
 
 MISS_LIMIT = 25
 _MISSES_A_FIND, _MOST_MISSES = 4, 1000  # A pattern that has given much is given longer.
@@ -36,8 +36,8 @@ def is_closed(pattern: Pattern) -> bool:
 
 
 class Sampler:
-    def __init__(self, store: Store, settings: Settings, scope: Scope, may_hold: MayHold) -> None:
-        self._store, self._learned, self._scope, self._may_hold = store, store.sampling, scope, may_hold
+    def __init__(self, store: Store, settings: TrapsSettings, scope: Scope, may_hold: MayHold) -> None:
+        self._store, self._learned, self._scope, self._may_hold = store, Sampling(store.db), scope, may_hold
         self._is_on = settings.closes_traps
         self._novelty = Novelty(store, scope, may_hold, settings.tuning.suspicious_pages)
 
@@ -97,7 +97,7 @@ class _Source:
     """An unproductive page, whose links are being offered."""
 
     def __init__(self, store: Store, found: Found, page_id: int, may_hold: MayHold) -> None:
-        self._store, self._learned, self._found = store, store.sampling, found
+        self._store, self._learned, self._found = store, Sampling(store.db), found
         self._page, asked = route_to(store, page_id)
         self._sample = self._learned.sampled_by(asked.id)
         self._is_derived = bool(self._sample) or page_id < 0  # Another part's page may be a sample too.

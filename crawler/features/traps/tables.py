@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from ...core.model import Reason, Refusal
-from ...store.skips import Skip
+from ...store.skips import IN_CLOSED_PATTERN, WAITING
 from ...store.steps import Step
 
 TABLES = """
@@ -44,6 +44,10 @@ CREATE TABLE origins (
 
 CREATE TRIGGER unsigned AFTER DELETE ON records BEGIN DELETE FROM signatures WHERE id = old.id; END;
 """
+PENDING = (
+    "SELECT 1 FROM patterns WHERE is_due UNION ALL "
+    f"SELECT 1 FROM tallies WHERE topic = 'skip' AND label = '{WAITING.reason}' AND count"
+)
 STEPS = [
     Step(
         3,
@@ -58,15 +62,6 @@ STEPS = [
         "FROM {} GROUP BY 1",
     ),
 ]
-
-WAITING = Refusal("", "only pages with nothing new link to it, so it waits to be sampled")
-"""The empty reason keeps it out of the counts of skipped URLs."""
-_CLOSED = "the pattern "
-
-
-def is_sampled(skip: Skip) -> bool:
-    """It waits to be sampled, or its pattern is closed."""
-    return skip.reason == WAITING.reason or (skip.reason == Reason.TRAP and skip.detail.startswith(_CLOSED))
 
 
 class Pattern(NamedTuple):
@@ -228,7 +223,7 @@ class Sampling:
 
     def describe(self, pattern: Pattern, evidence: str | None) -> None:
         """Give the pattern's links their reason. With no evidence, it is still open."""
-        opening = f"{_CLOSED}{pattern.name} looks endless: "
+        opening = f"{IN_CLOSED_PATTERN}{pattern.name} looks endless: "
         refusal = Refusal(Reason.TRAP, opening + evidence) if evidence else WAITING
         changed = self._db.execute(
             "UPDATE skips SET reason = ?, detail = ? "
@@ -247,9 +242,6 @@ class Sampling:
     def waiting_count(self) -> int:
         query = "SELECT total(count) FROM tallies WHERE topic = 'skip' AND label = ?"
         return int(self._db.execute(query, (WAITING.reason,)).fetchone()[0])
-
-    def is_settled(self) -> bool:
-        return not self.waiting_count() and not self._has("SELECT 1 FROM patterns WHERE is_due")
 
     def _has(self, query: str, *parameters: object) -> bool:
         return self._db.execute(query, parameters).fetchone() is not None

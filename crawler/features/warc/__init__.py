@@ -1,1 +1,64 @@
-"""Archives of what was fetched."""
+"""WARC files that grow with the commits, their index, and WACZ. Start at `archive.py`."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from ...core.model import UsageError
+from ...core.settings import Settings
+from ...core.settings.flags import Topic
+from ...core.settings.needs import Needs
+from ..feature import Crawl, Feature
+
+if TYPE_CHECKING:
+    from ...store.database import Store
+    from ...store.folder import StateFolder
+
+
+@dataclass(frozen=True, kw_only=True)
+class WarcSettings(Settings):
+    # fmt: off
+    warc: bool = Topic.KEEP(False, "Archive requests and responses in the state folder.", judges=True)
+    revisits: bool = Topic.KEEP(False, "With --warc, refer to a body that is archived already, with no copy.")
+    # fmt: on
+
+
+class WarcFeature(Feature):
+    settings = WarcSettings
+    late_flags: ClassVar = {"warc": "--warc"}
+
+    def needs(self, settings: Settings) -> Needs:
+        on = WarcSettings.of(settings).warc
+        return Needs(whole_bodies=on, outside_assets=on)
+
+    def check(self, settings: Settings, given: Mapping[str, Any]) -> None:
+        if given.get("revisits") and not WarcSettings.of(settings).warc:
+            raise UsageError("--revisits is about archives: give --warc too")
+
+    def kept(self, settings: Settings) -> dict[str, Any]:
+        return {"warc": WarcSettings.of(settings).warc}
+
+    def recover(self, folder: "StateFolder", store: "Store | None") -> None:
+        if folder.warcs.exists() or folder.journal.exists():
+            from .recovery import recover
+
+            recover(folder, store)
+
+    async def open(self, settings: Settings, crawl: Crawl) -> None:
+        if not (own := WarcSettings.of(settings)).warc:
+            return
+        from .archive import Archive
+        from .download import downloader
+
+        archive = crawl.cleanup.enter_context(closing(Archive(crawl.folder, crawl.store, own)))
+        crawl.show_activity("reading the earlier captures")
+        await archive.prepare(crawl.is_stopping)
+        crawl.http.download = downloader(settings, archive.packer, crawl.http.credentials)
+        crawl.seams.writers.append(archive)
+
+    def next_steps(self, settings: Settings) -> Iterable[str]:
+        return ["export wacz -o archive.wacz"] * WarcSettings.of(settings).warc
+
+
+FEATURE = WarcFeature()

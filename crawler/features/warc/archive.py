@@ -14,20 +14,17 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import cast
 
-from ...core.settings import Settings
+from ...core import model
 from ...store.database import Store
 from ...store.folder import StateFolder, new_warc_name, sync_folder, warc_number
-from . import packing, records
+from . import WarcSettings, packing, records
 from .packing import Capture, Packer, StoppedError
 from .records import Original
 from .recovery import Journal
 from .revisits import Revisits
 from .spool import Draft, naming_faults
-
-if TYPE_CHECKING:
-    from ...frontier.commit import Batch
 
 log = logging.getLogger(__name__)
 
@@ -49,14 +46,14 @@ class _Append:
 class Archive:
     """The folder must have been through `recover`."""
 
-    def __init__(self, folder: StateFolder, store: Store, settings: Settings) -> None:
+    def __init__(self, folder: StateFolder, store: Store, settings: WarcSettings) -> None:
         self._folder, self._store, self._file_bytes = folder, store, settings.tuning.warc_bytes
         number, self._length = store.meta.warc
         self._path = next((it for it in folder.warc_files() if warc_number(it) == number), None)
         # A crawl that has no file yet holds the number that its first one is to have.
         self._numbers = itertools.count(max(number - (not self._length), store.meta.last_warc) + 1)
         with naming_faults(folder.warcs):
-            self._revisits = Revisits(folder) if settings.warc and settings.revisits else None
+            self._revisits = Revisits(folder) if settings.revisits else None
         self.packer = Packer(folder, self._numbers, settings.tuning.own_warc_bytes, self._revisits)
         self._appends: list[_Append] = []
         self._recent: dict[str, tuple[Original, Path, int]] = {}
@@ -79,12 +76,12 @@ class Archive:
         if self._revisits:
             self._revisits.close()
 
-    def write(self, batch: "Batch") -> None:
-        if not batch.captures:
+    def write(self, captures: Sequence[model.Capture]) -> None:
+        if not captures:
             return
         meta = self._store.meta
         with naming_faults(self._folder.warcs):
-            self._appends = appends = self._plan(batch.captures)
+            self._appends = appends = self._plan(cast(Sequence[Capture], captures))
             journal = Journal(
                 meta.id, meta.warc_appends, {it.path.name: (it.start, it.end) for it in appends}
             )

@@ -6,10 +6,12 @@ import time
 
 import mmh3
 
-from ...core import codings, cuts, messages
-from ...core.model import Claim, Error, Format, Response
+from ...core import codings, cuts, messages, urls
+from ...core.model import Claim, Error, Format, Kind, Response
 from ...core.settings import DEFAULT_BODY_BYTES, Settings
-from ...fetch.bodies import Body, Download, SitemapMemory
+from ...core.settings.headers import is_secret_header
+from ...fetch.bodies import Body, Download, Downloader, SitemapMemory
+from ...fetch.credentials import Credentials
 from ...fetch.transports.exchange import Reply
 from .packing import Packer, Payload
 from .records import Exchange
@@ -18,19 +20,39 @@ from .spool import PIECE_BYTES, Spool
 _LEAST_RATE = 1000  # Bytes a second, over each --timeout.
 
 
+_NOT_ARCHIVED = (Kind.CHECK, Kind.ROBOTS, Kind.PROBE, Kind.LOGIN)
+
+
+def downloader(settings: Settings, packer: Packer, credentials: Credentials) -> Downloader:
+    def download(reply: Reply, claim: Claim, memory: SitemapMemory) -> Download:
+        if claim.request.kind in _NOT_ARCHIVED:
+            return Download(settings, reply, claim, memory)
+        return ArchivedDownload(settings, reply, claim, memory, packer, credentials)
+
+    return download
+
+
 class ArchivedDownload(Download):
     def __init__(
-        self, reply: Reply, claim: Claim, settings: Settings, memory: SitemapMemory, packer: Packer
+        self,
+        settings: Settings,
+        reply: Reply,
+        claim: Claim,
+        memory: SitemapMemory,
+        packer: Packer,
+        credentials: Credentials,
     ) -> None:
-        super().__init__(reply, claim, settings, memory)
-        self._packer = packer
+        super().__init__(settings, reply, claim, memory)
+        self._packer, self._credentials = packer, credentials
         self._start: bytes | None = None
         """Once this is set, `_received` holds what has yet to go to the spool."""
         self._spool: Spool | None = None
         self._moved = 0
         self._is_endless = self._is_paced = False
         is_declared = reply.content_length is not None and "transfer-encoding" not in self.headers
-        self._size_limit = settings.archive_limit or (None if is_declared else settings.tuning.stream_bytes)
+        self._size_limit = settings.explicit_max_bytes or (
+            None if is_declared else settings.tuning.stream_bytes
+        )
         self._time_limit = None if is_declared else cuts.STREAM_TIMEOUTS * settings.timeout
 
     @property
@@ -46,10 +68,10 @@ class ArchivedDownload(Download):
             return self._measure()
         return await self._packer.in_thread(self._measure)
 
-    async def captured(self, response: Response, url: str, request: bytes, head: bytes) -> Response:
+    async def finish(self, response: Response, url: str) -> Response:
         """The response with its records, and with the cause if they are not whole."""
         cut, detail = self._cut(response)
-        exchange = Exchange(url, response.started_at, request, head, cut)
+        exchange = Exchange(url, response.started_at, self._as_sent(), self._head(), cut)
         capture = await self._packer.pack(exchange, self._reply.head.code, self._payload)
         truncated = response.truncated or cut is not None
         return response._replace(capture=capture, truncated=truncated, detail=detail or response.detail)
@@ -116,7 +138,10 @@ class ArchivedDownload(Download):
         """The value of WARC-Truncated, and the record's detail."""
         if self._is_too_long:
             size = messages.size(self._size_limit or 0)
-            return "length", f"{cuts.AT_MAX_BYTES if self._settings.archive_limit else cuts.AT_SIZE} {size}"
+            return (
+                "length",
+                f"{cuts.AT_MAX_BYTES if self._settings.explicit_max_bytes else cuts.AT_SIZE} {size}",
+            )
         if self._is_endless:
             return "time", f"{cuts.AT_TIME} {messages.duration(self._time_limit or 0)}"
         if response.error == Error.TIMEOUT:
@@ -131,3 +156,35 @@ class ArchivedDownload(Download):
         if has_torn_coding or not self._ended:
             return "unspecified", None
         return None, f"{cuts.PARTLY_READ} {messages.size(limit)}" if response.truncated else None
+
+    def _as_sent(self) -> bytes:
+        """The request, less the user's secrets."""
+        claim, reply = self._claim, self._reply
+        request = [
+            f"{claim.request.method} {urls.target(claim.request.url)} HTTP/1.1",
+            f"Host: {urls.origin(claim.request.url).url.partition('//')[2]}",
+        ]
+        request += [
+            f"{name}: {value}"
+            for name, value in reply.sent_headers.items()
+            if name == "Content-Length" or not is_secret_header(name)
+        ]
+        return "\r\n".join([*request, "", ""]).encode() + claim.request.body
+
+    def _head(self) -> bytes:
+        reply = self._reply
+        # The body has been de-chunked.
+        dropped = {b"transfer-encoding", *map(str.encode, self._credentials.secret_in_responses)}
+        major, minor = reply.head.version
+        head = [f"HTTP/{major}.{minor} {reply.head.code} {_ascii(reply.head.reason) or ''}".encode()]
+        head += [
+            name + b": " + value for name, value in reply.head.raw_headers if name.lower() not in dropped
+        ]
+        return b"\r\n".join([*head, b"", b""])
+
+
+def _ascii(value: str | None) -> str | None:
+    """A header's value, if it is fit to be stored and sent back."""
+    if value is None or len(value) > 1000:
+        return None
+    return value if value.isascii() and value.isprintable() else "".join(c for c in value if " " <= c <= "~")

@@ -8,21 +8,19 @@ from contextlib import aclosing, asynccontextmanager, suppress
 
 from ... import __version__
 from ...core.model import StateError
-from ...core.settings import FLAGS, Settings
 from ...core.settings.headers import is_secret_header
 from ...fetch.cookies.jar import Jar
 from ...frontier.local import LocalFrontier
 from ...store.database import Store
+from . import WorkersSettings
 from .bus import BEAT, Bus
-from .filter import SharedSeen
 from .lead import Lead
 from .server import FAULTS, Server
+from .shared_filter import SharedSeen
 
 log = logging.getLogger(__name__)
 
 _BEATS_WATCHED = 6
-_NOT_SHARED = {name for name, flag in FLAGS.items() if flag.of_worker} | {"known"}
-"""The settings that describe a machine, and so do not pass from the lead to a worker."""
 
 
 class Leadership:
@@ -33,7 +31,7 @@ class Leadership:
 
     @classmethod
     @asynccontextmanager
-    async def take(cls, settings: Settings, crawl_id: str) -> AsyncIterator["Leadership"]:
+    async def take(cls, settings: WorkersSettings, crawl_id: str) -> AsyncIterator["Leadership"]:
         """`crawl_id` is that of the crawl in the state folder, if there is one."""
         async with aclosing(Bus(Server.connect(settings))) as bus:
             old_epoch = await _vacant_epoch(bus, crawl_id)
@@ -41,16 +39,18 @@ class Leadership:
             with suppress(*FAULTS):
                 await bus.replace(old_epoch)  # In case this run had nothing left to lead.
 
-    def seen(self, store: Store, settings: Settings) -> SharedSeen:
+    def seen(self, store: Store, settings: WorkersSettings) -> SharedSeen:
         self._seen = SharedSeen(self._bus.server, store, settings)
         return self._seen
 
     @asynccontextmanager
     async def lead(
-        self, local: LocalFrontier, store: Store, settings: Settings, cookies: Jar | None = None
+        self, local: LocalFrontier, store: Store, settings: WorkersSettings, cookies: Jar | None = None
     ) -> AsyncIterator[Lead]:
         meta = store.meta
-        shared = {name: value for name, value in meta.settings.items() if name not in _NOT_SHARED}
+        # The settings that describe a machine do not pass from the lead to a worker.
+        own = {"known", *(name for name, flag in settings.flags.items() if flag.of_worker)}
+        shared = {name: value for name, value in meta.settings.items() if name not in own}
         shared["fail_on_broken"] = (
             settings.checks_links
         )  # It is never stored, yet changes how pages are read.

@@ -14,7 +14,7 @@ from redis.backoff import NoBackoff
 from redis.exceptions import RedisClusterException
 
 from ...core.model import StateError, UsageError
-from ...core.settings import Settings
+from . import WorkersSettings
 
 FAULTS = (redis.RedisError, RedisClusterException, OSError)
 _TIMEOUT = 5.0
@@ -32,7 +32,7 @@ class Server:
         self.has_bloom_filters = False
 
     @classmethod
-    def connect(cls, settings: Settings) -> "Server":
+    def connect(cls, settings: WorkersSettings) -> "Server":
         assert settings.redis is not None
         server = cls(settings.redis, settings.job)
         server.check()

@@ -35,7 +35,7 @@ class CookieWriter:
         self._has_swept = False
         feed.apply(self._unexpired())
 
-    def write(self, batch: object) -> None:
+    def write(self, captures: object) -> None:
         if not self._has_swept:
             self._has_swept = True
             self._db.execute("DELETE FROM cookies WHERE expires <= ?", (self._loaded_at,))

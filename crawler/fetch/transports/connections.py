@@ -55,7 +55,7 @@ def socket_budget() -> int:
 
 
 def within_file_limit(settings: Settings) -> Settings:
-    files_a_request = 2 if settings.warc else 1  # A large body goes to a file as it arrives.
+    files_a_request = 2 if settings.needs.whole_bodies else 1  # A large body goes to a file as it arrives.
     if settings.concurrency <= (budget := socket_budget() * 9 // 10 // files_a_request):
         return settings
     log.warning("--concurrency is lowered to %d, to fit the limit on open files (ulimit -n)", budget)

@@ -12,10 +12,13 @@ from pathlib import Path
 
 def ours() -> Callable[[str], str | None]:
     from crawler.core.model import Format
-    from crawler.parse.jobs import Job, Options
+    from crawler.parse.jobs import ExtractorSpec, Job, Options
     from crawler.parse.parser import Parser
 
-    parser, headers = Parser(Options(content="text")), {"content-type": "text/html; charset=utf-8"}
+    parser, headers = (
+        Parser(Options(), [ExtractorSpec("crawler.features.content.extractor.Content", {"form": "text"})]),
+        {"content-type": "text/html; charset=utf-8"},
+    )
     return lambda page: parser.parse(Job("http://localhost/", Format.HTML, headers, page.encode())).content
 
 

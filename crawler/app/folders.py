@@ -1,0 +1,29 @@
+"""Finding a crawl's state folder, and opening it with every feature's tables."""
+
+from pathlib import Path
+
+from ..core.model import UsageError
+from ..features import FEATURES
+from ..fetch.cookies import table as cookies
+from ..store.folder import StateFolder
+from ..store.schema import Schema
+from ..store.steps import Tables
+
+CRAWLS = Path("crawls")
+SCHEMA = Schema([Tables(cookies.TABLES), *filter(None, (feature.tables() for feature in FEATURES))])
+
+
+def state_folder(path: str | Path) -> StateFolder:
+    return StateFolder(Path(path), SCHEMA)
+
+
+def existing_crawl(path: str | None) -> StateFolder:
+    """The crawl at `path`, or else the latest one under crawls/."""
+    if path is not None:
+        if not (folder := state_folder(path)).exists():
+            raise UsageError(f"there is no crawl in {path}")
+        return folder
+    folders = [folder for folder in map(state_folder, CRAWLS.glob("*")) if folder.exists()]
+    if not folders:
+        raise UsageError(f"there is no crawl under {CRAWLS}/: start one, or name its folder with --state")
+    return max(folders, key=StateFolder.last_run)

@@ -1,0 +1,113 @@
+"""What a feature is: one object whose methods `app/` calls. Each does nothing unless it is overridden.
+
+Every command loads each feature's `__init__.py`, so that imports the rest only where it is used.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AsyncExitStack, ExitStack
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from ..core.settings import Settings
+from ..core.settings.needs import Needs
+
+if TYPE_CHECKING:
+    from ..core.protocols import Fetcher, Stage
+    from ..core.urls import Origin
+    from ..fetch.fetcher import HttpFetcher
+    from ..frontier.admission import Admission
+    from ..frontier.seams import LinkGate, Seams
+    from ..frontier.side_requests import Slots
+    from ..parse.jobs import ExtractorSpec
+    from ..parse.pool import ParserPool
+    from ..store.database import Store
+    from ..store.folder import StateFolder
+    from ..store.steps import Tables
+
+READING = 3
+"""The store format whose release last changed how pages are read. A 304 cannot vouch for older facts."""
+
+
+@dataclass
+class Crawl:
+    """A crawl that is about to begin, in the process that owns its store."""
+
+    folder: "StateFolder"
+    store: "Store"
+    admission: "Admission"
+    http: "HttpFetcher"
+    seams: "Seams"
+    kept: Mapping[str, Any]
+    """What this run's records hold, from every feature's `kept`."""
+    cleanup: ExitStack
+    is_stopping: Callable[[], bool]
+    show_activity: Callable[[str], None]
+
+
+@dataclass
+class Pipeline:
+    """What the engine takes each claim through, in a crawl and in a worker alike."""
+
+    http: "HttpFetcher"
+    fetcher: "Fetcher"
+    parsers: "ParserPool"
+    slots: "Slots"
+    access: "Callable[[Origin], tuple[bool, bool]] | None"
+    """Whether an origin may be at a non-public address, and whether it gets secrets. A worker cannot tell."""
+    is_own_site: bool
+    """Every seed is a folder, or on loopback."""
+    cleanup: AsyncExitStack
+    stages: "list[Stage]" = field(default_factory=list)
+
+
+class Feature:
+    settings: ClassVar[type[Settings]] = Settings
+    """The class that declares its flags."""
+    late_flags: ClassVar[Mapping[str, str]] = {}
+    """For keys of `kept`: how to name the flag, if pages were fetched before it was given."""
+
+    # Before the crawl.
+
+    def needs(self, settings: Settings) -> Needs:
+        return Needs()
+
+    def check(self, settings: Settings, given: Mapping[str, Any]) -> None:
+        """Raise UsageError for what cannot work. `given` is what this run was told, and did not inherit."""
+
+    def tables(self) -> "Tables | None":
+        return None
+
+    def kept(self, settings: Settings) -> dict[str, Any]:
+        """What a record holds under these settings. It is stored, and a false value stands for nothing."""
+        return {}
+
+    def recover(self, folder: "StateFolder", store: "Store | None") -> None:
+        """Bring its own files in line with the store, after whatever ended the last run."""
+
+    # In the crawl.
+
+    def gate(self, settings: Settings, store: "Store", admission: "Admission") -> "LinkGate | None":
+        return None
+
+    async def open(self, settings: Settings, crawl: Crawl) -> None:
+        """Add to `crawl.seams`."""
+
+    def extractor(self, settings: Settings, store: "Store | None") -> "ExtractorSpec | None":
+        """A worker has no store."""
+        return None
+
+    async def wrap_fetcher(self, settings: Settings, pipeline: Pipeline) -> "Fetcher":
+        return pipeline.fetcher
+
+    async def stage(self, settings: Settings, pipeline: Pipeline) -> "Stage | None":
+        return None
+
+    # After it.
+
+    def hints(self, settings: Settings, store: "Store") -> Iterable[str]:
+        """Why a crawl that read pages may have given less than its user hoped for."""
+        return ()
+
+    def next_steps(self, settings: Settings) -> Iterable[str]:
+        """The commands that finish its job, less the word `crawler`."""
+        return ()
