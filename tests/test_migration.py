@@ -155,7 +155,13 @@ def test_a_previous_crawl_and_a_known_one_stay_in_format_1(old, crawls, serve):
     assert had and not had & {page.url for page in known.values()}
     # Format 1 lacks some of what --content and a link check keep, so those would fetch the pages again.
     refreshed = old(
-        refresh=True, warc=False, content="none", check_anchors=False, max_pages=None, proxy=site.url
+        refresh=True,
+        warc=False,
+        content="none",
+        extract="",
+        check_anchors=False,
+        max_pages=None,
+        proxy=site.url,
     )
     assert {page.url for page in refreshed.values() if page.not_modified} == had
     assert old.rows("diff", "--json") != []

@@ -9,13 +9,14 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import parse_qs
 
 import pytest
 from redis_servers import Server
-from sites import HANG_UP, Answer, Raw, moved, plain, to, until
+from sites import HANG_UP, MISSING, Answer, Raw, moved, plain, to, until
 
 import crawler
 from crawler import Request
@@ -45,12 +46,19 @@ def items_of(crawl):
     return Counter(tuple(row.values()) for row in crawl.rows("export", "items"))
 
 
-def scrape(*arguments, **settings):
+def scrape(*arguments, gap=None, **settings):
+    """The items. With `gap`, the scrape must then raise IncompleteError for that code."""
+    items = []
+
     async def run():
         async with asyncio.timeout(60):
-            return [it async for it in crawler.scrape(*arguments, **{"parsers": 1, "retries": 0, **settings})]
+            async for item in crawler.scrape(*arguments, **{"parsers": 1, "retries": 0, **settings}):
+                items.append(item)
 
-    return asyncio.run(run())
+    with pytest.raises(crawler.IncompleteError) if gap else nullcontext() as raised:
+        asyncio.run(run())
+    assert not gap or gap in {it["code"] for it in raised.value.gaps}
+    return items
 
 
 class Members:
@@ -133,7 +141,7 @@ def test_each_item_is_stored_once_through_kills_and_a_refresh(serve, crawl, craw
     crawl(script="shop.py")
     assert (items_of(crawl), crawl.stats["items"], "/never" in site.paths) == (stock(300, 20), 300, False)
     assert "with 1 item" in crawl.why(f"{site.url}/item/1")["detail"]
-    site.pages[...] = shop(2)
+    site.pages[...] = lambda visit: shop(2)(visit) if re.fullmatch(r"\D*[0-3]?", visit.path) else MISSING
     crawl(script="shop.py", refresh=True)
     assert (items_of(crawl), items_of(crawls("state/previous")).total()) == (stock(4), 300)
 
@@ -201,7 +209,9 @@ def test_what_a_request_sends_and_where_its_secrets_go(serve, crawl):
 def test_a_post_is_sent_once_and_a_seed_may_be_one(serve):
     site = serve({"/500": Answer(status=500), "/drop": HANG_UP, "/ok": lambda visit: visit.body})
     seeds = [Request(f"{site.url}/{it}", echo, json=it, meta={"n": 1}) for it in ("500", "drop", "ok")]
-    assert [(it["text"], it["n"]) for it in scrape(seeds, everything, retries=2)] == [('"ok"', 1)]
+    assert [(it["text"], it["n"]) for it in scrape(seeds, everything, retries=2, gap="failed-pages")] == [
+        ('"ok"', 1)
+    ]
     assert site.paths == {"/500": 1, "/drop": 1, "/ok": 1}
 
 
@@ -261,7 +271,7 @@ def test_ten_failures_in_a_row_stop_the_run_and_a_mended_script_carries_on(serve
     site = serve({...: shop(1, 40)})
     Path("shop.py").write_text(SHOP + "    raise KeyError('no price')\n")
     said = crawl.start(site.url, "--script", "shop.py", "-c", 1).ends(5).err
-    assert (said.count('shop.py", line 9, in product'), "10 in a row" in said) == (3, True)
+    assert (said.count('shop.py", line 9, in product'), "10 pages in a row" in said) == (3, True)
     assert crawl.stats["by_error"] == {"handler": 10}
     Path("shop.py").write_text(SHOP)
     streamed = crawl.start(site.url, "--script", "shop.py", "--retry-failed", "-o", "-").ends().out
@@ -337,7 +347,7 @@ def test_a_url_that_a_fresh_login_does_not_open_is_recorded_and_the_delay_holds(
 
 def test_one_seed_that_opens_shows_that_login_works(serve):
     site = serve(Members().pages)
-    got = scrape([f"{site.url}/admin", site.url], everything, login=logging_in(site))
+    got = scrape([f"{site.url}/admin", site.url], everything, gap="login-wall", login=logging_in(site))
     assert {it["url"] for it in got} >= {f"{site.url}/{n}" for n in range(20)}
 
 
@@ -370,8 +380,8 @@ def test_pages_sent_to_the_form_by_way_of_another_address_are_named_and_retried(
 
     site = serve((members := Members(lasts=15, refusal=moved("/gate"))).pages | {"/gate": gate})
     given = {"login": logging_in(site), "state": crawl.state, "per_host": 1}
-    got = scrape(site.url, everything, **given)
-    assert "6 URLs redirected" in caplog.text
+    got = scrape(site.url, everything, gap="login-wall", **given)
+    assert "6 URLs led" in caplog.text
     got += scrape(site.url, everything, retry_failed=True, **given)
     assert {it["url"] for it in got} >= {f"{site.url}/{n}" for n in range(20)}
 
@@ -387,7 +397,7 @@ def test_only_retry_failed_resends_a_post_and_nothing_resends_what_was_accepted(
     seeds = [Request(f"{site.url}/{it}", echo, accept=[it]) for it in (403, 503)]
     seeds.append(Request(f"{site.url}/post", json=1))
     for retry_failed, items, posts in (False, 2, 1), (False, 0, 1), (True, 0, 2):
-        got = scrape(seeds, everything, state=crawl.state, retry_failed=retry_failed)
+        got = scrape(seeds, everything, state=crawl.state, retry_failed=retry_failed, gap="failed-pages")
         assert (len(got), site.paths) == (items, {"/403": 1, "/503": 1, "/post": posts})
     assert f"1 request failed and reached no handler, such as {site.url}/post" in caplog.text
 
@@ -422,7 +432,7 @@ def test_pages_lost_to_an_expired_cookie_are_named_and_retried(serve, crawl, cap
     site = serve((members := Members()).pages)
     members.left = 8
     crawl(site.url, header="Cookie: s=sesame0")
-    assert "13 URLs redirected to a page with a password field" in caplog.text
+    assert "13 URLs led to a page with a password field" in caplog.text
     members.left = 99
     assert {page.status for page in crawl(header="Cookie: s=sesame0", retry_failed=True).values()} == {200}
 

@@ -193,11 +193,10 @@ def test_a_user_who_may_not_ask_for_the_version(serve, crawl, server):
     assert len(crawl(f"{serve({...: web(5)}).url}/0", redis=server.url.replace("//", "//crawler:pw@"))) == 5
 
 
-def test_without_the_client_the_flag_says_how_to_install_it(monkeypatch):
+def test_without_the_client_the_flag_says_how_to_install_it(monkeypatch, crawl):
     monkeypatch.setitem(sys.modules, "redis", None)
-    monkeypatch.delitem(sys.modules, "crawler.features.workers")
     with pytest.raises(UsageError, match=r"bloom-crawler\[redis\]"):
-        __import__("crawler.features.workers")
+        crawl("http://127.0.0.1:1", redis="redis://127.0.0.1:1")
 
 
 def keys(start, stop):

@@ -19,6 +19,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..core import urls
+from ..core.messages import log
 from ..core.model import Claim, Entry, Kind, Outcome, Progress, Refusal
 from ..core.settings import Settings
 from ..store.database import Store
@@ -137,7 +138,8 @@ class LocalFrontier:
         self.received(claim)
         del self._flights[claim.ticket]
         self._settler.settle(flight.host, flight.entry, outcome, flight.started, time.monotonic())
-        if self.has_failing_handler:
+        if self._settler.handler_failures >= MAX_HANDLER_FAILURES and not self._is_stopping:
+            log.warning("handlers have failed on %d pages in a row, so the run stops", MAX_HANDLER_FAILURES)
             self.stop()
         if self._batch.is_full:
             self._commit()
@@ -185,10 +187,6 @@ class LocalFrontier:
     @property
     def is_stopping(self) -> bool:
         return self._is_stopping or self._checks.failure is not None or self.is_cut_off
-
-    @property
-    def has_failing_handler(self) -> bool:
-        return self._settler.handler_failures >= MAX_HANDLER_FAILURES
 
     @property
     def is_cut_off(self) -> bool:

@@ -183,7 +183,7 @@ class Tab:
             failure = None if loading.cancelled() else loading.exception()
         if failure or self._has_crashed:
             raise failure or CommandError()
-        return not loading.cancelled()
+        return not (loading.cancelled() or traffic.is_spent)  # It may be quiet only for want of answers.
 
     def _named(self, error: CommandError) -> Exception:
         if not self.connection.is_open:
