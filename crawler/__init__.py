@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .api import crawl, scrape
+    from .core.errors import HandlerError, StateError, UsageError
     from .core.gaps import IncompleteError
-    from .core.model import HandlerError, Page, StateError, UsageError
+    from .core.results import Page
     from .features.scripts.login import Session
     from .features.scripts.request import Request
     from .features.scripts.response import Response
 
-__version__ = "1.1.0"
+__version__ = "2.0.0.dev0"
 __all__ = [
     "HandlerError",
     "IncompleteError",
@@ -35,6 +36,7 @@ _MODULES = {
     "crawl": ".api",
     "scrape": ".api",
     "IncompleteError": ".core.gaps",
+    "Page": ".core.results",
     "Request": ".features.scripts.request",
     "Response": ".features.scripts.response",
     "Session": ".features.scripts.login",
@@ -46,7 +48,7 @@ if not TYPE_CHECKING:  # A type checker would take this to mean that any name ex
         # On first use, so that `crawler --version`, the parsers and `crawler.bloom` never load aiohttp.
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(_MODULES.get(name, ".core.model"), __name__), name)
+        return getattr(import_module(_MODULES.get(name, ".core.errors"), __name__), name)
 
 
 def __dir__() -> list[str]:

@@ -16,8 +16,9 @@ from .app.run import Run
 from .app.settings import FLAGS, read_settings
 from .app.verdict.ending import Ending
 from .core import requests
+from .core.errors import HandlerError, StateError, UsageError
 from .core.gaps import Code, Gap, IncompleteError
-from .core.model import HandlerError, Page, StateError, UsageError
+from .core.results import Page
 from .core.settings.flags import Life
 from .features.scripts.request import Handler, Request, to_send
 from .features.scripts.script import Handlers, checked

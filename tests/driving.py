@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import redirect_stdout, suppress
+from pathlib import Path
 
 import pytest
 
@@ -23,6 +24,8 @@ from crawler.core.settings.tuning import Tuning
 from crawler.features.traps.tables import Sampling
 from crawler.parse.parser import Parser
 from crawler.parse.pool import options_of
+
+ROOT = Path(__file__).parents[1]
 
 
 def parser(**settings):

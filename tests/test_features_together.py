@@ -185,7 +185,7 @@ ENDLESS = {
 def test_requests_that_lead_to_no_page_end(serve, crawl, caplog, name):
     home, answer, settings = ENDLESS[name]
     site = serve({"/": home, ...: answer})
-    crawl(site.url, **settings, tuning={"fruitless_requests": 40})
+    crawl(site.url, **settings, tuning={"sitemap_budget": 40})
     assert (crawl.stats["state"], set(crawl.skips.values())) == ("finished", {"trap"})
     assert 40 <= site.paths.total() < 90
     assert "have led to no new page" in caplog.text
@@ -194,7 +194,7 @@ def test_requests_that_lead_to_no_page_end(serve, crawl, caplog, name):
 def test_sitemaps_that_lead_to_pages_are_not_cut(serve, crawl):
     parts = {f"/m{n}": listing("urlset", f"/p{n}") for n in range(60)}
     site = serve({"/sitemap.xml": listing("sitemapindex", *parts), **parts, ...: ""})
-    crawl(site.url, sitemaps=True, delay=0.01, tuning={"fruitless_requests": 25})
+    crawl(site.url, sitemaps=True, delay=0.01, tuning={"sitemap_budget": 25})
     assert (crawl.skips, len(site.paths)) == ({}, 122)
 
 
@@ -204,7 +204,7 @@ def test_the_images_of_an_imported_style_sheet_are_not_cut(serve, crawl):
         "/b.css": Answer("".join(f"i {{ src: url(/i{n}) }}" for n in range(350)), type="text/css"),
         ...: Answer("", type="image/png"),
     })  # fmt: skip
-    crawl(site.url, warc=True, assets=True, tuning={"fruitless_requests": 310})
+    crawl(site.url, warc=True, assets=True, tuning={"sitemap_budget": 310})
     assert (crawl.skips, len(site.paths)) == ({}, 353)
 
 

@@ -5,7 +5,7 @@ import gzip
 import pytest
 from sites import Answer, moved, to
 
-from crawler.core.model import StateError
+from crawler.core.errors import StateError
 
 SHELL = '<img src="a/i.png"><a href="/linked">x</a>'
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from ..core import folders
-from ..core.model import UsageError
+from ..core.errors import UsageError
 from ..features.scripts.loading import script_functions
 from ..store.folder import StateFolder
 from .folders import CRAWLS, existing_crawl, state_folder

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..core.model import UsageError
+from ..core.errors import UsageError
 from ..features import FEATURES
 from ..fetch.cookies import table as cookies
 from ..store.folder import StateFolder

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..core import access, urls
-from ..core.model import StateError, UsageError
+from ..core.errors import StateError, UsageError
 from ..core.settings import Settings
 from ..features import FEATURES
 from ..features.linkcheck import LinkCheckSettings
@@ -25,9 +25,9 @@ from ..store.database import Store
 from ..store.folder import BusyError, StateFolder
 from . import stored_settings as stored
 from .arguments import Arguments, Target, read_arguments
+from .existing import ExistingCrawl, read_past
 from .export import tables as export
 from .inputs import known
-from .past import Past, read_past
 from .run import Run
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ async def open_run(targets: Sequence[Target], given: Mapping[str, Any]) -> Async
     """Raises UsageError or StateError, having changed nothing."""
     async with AsyncExitStack() as stack:
         arguments = read_arguments(targets, given, stack.enter_context(ExitStack()))
-        folder, past = arguments.folder, Past(is_worth_keeping=bool(arguments.folder.warc_files()))
+        folder, past = arguments.folder, ExistingCrawl(is_worth_keeping=bool(arguments.folder.warc_files()))
         if existed := folder.exists():
             await _lock(folder, stack)
             past = read_past(arguments)
@@ -87,7 +87,7 @@ def _recover(folder: StateFolder, store: Store | None) -> None:
         feature.recover(folder, store)
 
 
-def _check(arguments: Arguments, settings: Settings, past: Past) -> None:
+def _check(arguments: Arguments, settings: Settings, past: ExistingCrawl) -> None:
     for feature in FEATURES:
         feature.check(settings, arguments.given)
     _check_who_gets_secrets(arguments, settings, past.sites)
@@ -157,7 +157,7 @@ async def _join_job(
 
 def _start_over(
     arguments: Arguments,
-    past: Past,
+    past: ExistingCrawl,
     built_site: Sequence[str] | None,
     settings: Settings,
     to_store: dict[str, Any],
@@ -188,7 +188,7 @@ def _start_over(
 
 
 def _store_settings(
-    store: Store, arguments: Arguments, settings: Settings, to_store: dict[str, Any], past: Past
+    store: Store, arguments: Arguments, settings: Settings, to_store: dict[str, Any], past: ExistingCrawl
 ) -> None:
     store.meta.settings, script = to_store, ScriptsSettings.of(settings)
     store.meta.used_secrets = bool(settings.header or settings.cookies or script.login or past.passwords)

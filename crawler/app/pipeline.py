@@ -1,4 +1,4 @@
-"""Setting up what the engine takes each claim through, for a crawl and for a worker alike."""
+"""Setting up what the engine takes each lease through, for a crawl and for a worker alike."""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager

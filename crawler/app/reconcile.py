@@ -13,7 +13,7 @@ from ..frontier import scope
 from ..frontier.admission import Admission
 from ..frontier.blocklist import Blocklist
 from ..frontier.doubts import Verifier
-from ..frontier.rescope import Revision
+from ..frontier.rescope import Rescope
 from ..store.blocklist import BlockedHosts
 from ..store.database import Store
 from .arguments import Arguments
@@ -54,7 +54,7 @@ class Reconciler:
 
     def _steps(self) -> Iterator[object]:
         store, settings, scope = self._store, self._settings, self._admission.scope
-        revision = Revision(store, settings, self._admission)
+        rescope = Rescope(store, settings, self._admission)
         got_nothing = store.is_finished() and not any(200 <= it < 300 for it in store.counts("status"))
         if names := ", ".join(stripped_before(store, settings)):
             log.warning("some pages' links were stored without %s: --refresh reads them again", names)
@@ -73,13 +73,13 @@ class Reconciler:
             self.activity = "judging skipped and queued URLs again"
             with store.transaction():
                 store.meta.judged_by, store.meta.prepared = None, False
-            yield from revision.after_new_rules()
+            yield from rescope.after_new_rules()
             yield _VERIFY
         if got_nothing:
-            yield from revision.try_seeds_again()
+            yield from rescope.try_seeds_again()
         if settings.retry_failed or got_nothing:
-            yield from revision.retry_failed()
-        yield from revision.lift_blocks(self._blocklist)
+            yield from rescope.retry_failed()
+        yield from rescope.lift_blocks(self._blocklist)
         with store.transaction():
             store.hosts.end_set_asides()
             store.meta.judged_by, store.meta.prepared = None if settings.follow else judged_by, True

@@ -9,8 +9,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ..core import engine
-from ..core.model import Page, Progress, Refusal, Response
+from ..core.model import Progress, Response, SkipReason
 from ..core.protocols import Frontier, Stage
+from ..core.results import Page
 from ..core.settings import Settings
 from ..features import FEATURES
 from ..features.feature import Crawl, Pipeline
@@ -143,7 +144,7 @@ class Run:
             )
         self._reader.notify()
 
-    async def _ask(self, frontier: LocalFrontier, urls: Sequence[str]) -> list[Response | Refusal]:
+    async def _ask(self, frontier: LocalFrontier, urls: Sequence[str]) -> list[Response | SkipReason]:
         async with self._pipeline(frontier, has_stages=False) as pipeline:
             return await SideRequests(self.settings, frontier, pipeline.fetcher).check(urls)
 

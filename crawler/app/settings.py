@@ -7,7 +7,7 @@ from functools import reduce
 from operator import or_
 from typing import Any
 
-from ..core.model import UsageError
+from ..core.errors import UsageError
 from ..core.settings import Settings, readers
 from ..core.settings.flags import Life, Topic, flag_name
 from ..features import FEATURES

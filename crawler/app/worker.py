@@ -12,12 +12,12 @@ from typing import Any
 
 from .. import __version__
 from ..core import engine
-from ..core.model import StateError, UsageError
+from ..core.errors import StateError, UsageError
 from ..core.settings import Settings
 from ..features.scripts.loading import script_functions
 from ..features.workers import WorkersSettings
-from ..features.workers.bus import BEAT, LEASE_MARGIN, Bus
-from ..features.workers.remote import LeaseLostError, RemoteFrontier
+from ..features.workers.bus import BEAT, SESSION_MARGIN, Bus
+from ..features.workers.remote import RemoteFrontier, SessionLostError
 from ..features.workers.server import FAULTS, Server
 from ..fetch.fetcher import HttpFetcher
 from ..fetch.transports.connections import within_file_limit
@@ -49,7 +49,7 @@ class Worker:
                 try:
                     await self._serve(bus, *job)
                 except ExceptionGroup as failures:
-                    if not isinstance(cause := engine.first_cause(failures), LeaseLostError):
+                    if not isinstance(cause := engine.first_cause(failures), SessionLostError):
                         raise cause from None
                 if self._frontier and self._frontier.is_over:
                     break
@@ -84,12 +84,12 @@ class Worker:
         settings = self._settings_for(offer)
         introduction = [self._name, settings.concurrency, self._frontier and self._frontier.session]
         # A beat shorter than the lead's, so that we let go before it takes back.
-        lease = settings.timeout + LEASE_MARGIN - 2 * BEAT
-        frontier = RemoteFrontier(bus, epoch, lease, introduction)
+        session_time = settings.timeout + SESSION_MARGIN - 2 * BEAT
+        frontier = RemoteFrontier(bus, epoch, session_time, introduction)
         # Only the lead knows the seeds, so with no `access` a login's first host stands in for them.
         async with (
             HttpFetcher(settings) as http,
-            open_pipeline(settings, http, frontier.turns, offer["is_on_loopback"]) as pipeline,
+            open_pipeline(settings, http, frontier.slots, offer["is_on_loopback"]) as pipeline,
         ):
             if self._is_stopping:
                 return

@@ -31,7 +31,7 @@ class CuckooFilter(Filter):
     """Counts every `add`, repeats too: a key added twice is present until it is removed twice.
 
     `len` is additions less removals. Remove only keys that you added, since removing a false positive
-    removes the key that it resembles. Past its capacity, `add` soon raises FilterFullError.
+    removes the key that it resembles. ExistingCrawl its capacity, `add` soon raises FilterFullError.
     """
 
     _KIND = "cuckoo"

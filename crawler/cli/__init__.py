@@ -9,7 +9,7 @@ import sys
 
 import click
 
-from ..core.model import StateError, UsageError
+from ..core.errors import StateError, UsageError
 from ..core.settings.readers import redacted
 from . import terminal
 from .commands import crawler

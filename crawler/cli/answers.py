@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ..core import messages
-from ..core.model import UsageError
+from ..core.errors import UsageError
 from . import terminal
 
 if TYPE_CHECKING:

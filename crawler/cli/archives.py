@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..core import cuts, messages
-from ..core.model import Error, UsageError
+from ..core.errors import UsageError
+from ..core.model import Error
 from ..core.settings import Settings
 from ..features.scripts import ScriptsSettings
 from ..store import records

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from .. import __version__
-from ..core.model import UsageError
+from ..core.errors import UsageError
 from ..features import workers
 from . import answers, block, flags, startup, terminal
 

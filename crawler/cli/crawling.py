@@ -9,7 +9,7 @@ from typing import Any
 from ..app.export import tables as export
 from ..app.open import open_run
 from ..app.run import Run
-from ..core.model import StateError
+from ..core.errors import StateError
 from . import finishing, loop, summary, terminal
 from .progress import show_progress
 

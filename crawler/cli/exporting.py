@@ -10,8 +10,8 @@ from ..app.export import tables as export
 from ..app.export.files import Folder
 from ..app.queries.diff import Comparison, are_new
 from ..app.verdict import Gap, find_gaps
+from ..core.errors import UsageError
 from ..core.messages import count, log
-from ..core.model import UsageError
 from ..store.database import Store
 from ..store.folder import StateFolder
 from . import terminal

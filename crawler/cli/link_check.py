@@ -11,8 +11,7 @@ from ..app.export import tables as export
 from ..app.verdict import Gap, find_gaps
 from ..core import messages, urls
 from ..core.settings import Settings
-from ..features.audit import AuditSettings
-from ..features.audit import unchecked as gaps
+from ..features.audit import AuditSettings, unchecked
 from ..features.audit.site import Site
 from ..features.linkcheck import LinkCheckSettings, junit, survey
 from ..features.linkcheck import ranking as audit
@@ -41,7 +40,7 @@ def conclude(folder: StateFolder, settings: Settings, missed: Sequence[Gap]) -> 
         site = Site(store, missed)
         broken = ((it.url, it.problem, _source(it)) for it in site.check.broken(with_places=True))
         ranking = audit.most_linked(store, broken, _LISTED_TARGETS, _LISTED_SOURCES)
-        left_out = list(gaps.left_out(site, settings))
+        left_out = list(unchecked.left_out(site, settings))
         checked = _checked(site)
         if site.base_url and os.environ.get("GITHUB_ACTIONS") == "true":
             _annotate(islice(site.check.broken(with_places=True), _ANNOTATIONS), settings)
@@ -130,7 +129,7 @@ def _cases(store: Store, settings: Settings) -> Iterator[junit.Case]:
     for gap in missed:
         has_passed = False
         yield junit.Case(gap.code, "incomplete", "error", messages.sentence(gap.hint))
-    for sentence in gaps.left_out(site, settings):
+    for sentence in unchecked.left_out(site, settings):
         yield junit.Case(sentence.partition(": ")[0], "not checked", "skipped", sentence)
     if has_passed:
         yield junit.Case(f"No broken links among the {_checked(site)}", "links")

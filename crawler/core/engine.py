@@ -1,7 +1,7 @@
-"""The crawl's loop: claim, fetch, parse, pass through the stages, settle. Start reading here.
+"""The crawl's loop: lease, fetch, parse, pass through the stages, complete. Start reading here.
 
 The frontier decides what may be requested and when, and what each outcome means. A page keeps its
-slot from its claim until it is settled, so --concurrency bounds the bodies in memory.
+slot from its lease until it is completed, so --concurrency bounds the bodies in memory.
 """
 
 import asyncio
@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from . import formats
-from .model import Claim, Outcome
+from .model import Lease
 from .protocols import Fetcher, Frontier, Parsers, Stage
+from .results import Outcome
 
 
 async def crawl(
@@ -23,27 +24,27 @@ async def crawl(
     """Work until the frontier has nothing more to give, then finish the pages in flight."""
     slots = asyncio.Semaphore(concurrency)
 
-    async def visit(claim: Claim) -> None:
-        outcome = Outcome(response := await fetcher.fetch(claim, partial(frontier.sent, claim)))
-        if formats.needs_parser(claim.request, response):
-            frontier.received(claim)
-            outcome = Outcome(response, await parsers.parse(claim.request, response))
+    async def visit(lease: Lease) -> None:
+        outcome = Outcome(response := await fetcher.fetch(lease, partial(frontier.sent, lease)))
+        if formats.needs_parser(lease.request, response):
+            frontier.received(lease)
+            outcome = Outcome(response, await parsers.parse(lease.request, response))
         for stage in stages:
-            frontier.received(claim)
-            if not (processed := await stage.process(claim, outcome)):
+            frontier.received(lease)
+            if not (processed := await stage.process(lease, outcome)):
                 break
             outcome = processed
         else:
-            frontier.settle(claim, outcome)
-        fetcher.release(claim)
+            frontier.complete(lease, outcome)
+        fetcher.free(lease)
         slots.release()
 
     async with asyncio.TaskGroup() as background:
         keeping = [background.create_task(frontier.keep())]
         keeping += [background.create_task(stage.keep()) for stage in stages]
         async with asyncio.TaskGroup() as visits:
-            while await slots.acquire() and (claim := await frontier.claim()):
-                visits.create_task(visit(claim))
+            while await slots.acquire() and (lease := await frontier.lease()):
+                visits.create_task(visit(lease))
         for task in keeping:
             task.cancel()
 

@@ -105,7 +105,7 @@ def _of_asset_or_handled(request: Request, media: str | None, settings: Settings
 
 
 def needs_parser(request: Request, response: Response) -> bool:
-    """Whether the body, or failing that the headers, may hold any facts."""
+    """Whether the body, or failing that the headers, may hold anything to parse."""
     if response.format not in (Format.UNREAD, Format.BYTES, Format.ARCHIVED):
         return True
     names = _HEADERS_READ.get(request.kind, ())

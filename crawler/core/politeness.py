@@ -14,7 +14,7 @@ _PASSING_STATUSES = frozenset({408, 425, 429, 500, 502, 503, 504, 520, 521, 522,
 
 
 @dataclass(slots=True)
-class Pace:
+class RateLimiter:
     """When a host may next be asked."""
 
     own_delay: float

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from ..store.steps import Tables
 
 READING = 3
-"""The store format whose release last changed how pages are read. A 304 cannot vouch for older facts."""
+"""The store format whose release last changed how pages are read. A 304 cannot vouch for an older reading."""
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Crawl:
 
 @dataclass
 class Pipeline:
-    """What the engine takes each claim through, in a crawl and in a worker alike."""
+    """What the engine takes each lease through, in a crawl and in a worker alike."""
 
     http: "HttpFetcher"
     fetcher: "Fetcher"

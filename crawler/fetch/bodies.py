@@ -11,7 +11,7 @@ from aiohttp import ClientConnectionError, ClientError
 from aiohttp.http import HttpProcessingError
 
 from ..core import codings, formats, headers
-from ..core.model import Claim, Format, Kind, Response
+from ..core.model import Format, Kind, Lease, Response
 from ..core.settings import Settings
 from .budget import Budget
 from .transports.exchange import Reply
@@ -48,8 +48,8 @@ class Body(NamedTuple):
 class Download:
     """What has arrived of one body. It stays usable when the request times out."""
 
-    def __init__(self, settings: Settings, reply: Reply, claim: Claim, memory: SitemapMemory) -> None:
-        self._reply, self._claim, self._settings, self._memory = reply, claim, settings, memory
+    def __init__(self, settings: Settings, reply: Reply, lease: Lease, memory: SitemapMemory) -> None:
+        self._reply, self._lease, self._settings, self._memory = reply, lease, settings, memory
         self._received = io.BytesIO()  # Unlike a bytearray, it gives its bytes without a copy.
         self._codings: list[str] = []
         self._ended = self._broken = False
@@ -63,7 +63,7 @@ class Download:
         """Seconds spent waiting for memory while the body arrived."""
 
     async def run(self, deadline: asyncio.Timeout) -> None:
-        request, settings = self._claim.request, self._settings
+        request, settings = self._lease.request, self._settings
         media = formats.media_type(headers.content_type(self.headers))
         body_format = formats.by_headers(request, self._reply.head.code, media, settings)
         if body_format is Format.UNREAD:
@@ -96,9 +96,9 @@ class Download:
             return Body()
         limit, allowance = self._limit, self._memory.allowance
         if self._codings and limit > allowance and self._decodes_past(allowance):
-            await self._memory.decoded.wait(self._claim.ticket)
+            await self._memory.decoded.wait(self._lease.ticket)
             body, whole = codings.decode(self.raw, self._codings, limit)
-            self._memory.decoded.charge(self._claim.ticket, len(body))
+            self._memory.decoded.charge(self._lease.ticket, len(body))
         else:
             body, whole = codings.decode(self.raw, self._codings, limit)
         digest = mmh3.mmh3_x64_128_stupledigest(body)[0] if body else None
@@ -121,7 +121,7 @@ class Download:
     async def _read_on_budget(self, deadline: asyncio.Timeout) -> None:
         allowance = self._memory.allowance
         await self._read_past(_SMALL_SITEMAP if (self._reply.content_length or 0) > allowance else allowance)
-        budget, ticket, clock = self._memory.received, self._claim.ticket, asyncio.get_running_loop().time
+        budget, ticket, clock = self._memory.received, self._lease.ticket, asyncio.get_running_loop().time
         while (size := self._received.tell()) <= self._limit and not self._ended:
             began, ends = clock(), deadline.when() or 0.0
             deadline.reschedule(None)
@@ -156,4 +156,4 @@ class Download:
             self._received.seek(len(piece))
 
 
-Downloader = Callable[[Reply, Claim, SitemapMemory], Download]
+Downloader = Callable[[Reply, Lease, SitemapMemory], Download]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from multidict import CIMultiDict
 
 from ..core import requests, urls
-from ..core.model import Claim, Kind
+from ..core.model import Kind, Lease
 from ..core.settings import Settings
 from .cookies.file import read_cookies
 from .cookies.jar import Jar, Rank
@@ -38,26 +38,26 @@ class Credentials:
     def _is_signed_in(self) -> bool:
         return self._has_credentials or bool(self._passwords)
 
-    def headers(self, claim: Claim) -> CIMultiDict[str]:
-        url = claim.request.url
-        headers = self._headers.copy() if claim.secrets else CIMultiDict()
+    def headers(self, lease: Lease) -> CIMultiDict[str]:
+        url = lease.request.url
+        headers = self._headers.copy() if lease.secrets else CIMultiDict()
         if password := self._password(url):
             headers["Authorization"] = password
-        typed = self._typed_cookies if claim.secrets else ()
-        if requests.uses_cookies(claim.request) and (
-            cookies := self.cookies.header(url, claim.secrets, typed)
+        typed = self._typed_cookies if lease.secrets else ()
+        if requests.uses_cookies(lease.request) and (
+            cookies := self.cookies.header(url, lease.secrets, typed)
         ):
             headers["Cookie"] = cookies
         return headers
 
-    def receive(self, claim: Claim, headers: dict[str, str], by_script: bool = False) -> None:
+    def receive(self, lease: Lease, headers: dict[str, str], by_script: bool = False) -> None:
         """Keep a response's cookies, and take the secret headers out of it."""
-        if "set-cookie" in headers and requests.uses_cookies(claim.request):
-            url = claim.request.url
+        if "set-cookie" in headers and requests.uses_cookies(lease.request):
+            url = lease.request.url
             # A host that may have secrets may also have been sent a cookie that another's password earned.
-            is_secret = (claim.secrets and self._is_signed_in) or self._password(url)
+            is_secret = (lease.secrets and self._is_signed_in) or self._password(url)
             rank = Rank.SECRET if is_secret else Rank.PUBLIC
-            rank = Rank.LOGIN if claim.request.kind == Kind.LOGIN else rank
+            rank = Rank.LOGIN if lease.request.kind == Kind.LOGIN else rank
             self.cookies.receive(url, headers["set-cookie"].split("\n"), rank, by_script)
         for name in self.secret_in_responses:
             headers.pop(name, None)

@@ -1,4 +1,4 @@
-"""One request for one claim. Whatever the site does, the result is a Response."""
+"""One request for one lease. Whatever the site does, the result is a Response."""
 
 import asyncio
 import logging
@@ -13,7 +13,8 @@ from yarl import URL
 
 from ..core import codings, requests, urls
 from ..core.addresses import is_plainly_private
-from ..core.model import Claim, Error, Format, Kind, Response, UsageError
+from ..core.errors import UsageError
+from ..core.model import Error, Format, Kind, Lease, Response
 from ..core.settings import Settings
 from .bodies import SITEMAP_BUDGET, Body, Download, Downloader, SitemapMemory
 from .credentials import Credentials
@@ -64,26 +65,26 @@ class HttpFetcher:
         await self._connector.close()
         await self._resolver.close()
 
-    async def fetch(self, claim: Claim, on_sent: Callable[[], None]) -> Response:
-        if "#" in (asked_for := claim.request.url):
-            claim = claim._replace(request=claim.request._replace(url=urls.document(claim.request.url)))
-        origin = urls.origin(claim.request.url)
-        local = self._stand_in(claim.request.url) if self._stand_in else None
+    async def fetch(self, lease: Lease, on_sent: Callable[[], None]) -> Response:
+        if "#" in (asked_for := lease.request.url):
+            lease = lease._replace(request=lease.request._replace(url=urls.document(lease.request.url)))
+        origin = urls.origin(lease.request.url)
+        local = self._stand_in(lease.request.url) if self._stand_in else None
         try:
             proxy = None if local else self.proxies.of(origin)
         except UsageError as fault:
             return self._without_proxy(fault)
-        if claim.request.kind == Kind.LOOKUP:
+        if lease.request.kind == Kind.LOOKUP:
             return Response(
                 address="127.0.0.1" if local else None if proxy else await self._address(origin.host)
             )
-        if proxy and not claim.trusted and is_plainly_private(origin.host):
+        if proxy and not lease.trusted and is_plainly_private(origin.host):
             return Response(private=True, address=origin.host)
-        attempt.set(current := Attempt(claim.trusted or bool(proxy or local), on_sent))
+        attempt.set(current := Attempt(lease.trusted or bool(proxy or local), on_sent))
         try:
-            response = await self._exchange(claim, local or claim.request.url, proxy, asked_for)
+            response = await self._exchange(lease, local or lease.request.url, proxy, asked_for)
         except asyncio.CancelledError:
-            self.release(claim)
+            self.free(lease)
             raise
         if response.status is not None:
             return response
@@ -92,8 +93,8 @@ class HttpFetcher:
         is_stale = current.reused and response.error in (Error.CONNECT, Error.PROTOCOL)
         return response._replace(stale=is_stale, unsent=not current.is_connected)
 
-    def release(self, claim: Claim) -> None:
-        self._memory.release(claim.ticket)
+    def free(self, lease: Lease) -> None:
+        self._memory.release(lease.ticket)
 
     def _without_proxy(self, fault: UsageError) -> Response:
         """A link must not end the crawl, and must not be requested without its proxy either."""
@@ -109,15 +110,15 @@ class HttpFetcher:
         except OSError:
             return None  # The request that follows will fail, and name the cause.
 
-    async def _exchange(self, claim: Claim, address: str, proxy: str | None, asked_for: str) -> Response:
+    async def _exchange(self, lease: Lease, address: str, proxy: str | None, asked_for: str) -> Response:
         started_at, started = time.time(), time.monotonic()
         reply = download = error = detail = None
         body = Body()
         try:
             async with asyncio.timeout(self._settings.timeout) as deadline:
-                reply = await self._send(claim, address, proxy)
-                download = self.download(reply, claim, self._memory)
-                self.credentials.receive(claim, download.headers)
+                reply = await self._send(lease, address, proxy)
+                download = self.download(reply, lease, self._memory)
+                self.credentials.receive(lease, download.headers)
                 await download.run(deadline)
         except failures.FAILURES as failure:
             error, detail = failures.name(failure, self._settings.timeout)
@@ -146,14 +147,14 @@ class HttpFetcher:
         )
         return await download.finish(response, asked_for)
 
-    async def _send(self, claim: Claim, address: str, proxy: str | None) -> Reply:
-        request, origin = claim.request, urls.origin(address)
+    async def _send(self, lease: Lease, address: str, proxy: str | None) -> Reply:
+        request, origin = lease.request, urls.origin(address)
         route = self._route(origin, proxy) if proxy else self._direct_route(origin, None)
         is_relayed = bool(proxy) and not origin.secure  # Inside a tunnel, only the site can answer.
         connection = await self._connector.take(route)
         try:
             headers = route.headers.copy()
-            headers.update(self._own_headers(claim))
+            headers.update(self._own_headers(lease))
             target = address if is_relayed else urls.target(address)
             handler = send(connection, request.method, target, headers, request.body)
             attempt.get().on_sent()  # After the write, so that a pause of ours can only lengthen the delay.
@@ -179,8 +180,8 @@ class HttpFetcher:
             ssl=self._trust.context if needs_tls else True,
         )
 
-    def _own_headers(self, claim: Claim) -> CIMultiDict[str]:
-        request, headers = claim.request, self.credentials.headers(claim)
+    def _own_headers(self, lease: Lease) -> CIMultiDict[str]:
+        request, headers = lease.request, self.credentials.headers(lease)
         for name, value in request.headers.items():
             if name == "cookie":
                 if value:

@@ -9,7 +9,7 @@ from urllib.parse import unquote_to_bytes, urlsplit
 from urllib.request import getproxies_environment
 
 from ..core import urls
-from ..core.model import UsageError
+from ..core.errors import UsageError
 from ..core.settings import readers
 from ..core.urls import Origin
 

@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from ..core import urls
 from ..core.messages import Warnings
-from ..core.model import PAGE_KINDS, Found, Kind, Link, Links, Refusal, unpack
+from ..core.model import PAGE_KINDS, Kind, Link, Links, Outlinks, SkipReason, unpack
 from ..core.settings import Settings
 from ..store.database import Store
 from ..store.queue import Place, order_of
@@ -30,14 +30,14 @@ Gate = TypeVar("Gate", bound=LinkGate)
 _RECENT = 200_000
 _NEVER = 1 << 60
 
-_Wanted = tuple[Found, Link, Kind]
-_Refused = tuple[Found, Link, Refusal]
+_Wanted = tuple[Outlinks, Link, Kind]
+_Refused = tuple[Outlinks, Link, SkipReason]
 
 
-def found_on(url_id: int, depth: int, links: Links, chain: bytes | None = None) -> Found:
+def found_on(url_id: int, depth: int, links: Links, chain: bytes | None = None) -> Outlinks:
     """A redirect, which has a chain, and a sitemap index lead no deeper. A feed with an older page does."""
     is_index = Kind.SITEMAP in links.kinds and set(links.kinds) <= {Kind.SITEMAP, Kind.INVALID}
-    return Found(links, url_id, depth + (chain is None and not is_index), chain or b"")
+    return Outlinks(links, url_id, depth + (chain is None and not is_index), chain or b"")
 
 
 class Admission:
@@ -57,7 +57,7 @@ class Admission:
         self._deepest_page = 0
         self._moved_seeds = Warnings("seeds that redirect to a skipped URL")
 
-    def offer(self, founds: Iterable[Found]) -> None:
+    def offer(self, founds: Iterable[Outlinks]) -> None:
         wanted: list[_Wanted] = []
         refused: list[_Refused] = []
         if len(self._recent_pages) + len(self._recent_others) > _RECENT:
@@ -78,7 +78,7 @@ class Admission:
             held = self.seen.may_hold([link[1] for _, link, _ in refused])
             self.skip([item for item, is_held in zip(refused, held, strict=True) if not is_held])
             doubted += [item for item, is_held in zip(refused, held, strict=True) if is_held]
-        by_page: dict[int, tuple[Found, list[Link]]] = {}
+        by_page: dict[int, tuple[Outlinks, list[Link]]] = {}
         for found, link, _ in doubted:
             if self._settings.verify or self._may_be_a_better_route(found, link):
                 by_page.setdefault(id(found), (found, []))[1].append(link)
@@ -88,7 +88,7 @@ class Admission:
         """True only if offering a link to this URL, other than by a redirect, would change nothing."""
         return self._recent_pages.get(fingerprint, _NEVER) <= depth * self._has_depth
 
-    def _judge(self, found: Found, wanted: list[_Wanted], refused: list[_Refused]) -> None:
+    def _judge(self, found: Outlinks, wanted: list[_Wanted], refused: list[_Refused]) -> None:
         # A redirect may lead back into its own chain, so it is always looked at.
         pages, others = ({}, {}) if found.chain else (self._recent_pages, self._recent_others)
         depth = found.depth * self._has_depth
@@ -99,7 +99,7 @@ class Admission:
         for link in found.links.each():
             if pages.get(link[1], _NEVER) <= depth or others.get(link[1:], _NEVER) <= found.depth:
                 continue
-            verdict = self.scope.judge(link[0], link[2], found.depth)
+            verdict = self.scope.check(link[0], link[2], found.depth)
             if hold and verdict == Kind.PAGE and hold(link):
                 refused.append((found, (*link[:2], Kind.PAGE), WAITING))
                 continue
@@ -107,12 +107,12 @@ class Admission:
                 pages[link[1]] = depth
             else:
                 others[link[1:]] = found.depth
-            if isinstance(verdict, Refusal):
+            if isinstance(verdict, SkipReason):
                 refused.append((found, link, verdict))
             else:
                 wanted.append((found, link, verdict))
 
-    def _may_be_a_better_route(self, found: Found, link: Link) -> bool:
+    def _may_be_a_better_route(self, found: Outlinks, link: Link) -> bool:
         """These doubts are kept even with --no-verify."""
         was_an_asset = link[2] == Kind.PAGE and (link[1], Kind.ASSET) in self._recent_others
         return not found.depth or bool(found.chain) or was_an_asset
@@ -143,13 +143,13 @@ class Admission:
         if not self.seen.has_guessed:
             self._store.meta.false_positives += false_positives
 
-    def holder(self, found: Found) -> Callable[[Link], bool] | None:
+    def holder(self, found: Outlinks) -> Callable[[Link], bool] | None:
         for gate in self.gates:
             if hold := gate.holder(found):
                 return hold
         return None
 
-    def release(self, idle_hosts: Iterable[int] | None = None) -> bool:
+    def admit_held(self, idle_hosts: Iterable[int] | None = None) -> bool:
         """Queue some of the links that wait at the gates. False if there were none."""
         return sum(gate.release(idle_hosts) for gate in self.gates) > 0
 
@@ -173,7 +173,7 @@ class Admission:
                 self._moved_seeds.warn(f"{seed} redirects to {url}, which is skipped: {refusal.detail}")
         self._store.skips.add(skips)
 
-    def doubt(self, founds: Sequence[Found]) -> None:
+    def doubt(self, founds: Sequence[Outlinks]) -> None:
         for gate in self.gates:
             gate.note_doubts(founds)
         self._store.doubts.add(founds)

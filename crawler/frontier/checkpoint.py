@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ..bloom import FilterFileError, ScalableBloomFilter
-from ..core.model import StateError, UsageError
+from ..core.errors import StateError, UsageError
 from ..core.settings import Settings
 from ..store.database import Store
 from .seen import Seen, keys

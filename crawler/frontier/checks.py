@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from ..core import access, folders, urls
-from ..core.model import Entry, Error, Kind, Outcome, Reason, Refusal, Request, Response
+from ..core.model import Entry, Error, Kind, Reason, Request, Response, SkipReason
+from ..core.results import Outcome
 from ..core.settings import Settings
 from ..store.database import Store
 from .blocklist import Blocklist
@@ -12,9 +13,9 @@ from .decide import private
 from .host import Host
 from .queues import Prerequisite
 from .robots import RobotsCache
-from .sitemap_budget import FruitlessRequests
+from .sitemap_budget import SitemapBudget
 
-_NOT_FOLLOWED = Refusal(Reason.EXCLUDED, "the follow function refused it")
+_NOT_FOLLOWED = SkipReason(Reason.EXCLUDED, "the follow function refused it")
 
 
 class Checks:
@@ -24,25 +25,25 @@ class Checks:
         settings: Settings,
         blocklist: Blocklist,
         robots: RobotsCache,
-        fruitless: FruitlessRequests,
+        budget: SitemapBudget,
         cached: Callable[[Request], Outcome | None] | None,
     ) -> None:
         self._store, self._settings = store, settings
-        self._blocklist, self._robots, self._fruitless = blocklist, robots, fruitless
+        self._blocklist, self._robots, self._budget = blocklist, robots, budget
         self._cached = cached
         self.access = lru_cache(4096)(self._access)
         self.failure: Exception | None = None
         """What the user's `follow` function has raised."""
 
-    def check(self, host: Host, entry: Entry, now: float) -> bool | Refusal | Response | Outcome:
+    def check(self, host: Host, entry: Entry, now: float) -> bool | SkipReason | Response | Outcome:
         """True to request it, False to wait, or else how it ends without a request."""
         if not entry.followed and (answer := self._ask_follow(entry)) is not True:
             return answer
         if blocked := self._blocklist.covering(host.name):
-            return Refusal(Reason.BLOCKED, f"{blocked} is on the blocklist")
+            return SkipReason(Reason.BLOCKED, f"{blocked} is on the blocklist")
         if not (has_room := host.queue.has_room_for(entry)):
             limit = self._settings.max_pages_per_host
-            return has_room is False and Refusal(
+            return has_room is False and SkipReason(
                 Reason.LIMIT, f"its host has had --max-pages-per-host {limit}"
             )
         if self._cached and not entry.allowed and (old := self._cached(entry.request)):
@@ -57,28 +58,30 @@ class Checks:
         if (verdict := self._ask_robots(host, entry.request.url, now)) is not True:
             return verdict
         entry.allowed = True
-        return self._fruitless.charge(host.id, entry) or True
+        return self._budget.charge(host.id, entry) or True
 
-    def check_resource(self, host: Host, url: str, now: float) -> bool | Refusal:
+    def check_resource(self, host: Host, url: str, now: float) -> bool | SkipReason:
         """The same for what a page asks for while it is rendered. It cannot wait for a later run."""
         if blocked := self._blocklist.covering(host.name):
-            return Refusal(Reason.BLOCKED, f"{blocked} is on the blocklist")
+            return SkipReason(Reason.BLOCKED, f"{blocked} is on the blocklist")
         if host.is_too_slow:
-            return Refusal(Reason.ROBOTS, f"its host's Crawl-delay is {host.pace.crawl_delay:,.0f} s")
+            return SkipReason(Reason.ROBOTS, f"its host's Crawl-delay is {host.pace.crawl_delay:,.0f} s")
         if (wait := host.pace.paused_until - now) > self._settings.tuning.max_wait:
-            return Refusal(Error.RESOURCE, f"its host's Retry-After asks for another {wait:,.0f} s")
+            return SkipReason(Error.RESOURCE, f"its host's Retry-After asks for another {wait:,.0f} s")
         if self._settings.ignore_robots:
             return True
         if self._robots.get(urls.origin(url).url, now) is None and (host.awaits_robots or host.aside):
-            return not host.awaits_robots and Refusal(Error.RESOURCE, f"its host is set aside: {host.aside}")
+            return not host.awaits_robots and SkipReason(
+                Error.RESOURCE, f"its host is set aside: {host.aside}"
+            )
         verdict = self._ask_robots(host, url, now)
         return (
-            Refusal(Error.RESOURCE, f"{verdict.error}: {verdict.detail}")
+            SkipReason(Error.RESOURCE, f"{verdict.error}: {verdict.detail}")
             if isinstance(verdict, Response)
             else verdict
         )
 
-    def _ask_follow(self, entry: Entry) -> bool | Refusal:
+    def _ask_follow(self, entry: Entry) -> bool | SkipReason:
         """Here and not on sight, so that the user's code never runs inside a transaction."""
         follow, request = self._settings.follow, entry.request
         try:
@@ -90,7 +93,7 @@ class Checks:
             return False
         return entry.followed or _NOT_FOLLOWED
 
-    def _ask_robots(self, host: Host, url: str, now: float) -> bool | Refusal | Response:
+    def _ask_robots(self, host: Host, url: str, now: float) -> bool | SkipReason | Response:
         if self._settings.ignore_robots and not (
             self._settings.sitemaps or self._settings.needs.robots_files
         ):
@@ -107,7 +110,7 @@ class Checks:
         if isinstance(rules, Response):
             return private(rules.address) if rules.private else rules
         if line := rules.forbids(urls.target(urls.document(url))):
-            return Refusal(Reason.ROBOTS, f"robots.txt says '{line[:200]}'")
+            return SkipReason(Reason.ROBOTS, f"robots.txt says '{line[:200]}'")
         if host.is_too_slow:
             delay = f"{host.pace.crawl_delay:.0f}"
             host.set_aside(f"its Crawl-delay is {delay} s (--delay {delay} would accept that)", None)

@@ -1,4 +1,4 @@
-"""What has been settled since the last commit, and the commit itself.
+"""What has been completed since the last commit, and the commit itself.
 
 Invariants:
 - A record, its links, its doubts, what the writers keep of it and its URL's leaving the queue are
@@ -10,16 +10,17 @@ import time
 from collections.abc import Sequence
 
 from ..core.messages import Warnings
-from ..core.model import Capture, Entry, Found, Kind, Outcome, Reason, Refusal, Response, pack
+from ..core.model import Capture, Entry, Kind, Outlinks, Reason, Response, SkipReason, pack
+from ..core.results import Outcome
 from ..core.settings import Settings
 from ..store.database import Store
 from ..store.queue import Place
-from ..store.records import Settled
+from ..store.records import Completed
 from ..store.skips import Skip
 from .admission import Admission, found_on
 from .host import Host
 from .seams import Writer
-from .sitemap_budget import FruitlessRequests
+from .sitemap_budget import SitemapBudget
 
 _MAX_RECORDS = 200
 _MAX_SKIPS = 2000
@@ -31,16 +32,16 @@ class Batch:
         self, store: Store, settings: Settings, admission: Admission, writers: Sequence[Writer]
     ) -> None:
         self._store, self._settings, self._admission, self._writers = store, settings, admission, writers
-        self.fruitless = FruitlessRequests(store, settings, admission.scope)
+        self.budget = SitemapBudget(store, settings, admission.scope)
         self._skipped_seeds = Warnings("skipped seeds")
         self._clear()
 
     def _clear(self) -> None:
         self._done: list[tuple[Host, Entry]] = []
-        self._records: list[Settled] = []
+        self._records: list[Completed] = []
         self._captures: list[Capture] = []
-        self._skips: list[tuple[Entry, Refusal]] = []
-        self._found: list[Found] = []
+        self._skips: list[tuple[Entry, SkipReason]] = []
+        self._found: list[Outlinks] = []
         self._requeued: dict[int, tuple[str | None, bytes]] = {}
         self._deferred: list[Place] = []
         self._bytes, self.is_full = 0, False
@@ -61,18 +62,18 @@ class Batch:
         self, host: Host, entry: Entry, outcome: Outcome, kind: int | None = None, redirect: str | None = None
     ) -> None:
         """`kind` is what the URL has turned out to be, if that is not what it was requested as."""
-        response, facts = outcome.response._replace(body=b""), outcome.facts
+        response, parsed = outcome.response._replace(body=b""), outcome.parsed
         if redirect or kind is not None:
             host.queue.refund(entry)
         self.keep_capture(response)
-        outcome = Outcome(response, facts, outcome.worker)
+        outcome = Outcome(response, parsed, outcome.worker)
         self._records.append(
-            Settled(host.id, entry, entry.request.kind if kind is None else kind, outcome, redirect)
+            Completed(host.id, entry, entry.request.kind if kind is None else kind, outcome, redirect)
         )
         self._done.append((host, entry))
-        if facts.items or facts.requests:
-            self._bytes += sum(map(len, facts.items)) + sum(len(request) for _, request in facts.requests)
-        self._grew(len(facts.links.urls) + len(facts.content or ""))
+        if parsed.items or parsed.requests:
+            self._bytes += sum(map(len, parsed.items)) + sum(len(request) for _, request in parsed.requests)
+        self._grew(len(parsed.links.urls) + len(parsed.content or ""))
 
     def keep_capture(self, response: Response) -> None:
         if capture := response.capture:
@@ -81,13 +82,13 @@ class Batch:
 
     def reuse(self, host: Host, entry: Entry, old: Outcome) -> None:
         """Record an earlier outcome. A redirect has its target as its only link."""
-        links = old.facts.links
+        links = old.parsed.links
         is_redirect = (old.response.status or 0) >= 300
         self.record(host, entry, old, redirect=links.urls if is_redirect else None)
         chain = entry.chain + pack([entry.id]) if is_redirect else None
         self.offer(host, found_on(entry.id, entry.request.depth, links, chain))
 
-    def skip(self, host: Host, entry: Entry, refusal: Refusal) -> None:
+    def skip(self, host: Host, entry: Entry, refusal: SkipReason) -> None:
         host.queue.refund(entry)
         self._done.append((host, entry))
         self._skips.append((entry, refusal))
@@ -96,7 +97,7 @@ class Batch:
         if request.depth == 0 and request.kind != Kind.SITEMAP and refusal.reason != Reason.LIMIT:
             self._skipped_seeds.warn(f"{request.url} is skipped: {refusal.detail}")
 
-    def offer(self, host: Host, found: Found) -> None:
+    def offer(self, host: Host, found: Outlinks) -> None:
         self._found.append(found)
         host.queue.found_links()
 
@@ -117,7 +118,7 @@ class Batch:
         store, admission = self._store, self._admission
         with store.transaction():
             store.records.add(self._records, self._settings.links)
-            self.fruitless.commit(self._records)
+            self.budget.commit(self._records)
             for writer in self._writers:
                 writer.write(self._captures)
             store.queue.remove([_place(host, entry) for host, entry in self._done])
@@ -131,7 +132,7 @@ class Batch:
             for gate in admission.gates:
                 gate.learn(self._records)
             admission.offer(self._found)
-            admission.release({host.id for host, _ in self._done})
+            admission.admit_held({host.id for host, _ in self._done})
             admission.hosts.save()
             store.meta.active_at, store.meta.seconds = time.time(), seconds
         for writer in self._writers:

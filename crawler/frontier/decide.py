@@ -3,19 +3,8 @@
 from typing import NamedTuple, Protocol
 
 from ..core import headers, politeness, requests, urls
-from ..core.model import (
-    PAGE_KINDS,
-    Entry,
-    Error,
-    Kind,
-    Link,
-    Outcome,
-    Reason,
-    Refusal,
-    Request,
-    Response,
-    unpack,
-)
+from ..core.model import PAGE_KINDS, Entry, Error, Kind, Link, Reason, Request, Response, SkipReason, unpack
+from ..core.results import Outcome
 from ..core.settings import Settings
 
 MAX_HOPS = 20
@@ -39,7 +28,7 @@ class Redirect(NamedTuple):
 
 
 class Skip(NamedTuple):
-    refusal: Refusal
+    refusal: SkipReason
 
 
 class QueueAgain(NamedTuple):
@@ -91,8 +80,8 @@ def is_unanswered(entry: Entry, response: Response) -> bool:
     return response.status is None or is_denied
 
 
-def private(address: str | None) -> Refusal:
-    return Refusal(Reason.PRIVATE, f"{address} is not a public address (--private allow would permit it)")
+def private(address: str | None) -> SkipReason:
+    return SkipReason(Reason.PRIVATE, f"{address} is not a public address (--private allow would permit it)")
 
 
 def target_kind(kind: int) -> Kind:

@@ -1,10 +1,11 @@
-"""Choosing the next request: which host, and what from it. URLs that need no request are settled here."""
+"""Choosing the next request: which host, and what from it. URLs that need no request are completed here."""
 
 import time
 from collections.abc import Iterable
 
 from ..core import urls
-from ..core.model import Entry, Kind, Outcome, Refusal, Request, Response
+from ..core.model import Entry, Kind, Request, Response, SkipReason
+from ..core.results import Outcome
 from ..core.settings import Settings
 from .checks import Checks
 from .commit import Batch
@@ -134,7 +135,7 @@ class Dispatcher:
             if (verdict := self._checks.check(host, entry, now)) is True:
                 return entry
             if verdict is not False:
-                self._settle_unsent(host, entry, verdict, now)
+                self._complete_unsent(host, entry, verdict, now)
                 if time.monotonic() > (deadline := deadline or time.monotonic() + _TIME_SLICE):
                     self.needs_break = True
                     return None
@@ -142,12 +143,12 @@ class Dispatcher:
                 return None
         return None
 
-    def _settle_unsent(
-        self, host: Host, entry: Entry, verdict: Refusal | Response | Outcome, now: float
+    def _complete_unsent(
+        self, host: Host, entry: Entry, verdict: SkipReason | Response | Outcome, now: float
     ) -> None:
         host.queue.take(entry)
         entry.is_done = True
-        if isinstance(verdict, Refusal):
+        if isinstance(verdict, SkipReason):
             self._batch.skip(host, entry, verdict)
         elif isinstance(verdict, Outcome):
             self._batch.reuse(host, entry, verdict)

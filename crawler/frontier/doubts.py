@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..core.model import Found, Kind, Link, Links, Refusal
+from ..core.model import Kind, Link, Links, Outlinks, SkipReason
 from ..core.settings import Settings
 from ..store.database import Store
 from ..store.search import Search, numbers
@@ -75,7 +75,7 @@ class Verifier:
             self._scanned = first + len(packed) // 8 - 1
             yield
 
-    def _resolve(self, found: Found, search: Search) -> int:
+    def _resolve(self, found: Outlinks, search: Search) -> int:
         list(self._scan(search))  # What has been admitted since, not least by the rows before this one.
         marks = search.marks(numbers(found.links.fingerprints)).tolist()
         others, put_off = [], []
@@ -91,7 +91,7 @@ class Verifier:
             self._admission.doubt([found._replace(links=Links.of(again))])
         return len(marks)
 
-    def _admit(self, found: Found, links: list[tuple[Link, int]]) -> list[Link]:
+    def _admit(self, found: Outlinks, links: list[tuple[Link, int]]) -> list[Link]:
         """Judge links that were not admitted. Gives those that another of them has just admitted."""
         wanted, refused, repeats, false_positives = {}, [], [], 0
         hold = self._admission.holder(found) if links else None
@@ -103,7 +103,7 @@ class Verifier:
                 found = found._replace(requests={fingerprint: skip.request})
             if fingerprint in wanted:
                 repeats.append(link)
-            elif isinstance(verdict := self._admission.scope.judge(link[0], kind, found.depth), Refusal):
+            elif isinstance(verdict := self._admission.scope.check(link[0], kind, found.depth), SkipReason):
                 refused.append((found, link, verdict))
             elif mark == _KNOWN and may_be_known(verdict, found.depth):
                 refused.append((found, link, KNOWN))

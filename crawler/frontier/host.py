@@ -22,7 +22,7 @@ from ..core.addresses import is_loopback
 from ..core.messages import Warnings
 from ..core.model import Entry, Kind, Response
 from ..core.settings import Settings
-from ..store.hosts import Standing
+from ..store.hosts import HostState
 from .queues import HostQueue
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ class Host:
         self,
         host_id: int,
         name: str,
-        standing: Standing,
+        standing: HostState,
         queue: HostQueue,
         settings: Settings,
         changes: Changes,
@@ -56,7 +56,7 @@ class Host:
         self.id, self.name, self.queue = host_id, name, queue
         self._settings, self._changes = settings, changes
         delay = politeness.DEFAULT_DELAY if settings.delay is None else settings.delay
-        self.pace = politeness.Pace(
+        self.pace = politeness.RateLimiter(
             delay, standing.crawl_delay, last_start=last_request, paused_until=standing.paused_until
         )
         if settings.ignore_robots or self.is_too_slow:  # The site may have relented: ask again.
@@ -73,8 +73,8 @@ class Host:
         self._probe_at, self._probes, self._strikes = standing.probe_at, 0, standing.strikes
 
     @property
-    def standing(self) -> Standing:
-        return Standing(
+    def standing(self) -> HostState:
+        return HostState(
             self.pace.crawl_delay, self.pace.paused_until, self.aside, self._probe_at, self._strikes
         )
 

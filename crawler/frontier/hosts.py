@@ -3,7 +3,7 @@
 Invariants:
 - Their number is bounded. The others wait on disk until there is room.
 - A host leaves memory only when it is idle, saved and due, so it cannot come back too early.
-- A host with URLs that may be claimed is active, or a candidate, or ahead of the scan of all hosts.
+- A host with URLs that may be leased is active, or a candidate, or ahead of the scan of all hosts.
 """
 
 import time
@@ -13,7 +13,7 @@ from functools import partial
 from ..core import urls
 from ..core.settings import Settings
 from ..store.database import Store
-from ..store.hosts import Standing
+from ..store.hosts import HostState
 from .host import Changes, Host
 from .queues import HostQueue, Limits
 
@@ -131,6 +131,6 @@ def _wall_offset() -> float:
     return time.time() - time.monotonic()
 
 
-def _shifted(standing: Standing, offset: float) -> Standing:
+def _shifted(standing: HostState, offset: float) -> HostState:
     probe_at = None if standing.probe_at is None else standing.probe_at + offset
     return standing._replace(paused_until=max(standing.paused_until + offset, 0.0), probe_at=probe_at)

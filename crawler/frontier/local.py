@@ -1,7 +1,7 @@
 """The frontier of a crawl whose state is on this machine.
 
-    claim:   queues ─► dispatch (scheduler, checks) ─► Claim
-    settle:  Outcome ─► decide ─► settle ─► commit ─► admission (seen, doubts, gates) ─► queues
+    lease:   queues ─► dispatch (scheduler, checks) ─► Lease
+    complete:  Outcome ─► decide ─► complete ─► commit ─► admission (seen, doubts, gates) ─► queues
 
 The clock is read here, and passed down.
 
@@ -20,22 +20,23 @@ from dataclasses import dataclass
 
 from ..core import urls
 from ..core.messages import log
-from ..core.model import Claim, Entry, Kind, Outcome, Progress, Refusal
+from ..core.model import Entry, Kind, Lease, Progress, SkipReason
+from ..core.results import Outcome
 from ..core.settings import Settings
 from ..store.database import Store
 from .admission import Admission
 from .blocklist import Blocklist
 from .checks import Checks
 from .commit import Batch
+from .complete import Completer
 from .dispatch import Dispatcher
 from .doubts import Verifier
 from .host import Host
 from .reader import Reader
-from .rescope import Revision
+from .rescope import Rescope
 from .robots import RobotsCache
 from .seams import Seams
-from .settle import Settler
-from .slots import ResourceTurns
+from .slots import SideSlots
 
 MAX_HANDLER_FAILURES = 10
 """This many in a row stop the run."""
@@ -68,19 +69,19 @@ class LocalFrontier:
         self._blocklist, self._validator, self._reader = blocklist, seams.validator, reader
         self._batch = batch = Batch(store, settings, admission, seams.writers)
         robots = RobotsCache(store, settings, batch)
-        self._checks = Checks(store, settings, blocklist, robots, batch.fruitless, seams.cached)
+        self._checks = Checks(store, settings, blocklist, robots, batch.budget, seams.cached)
         self.access = self._checks.access
         self._dispatcher = Dispatcher(settings, self._hosts, self._checks, batch)
         self._scheduler, self._outage = self._dispatcher.scheduler, self._dispatcher.outage
-        self._settler = Settler(
+        self._completer = Completer(
             store, settings, admission, batch, self._dispatcher, robots, blocklist, seams.probe
         )
         self._verifier = Verifier(store, settings, admission)
-        self._revision = Revision(store, settings, admission)
+        self._rescope = Rescope(store, settings, admission)
         self._flights: dict[int, _Flight] = {}
         self._tickets = itertools.count(1)
         self._changed = asyncio.Event()
-        self._resources = ResourceTurns(
+        self._resources = SideSlots(
             self._hosts, self._checks, self._dispatcher, admission.scope, self._changed
         )
         reader.on_catching_up = self._changed.set
@@ -88,7 +89,7 @@ class LocalFrontier:
         self._zero = self._committed_at - store.meta.seconds
         self._is_stopping = self._blocks_changed = False
 
-    async def claim(self) -> Claim | None:
+    async def lease(self) -> Lease | None:
         while not self.is_stopping:
             now = time.monotonic()
             self._changed.clear()
@@ -99,7 +100,7 @@ class LocalFrontier:
                 await asyncio.sleep(0)
             elif self._blocks_changed:
                 self._blocks_changed = False
-                await self._revise(self._revision.lift_blocks(self._blocklist))
+                await self._revise(self._rescope.lift_blocks(self._blocklist))
             elif self._verifier.is_due:
                 await self._verifier.verify()
             elif self._reader.is_behind:
@@ -110,50 +111,50 @@ class LocalFrontier:
                 break
         return None
 
-    async def turn(self, url: str) -> Claim | Refusal:
-        return await self._resources.turn(url, self.take_back)
+    async def slot(self, url: str) -> Lease | SkipReason:
+        return await self._resources.slot(url, self.release)
 
-    async def prerequisite(self) -> Claim:
+    async def prerequisite(self) -> Lease:
         return await self._resources.prerequisite(self._launch)
 
-    def sent(self, claim: Claim) -> None:
-        if self._flights[claim.ticket].host.sent(time.monotonic()):
+    def sent(self, lease: Lease) -> None:
+        if self._flights[lease.ticket].host.sent(time.monotonic()):
             self._changed.set()
 
-    def received(self, claim: Claim) -> None:
-        flight = self._flights[claim.ticket]
+    def received(self, lease: Lease) -> None:
+        flight = self._flights[lease.ticket]
         if flight.is_with_host:
             flight.is_with_host = False
             self._scheduler.end(flight.host)
         self._changed.set()
 
-    def settle(self, claim: Claim, outcome: Outcome) -> None:
-        flight = self._flights[claim.ticket]
+    def complete(self, lease: Lease, outcome: Outcome) -> None:
+        flight = self._flights[lease.ticket]
         if self._validator and flight.old and outcome.response.status == 304:
             if (confirmed := self._validator.confirmed(flight.old, outcome)) is None:
                 flight.entry.needs_body = True
-                self.take_back(claim)
+                self.release(lease)
                 return
             outcome = confirmed
-        self.received(claim)
-        del self._flights[claim.ticket]
-        self._settler.settle(flight.host, flight.entry, outcome, flight.started, time.monotonic())
-        if self._settler.handler_failures >= MAX_HANDLER_FAILURES and not self._is_stopping:
+        self.received(lease)
+        del self._flights[lease.ticket]
+        self._completer.complete(flight.host, flight.entry, outcome, flight.started, time.monotonic())
+        if self._completer.handler_failures >= MAX_HANDLER_FAILURES and not self._is_stopping:
             log.warning("handlers have failed on %d pages in a row, so the run stops", MAX_HANDLER_FAILURES)
             self.stop()
         if self._batch.is_full:
             self._commit()
 
-    def take_back(self, claim: Claim) -> None:
-        """End a claim that will not be settled. Its request is given out again."""
-        self.received(claim)
-        flight = self._flights.pop(claim.ticket)
-        if claim.request.kind not in (Kind.LOOKUP, Kind.RESOURCE):
+    def release(self, lease: Lease) -> None:
+        """End a lease that will not be completed. Its request is given out again."""
+        self.received(lease)
+        flight = self._flights.pop(lease.ticket)
+        if lease.request.kind not in (Kind.LOOKUP, Kind.RESOURCE):
             flight.host.retry(flight.entry)
 
-    def tries_left(self, claim: Claim) -> int:
+    def tries_left(self, lease: Lease) -> int:
         """How many more tries its URL would get, should this one fail."""
-        flight = self._flights[claim.ticket]
+        flight = self._flights[lease.ticket]
         return (
             0
             if flight.host.aside or flight.entry.is_probe
@@ -161,11 +162,11 @@ class LocalFrontier:
         )
 
     async def keep(self) -> None:
-        """Commit and probe at intervals, until cancelled. `claim` cannot: it waits for a free slot."""
+        """Commit and probe at intervals, until cancelled. `lease` cannot: it waits for a free slot."""
         while True:
             await asyncio.sleep(_COMMIT_INTERVAL)
             self._commit()
-            self._settler.probe_hosts(time.monotonic())
+            self._completer.probe_hosts(time.monotonic())
             self._blocks_changed |= self._blocklist.update()
 
     def wake(self) -> None:
@@ -177,7 +178,7 @@ class LocalFrontier:
         self._changed.set()
 
     def close(self) -> None:
-        """Commit what is settled. The rest stays queued. Raises what the user's `follow` has raised."""
+        """Commit what is completed. The rest stays queued. Raises what the user's `follow` has raised."""
         self._commit()
         with self._store.transaction():
             self._admission.conclude()
@@ -210,7 +211,7 @@ class LocalFrontier:
             busiest=store.hosts.busiest(self._hosts.active, 3),
         )
 
-    def _launch(self, host: Host, entry: Entry, now: float) -> Claim:
+    def _launch(self, host: Host, entry: Entry, now: float) -> Lease:
         request, old = entry.request, None
         if (
             self._validator
@@ -219,10 +220,10 @@ class LocalFrontier:
             and (old := self._validator.outcome(request))
         ):
             request = request._replace(headers={**request.headers, **self._validator.conditions(old)})
-        claim = Claim(next(self._tickets), request, *self.access(urls.origin(request.url)), host.pace.delay)
-        entry.has_credentials = claim.secrets and self._admission.scope.signed_in
-        self._flights[claim.ticket] = _Flight(host, entry, now, old)
-        return claim
+        lease = Lease(next(self._tickets), request, *self.access(urls.origin(request.url)), host.pace.delay)
+        entry.has_credentials = lease.secrets and self._admission.scope.signed_in
+        self._flights[lease.ticket] = _Flight(host, entry, now, old)
+        return lease
 
     def _early_commit(self) -> float:
         return max(
@@ -236,9 +237,9 @@ class LocalFrontier:
         self._reader.notify()
         self._changed.set()
 
-    def _release(self) -> bool:
+    def _admit_held(self) -> bool:
         with self._store.transaction():
-            return self._admission.release()
+            return self._admission.admit_held()
 
     async def _revise(self, steps: Iterator[None]) -> None:
         self._commit()
@@ -267,10 +268,10 @@ class LocalFrontier:
         if not self._batch.is_empty or self._hosts.changes.to_save:
             self._commit()
         elif self._store.meta.scope_has_grown:
-            await self._revise(self._revision.after_scope_has_grown())
+            await self._revise(self._rescope.after_scope_has_grown())
         elif self._outage.confirm() or await self._verifier.verify() or self._hosts.changes.to_review:
             pass
-        elif not limits.is_reached and self._release():
+        elif not limits.is_reached and self._admit_held():
             await asyncio.sleep(0)
         elif not limits.is_reached and (level := self._store.hosts.lowest_level()) > limits.level:
             limits.level = level

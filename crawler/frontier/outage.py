@@ -16,7 +16,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..core import urls
-from ..core.model import Entry, Kind, Outcome
+from ..core.model import Entry, Kind
+from ..core.results import Outcome
 from ..core.settings.tuning import Tuning
 from .host import Host
 

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..core.model import EXEMPT_KINDS, PAGE_KINDS, Claim, Entry, Refusal
+from ..core.model import EXEMPT_KINDS, PAGE_KINDS, Entry, Lease, SkipReason
 from ..core.settings import Settings
 from ..store.queue import Queue
 
@@ -28,7 +28,7 @@ class Prerequisite(Entry):
 class Resource(Entry):
     """What a page that is being rendered asks for. It leaves no record."""
 
-    turn: asyncio.Future[Claim | Refusal]
+    turn: asyncio.Future[Lease | SkipReason]
 
 
 class Limits:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import compress
 
 from ..core import requests, urls
-from ..core.model import PAGE_KINDS, Error, Kind, Reason, Refusal, pack
+from ..core.model import PAGE_KINDS, Error, Kind, Reason, SkipReason, pack
 from ..core.settings import Settings
 from ..store import records
 from ..store.database import Store
@@ -27,10 +27,10 @@ _BATCH = 5000
 _PAGES_WITH_LINKS = 200
 
 
-class Revision:
+class Rescope:
     def __init__(self, store: Store, settings: Settings, admission: Admission) -> None:
         self._store, self._settings, self._admission = store, settings, admission
-        self._judge = admission.scope.judge_again
+        self._judge = admission.scope.check_again
 
     def after_new_rules(self) -> Iterator[None]:
         settings = self._settings
@@ -132,7 +132,7 @@ class Revision:
             with store.transaction():
                 for skip in skips:
                     verdict = self._judge(skip.url, skip.kind, skip.depth)
-                    if isinstance(verdict, Refusal):
+                    if isinstance(verdict, SkipReason):
                         if verdict != (skip.reason, skip.detail):
                             restated.append(skip._replace(reason=verdict.reason, detail=verdict.detail))
                     elif skip.id is None:
@@ -154,7 +154,7 @@ class Revision:
                             store.queue.move(place, new_place)
                         continue
                     admission.dequeue(place)
-                    if isinstance(verdict, Refusal):
+                    if isinstance(verdict, SkipReason):
                         store.skips.add([Skip.of(url, verdict)])
                     else:
                         admission.requeue(url._replace(kind=int(verdict)))

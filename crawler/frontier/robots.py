@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 
 from ..core import robots, urls
-from ..core.model import Found, Kind, Links, Response
+from ..core.model import Kind, Links, Outlinks, Response
 from ..core.robots import Robots
 from ..core.settings import Settings
 from ..store.database import Store
@@ -89,18 +89,18 @@ def stored_rules(store: Store, settings: Settings, origin: str) -> Robots | None
     return robots.parse(stored[1], robots.product_token(settings.user_agent)) if stored else None
 
 
-def sitemaps_of(origin: str, rules: Robots | None) -> Found:
+def sitemaps_of(origin: str, rules: Robots | None) -> Outlinks:
     """Those that robots.txt names, or else the one at the usual place."""
     links = []
     for href in (rules and rules.sitemaps) or ["/sitemap.xml"]:
         with suppress(ValueError):
             if url := urls.resolve(origin, href):
                 links.append(urls.link(url, Kind.SITEMAP))
-    return Found(Links.of(links))
+    return Outlinks(Links.of(links))
 
 
-def sitemap_beside(seed: str) -> Found:
+def sitemap_beside(seed: str) -> Outlinks:
     """A site in a subfolder, as on GitHub Pages, cannot name its sitemap in robots.txt."""
     folder = seed.partition("#")[0].partition("?")[0].rpartition("/")[0]
     is_root = folder == urls.origin(seed).url
-    return Found(Links.of([] if is_root else [urls.link(f"{folder}/sitemap.xml", Kind.SITEMAP)]))
+    return Outlinks(Links.of([] if is_root else [urls.link(f"{folder}/sitemap.xml", Kind.SITEMAP)]))

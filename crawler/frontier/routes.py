@@ -5,7 +5,7 @@ route asks of it, and under --depth it takes the depth of the shortest such rout
 """
 
 from ..core import formats, requests, urls
-from ..core.model import Found, Kind, Links, Refusal, unpack
+from ..core.model import Kind, Links, Outlinks, SkipReason, unpack
 from ..core.settings import Settings
 from ..store.database import Store
 from ..store.records import Record
@@ -24,7 +24,7 @@ def may_be_a_feed(record: Record) -> bool:
     return record.kind != Kind.SITEMAP and formats.may_hide_a_sitemap(record.content_type)
 
 
-def stored_links(store: Store, url: Url, record: Record) -> Found:
+def stored_links(store: Store, url: Url, record: Record) -> Outlinks:
     """What a record links to, to be judged again. `doubts.py` fills in the URLs that are left empty."""
     if record.redirect is None:
         return found_on(url.id, url.depth, store.records.links(url.id))
@@ -38,7 +38,7 @@ class Routes:
     def __init__(self, store: Store, settings: Settings, admission: Admission) -> None:
         self._store, self._settings, self._admission = store, settings, admission
 
-    def offer(self, url: Url, found: Found, kind: int) -> bool:
+    def offer(self, url: Url, found: Outlinks, kind: int) -> bool:
         """False if the route is better, but must wait because the URL's request is under way."""
         store, admission = self._store, self._admission
         if found.chain and self._leads_back(url.id, found):
@@ -47,8 +47,8 @@ class Routes:
         is_refused = kind != url.kind and self._is_refused(url)
         if not is_refused and not self._is_better(url, kind, found.depth):
             return True
-        verdict = admission.scope.judge(url.url, kind, found.depth)
-        if isinstance(verdict, Refusal) or not (is_refused or self._is_better(url, verdict, found.depth)):
+        verdict = admission.scope.check(url.url, kind, found.depth)
+        if isinstance(verdict, SkipReason) or not (is_refused or self._is_better(url, verdict, found.depth)):
             return True
         if admission.hosts.is_under_way(admission.host_of(url.url), url.id):
             return False
@@ -80,7 +80,7 @@ class Routes:
         """It was queued by a route that narrower settings have since closed."""
         is_skipped = self._store.skips.get(url.fingerprint) is not None
         return is_skipped and isinstance(
-            self._admission.scope.judge_again(url.url, url.kind, url.depth), Refusal
+            self._admission.scope.check_again(url.url, url.kind, url.depth), SkipReason
         )
 
     def _is_too_little(self, record: Record, url: Url) -> bool:
@@ -117,7 +117,7 @@ class Routes:
             and not self._store.records.has_links(url.id)
         )
 
-    def _leads_back(self, url_id: int, found: Found) -> bool:
+    def _leads_back(self, url_id: int, found: Outlinks) -> bool:
         """A redirect's target had redirected into the same chain: a cookie gate, or a loop."""
         record = self._store.records.get(url_id)
         chain = (self._store.urls.get(it).fingerprint for it in unpack(found.chain))

@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable, Iterator
 
 from ..core import urls
-from ..core.model import PAGE_KINDS, Kind, Reason, Refusal
+from ..core.model import PAGE_KINDS, Kind, Reason, SkipReason
 from ..core.settings import Settings
-from . import spelling as traps
+from . import spelling
 
-_INVALID = Refusal(Reason.INVALID, "it is not a valid http or https URL")
-_NOFOLLOW = Refusal(Reason.NOFOLLOW, "every link to it is marked nofollow")
-_NOT_INCLUDED = Refusal(Reason.EXCLUDED, "it matches no --include")
-KNOWN = Refusal(Reason.KNOWN, "it is in a --known list")
+_INVALID = SkipReason(Reason.INVALID, "it is not a valid http or https URL")
+_NOFOLLOW = SkipReason(Reason.NOFOLLOW, "every link to it is marked nofollow")
+_NOT_INCLUDED = SkipReason(Reason.EXCLUDED, "it matches no --include")
+KNOWN = SkipReason(Reason.KNOWN, "it is in a --known list")
 
 
 def may_be_known(kind: int, depth: int) -> bool:
@@ -66,20 +66,20 @@ class Scope:
         self._include = [re.compile(pattern) for pattern in settings.include]
         self._exclude = [re.compile(pattern) for pattern in settings.exclude]
         self._obeys_nofollow = not (settings.ignore_robots or settings.needs.every_link)
-        self._outside = Refusal(Reason.SCOPE, f"it is outside --scope {settings.scope}")
-        self._too_deep = Refusal(Reason.DEPTH, f"it is deeper than --depth {settings.depth}")
+        self._outside = SkipReason(Reason.SCOPE, f"it is outside --scope {settings.scope}")
+        self._too_deep = SkipReason(Reason.DEPTH, f"it is deeper than --depth {settings.depth}")
         self.signed_in = settings.has_credentials
-        self.last_rule: Callable[[str], Refusal | None] | None = None
+        self.last_rule: Callable[[str], SkipReason | None] | None = None
         """A feature's own, for links that pass all the others. Assets are exempt."""
 
-    def judge(self, url: str, kind: int, depth: int) -> Kind | Refusal:
+    def check(self, url: str, kind: int, depth: int) -> Kind | SkipReason:
         """What the link will be fetched as, or why it will not be."""
         if kind == Kind.SEED:
             return Kind.SEED
         if kind == Kind.INVALID:
             return _INVALID
         wanted = self._wanted_as(url, kind, depth)
-        if isinstance(wanted, Refusal):
+        if isinstance(wanted, SkipReason):
             return wanted
         if refusal := self._by_spelling(url, wanted, depth):
             return refusal
@@ -91,9 +91,9 @@ class Scope:
             return self.last_rule(url) or wanted
         return wanted
 
-    def judge_again(self, url: str, kind: int, depth: int) -> Kind | Refusal:
+    def check_again(self, url: str, kind: int, depth: int) -> Kind | SkipReason:
         """The same, for a URL that was admitted as `kind`."""
-        return self.judge(url, Kind.PAGE if kind == Kind.CHECK else kind, depth)
+        return self.check(url, Kind.PAGE if kind == Kind.CHECK else kind, depth)
 
     def is_included(self, url: str) -> bool:
         """By an --include, which overrides the rules on traps."""
@@ -108,7 +108,7 @@ class Scope:
         origin = urls.origin(f"{url}/")
         return self._is_seed_site(origin.site) or self.contains(f"{origin.url}/")
 
-    def _wanted_as(self, url: str, kind: int, depth: int) -> Kind | Refusal:
+    def _wanted_as(self, url: str, kind: int, depth: int) -> Kind | SkipReason:
         settings = self._settings
         if settings.base_url and not (settings.needs.outside_assets or self.contains(url)):
             return self._outside  # The rest of a built folder's site is on the live host.
@@ -121,19 +121,19 @@ class Scope:
             is_checked = settings.needs.outside_links or (depth == 0 and settings.needs.link_verdict)
             return Kind.PAGE if self.contains(url) else Kind.CHECK if is_checked else self._outside
         if not settings.assets:
-            return Refusal(Reason.EXCLUDED, "it is an asset, and --assets is off")
+            return SkipReason(Reason.EXCLUDED, "it is an asset, and --assets is off")
         return Kind.ASSET if settings.needs.outside_assets or self.covers(url) else self._outside
 
-    def _by_spelling(self, url: str, kind: Kind, depth: int) -> Refusal | None:
+    def _by_spelling(self, url: str, kind: Kind, depth: int) -> SkipReason | None:
         for pattern in self._exclude:
             if pattern.search(url):
-                return Refusal(Reason.EXCLUDED, f"it matches --exclude {pattern.pattern}")
+                return SkipReason(Reason.EXCLUDED, f"it matches --exclude {pattern.pattern}")
         if not (self._include and self.is_included(url)):
             may_be_a_trap = kind != Kind.REQUEST or len(url) > urls.MAX_LENGTH
-            if may_be_a_trap and (detail := traps.trap(url)):
-                return Refusal(Reason.TRAP, detail)
-            if self.signed_in and kind != Kind.REQUEST and (detail := traps.harm(url)):
-                return Refusal(Reason.UNSAFE, detail)
+            if may_be_a_trap and (detail := spelling.trap(url)):
+                return SkipReason(Reason.TRAP, detail)
+            if self.signed_in and kind != Kind.REQUEST and (detail := spelling.harm(url)):
+                return SkipReason(Reason.UNSAFE, detail)
             if self._include and kind == Kind.PAGE and depth > 0:  # At depth 0, a seed has moved here.
                 return _NOT_INCLUDED
         return None

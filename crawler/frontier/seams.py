@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from ..core.model import Capture, Entry, Found, Link, Outcome, Request
-from ..store.records import Settled
+from ..core.model import Capture, Entry, Link, Outlinks, Request
+from ..core.results import Outcome
+from ..store.records import Completed
 from .decide import Decision
 from .host import Host
 from .queues import Prerequisite
@@ -14,18 +15,18 @@ from .queues import Prerequisite
 class LinkGate:
     """It may keep links from the queue, and bring in others. Every call but the last is in a transaction."""
 
-    def learn(self, settled: Sequence[Settled]) -> None:
+    def learn(self, completed: Sequence[Completed]) -> None:
         """These records have been added, and their links are about to be offered."""
 
-    def divert(self, founds: Iterable[Found]) -> Iterable[Found]:
+    def divert(self, founds: Iterable[Outlinks]) -> Iterable[Outlinks]:
         """The links that are left for this crawl to judge."""
         return founds
 
-    def holder(self, found: Found) -> Callable[[Link], bool] | None:
+    def holder(self, found: Outlinks) -> Callable[[Link], bool] | None:
         """A function that may make one of these links wait, and says whether it did."""
         return None
 
-    def note_doubts(self, founds: Sequence[Found]) -> None:
+    def note_doubts(self, founds: Sequence[Outlinks]) -> None:
         """These links will be judged again."""
 
     def release(self, idle_hosts: Iterable[int] | None) -> bool:
@@ -73,7 +74,7 @@ class Probe(Protocol):
     ) -> None:
         """`is_allowed` asks robots.txt."""
 
-    def settle(
+    def complete(
         self,
         host: Host,
         entry: Prerequisite,

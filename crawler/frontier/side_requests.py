@@ -9,8 +9,9 @@ from typing import Protocol
 from weakref import WeakValueDictionary
 
 from ..core import politeness
-from ..core.model import Claim, Kind, Outcome, Refusal, Request, Response
+from ..core.model import Kind, Lease, Request, Response, SkipReason
 from ..core.protocols import Fetcher
+from ..core.results import Outcome
 from ..core.settings import Settings
 from .decide import may_be_sent_again, private
 
@@ -27,17 +28,17 @@ class Slots(Protocol):
     @property
     def is_stopping(self) -> bool: ...
 
-    async def turn(self, url: str) -> Claim | Refusal:
+    async def slot(self, url: str) -> Lease | SkipReason:
         """Wait until a page's resource may be requested."""
 
-    async def prerequisite(self) -> Claim:
+    async def prerequisite(self) -> Lease:
         """Wait for a request that some turn depends on, such as for robots.txt. Slots come only meanwhile."""
 
-    def sent(self, claim: Claim) -> None: ...
+    def sent(self, lease: Lease) -> None: ...
 
-    def settle(self, claim: Claim, outcome: Outcome) -> None: ...
+    def complete(self, lease: Lease, outcome: Outcome) -> None: ...
 
-    def take_back(self, claim: Claim) -> None: ...
+    def release(self, lease: Lease) -> None: ...
 
 
 Sending = Callable[[], AbstractContextManager[None]]
@@ -45,8 +46,8 @@ Sending = Callable[[], AbstractContextManager[None]]
 
 
 class SideRequests:
-    def __init__(self, settings: Settings, turns: Slots, fetcher: Fetcher) -> None:
-        self._settings, self._turns, self._fetcher = settings, turns, fetcher
+    def __init__(self, settings: Settings, slots: Slots, fetcher: Fetcher) -> None:
+        self._settings, self._slots, self._fetcher = settings, slots, fetcher
         self._cache: OrderedDict[_Key, Response] = OrderedDict()
         self._cached_bytes = 0
         self._locks: WeakValueDictionary[_Key, asyncio.Lock] = WeakValueDictionary()
@@ -57,15 +58,15 @@ class SideRequests:
         """Until cancelled."""
         async with asyncio.TaskGroup() as tasks:
             while True:
-                tasks.create_task(self._send(await self._turns.prerequisite()))
+                tasks.create_task(self._send(await self._slots.prerequisite()))
 
-    async def check(self, urls: Iterable[str]) -> list[Response | Refusal]:
+    async def check(self, urls: Iterable[str]) -> list[Response | SkipReason]:
         """Whether these URLs answer. This is for when no crawl is running."""
         room = asyncio.Semaphore(self._settings.concurrency)
 
-        async def ask(request: Request) -> Response | Refusal:
+        async def ask(request: Request) -> Response | SkipReason:
             async with room:
-                return await self.fetch(request, Claim(0, request, trusted=True, secrets=True), nullcontext)
+                return await self.fetch(request, Lease(0, request, trusted=True, secrets=True), nullcontext)
 
         serving = asyncio.create_task(self.fetch_prerequisites())
         try:
@@ -73,12 +74,12 @@ class SideRequests:
         finally:
             serving.cancel()
 
-    def cached(self, url: str, page: Claim) -> Response | None:
+    def cached(self, url: str, page: Lease) -> Response | None:
         if (response := self._cache.get(key := _key(url, page))) is not None:
             self._cache.move_to_end(key)
         return response
 
-    async def fetch_shared(self, request: Request, page: Claim, sending: Sending) -> Response | Refusal:
+    async def fetch_shared(self, request: Request, page: Lease, sending: Sending) -> Response | SkipReason:
         """A file that many pages need. One of them fetches it, and the others wait for that."""
         key = _key(request.url, page)
         async with self._locks.setdefault(key, asyncio.Lock()):
@@ -89,11 +90,11 @@ class SideRequests:
                 self._keep(key, answer._replace(body=b"") if answer.truncated else answer)
             return answer
 
-    async def fetch(self, request: Request, page: Claim, sending: Sending) -> Response | Refusal:
+    async def fetch(self, request: Request, page: Lease, sending: Sending) -> Response | SkipReason:
         retries = 0 if request.url in self._failing else self._settings.retries
         failures, may_be_stale = 0, True
         while True:
-            if isinstance(turn := await self._turns.turn(request.url), Refusal):
+            if isinstance(turn := await self._slots.slot(request.url), SkipReason):
                 return turn
             with self._holding(turn), sending():
                 # Another site's page must not reach further than it could be reached itself.
@@ -115,17 +116,17 @@ class SideRequests:
                 return response
 
     @contextmanager
-    def _holding(self, turn: Claim) -> Iterator[None]:
+    def _holding(self, turn: Lease) -> Iterator[None]:
         try:
             yield
         except asyncio.CancelledError:
-            self._turns.take_back(turn)
+            self._slots.release(turn)
             raise
 
-    async def _send(self, claim: Claim) -> Response:
-        response = await self._fetcher.fetch(claim, partial(self._turns.sent, claim))
-        self._turns.settle(claim, Outcome(response))
-        self._fetcher.release(claim)
+    async def _send(self, lease: Lease) -> Response:
+        response = await self._fetcher.fetch(lease, partial(self._slots.sent, lease))
+        self._slots.complete(lease, Outcome(response))
+        self._fetcher.free(lease)
         return response._replace(capture=None)
 
     def _note_failing(self, url: str) -> None:
@@ -140,7 +141,7 @@ class SideRequests:
             self._cached_bytes -= _size(*self._cache.popitem(last=False))
 
 
-def _key(url: str, page: Claim) -> _Key:
+def _key(url: str, page: Lease) -> _Key:
     return url, page.trusted, page.secrets
 
 

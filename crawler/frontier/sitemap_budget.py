@@ -7,10 +7,10 @@ escape the bound by naming other hosts. A new page from one of its sitemaps clea
 from collections.abc import Sequence
 
 from ..core.messages import Warnings
-from ..core.model import Entry, Format, Kind, Reason, Refusal
+from ..core.model import Entry, Format, Kind, Reason, SkipReason
 from ..core.settings import Settings
 from ..store.database import Store
-from ..store.records import Settled
+from ..store.records import Completed
 from .scope import Scope
 
 MAX_NESTING = 20
@@ -18,14 +18,14 @@ _MAX_STEPS = 500  # Redirects too lie on a route.
 _SITEMAPS, _IMPORTS = "fruitless_sitemaps", "fruitless_imports"
 
 
-class FruitlessRequests:
+class SitemapBudget:
     def __init__(self, store: Store, settings: Settings, scope: Scope) -> None:
         self._store, self._settings, self._scope = store, settings, scope
         self._counts: dict[tuple[int, str], int] = {}
         self._warnings = Warnings("hosts with too many sitemaps or imports")
         self._warned: set[int] = set()
 
-    def charge(self, host: int, entry: Entry) -> Refusal | None:
+    def charge(self, host: int, entry: Entry) -> SkipReason | None:
         """Count a request that is about to be made, or else say why it may not be."""
         kind, settings = entry.request.kind, self._settings
         counter = _IMPORTS if kind == Kind.ASSET else _SITEMAPS
@@ -40,10 +40,10 @@ class FruitlessRequests:
         self._add(root, counter, kind == Kind.SITEMAP or (kind == Kind.ASSET and nesting > 0))
         return None
 
-    def commit(self, settled: Sequence[Settled]) -> None:
+    def commit(self, completed: Sequence[Completed]) -> None:
         """Call this in the transaction that has added these records."""
         parents = set()
-        for host, entry, kind, (response, facts, _), _ in settled:
+        for host, entry, kind, (response, parsed, _), _ in completed:
             is_success = 200 <= (response.status or 0) < 300
             if kind == Kind.PAGE and is_success:
                 parents.add(entry.parent)
@@ -51,7 +51,7 @@ class FruitlessRequests:
                 root, nesting = self._route(host, entry.parent)
                 self._add(root, _SITEMAPS, min(nesting, 1))
             elif (
-                kind == Kind.ASSET and is_success and response.format != Format.CSS and not facts.links.kinds
+                kind == Kind.ASSET and is_success and response.format != Format.CSS and not parsed.links.kinds
             ):
                 root, nesting = self._route(host, entry.parent)  # An image or a font leads no further.
                 self._add(root, _IMPORTS, -min(nesting, 1))
@@ -80,9 +80,9 @@ class FruitlessRequests:
             record and record.kind == Kind.SITEMAP and self._store.urls.get(record.id).kind == Kind.PAGE
         )
 
-    def _refusal(self, host: int, counter: str, nesting: int, entry: Entry) -> Refusal | None:
+    def _refusal(self, host: int, counter: str, nesting: int, entry: Entry) -> SkipReason | None:
         what = "sitemaps" if counter == _SITEMAPS else "imports"
-        limit = self._settings.tuning.fruitless_requests
+        limit = self._settings.tuning.sitemap_budget
         if nesting > MAX_NESTING:
             detail = f"{what} are nested more than {MAX_NESTING} deep"
         elif self._count(host, counter) >= limit:
@@ -94,7 +94,7 @@ class FruitlessRequests:
         if host not in self._warned and len(self._warned) < 100:
             self._warned.add(host)
             self._warnings.warn(f"{entry.request.url} and others are skipped: {detail} (see --include)")
-        return Refusal(Reason.TRAP, detail)
+        return SkipReason(Reason.TRAP, detail)
 
     def _count(self, host: int, counter: str) -> int:
         count = self._counts.get((host, counter))

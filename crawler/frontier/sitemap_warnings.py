@@ -2,7 +2,8 @@
 
 from ..core import urls
 from ..core.messages import Warnings
-from ..core.model import Entry, Format, Kind, Outcome, unpack
+from ..core.model import Entry, Format, Kind, unpack
+from ..core.results import Outcome
 from ..core.settings import Settings
 from ..store.database import Store
 from .robots import stored_rules
@@ -16,8 +17,8 @@ class SitemapWarnings:
     def check(self, entry: Entry, outcome: Outcome) -> None:
         """For a URL that was requested as a sitemap, or has turned out to be one."""
         request = entry.request
-        was_read = request.kind != Kind.SITEMAP or (outcome.facts.is_sitemap and not outcome.facts.cut)
-        if was_read and request.depth > 0 and not outcome.facts.links.kinds:
+        was_read = request.kind != Kind.SITEMAP or (outcome.parsed.is_sitemap and not outcome.parsed.cut)
+        if was_read and request.depth > 0 and not outcome.parsed.links.kinds:
             return  # A feed that a page links to may well be empty, and so may a feed's last page.
         if (fault := _fault(outcome)) and not self._was_a_guess(entry, outcome):
             self._warnings.warn(f"the sitemap {request.url} {fault}")
@@ -38,11 +39,11 @@ class SitemapWarnings:
 
 
 def _fault(outcome: Outcome) -> str | None:
-    response, facts, _ = outcome
-    if failure := facts.failure or response.error:
+    response, parsed, _ = outcome
+    if failure := parsed.failure or response.error:
         return f"could not be read: {response.detail or failure}"
     if response.status != 200:
         return f"answered {response.status}"
-    if response.truncated or facts.cut:
+    if response.truncated or parsed.cut:
         return "is malformed or too long, and only its first part was read"
-    return None if facts.is_sitemap and facts.links.kinds else "lists no URL"
+    return None if parsed.is_sitemap and parsed.links.kinds else "lists no URL"

@@ -3,15 +3,15 @@
 They keep their host's pace, and go before its queue. They are given out apart from `dispatch.py`, which
 runs only while a --concurrency slot is free: every slot may be held by a page that is waiting here.
 
-Invariant: a wait ends, with a turn or a refusal, whether or not any other claim is made.
+Invariant: a wait ends, with a turn or a refusal, whether or not any other lease is made.
 """
 
 import asyncio
 import time
 from collections.abc import Callable, Iterator
 
-from ..core.model import Claim, Entry, Error, Kind, Reason, Refusal, Request
-from . import spelling as traps
+from ..core.model import Entry, Error, Kind, Lease, Reason, Request, SkipReason
+from . import spelling
 from .checks import Checks
 from .dispatch import Dispatcher
 from .host import Host
@@ -20,10 +20,10 @@ from .queues import Prerequisite, Resource
 from .scope import Scope
 
 _CODE = (".js", ".mjs", ".css")
-_NO_NETWORK = Refusal(Error.RESOURCE, "this machine's network seems to be down")
+_NO_NETWORK = SkipReason(Error.RESOURCE, "this machine's network seems to be down")
 
 
-class ResourceTurns:
+class SideSlots:
     """`changed` is set whenever a host may have become free."""
 
     def __init__(
@@ -34,9 +34,9 @@ class ResourceTurns:
         self._waiting: dict[int, Host] = {}
         self._changed, self._wanted = changed, asyncio.Event()
 
-    async def turn(self, url: str, take_back: Callable[[Claim], None]) -> Claim | Refusal:
+    async def slot(self, url: str, release: Callable[[Lease], None]) -> Lease | SkipReason:
         if harm := self._harm(url):
-            return Refusal(Reason.UNSAFE, harm)
+            return SkipReason(Reason.UNSAFE, harm)
         resource = Resource(Request(url, Kind.RESOURCE), turn=asyncio.get_running_loop().create_future())
         host = self._hosts.of_url(url)
         host.queue.resources.append(resource)
@@ -46,19 +46,19 @@ class ResourceTurns:
         try:
             return await resource.turn
         except asyncio.CancelledError:
-            if not resource.turn.cancelled() and isinstance(given := resource.turn.result(), Claim):
-                take_back(given)
+            if not resource.turn.cancelled() and isinstance(given := resource.turn.result(), Lease):
+                release(given)
             raise
 
-    async def prerequisite(self, launch: Callable[[Host, Entry, float], Claim]) -> Claim:
+    async def prerequisite(self, launch: Callable[[Host, Entry, float], Lease]) -> Lease:
         """Give out turns, until one of them needs a request of the frontier's own."""
         while True:
             await self._wanted.wait()
             if due := self._next(now := time.monotonic()):
-                claim = launch(*due, now)
+                lease = launch(*due, now)
                 if not isinstance(due[1], Resource):
-                    return claim
-                due[1].turn.set_result(claim)
+                    return lease
+                due[1].turn.set_result(lease)
                 continue
             # The event loop's timers count whole milliseconds, and would otherwise fire just too soon.
             wait = self._next_time(now) - now + 0.001
@@ -124,4 +124,4 @@ class ResourceTurns:
         """A script may be named after what it would do, but loading it does nothing."""
         if not self._scope.signed_in or url.partition("?")[0].endswith(_CODE) or self._scope.is_included(url):
             return None
-        return traps.harm(url)
+        return spelling.harm(url)

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from ..core import parameters, requests
-from ..core.model import Found, Kind, Reason, Refusal
+from ..core.model import Kind, Outlinks, Reason, SkipReason
 from ..core.settings import Settings
 from ..store.database import Store
 from ..store.skips import Skip, is_sampled
 from .admission import Admission
 
 _BATCH = 5000
-_STRIPPED = Refusal(Reason.EXCLUDED, "it has a parameter that --strip-param takes off")
+_STRIPPED = SkipReason(Reason.EXCLUDED, "it has a parameter that --strip-param takes off")
 
 
 def strip_parameters(store: Store, settings: Settings, admission: Admission) -> Iterator[None]:
@@ -23,7 +23,7 @@ def strip_parameters(store: Store, settings: Settings, admission: Admission) -> 
             return False
         return not ((record := store.records.get(it.parent)) and record.redirect)
 
-    def offer(skip: Skip) -> Found:
+    def offer(skip: Skip) -> Outlinks:
         kind = Kind.PAGE if skip.kind == Kind.CHECK else skip.kind
         url, fingerprint, _ = requests.link_to(strip(skip.url), kind, skip.request)
         return skip._replace(url=url, fingerprint=fingerprint, kind=kind).as_found()

@@ -1,1 +1,1 @@
-"""From responses to facts, in worker processes. Only this package uses selectolax."""
+"""Parsing bodies, in processes of their own."""

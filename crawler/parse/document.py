@@ -5,7 +5,7 @@ from functools import cached_property
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from ..core.model import Facts
+from ..core.results import ParseResult
 from . import shadow
 from .head import Head
 from .jobs import Job
@@ -39,16 +39,16 @@ class Extractor:
     needs_tree = True
     """Otherwise a long page may be scanned for its head and links alone, and `extract` is not called."""
 
-    def is_content_with(self, document: Document, facts: Facts) -> bool:
+    def is_content_with(self, document: Document, parsed: ParseResult) -> bool:
         """Of a page that was only scanned. False if it needs its tree after all."""
         return True
 
-    def read(self, job: Job, resolvers: Resolvers) -> Facts | None:
+    def read(self, job: Job, resolvers: Resolvers) -> ParseResult | None:
         """The facts of a body that the kernel is not to read itself."""
         return None
 
     def find_links(self, document: Document) -> None:
         """Change `document.hrefs`, which has those of the `a` elements so far."""
 
-    def extract(self, document: Document, facts: Facts) -> Facts:
-        return facts
+    def extract(self, document: Document, parsed: ParseResult) -> ParseResult:
+        return parsed

@@ -5,7 +5,8 @@ import struct
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, BinaryIO, NamedTuple
 
-from ..core.model import Facts, Headers, Kind, Links
+from ..core.model import Headers, Kind, Links
+from ..core.results import ParseResult
 
 CPU_SECONDS = 5
 LONG_CPU_SECONDS = 30
@@ -57,15 +58,15 @@ def read_jobs(source: BinaryIO) -> Iterator[Job]:
         yield Job(url, body_format, headers, source.read(size), kind)
 
 
-def frame_facts(facts: Facts, traceback: str = "") -> bytes:
-    parts: tuple[Any, ...] = (traceback, tuple(facts.links), *facts[1:])
+def frame_facts(parsed: ParseResult, traceback: str = "") -> bytes:
+    parts: tuple[Any, ...] = (traceback, tuple(parsed.links), *parsed[1:])
     payload = marshal.dumps(parts)
     if len(payload) > MAX_FACTS_BYTES:
-        return frame_facts(Facts(failure=f"its links and content exceed {MAX_FACTS_BYTES >> 20} MB"))
+        return frame_facts(ParseResult(failure=f"its links and content exceed {MAX_FACTS_BYTES >> 20} MB"))
     return LENGTH.pack(len(payload)) + payload
 
 
-def read_facts(payload: bytes | bytearray) -> tuple[Facts, str]:
-    """The facts, and the traceback if the parser met a bug."""
+def read_facts(payload: bytes | bytearray) -> tuple[ParseResult, str]:
+    """The result, and the traceback if the parser met a bug."""
     traceback, links, *rest = marshal.loads(payload)
-    return Facts(Links(*links), *rest), traceback
+    return ParseResult(Links(*links), *rest), traceback

@@ -1,4 +1,4 @@
-"""From a job to its facts, whatever the body's format."""
+"""From a job to its result, whatever the body's format."""
 
 from collections.abc import Iterable, Sequence
 from pkgutil import resolve_name
@@ -6,7 +6,8 @@ from pkgutil import resolve_name
 from selectolax.lexbor import LexborHTMLParser
 
 from ..core import headers, robots
-from ..core.model import PAGE_KINDS, Facts, Format, Kind, Link, Links
+from ..core.model import PAGE_KINDS, Format, Kind, Link, Links
+from ..core.results import ParseResult
 from . import assets, decoding, header_links, scan
 from .document import Document, Extractor
 from .head import read_head
@@ -30,23 +31,23 @@ class Parser:
         self._may_scan = not (needs_tree or any(extractor.needs_tree for extractor in self._extractors))
         self._pause = 0
 
-    def parse(self, job: Job) -> Facts:
+    def parse(self, job: Job) -> ParseResult:
         is_page = job.format == Format.HTML and job.kind != Kind.CHECK
-        facts, meta_robots = self._page(job) if is_page else (self._other(job), [])
+        parsed, meta_robots = self._page(job) if is_page else (self._other(job), [])
         has_header_links = "link" in job.headers or "refresh" in job.headers
         # An asset leads to no page, and a sitemap index only to sitemaps.
         if (
             has_header_links
             and job.kind not in (Kind.ASSET, Kind.CHECK)
-            and Kind.SITEMAP not in facts.links.kinds
+            and Kind.SITEMAP not in parsed.links.kinds
         ):
-            facts = self._with_header_links(facts, job)
-        return facts.obeying(directives) if (directives := self._directives(job, meta_robots)) else facts
+            parsed = self._with_header_links(parsed, job)
+        return parsed.obeying(directives) if (directives := self._directives(job, meta_robots)) else parsed
 
-    def _other(self, job: Job) -> Facts:
+    def _other(self, job: Job) -> ParseResult:
         for extractor in self._extractors:
-            if (facts := extractor.read(job, self._resolvers)) is not None:
-                return facts
+            if (parsed := extractor.read(job, self._resolvers)) is not None:
+                return parsed
         content_type = headers.content_type(job.headers)
         if job.format == Format.SITEMAP:
             from . import sitemaps
@@ -58,11 +59,11 @@ class Parser:
             encoding, text = decoding.other_text(content_type, job.body)
             hrefs = assets.in_css(text) if job.format == Format.CSS else assets.in_script(text)
             found = self._resolvers.at(job.url, encoding).links(hrefs, Kind.ASSET)
-            return Facts(Links.of(found.values()))
-        return Facts()
+            return ParseResult(Links.of(found.values()))
+        return ParseResult()
 
-    def _page(self, job: Job) -> tuple[Facts, list[str]]:
-        """The facts, and the values of the robots meta tags."""
+    def _page(self, job: Job) -> tuple[ParseResult, list[str]]:
+        """The result, and the values of the robots meta tags."""
         content_type = headers.content_type(job.headers)
         encoding, text = decoding.html_text(content_type, job.body)
         if self._may_scan and job.kind in PAGE_KINDS:
@@ -75,20 +76,20 @@ class Parser:
             job, text, decoding.html_tree(content_type, job.body, encoding, text), encoding
         )
         self._find_links(document)
-        facts = self._basics(document, encoding)
+        parsed = self._basics(document, encoding)
         for extractor in self._extractors:
-            facts = extractor.extract(document, facts)
-        return facts, document.head.robots
+            parsed = extractor.extract(document, parsed)
+        return parsed, document.head.robots
 
-    def _scanned(self, job: Job, text: str, encoding: str) -> tuple[Facts, list[str]] | None:
+    def _scanned(self, job: Job, text: str, encoding: str) -> tuple[ParseResult, list[str]] | None:
         if (scanned := scan.scan(decoding.cheapest(job.body, encoding, text))) is None:
             return None
         document = self._document(job, text, scanned.head, encoding)
         document.hrefs.followed = scanned.followed + document.head.hrefs.followed
         document.hrefs.unfollowed = scanned.unfollowed + document.head.hrefs.unfollowed
-        facts = self._basics(document, encoding)
-        is_enough = all(extractor.is_content_with(document, facts) for extractor in self._extractors)
-        return (facts, document.head.robots) if is_enough else None
+        parsed = self._basics(document, encoding)
+        is_enough = all(extractor.is_content_with(document, parsed) for extractor in self._extractors)
+        return (parsed, document.head.robots) if is_enough else None
 
     def _document(self, job: Job, text: str, tree: LexborHTMLParser, encoding: str = "utf-8") -> Document:
         head = read_head(tree, job.url, self._options.token)
@@ -108,11 +109,11 @@ class Parser:
         if options.assets:
             hrefs.assets = assets.in_page(document.roots, options)
 
-    def _basics(self, document: Document, encoding: str) -> Facts:
+    def _basics(self, document: Document, encoding: str) -> ParseResult:
         head, resolver = document.head, document.resolver
         # Without a <base>, a bare fragment stays on the page, and is no link to it.
         found = document.hrefs.resolve(resolver, skip_bare=resolver.base == document.job.url)
-        return Facts(
+        return ParseResult(
             _merged([*found, *self._in_srcdocs(document)]) if head.srcdocs else Links.of(found),
             title=head.title,
             description=head.description or head.og_description,
@@ -135,15 +136,15 @@ class Parser:
             yield from frame.hrefs.resolve(frame.resolver)
             yield from self._in_srcdocs(frame, depth + 1)
 
-    def _with_header_links(self, facts: Facts, job: Job) -> Facts:
+    def _with_header_links(self, parsed: ParseResult, job: Job) -> ParseResult:
         hrefs = header_links.read(job.headers)
         if not self._options.assets:
             hrefs.assets.clear()
         resolver = self._resolvers.at(job.url)
         found = hrefs.resolve(resolver)
-        return facts._replace(
-            links=_merged([*facts.links.each(), *found]) if found else facts.links,
-            canonical=facts.canonical or (resolver.url(hrefs.canonical) if hrefs.canonical else None),
+        return parsed._replace(
+            links=_merged([*parsed.links.each(), *found]) if found else parsed.links,
+            canonical=parsed.canonical or (resolver.url(hrefs.canonical) if hrefs.canonical else None),
         )
 
 

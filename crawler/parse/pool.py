@@ -16,8 +16,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self, cast
 
+from ..core.errors import StateError
 from ..core.messages import Warnings, plain
-from ..core.model import Facts, Format, Request, Response, StateError
+from ..core.model import Format, Request, Response
+from ..core.results import ParseResult
 from ..core.robots import product_token
 from ..core.settings import Settings
 from . import jobs
@@ -52,7 +54,7 @@ def options_of(settings: Settings) -> jobs.Options:
 class _Task:
     url: str
     frame: tuple[bytes, bytes]
-    result: asyncio.Future[Facts]
+    result: asyncio.Future[ParseResult]
     sent_at: float = 0.0
     deaths: int = 0
 
@@ -133,7 +135,7 @@ class ParserPool:
                 process.transport.close()  # That kills it too.
                 await process.ended.wait()
 
-    def parse(self, request: Request, response: Response) -> asyncio.Future[Facts]:
+    def parse(self, request: Request, response: Response) -> asyncio.Future[ParseResult]:
         body = b"" if response.format == Format.BYTES else response.body  # Only its headers are read.
         job = jobs.Job(request.url, int(response.format), response.headers, body, request.kind)
         task = _Task(request.url, jobs.frame_job(job), self._loop.create_future())
@@ -157,11 +159,11 @@ class ParserPool:
         self._next_round_timer = None
         self.hand_out()
 
-    def finish(self, task: _Task, facts: Facts, traceback: str = "") -> None:
+    def finish(self, task: _Task, parsed: ParseResult, traceback: str = "") -> None:
         if traceback:
-            self._bugs.warn(f"{task.url}: {facts.failure}: {_one_line(traceback)}")
+            self._bugs.warn(f"{task.url}: {parsed.failure}: {_one_line(traceback)}")
         if not task.result.done():
-            task.result.set_result(facts)
+            task.result.set_result(parsed)
 
     def remove(self, process: _Process, exit_code: int | None, stderr: str) -> None:
         """The process has ended, or never started. Its jobs go to the others."""
@@ -174,9 +176,11 @@ class ParserPool:
         if process.tasks:
             process.tasks[0].deaths += 1
             if exit_code == _OUT_OF_TIME:
-                self.finish(process.tasks.popleft(), Facts(failure="parsing it took too long"))
+                self.finish(process.tasks.popleft(), ParseResult(failure="parsing it took too long"))
             elif process.tasks[0].deaths > 1:  # The first time, something else may have ended the process.
-                self.finish(process.tasks.popleft(), Facts(failure="parsing it crashed the parser"), stderr)
+                self.finish(
+                    process.tasks.popleft(), ParseResult(failure="parsing it crashed the parser"), stderr
+                )
             self._waiting.extendleft(reversed(process.tasks))
         self.hand_out()
 

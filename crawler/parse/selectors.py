@@ -4,7 +4,7 @@ import re
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
-from ..core.model import UsageError
+from ..core.errors import UsageError
 from .resolving import Resolver
 
 NEVER_TEXT = ["script", "style", "noscript", "template", "svg", "select", "textarea"]

@@ -12,7 +12,8 @@ from xml.parsers import expat
 
 from ..core import codings, urls
 from ..core.formats import MAX_SITEMAP_BYTES, MAX_SITEMAP_URLS, SNIFFED_BYTES
-from ..core.model import Facts, Kind, Link, Links
+from ..core.model import Kind, Link, Links
+from ..core.results import ParseResult
 from .resolving import Resolver, base_url
 
 # What real sitemaps have, and would stop expat: a bare & or <, and references that XML does not allow.
@@ -55,7 +56,7 @@ class _Listing:
     is_cut: bool = False
 
 
-def read(text: str, resolver: Resolver, cut: bool, with_assets: bool) -> Facts:
+def read(text: str, resolver: Resolver, cut: bool, with_assets: bool) -> ParseResult:
     root = _ROOT.search(text, 0, SNIFFED_BYTES)  # A script's warnings may have come before it.
     text = text[root.start() :] if root else text.lstrip()
     if text.startswith("<"):
@@ -74,7 +75,7 @@ def read(text: str, resolver: Resolver, cut: bool, with_assets: bool) -> Facts:
     if links:  # Some feeds name a next page for ever, and only an empty one marks their end.
         links += _older_pages(listing, resolver)
     cut = cut or listing.is_cut or max(len(hrefs), len(enclosures)) > MAX_SITEMAP_URLS
-    return Facts(Links.of(links), is_sitemap=True, cut=cut)
+    return ParseResult(Links.of(links), is_sitemap=True, cut=cut)
 
 
 def _older_pages(listing: _Listing, resolver: Resolver) -> Iterator[Link]:

@@ -9,7 +9,8 @@ import traceback
 
 from selectolax.lexbor import SelectolaxError
 
-from ..core.model import Facts, Format
+from ..core.model import Format
+from ..core.results import ParseResult
 from . import jobs
 from .parser import Parser
 
@@ -38,10 +39,10 @@ def _answer(parser: Parser, job: jobs.Job) -> bytes:
     try:
         return jobs.frame_facts(parser.parse(job))
     except (MemoryError, SelectolaxError):
-        return jobs.frame_facts(Facts(failure="parsing it took too much memory"))
+        return jobs.frame_facts(ParseResult(failure="parsing it took too much memory"))
     except BaseException as bug:  # noqa: BLE001  A panic in a Rust library is not an Exception.
         failure = f"a bug in the crawler: parsing raised {type(bug).__name__}, and the page is not at fault"
-        return jobs.frame_facts(Facts(failure=failure), traceback.format_exc())
+        return jobs.frame_facts(ParseResult(failure=failure), traceback.format_exc())
 
 
 def _confine() -> None:

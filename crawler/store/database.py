@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from ..core.model import StateError
+from ..core.errors import StateError
 from . import migrations
 from .files import connect, connect_to_read, damaged, format_version, naming_faults
 from .hosts import Hosts
@@ -112,11 +112,11 @@ class Store:
         return list(zip(runs, ends, strict=False))
 
     def is_finished(self) -> bool:
-        return self.is_settled() and self._has_empty_queue() and not self.meta.awaits_walls
+        return self.is_drained() and self._has_empty_queue() and not self.meta.awaits_walls
 
     def has_run_its_course(self) -> bool:
         """A host that is set aside may stay so for good, and must not keep a crawl from ending."""
-        return self.is_settled() and (self._has_empty_queue() or self.hosts.others_are_done())
+        return self.is_drained() and (self._has_empty_queue() or self.hosts.others_are_done())
 
     def has_reached_page_limit(self) -> bool:
         limit = self.meta.settings.get("max_pages")
@@ -125,7 +125,7 @@ class Store:
     def _has_empty_queue(self) -> bool:
         return self.db.execute("SELECT 1 FROM queue").fetchone() is None
 
-    def is_settled(self) -> bool:
+    def is_drained(self) -> bool:
         """Nothing is in doubt or waits to be sampled, and no work on seeds, settings or parts is left."""
         is_prepared = self.meta.prepared and not (self.meta.scope_has_grown or self.meta.awaits_parts)
         return is_prepared and not any(self.db.execute(query).fetchone() for query in self._pending)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..core.model import StateError
+from ..core.errors import StateError
 
 APPLICATION_ID = 0x426C6F6D
 _OLDEST_SQLITE = (3, 34)

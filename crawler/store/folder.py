@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from ..core.model import StateError, UsageError
+from ..core.errors import StateError, UsageError
 from .database import Store
 from .files import naming_faults
 from .schema import Schema

@@ -10,7 +10,7 @@ _CACHED_IDS = 50_000
 _OF_FIRST = "(SELECT {} FROM queue WHERE host = hosts.id ORDER BY level, priority LIMIT 1)"
 
 
-class Standing(NamedTuple):
+class HostState(NamedTuple):
     """What outlasts a host's stay in memory. The store has its times on the wall clock."""
 
     crawl_delay: float
@@ -47,14 +47,14 @@ class Hosts:
         row = self._db.execute("SELECT id FROM hosts WHERE name = ?", (name,)).fetchone()
         return row[0] if row else 0
 
-    def load(self, host: int) -> tuple[str, int, Standing]:
+    def load(self, host: int) -> tuple[str, int, HostState]:
         """The name, the pages that count toward its limit, and the standing."""
-        columns = ", ".join(Standing._fields)
+        columns = ", ".join(HostState._fields)
         row = self._db.execute(f"SELECT name, pages, {columns} FROM hosts WHERE id = ?", (host,)).fetchone()
-        return row[0], row[1], Standing(*row[2:])
+        return row[0], row[1], HostState(*row[2:])
 
-    def save(self, standings: Iterable[tuple[int, Standing]]) -> None:
-        columns = ", ".join(f"{name} = ?" for name in Standing._fields)
+    def save(self, standings: Iterable[tuple[int, HostState]]) -> None:
+        columns = ", ".join(f"{name} = ?" for name in HostState._fields)
         rows = [(*standing, host) for host, standing in standings]
         self._db.executemany(f"UPDATE hosts SET {columns} WHERE id = ?", rows)
 
@@ -82,10 +82,10 @@ class Hosts:
         query = "SELECT total(queued) = 0 AND total(pages) > 0 FROM hosts WHERE aside IS NULL"
         return bool(self._db.execute(query).fetchone()[0])
 
-    def troubled(self, now: float) -> list[tuple[str, Standing]]:
+    def troubled(self, now: float) -> list[tuple[str, HostState]]:
         """The hosts that have asked for a pause, or that did not answer in the last run."""
-        query = f"SELECT name, {', '.join(Standing._fields)} FROM hosts WHERE paused_until > ? OR strikes"
-        return [(row[0], Standing(*row[1:])) for row in self._db.execute(query, (now,))]
+        query = f"SELECT name, {', '.join(HostState._fields)} FROM hosts WHERE paused_until > ? OR strikes"
+        return [(row[0], HostState(*row[1:])) for row in self._db.execute(query, (now,))]
 
     def due_a_probe(self, now: float, limit: int) -> list[int]:
         query = "SELECT id FROM hosts WHERE aside IS NOT NULL AND probe_at <= ? AND queued LIMIT ?"

@@ -1,4 +1,4 @@
-"""The queue on disk, in the order (host, level, priority, id). A URL stays in it until it is settled."""
+"""The queue on disk, in the order (host, level, priority, id). A URL stays in it until it is completed."""
 
 import sqlite3
 from collections import Counter

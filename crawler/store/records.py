@@ -9,8 +9,9 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ..core import formats, headers
-from ..core.model import Entry, Error, Facts, Kind, Links, Outcome, Page
-from . import near_duplicates as likeness
+from ..core.model import Entry, Error, Kind, Links
+from ..core.results import Outcome, Page, ParseResult
+from . import near_duplicates
 from .urls import PARENT_URL, Url
 
 
@@ -51,7 +52,7 @@ class Record(NamedTuple):
         return self.status is not None and 200 <= self.status < 300
 
 
-class Settled(NamedTuple):
+class Completed(NamedTuple):
     """What a record is made from."""
 
     host: int
@@ -62,20 +63,20 @@ class Settled(NamedTuple):
     redirect: str | None
 
 
-# These columns hold the Facts of the same name, and come last in an insert.
-_FACTS = [name for name in Record._fields if name in Facts._fields]
+# These columns hold the fields of ParseResult with the same name, and come last in an insert.
+_FACTS = [name for name in Record._fields if name in ParseResult._fields]
 _OTHERS = [name for name in Record._fields if name not in _FACTS]
 _INSERT = (
     f"INSERT INTO records (sequence, {', '.join(_OTHERS + _FACTS)}) VALUES (?{', ?' * len(Record._fields)})"
 )
-_facts_of = attrgetter(*_FACTS)
+_parsed_of = attrgetter(*_FACTS)
 _COLUMNS = ", ".join(f"records.{name}" for name in Record._fields)
 _JOINED = {
     "url": "urls.url",
     "parent": PARENT_URL.format("urls.parent"),
     "duplicate_of": "(SELECT url FROM bodies JOIN urls AS firsts USING (id) "
     "WHERE bodies.digest = records.digest AND bodies.id != records.id)",
-    "near_duplicate_of": likeness.NEAR_DUPLICATE_OF,
+    "near_duplicate_of": near_duplicates.NEAR_DUPLICATE_OF,
     "content": "extras.content",
     "fields": "extras.fields",
     "structured_data": "extras.structured_data",
@@ -116,31 +117,31 @@ class Records:
         row = self._db.execute("SELECT seq FROM main.sqlite_sequence WHERE name = 'records'").fetchone()
         return row[0] if row else 0
 
-    def add(self, settled: Sequence[Settled], keep_links: bool) -> None:
+    def add(self, completed: Sequence[Completed], keep_links: bool) -> None:
         records, bodies, links, extras = [], [], [], []
         markup: list[tuple[int, str, str]] = []
-        for sequence, it in enumerate(settled, self.last_sequence() + 1):
-            response, facts, _ = it.outcome
-            records.append((sequence, *_columns(it), *_facts_of(facts)))
-            is_whole = response.size and not (response.truncated or facts.cut)
+        for sequence, it in enumerate(completed, self.last_sequence() + 1):
+            response, parsed, _ = it.outcome
+            records.append((sequence, *_columns(it), *_parsed_of(parsed)))
+            is_whole = response.size and not (response.truncated or parsed.cut)
             if response.digest is not None and is_whole and it.kind != Kind.CHECK:
                 bodies.append((response.digest, it.entry.id))
-            if facts.markup is not None:
-                markup.append((sequence, json.dumps(facts.markup), json.dumps(facts.texts or {})))
-            if keep_links and facts.links.kinds:
-                links.append((sequence, facts.links.fingerprints, facts.links.kinds))
-            parts = facts.anchors, facts.fragments, facts.fields
-            if facts.content is not None or parts != (None, None, None):
+            if parsed.markup is not None:
+                markup.append((sequence, json.dumps(parsed.markup), json.dumps(parsed.texts or {})))
+            if keep_links and parsed.links.kinds:
+                links.append((sequence, parsed.links.fingerprints, parsed.links.kinds))
+            parts = parsed.anchors, parsed.fragments, parsed.fields
+            if parsed.content is not None or parts != (None, None, None):
                 as_json = (None if part is None else json.dumps(part) for part in parts)
-                extras.append((sequence, *as_json, facts.content, facts.structured_data))
+                extras.append((sequence, *as_json, parsed.content, parsed.structured_data))
         self._db.executemany(_INSERT, records)
-        items = ((it.entry.id, item) for it in settled for item in it.outcome.facts.items)
+        items = ((it.entry.id, item) for it in completed for item in it.outcome.parsed.items)
         self._db.executemany("INSERT INTO items (id, item) VALUES (?, ?)", items)
         self._db.executemany("INSERT OR IGNORE INTO bodies VALUES (?, ?)", bodies)
         self._db.executemany("INSERT INTO links VALUES (?, ?, ?)", links)
         self._db.executemany("INSERT INTO markup VALUES (?, ?, ?)", markup)
         self._db.executemany("INSERT INTO extras VALUES (?, ?, ?, ?, ?, ?)", extras)
-        likeness.add(self._db, [(it.entry.id, it.outcome.facts) for it in settled])
+        near_duplicates.add(self._db, [(it.entry.id, it.outcome.parsed) for it in completed])
 
     def remove(self, url_id: int) -> None:
         self._db.execute("DELETE FROM records WHERE id = ?", (url_id,))
@@ -167,21 +168,21 @@ class Records:
         )
         return ((Url(*row[: len(Url._fields)]), Record(*row[len(Url._fields) :])) for row in rows)
 
-    def facts(self, record: Record) -> tuple[int, Facts]:
-        """A record's sequence number and its facts. The links come without their URLs."""
+    def parsed(self, record: Record) -> tuple[int, ParseResult]:
+        """A record's sequence number and what was parsed. The links come without their URLs."""
         sequence, content, structured_data, *as_json = self._db.execute(
             "SELECT sequence, content, structured_data, fields, anchors, fragments FROM records "
             "LEFT JOIN extras USING (sequence) WHERE id = ?",
             (record.id,),
         ).fetchone()
         fields, anchors, fragments = (text and json.loads(text) for text in as_json)
-        facts = Facts(self.links(record.id), **{name: getattr(record, name) for name in _FACTS})
-        facts = facts._replace(structured_data=structured_data, remark=record.error_detail)
+        parsed = ParseResult(self.links(record.id), **{name: getattr(record, name) for name in _FACTS})
+        parsed = parsed._replace(structured_data=structured_data, remark=record.error_detail)
         query = "SELECT markup, texts FROM markup WHERE sequence = ?"
         if row := self._db.execute(query, (sequence,)).fetchone():
-            facts = facts._replace(markup=json.loads(row[0]), texts=json.loads(row[1]))
-        facts = likeness.restored(self._db, record.id, facts)
-        return sequence, facts._replace(content=content, fields=fields, anchors=anchors, fragments=fragments)
+            parsed = parsed._replace(markup=json.loads(row[0]), texts=json.loads(row[1]))
+        parsed = near_duplicates.restored(self._db, record.id, parsed)
+        return sequence, parsed._replace(content=content, fields=fields, anchors=anchors, fragments=fragments)
 
     def links(self, url_id: int) -> Links:
         """Each URL is empty: only fingerprints are stored."""
@@ -225,16 +226,16 @@ class Records:
             yield [(Url(*row[: len(Url._fields)]), Record(*row[len(Url._fields) : -1])) for row in rows]
 
 
-def _columns(settled: Settled) -> tuple[Any, ...]:
-    """Those of `Record` that are not facts, in its order."""
-    host, entry, kind, (response, facts, worker), redirect = settled
+def _columns(completed: Completed) -> tuple[Any, ...]:
+    """Those of `Record` that are not from the parser, in its order."""
+    host, entry, kind, (response, parsed, worker), redirect = completed
     return (
         *(entry.id, host, Kind.PAGE if kind == Kind.REQUEST else kind, entry.request.depth, response.status),
-        Error.TOO_COMPLEX if facts.failure else response.error,
-        facts.failure or response.detail or facts.remark,
+        Error.TOO_COMPLEX if parsed.failure else response.error,
+        parsed.failure or response.detail or parsed.remark,
         redirect,
         formats.media_type(headers.content_type(response.headers)),
-        *(response.size, response.truncated or facts.cut, response.digest, response.not_modified),
+        *(response.size, response.truncated or parsed.cut, response.digest, response.not_modified),
         headers.storable(response.headers, "etag"),
         headers.storable(response.headers, "last-modified"),
         response.started_at or time.time(),

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ..core.model import Found, Kind, Links, Reason, Refusal, unpack
+from ..core.model import Kind, Links, Outlinks, Reason, SkipReason, unpack
 from .urls import Url, position
 
 
@@ -22,17 +22,17 @@ class Skip(NamedTuple):
     request: str | None = None
 
     @classmethod
-    def of(cls, url: Url, refusal: Refusal) -> "Skip":
+    def of(cls, url: Url, refusal: SkipReason) -> "Skip":
         return cls(*url[1:-1], *refusal, id=url.id, request=url.request)
 
-    def as_found(self) -> Found:
+    def as_found(self) -> Outlinks:
         """The link with its route, to be offered again."""
         links = Links.of([(self.url, self.fingerprint, self.kind)])
         requests = {self.fingerprint: self.request} if self.request else {}
-        return Found(links, self.parent, self.depth, requests=requests)
+        return Outlinks(links, self.parent, self.depth, requests=requests)
 
 
-WAITING = Refusal("", "only pages with nothing new link to it, so it waits to be sampled")
+WAITING = SkipReason("", "only pages with nothing new link to it, so it waits to be sampled")
 """The empty reason keeps it out of the counts of skipped URLs."""
 IN_CLOSED_PATTERN = "the pattern "
 
@@ -109,7 +109,7 @@ class Doubts:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def add(self, doubts: Sequence[Found]) -> None:
+    def add(self, doubts: Sequence[Outlinks]) -> None:
         rows = []
         for links, parent, depth, chain, requests in doubts:
             own = requests and [(it, requests[it]) for it in unpack(links.fingerprints) if it in requests]
@@ -125,7 +125,7 @@ class Doubts:
             "SELECT sequence, fingerprints, chain != x'' OR NOT depth FROM doubts ORDER BY 1"
         )
 
-    def holding(self, fingerprint: int) -> Found | None:
+    def holding(self, fingerprint: int) -> Outlinks | None:
         rows = (
             sequence
             for sequence, packed, _ in self.fingerprints()
@@ -133,11 +133,13 @@ class Doubts:
         )
         return next(map(self.get, rows), None)
 
-    def get(self, sequence: int) -> Found:
+    def get(self, sequence: int) -> Outlinks:
         *row, requests = self._db.execute(
             f"SELECT {_DOUBT} FROM doubts WHERE sequence = ?", (sequence,)
         ).fetchone()
-        return Found(Links(*row[:3]), row[3], row[4], row[5], dict(json.loads(requests)) if requests else {})
+        return Outlinks(
+            Links(*row[:3]), row[3], row[4], row[5], dict(json.loads(requests)) if requests else {}
+        )
 
     def remove(self, up_to: int) -> None:
         self._db.execute("DELETE FROM doubts WHERE sequence <= ?", (up_to,))

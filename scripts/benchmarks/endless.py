@@ -15,9 +15,9 @@ from typing import Any
 import click
 
 from crawler.app.folders import SCHEMA
-from crawler.core.model import Facts
-from crawler.store import minhash as sketches
-from crawler.store import near_duplicates as likeness
+from crawler.core.results import ParseResult
+from crawler.store import minhash
+from crawler.store import near_duplicates as stored_sketches
 
 from .measuring import CRAWLER, PEERS, check, peers_python, print_table, program, scratch
 from .servers import free_port, isolate, wait_for
@@ -114,7 +114,7 @@ def near_duplicates(sizes: list[int]) -> None:
 
 
 def _find_near_duplicates(pages: int) -> list[object]:
-    chance, size = random.Random(1), len(sketches.sketch("a word " * sketches.LEAST_WORDS) or b"")
+    chance, size = random.Random(1), len(minhash.sketch("a word " * minhash.LEAST_WORDS) or b"")
     with scratch() as folder:
         db = sqlite3.connect(folder / "crawl.db")
         db.executescript(
@@ -127,7 +127,9 @@ def _find_near_duplicates(pages: int) -> list[object]:
             batch = [chance.randbytes(size) for _ in range(180)]
             batch += [chance.randbytes(size // 16) + it[size // 16 :] for it in batch[:20]]
             with db:
-                likeness.add(db, [(at, Facts(sketch=it.hex())) for at, it in enumerate(batch, first + 1)])
+                stored_sketches.add(
+                    db, [(at, ParseResult(sketch=it.hex())) for at, it in enumerate(batch, first + 1)]
+                )
         seconds = time.process_time() - started
         (found,) = db.execute("SELECT count(original) FROM sketches").fetchone()
         db.close()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, get_type_hints
 
-from ...core.model import Page
+from ...core.results import Page
 from ...features.audit.audit import Audit, Finding, PageFacts
 from ...features.linkcheck import survey
 from ...features.linkcheck.broken import BrokenLink, LinkCheck

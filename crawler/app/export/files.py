@@ -16,7 +16,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from ...core import urls
-from ...core.model import Page, UsageError
+from ...core.errors import UsageError
+from ...core.results import Page
 from ...store import queries
 from ...store.database import Store
 from .tables import json_line

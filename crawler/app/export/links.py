@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...core.model import Kind, UsageError
+from ...core.errors import UsageError
+from ...core.model import Kind
 from ...store.database import Store
 from ...store.graph import Graph
 

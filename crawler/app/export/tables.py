@@ -13,7 +13,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO, get_type_hints
 
-from ...core.model import Page, UsageError
+from ...core.errors import UsageError
+from ...core.results import Page
 from ...store import queries
 from ...store.database import Store
 from ..folders import state_folder

@@ -5,7 +5,7 @@ from os.path import isdir
 from pathlib import Path
 from typing import Any
 
-from ...core.model import UsageError
+from ...core.errors import UsageError
 from ...core.settings.flags import flag_name
 from ..settings import FLAGS, read_settings
 from . import lists

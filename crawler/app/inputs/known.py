@@ -6,8 +6,9 @@ from itertools import islice
 from pathlib import Path
 
 from ...core import messages, urls
+from ...core.errors import UsageError
 from ...core.messages import Warnings
-from ...core.model import UsageError, pack
+from ...core.model import pack
 from ...core.settings import Settings
 from ...store.database import Store
 from ...store.folder import StateFolder

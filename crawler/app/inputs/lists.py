@@ -17,7 +17,7 @@ from w3lib.encoding import read_bom
 
 from ...core import urls
 from ...core.addresses import is_loopback
-from ...core.model import UsageError
+from ...core.errors import UsageError
 from ...core.settings.readers import redacted
 
 Line = tuple[int, str]

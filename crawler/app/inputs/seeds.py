@@ -20,8 +20,9 @@ from urllib.parse import unquote_to_bytes, urlsplit
 
 from ...core import urls
 from ...core.addresses import is_loopback
+from ...core.errors import UsageError
 from ...core.messages import Warnings
-from ...core.model import Found, Kind, Links, UsageError
+from ...core.model import Kind, Links, Outlinks
 from ...core.requests import keeps_route, link_to, restored
 from ...core.settings import Settings
 from ...frontier import scope
@@ -197,4 +198,4 @@ def _add(seeds: list[Seed], store: Store, admission: Admission) -> None:
         store.sites.add_roots({scope.root(kind, url) for url in roots})
         links = [link_to(seed.url, Kind.SEED, seed.request) for seed in seeds]
         requests = {it[1]: seed.request for it, seed in zip(links, seeds, strict=True) if seed.request}
-        admission.offer([Found(Links.of(links), requests=requests)])
+        admission.offer([Outlinks(Links.of(links), requests=requests)])

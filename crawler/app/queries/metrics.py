@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from ...core.model import StateError, UsageError
+from ...core.errors import StateError, UsageError
 from ...store.folder import StateFolder
 from .stats import gather
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from ...bloom import FilterFileError, ScalableBloomFilter
 from ...core import messages, urls
-from ...core.model import Error, Kind, Page, Reason
+from ...core.model import Error, Kind, Reason
+from ...core.results import Page
 from ...features.refresh.copying import WALL
 from ...frontier import seen
 from ...frontier.checkpoint import read_checkpoint
@@ -28,7 +29,7 @@ REMEDIES: dict[str, str] = {
     Reason.KNOWN: "give it as a seed, or drop the list with --known ''",
     Reason.BLOCKED: "`crawler block remove HOST` lifts the block",
     Reason.LIMIT: "a greater --max-pages-per-host would fetch it",
-    Reason.INVALID: "mend the link on the page that holds it",
+    Reason.INVALID: "fix the link on the page that holds it",
     Reason.PART: "with --redis, the parts pass such links to each other",
     WALL.reason: "--refresh tries the site again, and --restart accepts it as it is",
 }
@@ -115,7 +116,7 @@ class Explainer:
             detail += f", with {messages.count(items, 'item')}"
         hint = None
         if page.error == Error.HANDLER:
-            hint = "mend the handler, and run again with --retry-failed"
+            hint = "fix the handler, and run again with --retry-failed"
         elif page.error == Error.TIMEOUT:
             hint = "--retry-failed would try again, perhaps with a longer --timeout"
         elif page.error or page.status == 429 or (page.status or 0) >= 500:

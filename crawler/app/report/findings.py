@@ -41,7 +41,7 @@ class RuleFindings:
 
     def data(self) -> dict[str, Any]:
         return {
-            **{name: getattr(self.rule, name) for name in ("id", "severity", "title", "why", "mend")},
+            **{name: getattr(self.rule, name) for name in ("id", "severity", "title", "why", "fix")},
             "texts": self.details,
             "urls": [row.url for row in self.rows],
             "counts": [row.count for row in self.rows],

@@ -43,5 +43,5 @@ class Tuning:
 
     suspicious_pages: int = 500
     """How many pages of a pattern may look endless, without closing it, before a warning says so."""
-    fruitless_requests: int = 1000
+    sitemap_budget: int = 1000
     """How many sitemaps, or imported style sheets, a host may serve that lead to no new page."""

@@ -43,7 +43,7 @@ class AuditFeature(Feature):
 
     def extractor(self, settings: Settings, store: "Store | None") -> ExtractorSpec | None:
         return (
-            ExtractorSpec(f"{__name__}.extractor.PageSignals") if AuditSettings.of(settings).audit else None
+            ExtractorSpec(f"{__name__}.extractor.AuditSignals") if AuditSettings.of(settings).audit else None
         )
 
     def next_steps(self, settings: Settings) -> Iterable[str]:

@@ -4,8 +4,8 @@ import difflib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from ...core.errors import UsageError
 from ...core.gaps import Gap
-from ...core.model import UsageError
 from ...core.settings import Settings
 from ...store.database import Store
 from . import AuditSettings, indexing, links, pages, unchecked

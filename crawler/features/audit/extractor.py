@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from ...core.model import Facts, Markup
+from ...core.results import PageSignals, ParseResult
 from ...parse import header_links, json_ld
 from ...parse.assets import feeds
 from ...parse.document import Document, Extractor
@@ -21,14 +21,14 @@ _HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGN
 _UPGRADE = "upgrade-insecure-requests"
 
 
-class PageSignals(Extractor):
-    def extract(self, document: Document, facts: Facts) -> Facts:
+class AuditSignals(Extractor):
+    def extract(self, document: Document, parsed: ParseResult) -> ParseResult:
         """A link check's extractor has run first."""
         signals = _read(document.tree, document.head, document.job, document.hrefs.assets, document.resolver)
-        return facts._replace(markup=(facts.markup or Markup()) | signals)
+        return parsed._replace(markup=(parsed.markup or PageSignals()) | signals)
 
 
-def _read(tree: LexborHTMLParser, head: Head, job: Job, assets: list[str], resolver: Resolver) -> Markup:
+def _read(tree: LexborHTMLParser, head: Head, job: Job, assets: list[str], resolver: Resolver) -> PageSignals:
     """A list that would be empty is left out."""
     roots: Roots = [tree, *head.shadow_roots]
     markup = _for_search_engines(tree, head, job, resolver)
@@ -43,8 +43,8 @@ def _read(tree: LexborHTMLParser, head: Head, job: Job, assets: list[str], resol
     return markup
 
 
-def _for_search_engines(tree: LexborHTMLParser, head: Head, job: Job, resolver: Resolver) -> Markup:
-    markup = Markup(robots=head.robots[:MAX_LISTED]) if head.robots else Markup()
+def _for_search_engines(tree: LexborHTMLParser, head: Head, job: Job, resolver: Resolver) -> PageSignals:
+    markup = PageSignals(robots=head.robots[:MAX_LISTED]) if head.robots else PageSignals()
     if head.hrefs.canonical and (href := canonical_href(tree, job)) != head.hrefs.canonical:
         markup["canonical"] = (href and resolver.url(href)) or ""
     related = [*links_in_head(tree).related, *header_links.read(job.headers).related]

@@ -22,7 +22,7 @@ _SEARCH = re.compile(r"/search(\.html|/)?$")  # A form leads to it, and it has n
     ERROR,
     "Canonical URLs are broken",
     why="The page asks search engines to list another URL in its place, and that URL fails.",
-    mend='Point <link rel="canonical"> at the page itself, or at a page that exists.',
+    fix='Point <link rel="canonical"> at the page itself, or at a page that exists.',
 )
 def canonical_broken(site: Site) -> Iterator[Fault]:
     for url, canonical in _canonicals(site):
@@ -34,7 +34,7 @@ def canonical_broken(site: Site) -> Iterator[Fault]:
     WARNING,
     "Canonical URLs cannot be indexed",
     why="The page gives way to a URL that search engines will not list, so neither may be listed.",
-    mend="Name as canonical a page that answers directly, and that allows indexing.",
+    fix="Name as canonical a page that answers directly, and that allows indexing.",
 )
 def canonical_not_indexable(site: Site) -> Iterator[Fault]:
     for url, canonical in _canonicals(site):
@@ -53,7 +53,7 @@ def _canonicals(site: Site) -> Iterator[tuple[str, str]]:
     ERROR,
     "Translations are broken",
     why="Search engines drop an hreflang link whose URL fails, or whose language or region does not exist.",
-    mend="Correct the link's URL, and write its code as ja, en-GB or x-default.",
+    fix="Correct the link's URL, and write its code as ja, en-GB or x-default.",
 )
 def hreflang_broken(site: Site) -> Iterator[Fault]:
     for page in site.survey.audited(having="translations"):
@@ -68,7 +68,7 @@ def hreflang_broken(site: Site) -> Iterator[Fault]:
     WARNING,
     "Translations do not link back",
     why="Search engines trust an hreflang link only if the other page names this one too.",
-    mend="List all the translations, the page itself included, on each of them.",
+    fix="List all the translations, the page itself included, on each of them.",
 )
 def hreflang_no_return(site: Site) -> Iterator[Fault]:
     @lru_cache(10_000)
@@ -101,7 +101,7 @@ def _fingerprint(url: str) -> int:
     WARNING,
     "Pages cannot be reached by links",
     why="Readers cannot find the page from the site, and search engines give it little weight.",
-    mend="Link to the page, or remove it if it is no longer wanted.",
+    fix="Link to the page, or remove it if it is no longer wanted.",
 )
 def orphan(site: Site) -> Iterator[Fault]:
     if not (site.has_every_link and (site.base_url or site.in_sitemap.any())):
@@ -127,7 +127,7 @@ def _findable(site: Site) -> Iterator[HtmlPage]:
     NOTICE,
     "Pages are many clicks deep",
     why=f"Few readers go more than {DEEPEST} clicks from the first page.",
-    mend="Link to the page from a menu, an index or a related page.",
+    fix="Link to the page from a menu, an index or a related page.",
 )
 def deep(site: Site) -> Iterator[Fault]:
     for page in site.survey.audited() if site.has_every_link else ():
@@ -139,7 +139,7 @@ def deep(site: Site) -> Iterator[Fault]:
     WARNING,
     "Sitemaps list URLs that cannot be indexed",
     why="The sitemap asks search engines to list a URL that they cannot, so they trust it less.",
-    mend="List only pages that answer directly, allow indexing and are their own canonical.",
+    fix="List only pages that answer directly, allow indexing and are their own canonical.",
 )
 def sitemap_not_indexable(site: Site) -> Iterator[Fault]:
     indexable = np.zeros(site.store.urls.last_id() + 1, np.bool_)
@@ -159,7 +159,7 @@ def sitemap_not_indexable(site: Site) -> Iterator[Fault]:
     NOTICE,
     "Pages are missing from the sitemap",
     why="Search engines may be slow to find the page, or to see that it has changed.",
-    mend="Add the page to the sitemap, or mark it noindex if it should not be found.",
+    fix="Add the page to the sitemap, or mark it noindex if it should not be found.",
 )
 def not_in_sitemap(site: Site) -> Iterator[Fault]:
     for page in _findable(site) if site.has_every_sitemap and site.mapped_sites else ():

@@ -20,7 +20,7 @@ _ACTION = re.compile(r"\?|random|latest|log-?out|sign-?out", re.IGNORECASE)
     ERROR,
     "Links are broken",
     why="A reader who follows the link gets an error in place of a page.",
-    mend="Correct or remove the link, or redirect its target to the page that replaced it.",
+    fix="Correct or remove the link, or redirect its target to the page that replaced it.",
 )
 def broken_link(site: Site) -> Iterator[Fault]:
     return _dead(site, "link")
@@ -44,7 +44,7 @@ def _quoting(problem: str, text: str | None) -> str:
     ERROR,
     "Links name anchors that do not exist",
     why="The reader lands at the top of the page, and not at the part that the link promised.",
-    mend="Correct the part after the #, or give the heading its old id again.",
+    fix="Correct the part after the #, or give the heading its old id again.",
 )
 def broken_anchor(site: Site) -> Iterator[Fault]:
     for source, it in site.check.missing_anchors():
@@ -56,7 +56,7 @@ def broken_anchor(site: Site) -> Iterator[Fault]:
     ERROR,
     "Images, scripts or style sheets are missing",
     why="The page is shown without them, and may not work.",
-    mend="Publish the file, or correct its URL.",
+    fix="Publish the file, or correct its URL.",
 )
 def broken_asset(site: Site) -> Iterator[Fault]:
     return _dead(site, "asset")
@@ -66,7 +66,7 @@ def broken_asset(site: Site) -> Iterator[Fault]:
     ERROR,
     "Missing pages answer as if they existed",
     why="The site gives the same answer for a made-up URL, so no link check can tell that the page is gone.",
-    mend="Correct or remove the link, and make the site answer 404 for what it does not have.",
+    fix="Correct or remove the link, and make the site answer 404 for what it does not have.",
 )
 def soft_404(site: Site) -> Iterator[Fault]:
     return _dead(site, "soft-404")
@@ -76,7 +76,7 @@ def soft_404(site: Site) -> Iterator[Fault]:
     ERROR,
     "Secure pages load files over http",
     why="Browsers block such scripts, style sheets and frames, and anyone on the way can change them.",
-    mend="Load the file over https.",
+    fix="Load the file over https.",
 )
 def mixed_content(site: Site) -> Iterator[Fault]:
     for page in site.survey.pages(having="insecure"):
@@ -87,7 +87,7 @@ def mixed_content(site: Site) -> Iterator[Fault]:
     WARNING,
     "Links have no text",
     why="A screen reader has nothing to say for the link but its URL.",
-    mend="Give the link text, an aria-label, or an image with alt text.",
+    fix="Give the link text, an aria-label, or an image with alt text.",
 )
 def link_without_text(site: Site) -> Iterator[Fault]:
     for page in site.survey.pages(having="links_without_text"):
@@ -99,7 +99,7 @@ def link_without_text(site: Site) -> Iterator[Fault]:
     NOTICE,
     "Links lead to redirects",
     why="Each redirect costs the reader a round trip, and the link breaks if the redirect is dropped.",
-    mend="Link to the URL at which the redirect ends.",
+    fix="Link to the URL at which the redirect ends.",
 )
 def link_to_redirect(site: Site) -> Iterator[Fault]:
     def describe(hops: list[int]) -> str | None:
@@ -119,7 +119,7 @@ def link_to_redirect(site: Site) -> Iterator[Fault]:
     WARNING,
     "Redirects lead to more redirects",
     why="Every hop delays the page, and search engines give up on long chains.",
-    mend="Redirect the first URL straight to the last.",
+    fix="Redirect the first URL straight to the last.",
 )
 def redirect_chain(site: Site) -> Iterator[Fault]:
     def describe(hops: list[int]) -> str | None:

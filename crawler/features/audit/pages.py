@@ -15,7 +15,7 @@ LARGEST_BYTES = 1_000_000
     ERROR,
     "Pages have no title",
     why="The title names the page in tabs, bookmarks, search results and screen readers.",
-    mend="Add a <title> that says what the page is about.",
+    fix="Add a <title> that says what the page is about.",
 )
 def title_missing(site: Site) -> Iterator[Fault]:
     for page in site.survey.audited():
@@ -27,7 +27,7 @@ def title_missing(site: Site) -> Iterator[Fault]:
     WARNING,
     "Pages share a title",
     why="Readers cannot tell the pages apart in tabs or in search results.",
-    mend="Give each page a title of its own.",
+    fix="Give each page a title of its own.",
 )
 def title_duplicate(site: Site) -> Iterator[Fault]:
     for url, title, count in site.survey.sharing("title", site.later_pages):
@@ -38,7 +38,7 @@ def title_duplicate(site: Site) -> Iterator[Fault]:
     NOTICE,
     "Titles are long",
     why=f"Search results cut a title short at about {LONGEST_TITLE} characters.",
-    mend="Shorten the title, or put the words that matter first.",
+    fix="Shorten the title, or put the words that matter first.",
 )
 def title_long(site: Site) -> Iterator[Fault]:
     for page in site.survey.audited():
@@ -50,7 +50,7 @@ def title_long(site: Site) -> Iterator[Fault]:
     NOTICE,
     "Pages have no description",
     why="Search results and link previews then show whatever text they find.",
-    mend='Add a <meta name="description"> that sums the page up.',
+    fix='Add a <meta name="description"> that sums the page up.',
 )
 def description_missing(site: Site) -> Iterator[Fault]:
     for page in site.survey.audited():
@@ -62,7 +62,7 @@ def description_missing(site: Site) -> Iterator[Fault]:
     NOTICE,
     "Pages share a description",
     why="A description that fits many pages tells the reader nothing about this one.",
-    mend="Write a description for each page.",
+    fix="Write a description for each page.",
 )
 def description_duplicate(site: Site) -> Iterator[Fault]:
     for url, description, count in site.survey.sharing("description", site.later_pages):
@@ -73,7 +73,7 @@ def description_duplicate(site: Site) -> Iterator[Fault]:
     WARNING,
     "Pages have no main heading",
     why="Readers, screen readers and search engines look to the <h1> for what the page is about.",
-    mend="Put the page's heading in an <h1>.",
+    fix="Put the page's heading in an <h1>.",
 )
 def h1_missing(site: Site) -> Iterator[Fault]:
     for page in site.survey.audited(having="words"):
@@ -85,7 +85,7 @@ def h1_missing(site: Site) -> Iterator[Fault]:
     WARNING,
     "Images have no alt text",
     why="A screen reader can only read out the name of the file.",
-    mend='Describe the image in its alt attribute, or give it alt="" if it is only decoration.',
+    fix='Describe the image in its alt attribute, or give it alt="" if it is only decoration.',
 )
 def image_without_alt(site: Site) -> Iterator[Fault]:
     for page in site.survey.audited(having="images_without_alt"):
@@ -96,7 +96,7 @@ def image_without_alt(site: Site) -> Iterator[Fault]:
     ERROR,
     "Structured data cannot be read",
     why="Search engines ignore a JSON-LD block that is not valid JSON.",
-    mend="Write the block with a JSON library, and not by hand or from a template.",
+    fix="Write the block with a JSON library, and not by hand or from a template.",
 )
 def structured_data_invalid(site: Site) -> Iterator[Fault]:
     for page in site.survey.audited(having="structured_data_errors"):
@@ -108,7 +108,7 @@ def structured_data_invalid(site: Site) -> Iterator[Fault]:
     WARNING,
     "Pages do not state their language",
     why="A screen reader then pronounces the text in the reader's default language.",
-    mend='Add the language to the first tag, as in <html lang="en">.',
+    fix='Add the language to the first tag, as in <html lang="en">.',
 )
 def lang_missing(site: Site) -> Iterator[Fault]:
     return (Fault(page.url, "no lang on <html>") for page in site.survey.audited() if not page.language)
@@ -118,7 +118,7 @@ def lang_missing(site: Site) -> Iterator[Fault]:
     WARNING,
     "Pages are exact copies",
     why="Search engines pick one of the URLs, and links to the page are split among them.",
-    mend="Redirect the copy to one URL, or name that URL as canonical.",
+    fix="Redirect the copy to one URL, or name that URL as canonical.",
 )
 def duplicate(site: Site) -> Iterator[Fault]:
     return (Fault(url, f"the same as {first}") for url, first in site.survey.copies())
@@ -128,7 +128,7 @@ def duplicate(site: Site) -> Iterator[Fault]:
     NOTICE,
     "Pages are nearly the same",
     why="Pages that differ by a few words compete with each other, and search engines may list only one.",
-    mend="Merge the pages, name one as canonical, or write what sets each apart.",
+    fix="Merge the pages, name one as canonical, or write what sets each apart.",
 )
 def near_duplicate(site: Site) -> Iterator[Fault]:
     return (Fault(url, f"nearly the same as {first}") for url, first in site.survey.near_copies())
@@ -138,7 +138,7 @@ def near_duplicate(site: Site) -> Iterator[Fault]:
     WARNING,
     "Pages are slow",
     why=f"The HTML alone took over {SLOWEST_SECONDS} seconds to arrive, and nothing is shown before it.",
-    mend="Cache the page, or find what the server spends the time on.",
+    fix="Cache the page, or find what the server spends the time on.",
 )
 def slow(site: Site) -> Iterator[Fault]:
     for page in () if site.base_url else site.survey.audited():
@@ -150,7 +150,7 @@ def slow(site: Site) -> Iterator[Fault]:
     NOTICE,
     "Pages are large",
     why=f"Over {messages.size(LARGEST_BYTES)} of HTML is slow to load and to lay out on a phone.",
-    mend="Split the page, or move inline data, scripts and images to files.",
+    fix="Split the page, or move inline data, scripts and images to files.",
 )
 def large(site: Site) -> Iterator[Fault]:
     for page in site.survey.audited():

@@ -35,17 +35,17 @@ class Rule:
     severity: str
     title: str
     why: str
-    mend: str
+    fix: str
     find: Finder = field(repr=False)
 
 
-def rule(severity: str, title: str, *, why: str, mend: str) -> Callable[[Finder], Rule]:
+def rule(severity: str, title: str, *, why: str, fix: str) -> Callable[[Finder], Rule]:
     """Make a rule of a function. Its id is the function's name, with hyphens."""
 
     def make(find: Finder) -> Rule:
         def once_a_file(site: Site) -> Iterable[Fault]:
             return (fault for fault in find(site) if (fault.source or fault.url) not in site.files.aliases)
 
-        return Rule(find.__name__.replace("_", "-"), severity, title, why, mend, once_a_file)
+        return Rule(find.__name__.replace("_", "-"), severity, title, why, fix, once_a_file)
 
     return make

@@ -5,7 +5,7 @@ from hashlib import sha256
 
 from selectolax.lexbor import LexborNode
 
-from ...core.model import Facts
+from ...core.results import ParseResult
 from ...parse.resolving import Resolver
 from .nodes import below
 from .tidy import image_source, mark_scripts, unfold_layout_tables
@@ -101,5 +101,5 @@ def _convert(node: LexborNode, markdown: bool) -> str:
     return (result.content or "").strip()
 
 
-def with_content(facts: Facts, content: str) -> Facts:
-    return facts._replace(content=content, content_hash=sha256(content.encode()).hexdigest())
+def with_content(parsed: ParseResult, content: str) -> ParseResult:
+    return parsed._replace(content=content, content_hash=sha256(content.encode()).hexdigest())

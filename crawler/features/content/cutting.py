@@ -44,8 +44,8 @@ def _surplus(root: LexborNode, article: Article, code: list[LexborNode], is_sure
     if is_sure:
         return [*outside, *clutter]
     if kinds.has_entries(outside, container, article.prose_in(root), is_marked=root.tag != "body"):
-        outside = kinds.furniture_in(outside)
-    return [*outside, *(node for node in clutter if node.is_element_node and kinds.is_furniture(node))]
+        outside = kinds.boilerplate_in(outside)
+    return [*outside, *(node for node in clutter if node.is_element_node and kinds.is_boilerplate(node))]
 
 
 def _container(root: LexborNode, article: Article, code: list[LexborNode]) -> LexborNode:
@@ -124,7 +124,7 @@ def _is_in_the_flow(block: LexborNode, article: Article, is_between: bool) -> bo
         return True
     if block.tag == "p" and _is_a_link(block):
         return False
-    return article.is_in(block) or (is_between and not kinds.is_furniture(block))
+    return article.is_in(block) or (is_between and not kinds.is_boilerplate(block))
 
 
 def _is_a_link(node: LexborNode) -> bool:
@@ -136,7 +136,7 @@ def _clutter_in(box: LexborNode, is_between: bool) -> list[LexborNode]:
     """trafilatura passes over a box that holds a quotation, a table, a list, a heading or a picture."""
     if box.css_first("blockquote"):
         return []
-    if kinds.is_furniture(box):
+    if kinds.is_boilerplate(box):
         return [box]
     text, prose, pictures = size(box), prose_size(box), len(box.css("img"))
     is_list = not pictures and prose > text * 3 // 4 and len(box.css("li, dd")) > 1

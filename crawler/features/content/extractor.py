@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from ...core import headers
-from ...core.model import Facts, Format
+from ...core.model import Format
+from ...core.results import ParseResult
 from ...parse import assets, decoding
 from ...parse.document import Document, Extractor
 from ...parse.jobs import Job
@@ -28,9 +29,11 @@ class Content(Extractor):
     reads_pdfs: bool = False
     max_pdf_bytes: int | None = None
 
-    def read(self, job: Job, resolvers: Resolvers) -> Facts | None:
+    def read(self, job: Job, resolvers: Resolvers) -> ParseResult | None:
         if job.format == Format.TEXT:
-            return with_content(Facts(), decoding.other_text(headers.content_type(job.headers), job.body)[1])
+            return with_content(
+                ParseResult(), decoding.other_text(headers.content_type(job.headers), job.body)[1]
+            )
         if job.format == Format.PDF:
             from . import pdf
 
@@ -41,11 +44,11 @@ class Content(Extractor):
         if self.reads_pdfs:
             document.hrefs.followed += assets.embedded_pdfs(document.roots)
 
-    def extract(self, document: Document, facts: Facts) -> Facts:
+    def extract(self, document: Document, parsed: ParseResult) -> ParseResult:
         """This prunes the tree."""
         metadata = read_metadata(document.trees[0])
         tree = tree_for(document.trees, self.selector or "*")
-        return with_content(facts, _render(tree, document.text, metadata, self, document.resolver))._replace(
+        return with_content(parsed, _render(tree, document.text, metadata, self, document.resolver))._replace(
             published=metadata.published, author=metadata.author, structured_data=metadata.structured_data
         )
 

@@ -55,7 +55,7 @@ def claims_another_kind(metadata: Metadata) -> bool:
     return bool(metadata.types & _NOT_ARTICLES) and not claims_an_article(metadata, by_date=False)
 
 
-def is_furniture(node: LexborNode) -> bool:
+def is_boilerplate(node: LexborNode) -> bool:
     return node.tag == "aside" or _FURNITURE.search(names(node)) is not None
 
 
@@ -77,11 +77,11 @@ def _place(node: LexborNode) -> object:
 
 
 def has_entries(lost: list[LexborNode], kept: LexborNode, prose: int, is_marked: bool) -> bool:
-    """Whether cutting the page down to `kept` would cost it entries, and not just furniture."""
+    """Whether cutting the page down to `kept` would cost it entries, and not just boilerplate."""
     like_kept = {_place(it) for it in (kept, *ancestors(kept)) if it.is_element_node}
     groups: dict[object, list[LexborNode]] = defaultdict(list)
     for node in _walk(lost):
-        if is_furniture(node):
+        if is_boilerplate(node):
             continue
         if (node.tag == "table" and node.css_first("th")) or _SURELY_CONTENT.search(names(node)):
             return True
@@ -110,14 +110,14 @@ def _is_more_than_a_link(node: LexborNode) -> bool:
     return text > 0 and (prose_size(node) > text // 3 or node.css_first(f"img, {HEADINGS}") is not None)
 
 
-def furniture_in(nodes: list[LexborNode]) -> list[LexborNode]:
-    return list(filter(is_furniture, _walk(nodes)))
+def boilerplate_in(nodes: list[LexborNode]) -> list[LexborNode]:
+    return list(filter(is_boilerplate, _walk(nodes)))
 
 
 def _walk(nodes: list[LexborNode]) -> Iterator[LexborNode]:
-    """The nodes and the elements in them, except what is inside furniture."""
+    """The nodes and the elements in them, except what is inside boilerplate."""
     waiting = [node for node in nodes if node.is_element_node]
     while waiting:
         yield (node := waiting.pop())
-        if not is_furniture(node):
+        if not is_boilerplate(node):
             waiting += [child for child in node.iter() if child.is_element_node]

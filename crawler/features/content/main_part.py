@@ -25,17 +25,17 @@ def main_part(body: LexborNode, is_manual: bool) -> list[LexborNode]:
     for node in body.css(_PERMALINKS):
         node.decompose(recursive=False)
     marked = [node for node in outermost(body.css(_MAIN)) if size(node)]
-    furniture = {node.mem_id: node for node in _furniture(body, marked, is_manual)}
+    boilerplate = {node.mem_id: node for node in _boilerplate(body, marked, is_manual)}
     part = max(marked, key=size, default=body)
-    inside = [it for it in furniture.values() if _is_furniture_of(it, part, furniture)]
+    inside = [it for it in boilerplate.values() if _is_boilerplate_of(it, part, boilerplate)]
     if spared := _all_there_is(part, inside):
-        del furniture[spared.mem_id]
-    for node in furniture.values():
+        del boilerplate[spared.mem_id]
+    for node in boilerplate.values():
         node.decompose(recursive=False)
     return marked if any(map(size, marked)) and not _is_outweighed(marked, body) else [body]
 
 
-def _furniture(body: LexborNode, marked: list[LexborNode], is_manual: bool) -> list[LexborNode]:
+def _boilerplate(body: LexborNode, marked: list[LexborNode], is_manual: bool) -> list[LexborNode]:
     footers = _footers(body, is_manual)
     others = [*below(body, _NAVIGATION), *_surroundings(body, marked, is_manual)]
     holds_main = {it.mem_id for node in marked for it in (node, *ancestors(node))}
@@ -54,18 +54,18 @@ def _holds_the_content(node: LexborNode, prose: int, has_main: bool) -> bool:
     return node.css_first("h1, article") is not None or (not has_main and own > prose * 0.8)
 
 
-def _is_furniture_of(node: LexborNode, part: LexborNode, furniture: Container[int]) -> bool:
-    """Whether it is in the part, and not within other furniture there."""
+def _is_boilerplate_of(node: LexborNode, part: LexborNode, boilerplate: Container[int]) -> bool:
+    """Whether it is in the part, and not within other boilerplate there."""
     above = (it.mem_id for it in ancestors(node))
-    return next((it for it in above if it == part.mem_id or it in furniture), None) == part.mem_id
+    return next((it for it in above if it == part.mem_id or it in boilerplate), None) == part.mem_id
 
 
-def _all_there_is(part: LexborNode, furniture: list[LexborNode]) -> LexborNode | None:
-    """The largest piece, if without furniture the part would be left with a title at most, as an index is."""
-    if not furniture:
+def _all_there_is(part: LexborNode, boilerplate: list[LexborNode]) -> LexborNode | None:
+    """The largest piece, if without boilerplate the part would have a title at most, as an index would."""
+    if not boilerplate:
         return None
-    left, largest = size(part) - sum(map(size, furniture)), max(furniture, key=size)
-    titles = sum(map(size, part.css("h1"))) - sum(size(it) for node in furniture for it in node.css("h1"))
+    left, largest = size(part) - sum(map(size, boilerplate)), max(boilerplate, key=size)
+    titles = sum(map(size, part.css("h1"))) - sum(size(it) for node in boilerplate for it in node.css("h1"))
     is_index = len(largest.css("a")) >= _LINKS_IN_AN_INDEX and largest.tag != "footer"
     return largest if left == 0 or (left == titles and is_index) else None
 

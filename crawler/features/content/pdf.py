@@ -9,7 +9,8 @@ from typing import Any
 
 from ...core import urls
 from ...core.formats import NEEDS_PDF_EXTRA
-from ...core.model import Facts, Kind, Links
+from ...core.model import Kind, Links
+from ...core.results import ParseResult
 from ...parse import jobs
 from ...parse.head import MAX_TEXT
 from ...parse.resolving import Resolver
@@ -27,21 +28,23 @@ def read(
     max_bytes: int | None,
     resolver: Resolver,
     seconds: float = jobs.LONG_CPU_SECONDS * 0.7,
-) -> Facts:
+) -> ParseResult:
     """It stops after `seconds` of CPU, so that a long document gives its first pages and not nothing."""
     deadline = time.process_time() + seconds
     try:
         import pypdfium2
     except ImportError:
-        return Facts(remark=NEEDS_PDF_EXTRA)
+        return ParseResult(remark=NEEDS_PDF_EXTRA)
     try:
         document = pypdfium2.PdfDocument(body)
     except pypdfium2.PdfiumError as error:
         if error.err_code in _WANTS_A_PASSWORD:
-            return Facts(remark="the PDF is encrypted, and needs a password")
+            return ParseResult(remark="the PDF is encrypted, and needs a password")
         if max_bytes and len(body) >= max_bytes:
-            return Facts(remark="the PDF is larger than --max-bytes allows, and its first part gave no text")
-        return Facts(remark="the PDF is damaged, and gave no text")
+            return ParseResult(
+                remark="the PDF is larger than --max-bytes allows, and its first part gave no text"
+            )
+        return ParseResult(remark="the PDF is damaged, and gave no text")
     with document:
         pages: list[str | None] = []
         hrefs: list[str] = []
@@ -52,8 +55,8 @@ def read(
                     pages.append(page.get_textpage().get_text_range())
             except pypdfium2.PdfiumError:
                 pages.append(None)
-        facts = _facts(pages, len(document), document.get_metadata_value, form)
-    return facts._replace(links=Links.of(resolver.links(hrefs, Kind.PAGE).values()))
+        parsed = _facts(pages, len(document), document.get_metadata_value, form)
+    return parsed._replace(links=Links.of(resolver.links(hrefs, Kind.PAGE).values()))
 
 
 def _hrefs(document: Any, page: Any) -> Iterator[str]:
@@ -77,17 +80,19 @@ def _string(getter: Callable[..., int], *arguments: Any) -> str:
     return urls.from_header(buffer.value)
 
 
-def _facts(pages: list[str | None], total: int, declared: Callable[[str], str], form: str | None) -> Facts:
+def _facts(
+    pages: list[str | None], total: int, declared: Callable[[str], str], form: str | None
+) -> ParseResult:
     text = "\n\n".join(filter(None, (_NOT_TEXT.sub("", page or "").strip() for page in pages)))
-    facts = Facts(
+    parsed = ParseResult(
         title=_line(declared, "Title", MAX_TEXT),
         cut=len(pages) < total,
         remark=_fault(pages, total, bool(text)),
     )
     if not text:
-        return facts
+        return parsed
     shown = escape_markdown(text) if form == "markdown" else text
-    return with_content(facts, shown)._replace(
+    return with_content(parsed, shown)._replace(
         author=_line(declared, "Author", MAX_AUTHOR), published=_day(_line(declared, "CreationDate", 10))
     )
 

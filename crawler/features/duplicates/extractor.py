@@ -1,14 +1,15 @@
 """The MinHash sketch of a page's main text."""
 
-from ...core.model import PAGE_KINDS, Facts
+from ...core.model import PAGE_KINDS
+from ...core.results import ParseResult
 from ...parse.document import Document, Extractor
 from ...parse.text import main_parts
 from ...store import minhash
 
 
 class Sketcher(Extractor):
-    def extract(self, document: Document, facts: Facts) -> Facts:
+    def extract(self, document: Document, parsed: ParseResult) -> ParseResult:
         if document.job.kind not in PAGE_KINDS or not (body := document.trees[0].body):
-            return facts
+            return parsed
         sketch = minhash.sketch(" ".join(part.text(separator=" ") for part in main_parts(body)))
-        return facts._replace(sketch=sketch.hex() if sketch else None)
+        return parsed._replace(sketch=sketch.hex() if sketch else None)

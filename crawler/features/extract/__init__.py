@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ...core.model import UsageError
+from ...core.errors import UsageError
 from ...core.settings import Settings, readers
 from ...core.settings.flags import Topic
 from ...core.settings.needs import Needs

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from ...core.model import Facts
+from ...core.results import ParseResult
 from ...parse.document import Document, Extractor
 from ...parse.selectors import ITSELF, check_selector, inside, split_selector, value_of
 from ...parse.shadow import select
@@ -21,13 +21,13 @@ class Fields(Extractor):
                 check_selector("--extract", selector)
         check_selector("--each", self._each or "*")
 
-    def extract(self, document: Document, facts: Facts) -> Facts:
+    def extract(self, document: Document, parsed: ParseResult) -> ParseResult:
         found: dict[str, list[str]] = {}
         for name, selector, attribute in self._fields:
             nodes = [] if selector.strip() == ITSELF else select(document.trees, selector)
             values = (value_of(node, attribute, document.resolver) for node in nodes)
             found.setdefault(name, []).extend(value for value in values if value is not None)
-        return facts._replace(fields=found, items=self._items(document, self._each) if self._each else ())
+        return parsed._replace(fields=found, items=self._items(document, self._each) if self._each else ())
 
     def _items(self, document: Document, each: str) -> list[str]:
         """An item for each match, as JSON."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ...core import folders
-from ...core.model import UsageError
+from ...core.errors import UsageError
 from ...core.settings import Settings, readers
 from ...core.settings.flags import Life, Topic
 from ...core.settings.needs import Needs

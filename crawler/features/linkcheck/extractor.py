@@ -8,7 +8,8 @@ import mmh3
 from selectolax.lexbor import LexborHTMLParser
 
 from ...core import folders, headers, urls
-from ...core.model import Facts, Format, Kind, Links, Markup
+from ...core.model import Format, Kind, Links
+from ...core.results import PageSignals, ParseResult
 from ...parse import decoding
 from ...parse.document import Document, Extractor
 from ...parse.head import read_head
@@ -33,7 +34,7 @@ class LinkDetails(Extractor):
     has_outline: bool = False
     checks_canonical: bool = True
 
-    def read(self, job: Job, resolvers: Resolvers) -> Facts | None:
+    def read(self, job: Job, resolvers: Resolvers) -> ParseResult | None:
         if job.kind != Kind.CHECK or job.format != Format.HTML:
             return None
         content_type = headers.content_type(job.headers)
@@ -47,9 +48,9 @@ class LinkDetails(Extractor):
             reading.drop_other_sites(document.head.hrefs, document.resolver, self._only_site)
         document.hrefs.followed += reading.related_documents(document.tree)
 
-    def extract(self, document: Document, facts: Facts) -> Facts:
+    def extract(self, document: Document, parsed: ParseResult) -> ParseResult:
         """The canonical URL joins the links, so that it is checked."""
-        tree, job, resolver, links = document.tree, document.job, document.resolver, facts.links
+        tree, job, resolver, links = document.tree, document.job, document.resolver, parsed.links
         markup = self._outline(document)
         if target := reading.refresh_target(tree, job, resolver):
             markup["refresh"] = target
@@ -57,7 +58,7 @@ class LinkDetails(Extractor):
         canonical = reading.canonical_link(href, job, resolver, self._only_site)
         if canonical and not any(link[1] == canonical[1] for link in links.each()):
             links, markup["unlinked"] = Links.of([*links.each(), canonical]), canonical[1]
-        return facts._replace(
+        return parsed._replace(
             links=links,
             markup=markup,
             texts=reading.link_texts(document.roots, resolver),
@@ -69,10 +70,10 @@ class LinkDetails(Extractor):
     def _only_site(self) -> str | None:
         return urls.origin(folders.DEFAULT_BASE).site if self.is_unplaced_folder else None
 
-    def _outline(self, document: Document) -> Markup:
-        is_full = self.has_outline or document.job.kind == Kind.MADE_UP
+    def _outline(self, document: Document) -> PageSignals:
+        is_full = self.has_outline or document.job.kind == Kind.SOFT_404_PROBE
         if self.is_unplaced_folder and not is_full:  # A folder has no soft 404s.
-            return Markup()
+            return PageSignals()
         markup = _summary(shown := _shown(document.tree), document.roots, document.job.url)
         if is_full:
             markup["words"] = _count_words(shown)
@@ -87,8 +88,8 @@ def _shown(tree: LexborHTMLParser) -> LexborHTMLParser:
     return shown
 
 
-def _summary(shown: LexborHTMLParser, roots: Roots, url: str) -> Markup:
-    markup, text = Markup(), shown.root.text(separator=" ") if shown.root else ""
+def _summary(shown: LexborHTMLParser, roots: Roots, url: str) -> PageSignals:
+    markup, text = PageSignals(), shown.root.text(separator=" ") if shown.root else ""
     if len(words := text.split(maxsplit=_LONGEST_ERROR_PAGE)) < _LONGEST_ERROR_PAGE:
         markup["text_hash"] = _hash(words, url)
     if h1 := next(filter(None, (name_of(node) for root in roots for node in root.css(_H1))), None):

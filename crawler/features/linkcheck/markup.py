@@ -7,7 +7,8 @@ from urllib.parse import unquote
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from ...core import headers, urls
-from ...core.model import Facts, Kind, Link, Markup
+from ...core.model import Kind, Link
+from ...core.results import PageSignals, ParseResult
 from ...parse import header_links, links
 from ...parse.head import links_in_head
 from ...parse.jobs import Job
@@ -59,15 +60,15 @@ def canonical_link(href: str | None, job: Job, resolver: Resolver, site: str | N
     return link if site is None or (link[2] != Kind.INVALID and urls.origin(link[0]).site == site) else None
 
 
-def of_other_site(tree: LexborHTMLParser, job: Job, resolver: Resolver) -> Facts:
+def of_other_site(tree: LexborHTMLParser, job: Job, resolver: Resolver) -> ParseResult:
     """Only the anchors matter, of a page that is requested to check a link."""
-    markup = Markup()
+    markup = PageSignals()
     if has_scripts(tree) or refresh_target(tree, job, resolver):
         markup["may_make_anchors"] = True
     names = anchors([tree])
     # GitHub and GitLab put this before each id, and a script takes it off again.
     names += [name.removeprefix("user-content-") for name in names if name.startswith("user-content-")]
-    return Facts(anchors=names, markup=markup)
+    return ParseResult(anchors=names, markup=markup)
 
 
 def has_scripts(tree: LexborHTMLParser) -> bool:
@@ -85,7 +86,7 @@ def refresh_target(tree: LexborHTMLParser, job: Job, resolver: Resolver) -> str 
 
 
 def link_texts(roots: Roots, resolver: Resolver) -> dict[str, str]:
-    """The first text that each link has, keyed as `Facts.texts` is."""
+    """The first text that each link has, keyed as `ParseResult.texts` is."""
     texts: dict[str, str] = {}
     for href, node in _labelled(roots):
         address, _, fragment = href.strip().partition("#")

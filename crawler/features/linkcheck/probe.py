@@ -3,13 +3,14 @@
 from collections.abc import Callable
 
 from ...core import urls
-from ...core.model import PAGE_KINDS, Entry, Format, Kind, Outcome, Refusal, Request, pack, unpack
+from ...core.model import PAGE_KINDS, Entry, Format, Kind, Request, SkipReason, pack, unpack
+from ...core.results import Outcome
 from ...frontier.decide import Decision, Redirect
 from ...frontier.host import Host
 from ...frontier.queues import Prerequisite
 from ...frontier.scope import Scope
 from ...store.database import Store
-from . import probes_table as made_up
+from . import probes_table
 
 NAME = "no-such-page-qzxvkw"
 _MAX_HOPS = 3
@@ -28,7 +29,7 @@ class Soft404Probe:
         if request.kind not in PAGE_KINDS or outcome.response.format != Format.HTML:
             return
         origin = urls.origin(request.url)
-        if origin.site in self._under_way or made_up.answer(self._store, origin.site):
+        if origin.site in self._under_way or probes_table.answer(self._store, origin.site):
             return
         beside = request.url.partition("?")[0].rpartition("/")[0]
         for url in (f"{origin.url}/{NAME}", f"{beside}/{NAME}"):
@@ -36,7 +37,7 @@ class Soft404Probe:
                 self._under_way.add(origin.site)
                 return
 
-    def settle(
+    def complete(
         self,
         host: Host,
         entry: Prerequisite,
@@ -51,17 +52,19 @@ class Soft404Probe:
         )
         if target and is_hop and self._ask(host, target, entry.origin, entry.chain + pack([0]), is_allowed):
             return
-        facts, status = outcome.facts, None if is_hop else outcome.response.status
-        answer = made_up.Answer(status, target, facts.title, facts.markup or {}, outcome.response.digest)
+        parsed, status = outcome.parsed, None if is_hop else outcome.response.status
+        answer = probes_table.Answer(
+            status, target, parsed.title, parsed.markup or {}, outcome.response.digest
+        )
         with self._store.transaction():
-            made_up.save(self._store, entry.origin, answer)
+            probes_table.save(self._store, entry.origin, answer)
         self._under_way.discard(entry.origin)
 
     def _ask(self, host: Host, url: str, site: str, chain: bytes, is_allowed: Callable[[str], bool]) -> bool:
         """False if a rule forbids it."""
         if not url.startswith("http") or urls.origin(url).host != host.name:
             return False
-        if not is_allowed(url) or isinstance(self._scope.judge(url, Kind.PAGE, 0), Refusal):
+        if not is_allowed(url) or isinstance(self._scope.check(url, Kind.PAGE, 0), SkipReason):
             return False
-        host.retry(Prerequisite(Request(url, Kind.MADE_UP), chain=chain, owner=host.id, origin=site))
+        host.retry(Prerequisite(Request(url, Kind.SOFT_404_PROBE), chain=chain, owner=host.id, origin=site))
         return True

@@ -3,7 +3,7 @@
 import json
 from typing import NamedTuple
 
-from ...core.model import Markup
+from ...core.results import PageSignals
 from ...store.database import Store
 
 
@@ -11,7 +11,7 @@ class Answer(NamedTuple):
     status: int | None
     redirect: str | None
     title: str | None
-    markup: Markup
+    markup: PageSignals
     digest: int | None = None
 
 

@@ -8,8 +8,7 @@ from typing import Any
 from ...core import urls
 from ...store.database import Store
 from ...store.graph import Graph
-from . import probes_table as made_up
-from . import survey
+from . import probes_table, survey
 from .probe import NAME
 from .survey import HtmlPage, Survey
 
@@ -32,13 +31,13 @@ class Soft404s:
 
     def find(self) -> Iterator[tuple[int, str, int]]:
         """The fingerprint, the URL and the status of each."""
-        if not made_up.any_exists(self._store):
+        if not probes_table.any_exists(self._store):
             return
         yield from ((page.fingerprint, page.url, 200) for page in self._survey.pages() if self.is_page(page))
         for fingerprint in filter(self._is_redirect, self._graph.redirects()):
             yield fingerprint, *self._graph.hop(fingerprint)[:2]
         for fingerprint, url in survey.assets_with_html(self._store):
-            answer = made_up.answer(self._store, urls.origin(url).site)
+            answer = probes_table.answer(self._store, urls.origin(url).site)
             if answer and answer.status == 200 and _NEVER_HTML.search(url):
                 yield fingerprint, url, 200
 
@@ -72,9 +71,9 @@ class Soft404s:
             is_meant or self._is_seed(url_id) or (self._is_login(end_id) and not self._is_seed(end_id))
         )
 
-    def _answer(self, site: str) -> made_up.Answer | None:
+    def _answer(self, site: str) -> probes_table.Answer | None:
         """None if it is of no use: the request failed, or every URL gives one shell for scripts to fill."""
-        answer = made_up.answer(self._store, site)
+        answer = probes_table.answer(self._store, site)
         if answer is None or answer.status is None or answer.status == 429 or answer.status >= 500:
             return None
         return None if self._is_shell(dict(answer.markup)) else answer

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...core import folders, urls
-from ...core.model import Found, Kind, Links
+from ...core.model import Kind, Links, Outlinks
 from ...frontier.admission import Admission
 from ...frontier.seams import LinkGate
 from ...store.database import Store
@@ -33,7 +33,7 @@ def _offer(store: Store, admission: Admission) -> Iterator[None]:
     links = [urls.link(folders.url_of(base_url, file), Kind.PAGE) for file in left]
     for at in range(0, len(links), _BATCH):
         with store.transaction():
-            admission.offer([Found(Links.of(links[at : at + _BATCH]), depth=1)])
+            admission.offer([Outlinks(Links.of(links[at : at + _BATCH]), depth=1)])
         yield
     with store.transaction():
         store.meta.has_every_file = True

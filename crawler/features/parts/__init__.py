@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ...core.model import UsageError
+from ...core.errors import UsageError
 from ...core.settings import Settings, readers
 from ...core.settings.flags import Topic, flag_name
 from ...store.steps import Tables

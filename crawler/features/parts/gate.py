@@ -13,7 +13,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ...core import parameters
-from ...core.model import Found, Kind, Link, Links, Reason, pack, unpack
+from ...core.model import Kind, Link, Links, Outlinks, Reason, pack, unpack
 from ...core.requests import link_to
 from ...frontier.admission import Admission
 from ...frontier.seams import LinkGate
@@ -34,7 +34,7 @@ SentLink = tuple[str, int, int, str | None]
 """A Link, with its stored request."""
 
 
-class Crossing(NamedTuple):
+class LinkBatch(NamedTuple):
     """Links that share a route. It travels as a JSON array."""
 
     hops: list[Hop]
@@ -57,7 +57,7 @@ class LinkExchange(LinkGate):
         self._strip = parameters.stripper(settings.strip_param)
         self._obeys_nofollow = not (settings.ignore_robots or settings.needs.every_link)
 
-    def divert(self, founds: Iterable[Found]) -> list[Found]:
+    def divert(self, founds: Iterable[Outlinks]) -> list[Outlinks]:
         """Put the links of other parts in their outboxes. Without Redis they stay, and are skipped."""
         leaving: list[Outbound] = []
         kept = [
@@ -66,7 +66,7 @@ class LinkExchange(LinkGate):
         self.outbound.add(leaving, self._has_depth)
         return [found for found in kept if found.links.kinds]
 
-    def note_doubts(self, founds: Sequence[Found]) -> None:
+    def note_doubts(self, founds: Sequence[Outlinks]) -> None:
         """Records' links may be judged again, perhaps at a lesser depth. They come without their URLs."""
         leaving = []
         for found in (it for it in founds if not it.links.urls.strip()):
@@ -87,13 +87,13 @@ class LinkExchange(LinkGate):
                 self.divert(it.as_found() for it in skips)
             yield
 
-    def _own_seeds(self, found: Found) -> Found:
+    def _own_seeds(self, found: Outlinks) -> Outlinks:
         """Every part has every seed, so none is sent."""
         seeds = [(link, self._split.owner(link[0]) == self._split.own) for link in found.links.each()]
         self.seeds.add((link[1], link[0], found.requests.get(link[1]), is_own) for link, is_own in seeds)
         return found._replace(links=Links.of(link for link, is_own in seeds if is_own))
 
-    def _divide(self, found: Found, leaving: list[Outbound]) -> Found:
+    def _divide(self, found: Outlinks, leaving: list[Outbound]) -> Outlinks:
         if not self._sends or (found.parent or 0) < 0:  # What another part has sent is ours.
             return found
         owner, own, request = self._split.owner, self._split.own, found.requests.get
@@ -106,17 +106,17 @@ class LinkExchange(LinkGate):
                 leaving.append(Outbound(part, link[1], link[0], link[2], request(link[1]), *route))
         return found if len(staying) == len(found.links.kinds) else found._replace(links=Links.of(staying))
 
-    def _is_new(self, found: Found) -> int:
+    def _is_new(self, found: Outlinks) -> int:
         return int(found.parent is None or self._traps.learned.is_new(found.parent))
 
-    def next_batches(self, after: Mapping[int, int], size: int) -> dict[int, tuple[int, list[Crossing]]]:
+    def next_batches(self, after: Mapping[int, int], size: int) -> dict[int, tuple[int, list[LinkBatch]]]:
         """For each of these parts, the number that a batch of about `size` bytes reaches, and the batch."""
         hop = cache(self._hop)  # A page links to several parts.
         return {part: self._batch(part, sequence, size, hop) for part, sequence in after.items()}
 
     def _batch(
         self, part: int, after: int, size: int, hop: Callable[[int], Hop]
-    ) -> tuple[int, list[Crossing]]:
+    ) -> tuple[int, list[LinkBatch]]:
         links, last = [], after
         for sequence, link in self.outbound.after(part, after):
             last = sequence
@@ -124,24 +124,26 @@ class LinkExchange(LinkGate):
             size -= len(link.url) + len(link.request or "") + _BYTES_A_ROW * (1 + len(link.chain) // 8)
             if size <= 0:
                 break
-        crossings: list[Crossing] = []
+        link_batches: list[LinkBatch] = []
         for (parent, depth, chain, is_new), group in groupby(links, _route_of):
             hops = list(map(hop, unpack(chain) if chain else filter(None, [parent])))
             listed = [(it.url, it.fingerprint, it.kind, it.request) for it in group]
-            crossings.append(Crossing(hops, bool(chain), depth, bool(is_new), listed))
-        return last, crossings
+            link_batches.append(LinkBatch(hops, bool(chain), depth, bool(is_new), listed))
+        return last, link_batches
 
     def _hop(self, url_id: int) -> Hop:
         url = self._store.urls.get(url_id)
         return self._referrers.home_id(url), url.fingerprint, url.url, url.kind, url.depth
 
-    def receive(self, crossings: Sequence[Crossing], is_repeat: Callable[[int, int], bool]) -> list[Found]:
+    def receive(
+        self, link_batches: Sequence[LinkBatch], is_repeat: Callable[[int, int], bool]
+    ) -> list[Outlinks]:
         """Store the routes of links from another part, and give the links as if they had been found here.
 
         Most have come from some other part already. `is_repeat` tells so by a fingerprint and a depth.
         """
         founds, referrers, last_id = [], list[Any](), self._referrers.last_id()
-        for hops, are_redirects, depth, is_new, sent in crossings:
+        for hops, are_redirects, depth, is_new, sent in link_batches:
             links = self._stripped(sent) if hops and not are_redirects else sent
             if not are_redirects and all(is_repeat(link[1], depth) for link in links):
                 continue
@@ -159,7 +161,7 @@ class LinkExchange(LinkGate):
                 self._traps.sampler.note_not_new(ids[-1])
             requests = {link[1]: link[3] for link in links if link[3]}
             parent, chain = ids[-1] if ids else None, pack(ids) if are_redirects else b""
-            founds.append(Found(Links.of([link[:3] for link in links]), parent, depth, chain, requests))
+            founds.append(Outlinks(Links.of([link[:3] for link in links]), parent, depth, chain, requests))
         self._referrers.add(referrers)
         return founds
 

@@ -13,16 +13,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from ...core import messages
-from ...core.model import Claim, Outcome, Reason, UsageError
+from ...core.errors import UsageError
+from ...core.model import Lease, Reason
+from ...core.results import Outcome
 from ...frontier.admission import Admission
 from ...frontier.local import LocalFrontier
 from ...store.database import Store
 from ..workers.server import FAULTS
-from . import PartsSettings, roster
-from .board import Board
+from . import PartsSettings
+from . import membership as roster
+from .exchange import RedisExchange
 from .gate import LinkExchange
+from .membership import State, Status
 from .peers import Peers
-from .roster import State, Status
 
 log = logging.getLogger(__name__)
 
@@ -37,22 +40,24 @@ def longest_pause(parts: int) -> float:
 
 
 class Part:
-    def __init__(self, board: Board, settings: PartsSettings, own: Status, found: Sequence[Status]) -> None:
+    def __init__(
+        self, board: RedisExchange, settings: PartsSettings, own: Status, found: Sequence[Status]
+    ) -> None:
         """`found` is what the job held before this run."""
         self._board, self._settings, self._own, self._found = board, settings, own, found
         self._replaces = next((it.run for it in found if it.number == own.number), "")
         self._first_beats: dict[str, int] = {}
         self._is_idle = self._is_over = self._is_down = self._has_links = False
-        self._claims, self._awaited = 0, list[int]()
+        self._leases, self._awaited = 0, list[int]()
         self._changed = asyncio.Event()
 
     def join(self, store: Store, admission: Admission, has_work: bool) -> bool:
         """False if the parts have finished, and nothing has changed since."""
-        self._store, self._admission, self._handover = store, admission, admission.gate(LinkExchange)
-        seeds = None if store.meta.pending_seeds else self._handover.seeds.digest()
+        self._store, self._admission, self._gate = store, admission, admission.gate(LinkExchange)
+        seeds = None if store.meta.pending_seeds else self._gate.seeds.digest()
         self._own = own = self._own._replace(crawl=store.meta.id, seeds=seeds)
         self._joined_at = time.monotonic()
-        self._peers = Peers(store, admission, self._handover, own, self._joined_at)
+        self._peers = Peers(store, admission, self._gate, own, self._joined_at)
         is_needed = any(
             not (it.has_ended or it.number == own.number or roster.conflict(own, it)) for it in self._found
         )
@@ -70,12 +75,12 @@ class Part:
         self._local = local
         return self
 
-    async def claim(self) -> Claim | None:
+    async def lease(self) -> Lease | None:
         while True:
             self._has_links = False
-            if claim := await self._local.claim():
-                self._claims += 1
-                return claim
+            if lease := await self._local.lease():
+                self._leases += 1
+                return lease
             self._is_idle = not (self._has_links or self._local.is_stopping or await self._send_skipped())
             while self._is_idle and not (self._is_over or self._local.is_stopping):
                 self._changed.clear()
@@ -85,14 +90,14 @@ class Part:
             if self._is_over or self._local.is_stopping:
                 return None
 
-    def sent(self, claim: Claim) -> None:
-        self._local.sent(claim)
+    def sent(self, lease: Lease) -> None:
+        self._local.sent(lease)
 
-    def received(self, claim: Claim) -> None:
-        self._local.received(claim)
+    def received(self, lease: Lease) -> None:
+        self._local.received(lease)
 
-    def settle(self, claim: Claim, outcome: Outcome) -> None:
-        self._local.settle(claim, outcome)
+    def complete(self, lease: Lease, outcome: Outcome) -> None:
+        self._local.complete(lease, outcome)
 
     async def keep(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -105,11 +110,11 @@ class Part:
                     self._local.wake()
                 self._is_over = self._is_idle and self._has_all_ended(time.monotonic())
                 self._changed.set()
-                pause, self._claims = self._next_pause(pause), 0
+                pause, self._leases = self._next_pause(pause), 0
 
     def _next_pause(self, last: float) -> float:
         """Short while a part may be waiting for links. Otherwise long, which makes larger batches."""
-        is_busy = self._claims > _BUSY * last and not (self._is_idle or self._peers.has_backlog)
+        is_busy = self._leases > _BUSY * last and not (self._is_idle or self._peers.has_backlog)
         return longest_pause(self._own.parts) / (1 if is_busy or self._is_down else 5)
 
     async def leave(self) -> None:
@@ -149,7 +154,7 @@ class Part:
 
     async def _send_skipped(self) -> bool:
         has_any = Reason.PART in self._store.counts("skip")
-        for _ in self._handover.send_skipped() if has_any else ():
+        for _ in self._gate.send_skipped() if has_any else ():
             await asyncio.sleep(0)
         return has_any
 

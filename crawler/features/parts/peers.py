@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 from ...frontier.admission import Admission
 from ...store.database import Store
-from . import roster
-from .board import Batch
-from .gate import Crossing, LinkExchange
-from .roster import Status
+from . import membership as roster
+from .exchange import Batch
+from .gate import LinkBatch, LinkExchange
+from .membership import Status
 
 _BYTES_FOR_A_PART = 4 << 20  # What all the senders together may have in one part's stream.
 _BEATS_TO_ANSWER = 2  # It reads a batch at its next beat, and says so at the one after.
@@ -32,9 +32,9 @@ class _Posted:
 
 class Peers:
     def __init__(
-        self, store: Store, admission: Admission, handover: LinkExchange, own: Status, now: float
+        self, store: Store, admission: Admission, exchange: LinkExchange, own: Status, now: float
     ) -> None:
-        self._store, self._admission, self._handover, self._own = store, admission, handover, own
+        self._store, self._admission, self._exchange, self._own = store, admission, exchange, own
         self.numbers = [it for it in range(1, own.parts + 1) if it != own.number]
         self.statuses: dict[int, Status] = {}
         """The latest of each. They outlast a wiped Redis."""
@@ -47,17 +47,17 @@ class Peers:
         return any(it.is_full for it in self._posted.values())
 
     def sent(self) -> dict[str, int]:
-        return {str(it): self._handover.outbound.last(it) for it in self.numbers}
+        return {str(it): self._exchange.outbound.last(it) for it in self.numbers}
 
     def batches(self) -> dict[int, Batch]:
         """The next one for each part that has taken the last, or has had the time to."""
-        batches, own, last = {}, self._own, self._handover.outbound.last
+        batches, own, last = {}, self._own, self._exchange.outbound.last
         taken = {it: peer.taken_from(own) or 0 for it, peer in self.statuses.items() if not peer.has_ended}
         due = {it: at for it, at in taken.items() if last(it) > at and not self._is_on_its_way(it, at)}
         size = _BYTES_FOR_A_PART // own.parts
-        for number, (reached, crossings) in self._handover.next_batches(due, size).items():
+        for number, (reached, link_batches) in self._exchange.next_batches(due, size).items():
             peer, after = self.statuses[number], due[number]
-            batches[number] = Batch(own.number, own.crawl, peer.crawl, after, reached, crossings)
+            batches[number] = Batch(own.number, own.crawl, peer.crawl, after, reached, link_batches)
             self._posted[number] = _Posted(after, reached < last(number), peer.run)
         return batches
 
@@ -84,16 +84,16 @@ class Peers:
 
     def commit(self, batches: Sequence[Batch]) -> bool:
         """Admit these batches' links, and note what the others have taken. True if there were any."""
-        store, taken = self._store, list[Crossing]()
+        store, taken = self._store, list[LinkBatch]()
         for batch in batches:
             is_next = tuple(self.received.get(str(batch.sender), ())) == (batch.sender_crawl, batch.after)
             if is_next and batch.receiver_crawl == self._own.crawl and batch.sender in self.statuses:
                 self.received[str(batch.sender)] = batch.sender_crawl, batch.last
-                taken += batch.crossings
+                taken += batch.link_batches
         before = store.meta.delivered_to_parts
         delivered = before | {str(it): peer.taken_from(self._own) or 0 for it, peer in self.statuses.items()}
         if taken or delivered != before:
             with store.transaction():
-                self._admission.offer(self._handover.receive(taken, self._admission.is_repeat))
+                self._admission.offer(self._exchange.receive(taken, self._admission.is_repeat))
                 store.meta.received_from_parts, store.meta.delivered_to_parts = self.received, delivered
         return bool(taken)

@@ -7,12 +7,13 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager
 from typing import Any
 
-from ...core.model import UsageError
+from ...core.errors import UsageError
 from ..workers.server import Server
-from . import PartsSettings, roster
-from .board import Board
+from . import PartsSettings
+from . import membership as roster
+from .exchange import RedisExchange
+from .membership import Status
 from .part import Part, longest_pause
-from .roster import Status
 from .split import Split
 
 MAX_PARTS = 100
@@ -33,13 +34,13 @@ async def take_place(
         split.own, split.count, crawl_id, os.urandom(6).hex(), time.time(), roster.terms(settings, stored)
     )
     server = Server.connect(settings)
-    async with aclosing(Board(server)) as board:
+    async with aclosing(RedisExchange(server)) as board:
         with server.naming_faults():
             found = await _without_conflict(board, own)
         yield Part(board, settings, own, found)
 
 
-async def _without_conflict(board: Board, own: Status) -> list[Status]:
+async def _without_conflict(board: RedisExchange, own: Status) -> list[Status]:
     """A part that was killed leaves its status, so only one that changes counts."""
     found = await board.statuses()
     rivals = {it.run: it for it in found if not it.has_ended and roster.conflict(own, it)}

@@ -3,7 +3,7 @@
 import mmh3
 
 from ...core import urls
-from ...core.model import Reason, Refusal
+from ...core.model import Reason, SkipReason
 
 _CACHED, _CACHED_LENGTH = 50_000, 300
 
@@ -31,6 +31,8 @@ class Split:
     def name(self, number: int) -> str:
         return f"part {number}/{self.count}"
 
-    def refusal(self, url: str) -> Refusal | None:
+    def refusal(self, url: str) -> SkipReason | None:
         owner = self.owner(url)
-        return None if owner == self.own else Refusal(Reason.PART, f"its host belongs to {self.name(owner)}")
+        return (
+            None if owner == self.own else SkipReason(Reason.PART, f"its host belongs to {self.name(owner)}")
+        )

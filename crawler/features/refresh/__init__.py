@@ -24,14 +24,14 @@ class RefreshFeature(Feature):
         own = RefreshSettings.of(settings)
         if not ((is_conditional or own.recheck_after) and crawl.folder.previous.exists()):
             return
-        from .previous import Previous
-        from .recheck import GoodAnswers
+        from .previous import PreviousCrawl
+        from .recheck import ResponseCache
 
         old = crawl.cleanup.enter_context(crawl.folder.previous.reading())
         if is_conditional:
-            crawl.seams.validator = Previous(old, settings, crawl.kept)
+            crawl.seams.validator = PreviousCrawl(old, settings, crawl.kept)
         if own.recheck_after:
-            crawl.seams.cached = GoodAnswers(old, own, crawl.admission.scope).outcome
+            crawl.seams.cached = ResponseCache(old, own, crawl.admission.scope).outcome
 
 
 FEATURE = RefreshFeature()

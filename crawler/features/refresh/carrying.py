@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator
 
 from ...core import urls
-from ...core.model import Found, Kind, Links, Refusal, unpack
+from ...core.model import Kind, Links, Outlinks, SkipReason, unpack
 from ...frontier.admission import Admission
 from ...store.database import Store
 from ...store.graph import Graph
@@ -31,7 +31,7 @@ def carry_over(old: Store, new: Store, admission: Admission, sites: Container[st
         copy = url._replace(id=copier.id_of(url.fingerprint) or 0, parent=parent)
         copier.copy(url.id, copy, admission.host_of(url.url))
         if not old.records.get(url.id) and (skip := old.skips.get(url.fingerprint)):
-            new.skips.add([Skip.of(copy, Refusal(skip.reason, skip.detail))])
+            new.skips.add([Skip.of(copy, SkipReason(skip.reason, skip.detail))])
     copier.copy_refused_links()
     copier.copy_soft_404_probes(reached)
     for origin in old.sites.origins_with_robots():  # The wall may have stood in place of that file too.
@@ -66,7 +66,9 @@ def _urls(store: Store) -> Iterator[Url]:
 def _admit(url: Url, store: Store, admission: Admission) -> int:
     """It gets its row and its place in the filter, and does not stay in the queue."""
     link = url.url, url.fingerprint, url.kind
-    admission.recover([(Found(Links.of([link]), depth=url.depth), link, Kind(url.kind))], false_positives=0)
+    admission.recover(
+        [(Outlinks(Links.of([link]), depth=url.depth), link, Kind(url.kind))], false_positives=0
+    )
     admitted = store.urls.get(store.urls.last_id())
     admission.dequeue(admission.place(admitted))
     return admitted.id

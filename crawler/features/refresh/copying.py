@@ -2,14 +2,14 @@
 
 from collections.abc import Container
 
-from ...core.model import Refusal
-from ...store import near_duplicates as likeness
+from ...core.model import SkipReason
+from ...store import near_duplicates
 from ...store.database import Store
 from ...store.records import Record
 from ...store.scratch import temp_table
 from ...store.urls import Url
 
-WALL = Refusal("wall", "its site was behind a wall, and the previous crawl has no page to keep for it")
+WALL = SkipReason("wall", "its site was behind a wall, and the previous crawl has no page to keep for it")
 
 _BY_SEQUENCE = ("links", "extras", "markup")
 _BATCH = 5000
@@ -64,7 +64,7 @@ class Copier:
         old, db = self._old, self._db
         copy = copy if self._keeps_validators else copy._replace(etag=None, last_modified=None)
         insert = f"INSERT INTO records ({', '.join(Record._fields)}) VALUES (?{', ?' * (len(copy) - 1)})"
-        sequence, (old_sequence, facts) = db.execute(insert, copy).lastrowid, old.records.facts(record)
+        sequence, (old_sequence, parsed) = db.execute(insert, copy).lastrowid, old.records.parsed(record)
         for table in _BY_SEQUENCE:
             for _, *row in old.db.execute(f"SELECT * FROM {table} WHERE sequence = ?", (old_sequence,)):
                 db.execute(f"INSERT INTO {table} VALUES (?{', ?' * len(row)})", (sequence, *row))
@@ -72,4 +72,4 @@ class Copier:
         db.executemany("INSERT INTO items (id, item) VALUES (?, ?)", items)
         if old.db.execute("SELECT 1 FROM bodies WHERE digest = ?", (record.digest,)).fetchone():
             db.execute("INSERT OR IGNORE INTO bodies VALUES (?, ?)", (record.digest, copy.id))
-        likeness.add(db, [(copy.id, facts)])
+        near_duplicates.add(db, [(copy.id, parsed)])

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...core import formats, requests, robots
-from ...core.model import EXEMPT_KINDS, PAGE_KINDS, Kind, Link, Links, Outcome, Request, Response, unpack
+from ...core.model import EXEMPT_KINDS, PAGE_KINDS, Kind, Link, Links, Request, Response, unpack
+from ...core.results import Outcome
 from ...core.settings import Settings
 from ...frontier.routes import may_be_a_feed
 from ...store.database import Store
@@ -19,11 +20,11 @@ _BULKY = {
     ),
     **dict.fromkeys(("markup", "texts"), "checks"),
 }
-"""Facts, each with the key in `kept` that asks for it."""
+"""Fields of a ParseResult, each with the key in `kept` that asks for it."""
 _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 
 
-class Previous:
+class PreviousCrawl:
     def __init__(self, store: Store, settings: Settings, kept: Mapping[str, Any]) -> None:
         self._store, self._graph = store, Graph(store)
         self._token = robots.product_token(settings.user_agent)
@@ -56,7 +57,7 @@ class Previous:
             return None
         if not (record.etag or record.last_modified) or not self._was_read_alike(record, request):
             return None
-        sequence, stored = self._store.records.facts(record)
+        sequence, stored = self._store.records.parsed(record)
         is_enough = next(enough for after, enough in reversed(self._runs) if after < sequence)
         if not is_enough or (links := self._links(stored.links, request)) is None:
             return None
@@ -87,18 +88,18 @@ class Previous:
 
     def confirmed(self, old: Outcome, new: Outcome) -> Outcome | None:
         """The old outcome, as of the 304 that confirmed it. None if its facts must be read afresh."""
-        answer, facts = new.response, old.facts
+        answer, parsed = new.response, old.parsed
         if (tag := answer.headers.get("x-robots-tag")) != old.response.headers.get("x-robots-tag"):
             if tag is None or "x-robots-tag" in old.response.headers:
                 return None  # What the old header forbade cannot be told from what the page itself does.
-            facts = facts.obeying(robots.directives(tag.split("\n"), self._token))
+            parsed = parsed.obeying(robots.directives(tag.split("\n"), self._token))
         updated = {
             name: answer.headers[name] for name in (*_CONDITIONS, "x-robots-tag") if name in answer.headers
         }
         response = old.response._replace(
             started_at=answer.started_at, elapsed=answer.elapsed, headers={**old.response.headers, **updated}
         )
-        return Outcome(response, facts, new.worker)
+        return Outcome(response, parsed, new.worker)
 
     def _was_read_alike(self, record: Record, request: Request) -> bool:
         if record.kind in EXEMPT_KINDS or request.kind in EXEMPT_KINDS:

@@ -3,7 +3,8 @@
 import time
 
 from ...core import formats, urls
-from ...core.model import Facts, Kind, Links, Outcome, Request, Response
+from ...core.model import Kind, Links, Request, Response
+from ...core.results import Outcome, ParseResult
 from ...frontier.decide import target_kind
 from ...frontier.scope import Scope
 from ...store.database import Store
@@ -12,7 +13,7 @@ from ...store.records import Record
 from . import RefreshSettings
 
 
-class GoodAnswers:
+class ResponseCache:
     def __init__(self, previous: Store, settings: RefreshSettings, scope: Scope) -> None:
         self._store, self._graph, self._settings, self._scope = previous, Graph(previous), settings, scope
         self._graph.failure(self._graph.id_of(0) or 0)  # Build the indexes now, while no request is waiting.
@@ -31,9 +32,11 @@ class GoodAnswers:
         )
         if record.redirect:
             links = Links.of([urls.link(record.redirect, target_kind(request.kind))])
-            return Outcome(response, Facts(links, fragments=self._store.records.facts(record)[1].fragments))
-        facts = self._facts(record)
-        return None if facts is None else Outcome(response, facts)
+            return Outcome(
+                response, ParseResult(links, fragments=self._store.records.parsed(record)[1].fragments)
+            )
+        parsed = self._facts(record)
+        return None if parsed is None else Outcome(response, parsed)
 
     def _is_elsewhere(self, request: Request) -> bool:
         if request.kind == Kind.ASSET and self._settings.needs.whole_bodies:  # An archive needs the body.
@@ -47,13 +50,13 @@ class GoodAnswers:
         has_failed = record.error or record.truncated or self._graph.failure(fingerprint)
         return is_fresh and not has_failed and (record.is_success or record.redirect is not None)
 
-    def _facts(self, record: Record) -> Facts | None:
+    def _facts(self, record: Record) -> ParseResult | None:
         """None if the old record lacks what this run needs."""
-        _, old = self._store.records.facts(record)
+        _, old = self._store.records.parsed(record)
         needs_anchors = self._settings.needs.outside_pages and record.kind == Kind.CHECK
         if needs_anchors and old.anchors is None and formats.is_html(record.content_type):
             return None
         # Only a style sheet has links here, and they are stored without their URLs.
         links = [(self._graph.url(link[1]) or "", *link[1:]) for link in old.links.each()]
         is_whole = all(url for url, _, _ in links)
-        return Facts(Links.of(links), anchors=old.anchors, markup=old.markup) if is_whole else None
+        return ParseResult(Links.of(links), anchors=old.anchors, markup=old.markup) if is_whole else None

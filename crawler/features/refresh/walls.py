@@ -12,7 +12,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 
 from ...core.gaps import Code, Gap, such_as
 from ...core.messages import count
-from ...core.model import Kind, Reason, Refusal, Response
+from ...core.model import Kind, Reason, Response, SkipReason
 from ...core.settings import Settings
 from ...frontier.admission import Admission
 from ...store.database import Store
@@ -21,7 +21,7 @@ from . import comparing
 from .carrying import carry_over
 from .comparing import ReadPage
 
-Ask = Callable[[Sequence[str]], Awaitable[list[Response | Refusal]]]
+Ask = Callable[[Sequence[str]], Awaitable[list[Response | SkipReason]]]
 
 _LEAST_ALIKE = 3
 _SAMPLE = 7
@@ -148,7 +148,7 @@ class Walls:
             yield Gap(Code.WALL, sites, example, hint, hides_links=not self._old.is_finished(), is_fatal=True)
 
 
-def _is_gone(answer: Response | Refusal) -> bool:
-    if isinstance(answer, Refusal):
+def _is_gone(answer: Response | SkipReason) -> bool:
+    if isinstance(answer, SkipReason):
         return answer.reason in (Reason.ROBOTS, Reason.BLOCKED)
     return answer.status in _GONE

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ...core.model import UsageError
+from ...core.errors import UsageError
 from ...core.settings import Settings, readers
 from ...core.settings.flags import Life, Topic
 from ...core.settings.needs import Needs

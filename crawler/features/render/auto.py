@@ -9,7 +9,8 @@ from collections import Counter, OrderedDict
 from dataclasses import dataclass, field
 
 from ...core import urls
-from ...core.model import Facts, Kind
+from ...core.model import Kind
+from ...core.results import ParseResult
 
 MIN_TEXT_GAINED = 200
 RESAMPLE_EVERY = 500
@@ -35,12 +36,12 @@ class Patterns:
         self._patterns: OrderedDict[int, Pattern] = OrderedDict()
         self._fruitless: Counter[tuple[str, int]] = Counter()
 
-    def of(self, url: str, facts: Facts) -> Pattern:
+    def of(self, url: str, parsed: ParseResult) -> Pattern:
         """A URL's first two folders, its depth and the names of its parameters, with the page's scripts."""
         path, _, query = _DIGITS.sub("0", urls.target(url)).partition("?")
         *folders, last = path.strip("/").split("/")
         names = frozenset(part.partition("=")[0] for part in query.split("&"))
-        scripts = urls.origin(url).site, facts.scripts
+        scripts = urls.origin(url).site, parsed.scripts
         key = hash((scripts, *folders[:2], len(folders) + bool(last), names))
         if key not in self._patterns and self._fruitless[scripts] >= MAX_FRUITLESS:
             key = hash((scripts, len(folders)))
@@ -60,7 +61,7 @@ class Patterns:
             self._fruitless[pattern.scripts] += 1
 
 
-def gains_facts(url: str, before: Facts, after: Facts, follows_other_sites: bool) -> bool:
+def gains_facts(url: str, before: ParseResult, after: ParseResult, follows_other_sites: bool) -> bool:
     """Whether scripts have added a link, or changed what is kept of the page besides its text."""
     if any(
         getattr(before, it) != getattr(after, it)

@@ -12,8 +12,9 @@ from contextlib import suppress
 from textwrap import shorten
 
 from ...core import urls
+from ...core.errors import UsageError
 from ...core.messages import plain
-from ...core.model import Claim, UsageError
+from ...core.model import Lease
 from ...fetch.credentials import Credentials
 from ...frontier.side_requests import SideRequests
 from . import RenderSettings, program
@@ -42,7 +43,7 @@ class Browser:
         self._idle: list[Tab] = []
         self._busy: set[Tab] = set()
 
-    async def render(self, page: Claim, document: Message) -> Snapshot:
+    async def render(self, page: Lease, document: Message) -> Snapshot:
         """Raises PageError, or UsageError if the browser cannot be started."""
         async with self._room:
             with suppress(BrowserGoneError):
@@ -71,7 +72,7 @@ class Browser:
             if profile:
                 profile.remove()
 
-    async def _render(self, page: Claim, document: Message) -> Snapshot:
+    async def _render(self, page: Lease, document: Message) -> Snapshot:
         tab = self._tab_for(urls.origin(page.request.url).url, await self.start())
         self._busy.add(tab)
         try:

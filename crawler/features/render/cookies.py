@@ -9,7 +9,7 @@ from contextlib import suppress
 from email.utils import formatdate
 
 from ...core import urls
-from ...core.model import Claim
+from ...core.model import Lease
 from ...fetch.cookies.cookie import Cookie, domains_of
 from ...fetch.credentials import Credentials
 from .cdp import CommandError, Message
@@ -32,7 +32,7 @@ class TabCookies:
         self._given: dict[_Key, Cookie] = {}
         self._lock = asyncio.Lock()
 
-    async def take(self, page: Claim) -> None:
+    async def take(self, page: Lease) -> None:
         """Put into the jar what the page's scripts have set or deleted."""
         async with self._lock:
             before, self._held = self._held, await self._all(page)
@@ -41,7 +41,7 @@ class TabCookies:
             if lines:
                 self._credentials.receive(page, {"set-cookie": "\n".join(lines)}, by_script=True)
 
-    async def give(self, page: Claim) -> None:
+    async def give(self, page: Lease) -> None:
         """Show the page what has changed in the jar."""
         async with self._lock:
             readable = self._credentials.cookies.for_scripts(urls.document(page.request.url), page.secrets)
@@ -70,7 +70,7 @@ class TabCookies:
                 "Network.setCookie", name=name, value=value, path=path, secure=cookie.secure, **place
             )
 
-    async def _all(self, page: Claim) -> dict[_Key, Message]:
+    async def _all(self, page: Lease) -> dict[_Key, Message]:
         """Less those that another host's frame has set for itself."""
         host, held = urls.origin(page.request.url).host, (await self._read())["cookies"]
         own = {host, *(f".{domain}" for domain in domains_of(host))}

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ...core.model import UsageError
+from ...core.errors import UsageError
 
 MAX_HEAP_MB = 512
 MAX_PROCESS_MB = 2048  # Array buffers and some of the DOM lie outside the heap.

@@ -18,17 +18,17 @@ import mmh3
 
 from ...core import cuts, requests, urls
 from ...core.messages import Warnings, plain
-from ...core.model import PAGE_KINDS, Claim, Error, Facts, Format, Outcome, Request, Response
+from ...core.model import PAGE_KINDS, Error, Format, Lease, Request, Response
 from ...core.protocols import Fetcher
+from ...core.results import Outcome, ParseResult
 from ...fetch.credentials import Credentials
 from ...frontier.side_requests import SideRequests, Slots
-from . import RenderSettings, exchange, program
-from . import auto as sampling
+from . import RenderSettings, auto, exchange, program
 from .browser import Browser
 from .tab import PageError, Snapshot
 from .traffic import MAX_REQUESTS, Missing
 
-Parse = Callable[[Request, Response], Awaitable[Facts]]
+Parse = Callable[[Request, Response], Awaitable[ParseResult]]
 
 _STOP_CHECK = 0.2
 _NAMED = 3
@@ -39,12 +39,12 @@ _LACKS_ITS_DATA = "the rendered page did not get"
 
 class Renderer:
     def __init__(
-        self, settings: RenderSettings, turns: Slots, fetcher: Fetcher, credentials: Credentials, parse: Parse
+        self, settings: RenderSettings, slots: Slots, fetcher: Fetcher, credentials: Credentials, parse: Parse
     ) -> None:
-        self._settings, self._turns, self._parse = settings, turns, parse
-        self._resources = SideRequests(settings, turns, fetcher)
+        self._settings, self._slots, self._parse = settings, slots, parse
+        self._resources = SideRequests(settings, slots, fetcher)
         self._browser = Browser(settings, self._resources, credentials)
-        self._patterns = sampling.Patterns()
+        self._patterns = auto.Patterns()
         self._sampling: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._deadlines: set[asyncio.Timeout] = set()
         self._stop_at: float | None = None
@@ -63,44 +63,44 @@ class Renderer:
         """Serve the pages' requests until cancelled, and at a stop set a time by which they must be done."""
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._resources.fetch_prerequisites())
-            while not self._turns.is_stopping:
+            while not self._slots.is_stopping:
                 await asyncio.sleep(_STOP_CHECK)
             self._stop_at = asyncio.get_running_loop().time() + self._settings.tuning.rendering_after_stop
             for deadline in self._deadlines:
                 deadline.reschedule(self._stop_at)
 
-    async def process(self, claim: Claim, fetched: Outcome, /) -> Outcome | None:
+    async def process(self, lease: Lease, fetched: Outcome, /) -> Outcome | None:
         """The page as it is to be recorded. None if the run stopped first: the page then stays queued."""
-        if not self._is_candidate(claim.request, fetched):
+        if not self._is_candidate(lease.request, fetched):
             return fetched
-        if not requests.is_repeatable(claim.request):  # It must not be sent again, so the stop waits for it.
-            return self._noted(claim, await self._choose(claim, fetched))
+        if not requests.is_repeatable(lease.request):  # It must not be sent again, so the stop waits for it.
+            return self._noted(lease, await self._choose(lease, fetched))
         with suppress(TimeoutError):
             async with asyncio.timeout_at(self._stop_at) as deadline:
                 self._deadlines.add(deadline)
                 try:
-                    return self._noted(claim, await self._choose(claim, fetched))
+                    return self._noted(lease, await self._choose(lease, fetched))
                 finally:
                     self._deadlines.remove(deadline)
         return None
 
-    def _noted(self, claim: Claim, page: Outcome) -> Outcome:
-        if page.facts.rendered and page.facts.cut and page.facts.remark:
-            self._incomplete.warn(f"{claim.request.url}: {page.facts.remark}")
+    def _noted(self, lease: Lease, page: Outcome) -> Outcome:
+        if page.parsed.rendered and page.parsed.cut and page.parsed.remark:
+            self._incomplete.warn(f"{lease.request.url}: {page.parsed.remark}")
         return page
 
     def _is_candidate(self, request: Request, fetched: Outcome) -> bool:
-        response, facts, _ = fetched
+        response, parsed, _ = fetched
         if (
             response.format != Format.HTML
             or response.error
-            or facts.failure
+            or parsed.failure
             or request.kind not in PAGE_KINDS
             or _BARE_ROWS.match(response.body)
         ):
             return False
         return self._is_demanded(request) or (
-            self._settings.render == "auto" and request.render is None and bool(facts.scripts)
+            self._settings.render == "auto" and request.render is None and bool(parsed.scripts)
         )
 
     def _is_demanded(self, request: Request) -> bool:
@@ -109,81 +109,81 @@ class Renderer:
         mode = self._settings.render
         return mode == "always" or request.wait_for is not None or "#" in request.url
 
-    async def _choose(self, claim: Claim, fetched: Outcome) -> Outcome:
-        if not (self._is_demanded(claim.request) or fetched.facts.has_little_text):
-            pattern = self._patterns.of(claim.request.url, fetched.facts)
+    async def _choose(self, lease: Lease, fetched: Outcome) -> Outcome:
+        if not (self._is_demanded(lease.request) or fetched.parsed.has_little_text):
+            pattern = self._patterns.of(lease.request.url, fetched.parsed)
             async with pattern.sampling:
                 if not pattern.is_rendered:
                     pattern.pages_until_sample -= 1
                     return (
                         fetched
                         if pattern.pages_until_sample > 0
-                        else await self._sample(claim, fetched, pattern)
+                        else await self._sample(lease, fetched, pattern)
                     )
-        return await self._render(claim, fetched)
+        return await self._render(lease, fetched)
 
-    async def _sample(self, claim: Claim, fetched: Outcome, pattern: sampling.Pattern) -> Outcome:
+    async def _sample(self, lease: Lease, fetched: Outcome, pattern: auto.Pattern) -> Outcome:
         """A sample that gains nothing is recorded as it came, like the other pages of its pattern."""
-        request, settings = claim.request, self._settings
+        request, settings = lease.request, self._settings
         # In turn, a site's samples share one warm tab. Most sites then never need a second.
         async with self._sampling.setdefault(urls.origin(request.url).url, asyncio.Lock()):
-            rendered = await self._render(claim, fetched)
-        if rendered.facts.failure or rendered.response.error:
+            rendered = await self._render(lease, fetched)
+        if rendered.parsed.failure or rendered.response.error:
             self._patterns.judge(pattern, None)
             return rendered
         goes_further = settings.scope == "any" or settings.needs.outside_links
-        has_gained = sampling.gains_facts(request.url, fetched.facts, rendered.facts, goes_further)
+        has_gained = auto.gains_facts(request.url, fetched.parsed, rendered.parsed, goes_further)
         if not has_gained:
             texts = [it.response._replace(format=Format.WORDS) for it in (fetched, rendered)]
             before, after = await asyncio.gather(*(self._parse(request, it) for it in texts))
             # A handler may be after any word, such as a price.
-            least = 1 if settings.needs.chosen_links else sampling.MIN_TEXT_GAINED
-            has_gained = sampling.text_gained(before.content or "", after.content or "") >= least
-        if not has_gained and (rendered.facts.remark or "").startswith(_LACKS_ITS_DATA):
+            least = 1 if settings.needs.chosen_links else auto.MIN_TEXT_GAINED
+            has_gained = auto.text_gained(before.content or "", after.content or "") >= least
+        if not has_gained and (rendered.parsed.remark or "").startswith(_LACKS_ITS_DATA):
             self._patterns.judge(pattern, None)  # It says nothing of the pages that do get their data.
             return rendered
         self._patterns.judge(pattern, has_gained)
         return rendered if has_gained else fetched
 
-    async def _render(self, claim: Claim, fetched: Outcome) -> Outcome:
-        request, (response, facts, _) = claim.request, fetched
+    async def _render(self, lease: Lease, fetched: Outcome) -> Outcome:
+        request, (response, parsed, _) = lease.request, fetched
         try:
-            snapshot = await self._browser.render(claim, exchange.document(response, facts.encoding))
+            snapshot = await self._browser.render(lease, exchange.document(response, parsed.encoding))
         except PageError as error:  # The links of its document are still followed.
-            return Outcome(response._replace(digest=None), facts._replace(failure=plain(error)))
+            return Outcome(response._replace(digest=None), parsed._replace(failure=plain(error)))
         body, limit = snapshot.html.encode(errors="replace"), self._settings.max_bytes
-        response = exchange.rendered(response, body[:limit], facts.encoding)
+        response = exchange.rendered(response, body[:limit], parsed.encoding)
         response = response._replace(digest=mmh3.mmh3_x64_128_stupledigest(response.body)[0])
-        facts = await self._parse(*_as_seen(request, response, snapshot))
-        facts = facts._replace(rendered=True)
+        parsed = await self._parse(*_as_seen(request, response, snapshot))
+        parsed = parsed._replace(rendered=True)
         # A script that has set the title has got somewhere, whatever it still lacks.
-        has_same_title = facts.title == fetched.facts.title
-        if has_same_title and (needed := _needed(request.url, facts, snapshot)):
+        has_same_title = parsed.title == fetched.parsed.title
+        if has_same_title and (needed := _needed(request.url, parsed, snapshot)):
             detail = plain(f"{needed.url[:200]} was not loaded: {needed.cause}")
-            return Outcome(response._replace(error=Error.RESOURCE, detail=detail, digest=None), facts)
+            return Outcome(response._replace(error=Error.RESOURCE, detail=detail, digest=None), parsed)
         selector = request.wait_for or self._settings.wait_for
-        lack = _lack(request.url, facts, snapshot, selector, has_same_title)
+        lack = _lack(request.url, parsed, snapshot, selector, has_same_title)
         if lack := "the rendered page is over --max-bytes" if len(body) > limit else lack:
-            facts = facts._replace(cut=True, remark=plain(lack))
-        return Outcome(response, facts)
+            parsed = parsed._replace(cut=True, remark=plain(lack))
+        return Outcome(response, parsed)
 
 
-def _needed(url: str, facts: Facts, snapshot: Snapshot) -> Missing | None:
+def _needed(url: str, parsed: ParseResult, snapshot: Snapshot) -> Missing | None:
     """What could yet be fetched, and for want of which the page is empty."""
     for missing in (it for it in snapshot.missing if it.may_pass):
-        if snapshot.is_blank or (facts.has_little_text and _is_own(url, missing) and not missing.is_pending):
+        if snapshot.is_blank or (parsed.has_little_text and _is_own(url, missing) and not missing.is_pending):
             return missing
     return None
 
 
 def _lack(
-    url: str, facts: Facts, snapshot: Snapshot, selector: str | None, has_same_title: bool
+    url: str, parsed: ParseResult, snapshot: Snapshot, selector: str | None, has_same_title: bool
 ) -> str | None:
     """Why the page is not all there. Most pages go without some tracker or other, and are whole."""
     missing = [it for it in snapshot.missing if not it.is_pending]
     if failed := [it for it in missing if (it.may_pass or it.is_cut) and _is_own(url, it)]:
         return f"{_LACKS_ITS_DATA} {_listed(failed)}"
-    if facts.is_shell and not snapshot.navigations and (missing or (snapshot.is_blank and has_same_title)):
+    if parsed.is_shell and not snapshot.navigations and (missing or (snapshot.is_blank and has_same_title)):
         return "the rendered page came out empty" + (
             f": it did not get {_listed(missing)}" if missing else ""
         )

@@ -7,7 +7,8 @@ from zlib import crc32
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from ...core import headers
-from ...core.model import Facts, Format
+from ...core.model import Format
+from ...core.results import ParseResult
 from ...parse import decoding, places, scan
 from ...parse.document import Document, Extractor
 from ...parse.head import read_head
@@ -49,25 +50,25 @@ class ShellFinder(Extractor):
     def __init__(self, renders: bool) -> None:
         self._renders = self.needs_tree = renders
 
-    def read(self, job: Job, resolvers: Resolvers) -> Facts | None:
+    def read(self, job: Job, resolvers: Resolvers) -> ParseResult | None:
         if job.format != Format.WORDS:
             return None
         content_type = headers.content_type(job.headers)
         tree = decoding.html_tree(content_type, job.body, *decoding.html_text(content_type, job.body))
-        return Facts(content=words(tree, read_head(tree, job.url, "*").shadow_roots))
+        return ParseResult(content=words(tree, read_head(tree, job.url, "*").shadow_roots))
 
     def find_links(self, document: Document) -> None:
         if self._renders:
             hrefs = document.hrefs
             hrefs.followed = places.without_places(hrefs.followed, document.tree, document.job.url)
 
-    def extract(self, document: Document, facts: Facts) -> Facts:
+    def extract(self, document: Document, parsed: ParseResult) -> ParseResult:
         tree, shadow_roots = document.tree, document.head.shadow_roots
         may_matter = self._renders or len(document.hrefs.followed) <= scan.LEAST_LINKS
         if not (scripts := may_matter and signature(tree)):
-            return facts
+            return parsed
         is_short = has_little_text(tree, shadow_roots)
-        return facts._replace(
+        return parsed._replace(
             scripts=scripts, has_little_text=is_short, is_shell=is_short and is_shell(tree, shadow_roots)
         )
 

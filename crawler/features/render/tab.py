@@ -13,7 +13,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-from ...core.model import Claim
+from ...core.model import Lease
 from ...fetch.credentials import Credentials
 from ...frontier.side_requests import SideRequests
 from . import RenderSettings, exchange
@@ -104,7 +104,7 @@ class Tab:
         self.connection.listeners.pop(self._session, None)
         self.connection.send("Target.disposeBrowserContext", browserContextId=self._context)
 
-    async def render(self, page: Claim, document: Message) -> Snapshot:
+    async def render(self, page: Lease, document: Message) -> Snapshot:
         """Raises PageError or BrowserGoneError."""
         self.pages += 1
         self.frames, self._navigations, self._document = {self._target}, [], document
@@ -145,7 +145,7 @@ class Tab:
             answer, self._document = self._document or exchange.no_content(), None
             self.connection.send("Fetch.fulfillRequest", requestId=paused["requestId"], **answer)
 
-    async def _navigate(self, page: Claim) -> None:
+    async def _navigate(self, page: Lease) -> None:
         """None of the page has run yet, so this is not its own time."""
         async with asyncio.timeout(_OPENING):
             await self._cookies.give(page)

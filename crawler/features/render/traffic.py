@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from ...core import politeness
-from ...core.model import Claim, Error, Refusal, Request, Response
+from ...core.model import Error, Lease, Request, Response, SkipReason
 from ...core.settings import Settings
 from ...frontier.side_requests import SideRequests
 from . import exchange
@@ -39,7 +39,7 @@ class Missing(NamedTuple):
 class Traffic:
     def __init__(
         self,
-        page: Claim,
+        page: Lease,
         settings: Settings,
         resources: SideRequests,
         connection: Connection,
@@ -135,7 +135,7 @@ class Traffic:
             answer = await fetch(request, self._page, self._with_host)
             if use is not Use.MEDIA and (missing := _missing(request.url, answer, self._is_signed_in)):
                 self.missing.append(missing)
-            if isinstance(answer, Refusal) or answer.error or _is_cut(answer):
+            if isinstance(answer, SkipReason) or answer.error or _is_cut(answer):
                 self._refuse(paused)
                 return
             if answer.truncated:
@@ -181,8 +181,8 @@ def _is_cut(response: Response) -> bool:
     return response.truncated and not exchange.is_event_stream(response)
 
 
-def _missing(url: str, answer: Response | Refusal, is_signed_in: bool) -> Missing | None:
-    if isinstance(answer, Refusal):
+def _missing(url: str, answer: Response | SkipReason, is_signed_in: bool) -> Missing | None:
+    if isinstance(answer, SkipReason):
         return Missing(url, answer.detail, answer.reason == Error.RESOURCE)
     if answer.error:
         return Missing(url, f"{answer.error}: {answer.detail}", True)

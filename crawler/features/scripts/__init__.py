@@ -1,4 +1,4 @@
-"""The user's own code: handlers, which run before a page is settled, and a login. Start at `scraper.py`."""
+"""The user's own code: handlers, which run before a page is completed, and a login. Start at `scraper.py`."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing

@@ -6,9 +6,9 @@ from functools import cached_property
 from selectolax.lexbor import LexborNode
 
 from ...core import formats, headers
-from ...core.model import Headers, UsageError
-from ...parse import decoding, places, shadow
-from ...parse import selectors as fields
+from ...core.errors import UsageError
+from ...core.model import Headers
+from ...parse import decoding, places, selectors, shadow
 from ...parse.head import read_head
 from ...parse.resolving import Resolver, Resolvers
 
@@ -68,12 +68,14 @@ class Document:
             raise UsageError(
                 f"{selector!r} is Scrapy's form: write CSS for text, or CSS@NAME for an attribute"
             )
-        css, attribute = fields.split_selector(selector)
-        nodes = fields.inside(within, css) if within is not None else self.css(css)
+        css, attribute = selectors.split_selector(selector)
+        nodes = selectors.inside(within, css) if within is not None else self.css(css)
         found = []
         for node in nodes:
             value = (
-                fields.text_of(node) if attribute is None else fields.value_of(node, attribute, self.resolver)
+                selectors.text_of(node)
+                if attribute is None
+                else selectors.value_of(node, attribute, self.resolver)
             )
             if value is not None:
                 found.append(value)

@@ -1,4 +1,4 @@
-"""What a user's handler sees and yields, and running it. Handlers run between parsing and settling."""
+"""What a user's handler sees and yields, and running it. Handlers run between parsing and completion."""
 
 import hashlib
 import inspect
@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ...core.model import UsageError
+from ...core.errors import UsageError
 
 
 def source_hash(handler: Callable[..., Any]) -> str | None:

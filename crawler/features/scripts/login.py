@@ -15,8 +15,9 @@ from functools import partial
 
 from ...core import access, headers, model, politeness, requests, urls
 from ...core.addresses import is_loopback
+from ...core.errors import StateError
 from ...core.messages import Warnings
-from ...core.model import EXEMPT_KINDS, PAGE_KINDS, Claim, Kind, StateError
+from ...core.model import EXEMPT_KINDS, PAGE_KINDS, Kind, Lease
 from ...core.protocols import Fetcher
 from ...core.settings import Settings
 from ...parse.pool import ParserPool
@@ -102,16 +103,16 @@ class LoginFetcher:
             if not renewal.cancelled():
                 renewal.result()
 
-    async def fetch(self, claim: Claim, on_sent: Callable[[], None]) -> model.Response:
-        request, origin = claim.request, urls.origin(claim.request.url)
-        if not claim.secrets and origin.host not in self._hosts:
-            return await self._fetcher.fetch(claim, on_sent)
+    async def fetch(self, lease: Lease, on_sent: Callable[[], None]) -> model.Response:
+        request, origin = lease.request, urls.origin(lease.request.url)
+        if not lease.secrets and origin.host not in self._hosts:
+            return await self._fetcher.fetch(lease, on_sent)
         while self._renewal:
             await asyncio.shield(self._renewal)
         self._under_way += 1
         self._is_quiet.clear()
         try:
-            response = await self._fetcher.fetch(claim, on_sent)
+            response = await self._fetcher.fetch(lease, on_sent)
         finally:
             self._under_way -= 1
             if not self._under_way:
@@ -122,32 +123,32 @@ class LoginFetcher:
         is_refused = self._is_refusal(request, response)
         if not (is_refused or _may_be_hidden(request, response)):
             return response
-        self._fetcher.release(claim)
+        self._fetcher.free(lease)
         if self._renewal is None:
-            self._renewal = asyncio.create_task(self._renew(claim, response, is_refused))
+            self._renewal = asyncio.create_task(self._renew(lease, response, is_refused))
             self._renewed_for = origin
             return await asyncio.shield(self._renewal) or response
         # That renewal waits for this request, so a witness that opens speaks for this one too.
         is_true = not is_refused and origin == self._renewed_for and not await asyncio.shield(self._renewal)
         return response._replace(logged_out=not is_true)
 
-    def release(self, claim: Claim) -> None:
-        self._fetcher.release(claim)
+    def free(self, lease: Lease) -> None:
+        self._fetcher.free(lease)
 
-    async def _renew(self, claim: Claim, first: model.Response, is_refused: bool) -> model.Response | None:
+    async def _renew(self, lease: Lease, first: model.Response, is_refused: bool) -> model.Response | None:
         """Log in, and send the request again before any other. None if the session is still good."""
         await self._is_quiet.wait()
-        self._delay, origin = claim.delay, urls.origin(claim.request.url)
+        self._delay, origin = lease.delay, urls.origin(lease.request.url)
         witness, response = self._witnesses[origin], None
-        if is_refused or not await witness.vouches(partial(self._send_as, claim)):
+        if is_refused or not await witness.vouches(partial(self._send_as, lease)):
             await self._log_in()
             await self._pause(origin)
-            response = await self._fetcher.fetch(claim, lambda: None)
-            if has_opened(response) and claim.request.kind in PAGE_KINDS:
+            response = await self._fetcher.fetch(lease, lambda: None)
+            if has_opened(response) and lease.request.kind in PAGE_KINDS:
                 self._useless_logins, self._max_useless_logins = 0, _MAX_USELESS_LOGINS_ONCE_PROVED
-                witness.opened(claim.request, needed_login=True)
+                witness.opened(lease.request, needed_login=True)
             if is_refused:
-                response = self._judge(claim.request, first, response)
+                response = self._judge(lease.request, first, response)
         await self._pause(origin)
         self._renewal = None  # After a failure it stays, for every later request to meet.
         return response
@@ -193,16 +194,16 @@ class LoginFetcher:
         if self._access:
             is_seed_trusted, secrets = self._access(origin)
             trusted = trusted or is_seed_trusted
-        return await self._send_as(Claim(0, request, trusted, secrets), request)
+        return await self._send_as(Lease(0, request, trusted, secrets), request)
 
-    async def _send_as(self, claim: Claim, request: model.Request) -> model.Response:
-        """Send a request of our own, with that claim's permissions."""
+    async def _send_as(self, lease: Lease, request: model.Request) -> model.Response:
+        """Send a request of our own, with that lease's permissions."""
         await self._pause(urls.origin(request.url))
-        claim = claim._replace(ticket=next(self._tickets), request=request)
+        lease = lease._replace(ticket=next(self._tickets), request=request)
         try:
-            return await self._fetcher.fetch(claim, lambda: None)
+            return await self._fetcher.fetch(lease, lambda: None)
         finally:
-            self._fetcher.release(claim)
+            self._fetcher.free(lease)
 
     async def _pause(self, origin: urls.Origin | None) -> None:
         if (delay := self._settings.delay) is None:

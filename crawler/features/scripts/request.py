@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 from ada_url import join_url
 
 from ...core import model, requests, urls
-from ...core.model import UsageError
+from ...core.errors import UsageError
 
 if TYPE_CHECKING:
     from .response import Response

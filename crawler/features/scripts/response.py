@@ -8,7 +8,7 @@ from typing import Any, Unpack
 from multidict import CIMultiDict, CIMultiDictProxy
 
 from ...core import model
-from ...core.model import UsageError
+from ...core.errors import UsageError
 from .body import Document, Node
 from .request import Handler, Request, RequestOptions, as_link
 

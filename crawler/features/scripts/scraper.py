@@ -15,7 +15,9 @@ from functools import partial
 from typing import Any
 
 from ...core import formats, model, parameters, requests
-from ...core.model import Error, Format, Kind, Link, Links, Outcome, UsageError
+from ...core.errors import StateError, UsageError
+from ...core.model import Error, Format, Kind, Link, Links
+from ...core.results import Outcome
 from ...core.settings import Settings
 from ...parse.pool import ParserPool
 from .request import Handler, Request, as_json, to_send
@@ -54,16 +56,16 @@ class Scraper:
     async def keep(self) -> None:
         """A handler has nothing to do between pages."""
 
-    async def process(self, claim: model.Claim, outcome: Outcome) -> Outcome:
+    async def process(self, lease: model.Lease, outcome: Outcome) -> Outcome:
         """The outcome, with what its handler yields in place of the page's links."""
-        request, (response, facts, _) = claim.request, outcome
+        request, (response, parsed, _) = lease.request, outcome
         if request.kind not in model.PAGE_KINDS:
             return outcome
-        nothing = Outcome(response, facts._replace(links=Links()))
+        nothing = Outcome(response, parsed._replace(links=Links()))
         if (
             response.error
             or response.logged_out
-            or facts.failure
+            or parsed.failure
             or not formats.is_handled(request, response.status, self._settings)
         ):
             return nothing
@@ -72,10 +74,10 @@ class Scraper:
         yields = _Yields(self._handlers, request, response.body, self._settings, self._strip)
         if failure := await self._run(request, response, yields):
             return _with_error(nothing, Error.HANDLER, self._report(request, failure))
-        assets = [it for it in facts.links.each() if it[2] == Kind.ASSET] if self._settings.assets else []
+        assets = [it for it in parsed.links.each() if it[2] == Kind.ASSET] if self._settings.assets else []
         links = Links.of([*yields.links.values(), *assets])
         return Outcome(
-            response, facts._replace(links=links, items=yields.items, requests=list(yields.requests.items()))
+            response, parsed._replace(links=links, items=yields.items, requests=list(yields.requests.items()))
         )
 
     async def _run(
@@ -102,7 +104,7 @@ class Scraper:
                 yields.add_all(result)
         except (Exception, SystemExit, asyncio.CancelledError) as failure:
             task = asyncio.current_task()
-            if isinstance(failure, model.StateError) or (task and task.cancelling()):
+            if isinstance(failure, StateError) or (task and task.cancelling()):
                 raise
             return failure
         return None

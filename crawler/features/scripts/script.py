@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ...core.model import UsageError
+from ...core.errors import UsageError
 from .request import Handler
 
 _MODULE = "_crawler_script"  # Not the file's own name, which may be that of a module in use.

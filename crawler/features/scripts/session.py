@@ -8,7 +8,8 @@ from typing import Any
 from urllib.parse import parse_qs
 
 from ...core import headers, model, requests, urls
-from ...core.model import Kind, StateError
+from ...core.errors import StateError
+from ...core.model import Kind
 from ...core.settings import Settings
 from ...frontier.decide import MAX_HOPS
 from ...parse.pool import ParserPool

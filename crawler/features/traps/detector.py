@@ -12,11 +12,12 @@ from functools import lru_cache
 
 from ...core import formats, headers, urls
 from ...core.messages import Warnings
-from ...core.model import PAGE_KINDS, Entry, Facts, Kind, Links, unpack
+from ...core.model import PAGE_KINDS, Entry, Kind, Links, unpack
+from ...core.results import ParseResult
 from ...frontier.decide import MAX_HOPS
 from ...frontier.scope import Scope
 from ...store.database import Store
-from ...store.records import Settled
+from ...store.records import Completed
 from ...store.urls import Url
 from . import patterns
 from .dates import dates_in
@@ -33,7 +34,7 @@ _DISOWNED = 1000  # Added to the rank of a page that is noindex or not canonical
 _REMEMBERED = 1000
 
 
-class Novelty:
+class TrapDetector:
     """Every call here belongs inside the transaction that adds the records."""
 
     def __init__(self, store: Store, scope: Scope, may_hold: MayHold, suspicious_pages: int) -> None:
@@ -44,8 +45,8 @@ class Novelty:
         self._suspicious_pages, self._alike, self._warned = suspicious_pages, Counter[str](), set[str]()
         self._warnings = Warnings("patterns that look endless")
 
-    def learn(self, settled: Settled) -> None:
-        _, entry, kind, (response, facts, _), redirect = settled
+    def learn(self, completed: Completed) -> None:
+        _, entry, kind, (response, parsed, _), redirect = completed
         status, url = response.status or 500, entry.request.url
         if (
             entry.request.kind not in PAGE_KINDS
@@ -54,16 +55,16 @@ class Novelty:
             or status in (401, 408, 429)
         ):
             return  # The response says nothing about the page.
-        if facts.title and not facts.noindex:
+        if parsed.title and not parsed.noindex:
             self._note_indexable(urls.origin(url).site)
-        is_off_limits = self._is_off_limits(url, facts)
+        is_off_limits = self._is_off_limits(url, parsed)
         # Such as a wiki's editor.
         is_a_tool = is_off_limits and patterns.is_combination(self._store.urls.get(_asked(entry)).url)
         is_a_page = not (
-            redirect or status >= 300 or kind == Kind.SITEMAP or is_a_tool or _is_an_export(settled)
+            redirect or status >= 300 or kind == Kind.SITEMAP or is_a_tool or _is_an_export(completed)
         )
         is_productive, is_a_version = (
-            self._judge(entry, facts, response.digest) if is_a_page else (False, False)
+            self._judge(entry, parsed, response.digest) if is_a_page else (False, False)
         )
         if is_productive and not self.all_are_new:
             self._count_find(entry, is_off_limits)
@@ -75,35 +76,35 @@ class Novelty:
         asked = self._store.urls.get(_asked(entry))
         pattern = self._learned.sampled_by(asked.id)
         if pattern and not (is_productive or is_a_version or entry.chain):  # A redirect has counted already.
-            self._learned.count_miss(pattern.id, self._weight(entry, facts))
-        if facts.links.kinds and not is_a_tool:
-            self._start_series(entry, facts.links, asked, pattern)
+            self._learned.count_miss(pattern.id, self._weight(entry, parsed))
+        if parsed.links.kinds and not is_a_tool:
+            self._start_series(entry, parsed.links, asked, pattern)
 
-    def _judge(self, entry: Entry, facts: Facts, digest: int | None) -> tuple[bool, bool]:
+    def _judge(self, entry: Entry, parsed: ParseResult, digest: int | None) -> tuple[bool, bool]:
         """Whether the page is productive, and whether it is one of the first few copies of one that was."""
-        if not facts.signature:  # The parser signs no page that is plainly productive.
+        if not parsed.signature:  # The parser signs no page that is plainly productive.
             self._warn_if_endless(entry, None)
-            return bool(facts.title) or digest is None or self._has_unseen(
-                entry, facts, [(digest, digest)]
+            return bool(parsed.title) or digest is None or self._has_unseen(
+                entry, parsed, [(digest, digest)]
             ), False
-        signature, url = Signature.decode(facts.signature), entry.request.url
-        if is_productive := self._has_unseen(entry, facts, signature.features):
+        signature, url = Signature.decode(parsed.signature), entry.request.url
+        if is_productive := self._has_unseen(entry, parsed, signature.features):
             self._warn_if_endless(entry, signature)
         copies = self._learned.count_copy(signature.content ^ _site_mark(url), is_productive)
         return is_productive, 0 < copies <= (_COPIES_BY_QUERY if "?" in url else _COPIES)
 
-    def _is_off_limits(self, url: str, facts: Facts) -> bool:
+    def _is_off_limits(self, url: str, parsed: ParseResult) -> bool:
         """It is `noindex, nofollow` on a site that has indexable pages, and its links are wanted anyway."""
-        kinds = facts.links.kinds
-        if not facts.noindex or facts.items or Kind.NOFOLLOW not in kinds or Kind.PAGE in kinds:
+        kinds = parsed.links.kinds
+        if not parsed.noindex or parsed.items or Kind.NOFOLLOW not in kinds or Kind.PAGE in kinds:
             return False
-        is_followed = self._scope.judge(url, Kind.NOFOLLOW, 1) == Kind.PAGE
+        is_followed = self._scope.check(url, Kind.NOFOLLOW, 1) == Kind.PAGE
         return is_followed and self._learned.has_seen(_site_mark(url))
 
-    def _has_unseen(self, entry: Entry, facts: Facts, features: Sequence[tuple[int, int]]) -> bool:
+    def _has_unseen(self, entry: Entry, parsed: ParseResult, features: Sequence[tuple[int, int]]) -> bool:
         """A page is not the worse for a sorted or a printable version of it that was fetched first."""
         url = entry.request.url
-        rank = url.count("/") + url.count("=") + _DISOWNED * _is_disowned(url, facts)
+        rank = url.count("/") + url.count("=") + _DISOWNED * _is_disowned(url, parsed)
         site = _site_mark(url)
         unseen = self._learned.unseen({mark ^ site for pair in features for mark in pair}, entry.id, rank)
         return any(one ^ site in unseen and other ^ site in unseen for one, other in features)
@@ -147,13 +148,13 @@ class Novelty:
             if series.unit == "number" and self._lists_more(entry, links, hashed(series.name)):
                 learned.add_origin(hashed(series.name), position)
 
-    def _weight(self, entry: Entry, facts: Facts) -> float:
+    def _weight(self, entry: Entry, parsed: ParseResult) -> float:
         url = entry.request.url
         if dates := dates_in(patterns.decoded_target(url)):
             return _DATED_MISS if dates[0].day else 1
-        if not facts.title or patterns.is_combination(url) or _is_disowned(url, facts):
+        if not parsed.title or patterns.is_combination(url) or _is_disowned(url, parsed):
             return 1
-        return _TITLED_MISS if self._learned.unseen([hashed(facts.title) ^ _site_mark(url)], entry.id) else 1
+        return _TITLED_MISS if self._learned.unseen([hashed(parsed.title) ^ _site_mark(url)], entry.id) else 1
 
     def _lists_more(self, entry: Entry, links: Links, series: int) -> bool:
         """A list has not ended while its pages name known pages that it has not named before."""
@@ -206,8 +207,8 @@ def _site_mark(url: str) -> int:
     return hashed(urls.origin(url).site)
 
 
-def _is_disowned(url: str, facts: Facts) -> bool:
-    return facts.noindex or names_another(url, facts.canonical)
+def _is_disowned(url: str, parsed: ParseResult) -> bool:
+    return parsed.noindex or names_another(url, parsed.canonical)
 
 
 def route_to(store: Store, url_id: int) -> tuple[Url, Url]:
@@ -220,9 +221,9 @@ def route_to(store: Store, url_id: int) -> tuple[Url, Url]:
     return page, asked
 
 
-def _is_an_export(settled: Settled) -> bool:
+def _is_an_export(completed: Completed) -> bool:
     """A feed, a calendar file or an API's answer restates the site's pages, and often tells the time."""
-    media_type = formats.media_type(headers.content_type(settled.outcome.response.headers)) or ""
+    media_type = formats.media_type(headers.content_type(completed.outcome.response.headers)) or ""
     if media_type in ("application/xml", "text/xml", "application/json"):
-        return len(patterns.parameters(settled.entry.request.url)) > 2
+        return len(patterns.parameters(completed.entry.request.url)) > 2
     return media_type in ("text/calendar", "application/atom+xml", "application/rss+xml")

@@ -9,7 +9,8 @@ from html import unescape
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from ...core import urls
-from ...core.model import PAGE_KINDS, Facts, Kind
+from ...core.model import PAGE_KINDS, Kind
+from ...core.results import ParseResult
 from ...parse.document import Document, Extractor
 from ...parse.resolving import Resolver
 from ...parse.text import has_little_text, main_parts
@@ -52,25 +53,27 @@ class Titles:
         self._streaks: Counter[int] = Counter()
 
     def is_plainly_new(
-        self, url: str, facts: Facts, noindex: bool, size: int, headings: LexborHTMLParser
+        self, url: str, parsed: ParseResult, noindex: bool, size: int, headings: LexborHTMLParser
     ) -> bool:
-        if not (title := facts.title) or _is_a_variant(url, facts, noindex):
+        if not (title := parsed.title) or _is_a_variant(url, parsed, noindex):
             return False
         site = urls.origin(url).site
         streak = self._streaks.get(family := hashed(site + patterns.first_folder(url)), 0)
         if streak > _STREAK and streak % _TRUSTED and self._is_unseen(hashed(f"{site}/{title}")):
             self._streaks[family] += 1
             return True
-        if patterns.date_of(url, _pages(facts)):
+        if patterns.date_of(url, _pages(parsed)):
             return False
         is_large = "?" not in url and size > _MOST_CHARACTERS
-        return is_large or self._has_own_title(url, site, title, facts, headings)
+        return is_large or self._has_own_title(url, site, title, parsed, headings)
 
-    def _has_own_title(self, url: str, site: str, title: str, facts: Facts, tree: LexborHTMLParser) -> bool:
-        if _only_counts(url, words := UrlWords(url), facts):
+    def _has_own_title(
+        self, url: str, site: str, title: str, parsed: ParseResult, tree: LexborHTMLParser
+    ) -> bool:
+        if _only_counts(url, words := UrlWords(url), parsed):
             return False
         own = words.strip(title, words.number)
-        if _may_be_a_filter(url, facts):  # Its title may only recombine the names of the choices.
+        if _may_be_a_filter(url, parsed):  # Its title may only recombine the names of the choices.
             return sum(self._is_unseen(hashed(f"{site} {word}")) for word in own.split()) > 0
         if self._is_unseen(mark := hashed(f"{site} {own}")):
             return True
@@ -79,14 +82,16 @@ class Titles:
         # The first page's heading was never read, so the second page's may be the same.
         return not self._is_unseen(~mark) and is_unseen
 
-    def sign(self, tree: LexborHTMLParser, url: str, facts: Facts, noindex: bool, resolver: Resolver) -> str:
+    def sign(
+        self, tree: LexborHTMLParser, url: str, parsed: ParseResult, noindex: bool, resolver: Resolver
+    ) -> str:
         """Slugs predict all the titles of a blog, but not every post need be read to see that they differ."""
-        is_faceted = patterns.is_faceted(url, _pages(facts))
-        signature = _signature(tree, url, facts, noindex, is_faceted, resolver)
+        is_faceted = patterns.is_faceted(url, _pages(parsed))
+        signature = _signature(tree, url, parsed, noindex, is_faceted, resolver)
         streak = self._streaks.pop(family := hashed(urls.origin(url).site + patterns.first_folder(url)), 0)
-        if not (is_faceted or SEARCH.search(url) or _is_a_variant(url, facts, noindex)):
+        if not (is_faceted or SEARCH.search(url) or _is_a_variant(url, parsed, noindex)):
             unseen = sum(self._is_unseen(mark) for _, mark in signature.features)
-            needed = 3 if patterns.date_of(url, _pages(facts)) else 1  # The names of a day and a month.
+            needed = 3 if patterns.date_of(url, _pages(parsed)) else 1  # The names of a day and a month.
             self._streaks[family] = streak + 1 if unseen >= needed else 0
         return signature.encode()
 
@@ -103,53 +108,55 @@ class Signer(Extractor):
     def __init__(self, seen_titles: Iterable[int]) -> None:
         self._titles = Titles(seen_titles)
 
-    def is_content_with(self, document: Document, facts: Facts) -> bool:
+    def is_content_with(self, document: Document, parsed: ParseResult) -> bool:
         job = document.job
-        return self._titles.is_plainly_new(job.url, facts, facts.noindex, len(job.body), document.trees[0])
+        return self._titles.is_plainly_new(job.url, parsed, parsed.noindex, len(job.body), document.trees[0])
 
-    def extract(self, document: Document, facts: Facts) -> Facts:
+    def extract(self, document: Document, parsed: ParseResult) -> ParseResult:
         job = document.job
-        if job.kind not in PAGE_KINDS or self.is_content_with(document, facts):
-            return facts
-        signature = self._titles.sign(document.trees[0], job.url, facts, facts.noindex, document.resolver)
-        return facts._replace(signature=signature)
+        if job.kind not in PAGE_KINDS or self.is_content_with(document, parsed):
+            return parsed
+        signature = self._titles.sign(document.trees[0], job.url, parsed, parsed.noindex, document.resolver)
+        return parsed._replace(signature=signature)
 
 
-def _pages(facts: Facts) -> Iterable[str]:
-    yield from (url for url, _, kind in facts.links.each() if kind in (Kind.PAGE, Kind.NOFOLLOW))
+def _pages(parsed: ParseResult) -> Iterable[str]:
+    yield from (url for url, _, kind in parsed.links.each() if kind in (Kind.PAGE, Kind.NOFOLLOW))
 
 
-def _is_a_variant(url: str, facts: Facts, noindex: bool) -> bool:
-    return noindex or patterns.is_combination(url) or names_another(url, facts.canonical)
+def _is_a_variant(url: str, parsed: ParseResult, noindex: bool) -> bool:
+    return noindex or patterns.is_combination(url) or names_another(url, parsed.canonical)
 
 
-def _may_be_a_filter(url: str, facts: Facts) -> bool:
+def _may_be_a_filter(url: str, parsed: ParseResult) -> bool:
     """A filter's last choice is on several of its links, which is quick to rule out."""
     *others, last = _SEPARATOR.split(urls.target(url).strip("/"))
-    is_kept = bool(others) and not last.isdigit() and facts.links.urls.count(last) > (1 if others[4:] else 3)
-    return is_kept and patterns.is_faceted(url, _pages(facts))
+    is_kept = bool(others) and not last.isdigit() and parsed.links.urls.count(last) > (1 if others[4:] else 3)
+    return is_kept and patterns.is_faceted(url, _pages(parsed))
 
 
-def _only_counts(url: str, words: UrlWords, facts: Facts) -> bool:
+def _only_counts(url: str, words: UrlWords, parsed: ParseResult) -> bool:
     """Whether the number in the URL may be that of an empty page, and no id."""
     if not (number := words.number) or not number.isdecimal() or int(number[:15]) <= _HIGHEST_COUNT:
         return False
     before, _, after = url.rpartition(number)
-    return f"{before}{int(number[:15]) + 1}{after}\n" in f"{facts.links.urls}\n"
+    return f"{before}{int(number[:15]) + 1}{after}\n" in f"{parsed.links.urls}\n"
 
 
 def _signature(
-    tree: LexborHTMLParser, url: str, facts: Facts, noindex: bool, is_faceted: bool, resolver: Resolver
+    tree: LexborHTMLParser, url: str, parsed: ParseResult, noindex: bool, is_faceted: bool, resolver: Resolver
 ) -> Signature:
-    words, dated = UrlWords(url), patterns.date_of(url, _pages(facts))
-    labels, rows, exact = _read(tree, url, words, facts.title, resolver)
-    rows += (json.dumps(json.loads(item) | {"url": ""}, ensure_ascii=False) for item in facts.items)
+    words, dated = UrlWords(url), patterns.date_of(url, _pages(parsed))
+    labels, rows, exact = _read(tree, url, words, parsed.title, resolver)
+    rows += (json.dumps(json.loads(item) | {"url": ""}, ensure_ascii=False) for item in parsed.items)
     if not (labels or rows or exact or dated or patterns.is_combination(url)):
         exact.append(tree.html or "")  # It has nothing but its links to be told apart by.
     elif not dated and tree.css_first("script") and has_little_text(tree, []):
         rows.append(_LINK_TAG.sub("", tree.html or ""))  # An app shell's data is in its markup.
-    if words.number and not (dated or _is_a_variant(url, facts, noindex) or _only_counts(url, words, facts)):
-        exact.append(f"title {words.strip(facts.title or '', keep=words.number)}")
+    if words.number and not (
+        dated or _is_a_variant(url, parsed, noindex) or _only_counts(url, words, parsed)
+    ):
+        exact.append(f"title {words.strip(parsed.title or '', keep=words.number)}")
     if dated:
         mask = dates.DateMask(patterns.decoded_target(url), dated)
         (labels, names), (rows, more_names) = mask.apply(labels), mask.apply(rows)

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from ...core.model import Found, Kind, Link
+from ...core.model import Kind, Link, Outlinks
 from ...frontier.admission import Admission
 from ...frontier.seams import LinkGate
 from ...store.database import Store
-from ...store.records import Settled
+from ...store.records import Completed
 from . import TrapsSettings
 from .sampler import Sampler
 from .tables import Sampling
@@ -17,10 +17,10 @@ class TrapGate(LinkGate):
         self._store, self._admission, self.learned = store, admission, Sampling(store.db)
         self.sampler = Sampler(store, settings, admission.scope, admission.seen.may_hold)
 
-    def learn(self, settled: Sequence[Settled]) -> None:
-        self.sampler.learn(settled)
+    def learn(self, completed: Sequence[Completed]) -> None:
+        self.sampler.learn(completed)
 
-    def holder(self, found: Found) -> Callable[[Link], bool] | None:
+    def holder(self, found: Outlinks) -> Callable[[Link], bool] | None:
         return self.sampler.holder(found)
 
     def release(self, idle_hosts: Iterable[int] | None) -> bool:
@@ -31,7 +31,7 @@ class TrapGate(LinkGate):
             wanted = [
                 (found, link, Kind.PAGE)
                 for found, link in links
-                if link[0] and admission.scope.judge(link[0], Kind.PAGE, found.depth) == Kind.PAGE
+                if link[0] and admission.scope.check(link[0], Kind.PAGE, found.depth) == Kind.PAGE
             ]
             if wanted:
                 admission.recover(wanted, false_positives=0)

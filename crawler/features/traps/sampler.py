@@ -12,14 +12,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 
 from ...core import urls
-from ...core.model import Found, Kind, Link, Links, unpack
+from ...core.model import Kind, Link, Links, Outlinks, unpack
 from ...frontier.scope import Scope
 from ...store.database import Store
-from ...store.records import Settled
+from ...store.records import Completed
 from ...store.skips import is_sampled
 from . import TrapsSettings, patterns
 from .dates import dates_in
-from .detector import MayHold, Novelty, route_to
+from .detector import MayHold, TrapDetector, route_to
 from .signature import hashed
 from .tables import Pattern, Sampling, Waiting
 
@@ -39,30 +39,30 @@ class Sampler:
     def __init__(self, store: Store, settings: TrapsSettings, scope: Scope, may_hold: MayHold) -> None:
         self._store, self._learned, self._scope, self._may_hold = store, Sampling(store.db), scope, may_hold
         self._is_on = settings.closes_traps
-        self._novelty = Novelty(store, scope, may_hold, settings.tuning.suspicious_pages)
+        self._detector = TrapDetector(store, scope, may_hold, settings.tuning.suspicious_pages)
 
-    def learn(self, settled: Sequence[Settled]) -> None:
+    def learn(self, completed: Sequence[Completed]) -> None:
         """Call this once the records are added, and before their links are offered."""
-        for record in settled if self._is_on else ():
-            self._novelty.learn(record)
+        for record in completed if self._is_on else ():
+            self._detector.learn(record)
 
     def note_not_new(self, url_id: int) -> None:
         """For a page that another part has judged."""
         self._learned.set_new(url_id, False)
-        self._novelty.all_are_new = False
+        self._detector.all_are_new = False
 
-    def holder(self, found: Found) -> Callable[[Link], bool] | None:
+    def holder(self, found: Outlinks) -> Callable[[Link], bool] | None:
         """A function that makes a link wait, and says whether it did. None if all the links are fetched."""
-        if self._novelty.all_are_new or not self._is_on or found.parent is None or found.chain:
+        if self._detector.all_are_new or not self._is_on or found.parent is None or found.chain:
             return None
         if self._learned.is_new(found.parent):
             return None
         source = _Source(self._store, found, found.parent, self._may_hold)
         return lambda link: not self._scope.is_included(link[0]) and source.hold(link)
 
-    def draw(self, hosts: Iterable[int] | None, level: int) -> Iterator[tuple[int, list[Found]]]:
-        """Each pattern's next samples, a link in each Found. Queue them before asking for more."""
-        if self._novelty.all_are_new and hosts is not None:
+    def draw(self, hosts: Iterable[int] | None, level: int) -> Iterator[tuple[int, list[Outlinks]]]:
+        """Each pattern's next samples, a link in each Outlinks. Queue them before asking for more."""
+        if self._detector.all_are_new and hosts is not None:
             return
         due = self._learned.due(hosts, level)
         # Under --depth, the next level must wait, unless the host would be left with an empty queue.
@@ -80,11 +80,11 @@ class Sampler:
             if taken:
                 yield pattern.id, list(map(self._route, taken))
 
-    def _route(self, link: Waiting) -> Found:
+    def _route(self, link: Waiting) -> Outlinks:
         """Its URL is empty if another route has admitted it since."""
         skip = self._store.skips.get(link.fingerprint)
         url = skip.url if skip and is_sampled(skip) else ""
-        return Found(Links.of([(url, link.fingerprint, Kind.PAGE)]), link.parent, link.depth)
+        return Outlinks(Links.of([(url, link.fingerprint, Kind.PAGE)]), link.parent, link.depth)
 
     def conclude(self) -> None:
         """What still waits in a closed pattern is skipped as a trap."""
@@ -96,7 +96,7 @@ class Sampler:
 class _Source:
     """An unproductive page, whose links are being offered."""
 
-    def __init__(self, store: Store, found: Found, page_id: int, may_hold: MayHold) -> None:
+    def __init__(self, store: Store, found: Outlinks, page_id: int, may_hold: MayHold) -> None:
         self._store, self._learned, self._found = store, Sampling(store.db), found
         self._page, asked = route_to(store, page_id)
         self._sample = self._learned.sampled_by(asked.id)

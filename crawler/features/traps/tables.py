@@ -9,7 +9,7 @@ import sqlite3
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from ...core.model import Reason, Refusal
+from ...core.model import Reason, SkipReason
 from ...store.skips import IN_CLOSED_PATTERN, WAITING
 from ...store.steps import Step
 
@@ -224,7 +224,7 @@ class Sampling:
     def describe(self, pattern: Pattern, evidence: str | None) -> None:
         """Give the pattern's links their reason. With no evidence, it is still open."""
         opening = f"{IN_CLOSED_PATTERN}{pattern.name} looks endless: "
-        refusal = Refusal(Reason.TRAP, opening + evidence) if evidence else WAITING
+        refusal = SkipReason(Reason.TRAP, opening + evidence) if evidence else WAITING
         changed = self._db.execute(
             "UPDATE skips SET reason = ?, detail = ? "
             "WHERE fingerprint IN (SELECT fingerprint FROM waiting WHERE pattern = ?) "

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ...core.model import UsageError
+from ...core.errors import UsageError
 from ...core.settings import Settings
 from ...core.settings.flags import Topic
 from ...core.settings.needs import Needs

@@ -7,7 +7,7 @@ import time
 import mmh3
 
 from ...core import codings, cuts, messages, urls
-from ...core.model import Claim, Error, Format, Kind, Response
+from ...core.model import Error, Format, Kind, Lease, Response
 from ...core.settings import DEFAULT_BODY_BYTES, Settings
 from ...core.settings.headers import is_secret_header
 from ...fetch.bodies import Body, Download, Downloader, SitemapMemory
@@ -24,10 +24,10 @@ _NOT_ARCHIVED = (Kind.CHECK, Kind.ROBOTS, Kind.PROBE, Kind.LOGIN)
 
 
 def downloader(settings: Settings, packer: Packer, credentials: Credentials) -> Downloader:
-    def download(reply: Reply, claim: Claim, memory: SitemapMemory) -> Download:
-        if claim.request.kind in _NOT_ARCHIVED:
-            return Download(settings, reply, claim, memory)
-        return ArchivedDownload(settings, reply, claim, memory, packer, credentials)
+    def download(reply: Reply, lease: Lease, memory: SitemapMemory) -> Download:
+        if lease.request.kind in _NOT_ARCHIVED:
+            return Download(settings, reply, lease, memory)
+        return ArchivedDownload(settings, reply, lease, memory, packer, credentials)
 
     return download
 
@@ -37,12 +37,12 @@ class ArchivedDownload(Download):
         self,
         settings: Settings,
         reply: Reply,
-        claim: Claim,
+        lease: Lease,
         memory: SitemapMemory,
         packer: Packer,
         credentials: Credentials,
     ) -> None:
-        super().__init__(settings, reply, claim, memory)
+        super().__init__(settings, reply, lease, memory)
         self._packer, self._credentials = packer, credentials
         self._start: bytes | None = None
         """Once this is set, `_received` holds what has yet to go to the spool."""
@@ -159,17 +159,17 @@ class ArchivedDownload(Download):
 
     def _as_sent(self) -> bytes:
         """The request, less the user's secrets."""
-        claim, reply = self._claim, self._reply
+        lease, reply = self._lease, self._reply
         request = [
-            f"{claim.request.method} {urls.target(claim.request.url)} HTTP/1.1",
-            f"Host: {urls.origin(claim.request.url).url.partition('//')[2]}",
+            f"{lease.request.method} {urls.target(lease.request.url)} HTTP/1.1",
+            f"Host: {urls.origin(lease.request.url).url.partition('//')[2]}",
         ]
         request += [
             f"{name}: {value}"
             for name, value in reply.sent_headers.items()
             if name == "Content-Length" or not is_secret_header(name)
         ]
-        return "\r\n".join([*request, "", ""]).encode() + claim.request.body
+        return "\r\n".join([*request, "", ""]).encode() + lease.request.body
 
     def _head(self) -> bytes:
         reply = self._reply

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ...core.model import StateError
+from ...core.errors import StateError
 
 PIECE_BYTES = 1 << 20
 

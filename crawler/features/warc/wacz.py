@@ -21,7 +21,7 @@ from typing import Any, BinaryIO, NamedTuple
 from w3lib.encoding import html_to_unicode
 
 from ...core import codings, formats, messages
-from ...core.model import StateError, UsageError
+from ...core.errors import StateError, UsageError
 from ...core.settings import USER_AGENT
 from ...store.folder import StateFolder, lasting_name
 from ...store.records import rfc3339

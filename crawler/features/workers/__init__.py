@@ -1,6 +1,6 @@
 """One crawl on several machines, through Redis. Start at `lead.py`.
 
-The lead keeps the one schedule, so every policy is that of a local crawl. Redis carries claims to the
+The lead keeps the one schedule, so every policy is that of a local crawl. Redis carries leases to the
 workers and outcomes back, times their leases, and holds the seen filter.
 """
 
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
-from ...core.model import UsageError
+from ...core.errors import UsageError
 from ...core.settings import Settings, readers
 from ...core.settings.flags import Life, Topic
 from ..feature import Feature

@@ -15,8 +15,8 @@ LEAD = "lead"
 """The name of the lead's stream, and the worker's name on the lead's own pages."""
 BEAT = 0.5
 """Both sides post at least this often, if only to say that they are there."""
-LEASE_MARGIN = 5.0
-"""A worker's lease lasts this much longer than a request can."""
+SESSION_MARGIN = 5.0
+"""A worker's session lasts this much longer than a request can."""
 _LIFETIME = 24 * 3600  # What an abandoned job's keys last.
 
 _POST = f"""

@@ -1,11 +1,11 @@
-"""The lead's side: it deals the local frontier's claims out to itself and to its workers.
+"""The lead's side: it deals the local frontier's leases out to itself and to its workers.
 
 Invariants:
-- A worker holds no more claims than it has slots, which also bounds what can wait in the streams.
-- A worker's claims are taken back only when it has left, or when its lease has run out on the server's
+- A worker holds no more leases than it has slots, which also bounds what can wait in the streams.
+- A worker's leases are taken back only when it has left, or when its session has run out on the server's
   clock, by when none of its requests can still be open. What it reports after that is ignored.
 - No URL ends as unanswered on a worker's word alone, since the fault may be that worker's network.
-- A crawl without credentials has one set of cookies: changes go to a worker ahead of its next claim.
+- A crawl without credentials has one set of cookies: changes go to a worker ahead of its next lease.
 - The store stays the truth. Without Redis the lead carries on alone, and it can put all back.
 """
 
@@ -20,16 +20,18 @@ from functools import partial
 from typing import Any
 
 from ...core import headers, politeness
+from ...core.errors import StateError
 from ...core.messages import Warnings
-from ...core.model import Claim, Outcome, Response, StateError
+from ...core.model import Lease, Response
+from ...core.results import Outcome
 from ...fetch.cookies.jar import Jar
 from ...frontier.decide import may_be_sent_again
 from ...frontier.local import LocalFrontier
 from . import encoding
-from .bus import BEAT, LEAD, LEASE_MARGIN, Bus, Letter, posted_at
+from .bus import BEAT, LEAD, SESSION_MARGIN, Bus, Letter, posted_at
 from .member import MAX_FAILURES, Member
 from .server import FAULTS
-from .turns import GivenTurns
+from .slots import GrantedSlots
 
 log = logging.getLogger(__name__)
 
@@ -52,9 +54,9 @@ class Lead:
     ) -> None:
         self._local, self._bus, self._offer, self._cookies = local, bus, offer, cookies
         self._renders = "render" in offer["settings"]
-        self._lease = timeout + LEASE_MARGIN
+        self._session_time = timeout + SESSION_MARGIN
         self._own = Member(LEAD, slots)
-        self._own_claims: asyncio.Queue[Claim | None] = asyncio.Queue()
+        self._own_leases: asyncio.Queue[Lease | None] = asyncio.Queue()
         self._members: dict[str, Member] = {}
         self._sticky: dict[str, Member] = {}
         self._failing = Warnings("workers that get no answers")
@@ -63,17 +65,17 @@ class Lead:
         self._down_since: float | None = None
         self._freed, self._posted = asyncio.Event(), asyncio.Event()
 
-    async def claim(self) -> Claim | None:
-        return await self._own_claims.get()
+    async def lease(self) -> Lease | None:
+        return await self._own_leases.get()
 
-    def sent(self, claim: Claim) -> None:
-        self._local.sent(claim)
+    def sent(self, lease: Lease) -> None:
+        self._local.sent(lease)
 
-    def received(self, claim: Claim) -> None:
-        self._local.received(claim)
+    def received(self, lease: Lease) -> None:
+        self._local.received(lease)
 
-    def settle(self, claim: Claim, outcome: Outcome) -> None:
-        self._settle(self._own, claim, outcome._replace(worker=LEAD))
+    def complete(self, lease: Lease, outcome: Outcome) -> None:
+        self._complete(self._own, lease, outcome._replace(worker=LEAD))
 
     async def open(self, old_epoch: str) -> None:
         with self._bus.server.naming_faults():
@@ -106,26 +108,26 @@ class Lead:
         while True:
             while self._least_busy() is None:
                 await self._change()
-            if (claim := await self._local.claim()) is None:
+            if (lease := await self._local.lease()) is None:
                 break
             # A redirect stays with the worker that may just have been given a cookie for it.
-            member = self._sticky.pop(claim.request.url, None)
+            member = self._sticky.pop(lease.request.url, None)
             if not (member := member if member and self._is_there(member) else self._least_busy()):
-                self._local.take_back(claim)
+                self._local.release(lease)
                 continue
-            member.claims[claim.ticket], member.last_ticket = claim, claim.ticket
+            member.leases[lease.ticket], member.last_ticket = lease, lease.ticket
             if member is self._own:
-                self._own_claims.put_nowait(claim)
+                self._own_leases.put_nowait(lease)
             else:
                 if member.cookies and (changes := member.cookies.take()):
                     self._say(member, "cookies", changes)
-                self._say(member, "claim", *encoding.encode_claim(claim))
+                self._say(member, "lease", *encoding.encode_lease(lease))
         # A worker may hold many pages that wait for its browser. Those stay in the queue.
         with suppress(TimeoutError):
-            async with asyncio.timeout(self._lease if self._renders else None):
-                while any(member.claims for member in self._members.values() if self._is_heard(member)):
+            async with asyncio.timeout(self._session_time if self._renders else None):
+                while any(member.leases for member in self._members.values() if self._is_heard(member)):
                     await self._change()
-        self._own_claims.put_nowait(None)
+        self._own_leases.put_nowait(None)
 
     def _say(self, member: Member, *item: object) -> None:
         member.unsent.append(list(item))
@@ -147,31 +149,31 @@ class Lead:
             for it in (self._own, *self._members.values())
             if it.has_room(self._server_time) and self._is_there(it)
         )
-        return min(free, key=lambda it: (len(it.claims) / it.slots, it.last_ticket), default=None)
+        return min(free, key=lambda it: (len(it.leases) / it.slots, it.last_ticket), default=None)
 
-    def _settle(self, member: Member, claim: Claim, outcome: Outcome) -> None:
-        del member.claims[claim.ticket]
+    def _complete(self, member: Member, lease: Lease, outcome: Outcome) -> None:
+        del member.leases[lease.ticket]
         self._freed.set()
-        if target := headers.redirect_target(claim.request.url, outcome.response):
+        if target := headers.redirect_target(lease.request.url, outcome.response):
             self._stick(target, member)
-        if member is self._own or self._is_believed(member, claim, outcome.response):
-            self._local.settle(claim, outcome)
+        if member is self._own or self._is_believed(member, lease, outcome.response):
+            self._local.complete(lease, outcome)
         else:
-            self._local.take_back(claim)
+            self._local.release(lease)
 
-    def _is_believed(self, worker: Member, claim: Claim, response: Response) -> bool:
+    def _is_believed(self, worker: Member, lease: Lease, response: Response) -> bool:
         """False if the URL is to be tried again as if this had not happened."""
         if response.status is not None:
             worker.failures = 0
             return True
-        if response.error is None or not may_be_sent_again(claim.request, response):
+        if response.error is None or not may_be_sent_again(lease.request, response):
             return True
         worker.failures, worker.failed_at = worker.failures + 1, self._server_time
         if worker.failures == MAX_FAILURES:
             self._failing.warn(f"worker {worker.name} gets no answers ({response.error}: {response.detail})")
-        tries_left = 0 if worker.is_failing else self._local.tries_left(claim)
+        tries_left = 0 if worker.is_failing else self._local.tries_left(lease)
         if tries_left <= 1 or not politeness.may_pass(response):
-            self._stick(claim.request.url, self._own)
+            self._stick(lease.request.url, self._own)
         return tries_left > 0 and politeness.may_pass(response)
 
     def _stick(self, url: str, member: Member) -> None:
@@ -191,7 +193,7 @@ class Lead:
                 self._cursor, self._server_time = letter_id, posted_at(letter_id)
                 if letter.session == LEAD:
                     # Our own beat, so all that was posted before this time has been read.
-                    self._expire(self._server_time - self._lease)
+                    self._expire(self._server_time - self._session_time)
                 else:
                     self._hear(letter)
             self._freed.set()
@@ -216,13 +218,13 @@ class Lead:
                 if member.cookies:
                     member.cookies.apply(*details)
             elif word == "turn":
-                member.turns = member.turns or GivenTurns(self._local, partial(self._say, member))
-                member.turns.hear(self._tasks, *details)
-            elif word != "join" and (claim := member.claims.get(details[0])):
-                if word == "settle":
-                    self._settle(member, claim, encoding.decode_outcome(details[1], member.name))
+                member.granted = member.granted or GrantedSlots(self._local, partial(self._say, member))
+                member.granted.hear(self._tasks, *details)
+            elif word != "join" and (lease := member.leases.get(details[0])):
+                if word == "complete":
+                    self._complete(member, lease, encoding.decode_outcome(details[1], member.name))
                 else:
-                    (self._local.sent if word == "sent" else self._local.received)(claim)
+                    (self._local.sent if word == "sent" else self._local.received)(lease)
 
     def _expire(self, heard_before: float) -> None:
         for session in [session for session, it in self._members.items() if it.heard_at < heard_before]:
@@ -231,13 +233,13 @@ class Lead:
     def _dismiss(self, session: str | None, cause: str) -> None:
         if member := self._members.pop(session or "", None):
             log.info(
-                "Worker %s %s; %d of its claims go back in the queue.", member.name, cause, len(member.claims)
+                "Worker %s %s; %d of its leases go back in the queue.", member.name, cause, len(member.leases)
             )
             member.slots = 0
-            for claim in member.claims.values():
-                self._local.take_back(claim)
-            if member.turns:
-                member.turns.take_back()
+            for lease in member.leases.values():
+                self._local.release(lease)
+            if member.granted:
+                member.granted.release()
             if member.cookies:
                 member.cookies.close()
             self._freed.set()
@@ -272,7 +274,7 @@ class Lead:
             if self._down_since is None:
                 self._down_since = time.monotonic()
                 log.warning("%s (carrying on alone until it is back)", self._bus.server.describe(fault))
-            if time.monotonic() - self._down_since > self._lease:
+            if time.monotonic() - self._down_since > self._session_time:
                 self._expire(float("inf"))
             self._freed.set()
             return False

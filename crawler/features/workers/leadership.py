@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
 
 from ... import __version__
-from ...core.model import StateError
+from ...core.errors import StateError
 from ...core.settings.headers import is_secret_header
 from ...fetch.cookies.jar import Jar
 from ...frontier.local import LocalFrontier

@@ -13,7 +13,7 @@ import redis.retry
 from redis.backoff import NoBackoff
 from redis.exceptions import RedisClusterException
 
-from ...core.model import StateError, UsageError
+from ...core.errors import StateError, UsageError
 from . import WorkersSettings
 
 FAULTS = (redis.RedisError, RedisClusterException, OSError)

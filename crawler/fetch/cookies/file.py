@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...core import urls
-from ...core.model import UsageError
+from ...core.errors import UsageError
 from .cookie import Cookie
 
 _TEXT = r"[^\x00-\x1f\x7f]"

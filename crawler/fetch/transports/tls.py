@@ -6,7 +6,7 @@ import sys
 from functools import cached_property
 from pathlib import Path
 
-from ...core.model import UsageError
+from ...core.errors import UsageError
 from ...core.settings import Settings
 
 _CA_FILE = "SSL_CERT_FILE"

@@ -51,7 +51,7 @@ export function ruleView({id, url, on}) {
   if (!rule) return [heading(id), card("", "This report has no finding of that rule.")];
   return [
     heading(badge(rule.severity), " ", rule.title),
-    el("p", {}, rule.why, " ", el("b", {}, "To fix:"), " ", rule.mend),
+    el("p", {}, rule.why, " ", el("b", {}, "To fix:"), " ", rule.fix),
     el("p", {class: "actions on-screen"},
       (url || on) && el("a", {href: address("rule", {id})}, "All findings of this rule"),
       el("a", {href: address("pages", {rule: id})}, "Pages with this finding")),
