@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from ..core.messages import count
+from ..core.model import Reason
 from ..core.settings import Settings
 from ..features import FEATURES
 from ..store import queries
@@ -11,7 +13,17 @@ from ..store.database import Store
 def hints(store: Store, settings: Settings) -> Iterator[str]:
     if queries.has_read_a_page(store):
         yield from _about_links(store, settings)
+        yield from _about_nofollow(store, settings)
         yield from (hint for feature in FEATURES for hint in feature.hints(settings, store))
+
+
+def _about_nofollow(store: Store, settings: Settings) -> Iterator[str]:
+    if (
+        settings.needs.items
+        and not store.items.count()
+        and (left := store.counts("skip").get(Reason.NOFOLLOW))
+    ):
+        yield f"the items may be on the {count(left, 'URL')} marked nofollow: --ignore-robots follows them"
 
 
 def _about_links(store: Store, settings: Settings) -> Iterator[str]:

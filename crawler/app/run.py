@@ -3,12 +3,13 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, ExitStack, nullcontext
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
 
 from ..core import engine
+from ..core.errors import StateError
 from ..core.model import Progress, Response, SkipReason
 from ..core.protocols import Frontier, Stage
 from ..core.results import Page
@@ -78,6 +79,7 @@ class Run:
                 timer = asyncio.get_running_loop().call_later(self.settings.max_time, self._run_out_of_time)
                 closing.callback(timer.cancel)
             closing.callback(self._admission.seen.close)
+            closing.enter_context(self._noting_failure())
             passwords = await self._reconciler.run(lambda: self._is_stopping)
             self.had_work = not self.store.is_finished() or self._admission.last_links() is not None
             if self.part:
@@ -120,6 +122,21 @@ class Run:
     def progress(self) -> Progress | str:
         """Until the crawl begins, what is being done for it."""
         return self._frontier.progress() if self._frontier else self._reconciler.activity
+
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        """So that whoever reads this crawl later hears why it stopped."""
+        self._note_failure(None)
+        try:
+            yield
+        except StateError as error:
+            self._note_failure(str(error))
+            raise
+
+    def _note_failure(self, message: str | None) -> None:
+        if not self.store.has_failed and self.store.meta.failure != message:
+            with self.store.transaction():
+                self.store.meta.failure = message
 
     async def _conclude(self) -> None:
         store, frontier = self.store, self._frontier

@@ -43,7 +43,7 @@ async def _crawl(targets: Sequence[str], given: Mapping[str, Any]) -> int:
         await asyncio.gather(*streams)
         if not crawling.cancelled() and (failure := crawling.exception()):
             if isinstance(failure, StateError) and not run.store.has_failed:
-                finishing.write_reports(run, failure=str(failure))
+                finishing.write_reports(run)
             raise failure
         return finishing.finish(run, start, signals.received)
 

@@ -10,7 +10,8 @@ from ..app.export import tables as export
 from ..app.export.files import Folder
 from ..app.queries.diff import Comparison, are_new
 from ..app.verdict import Gap, find_gaps
-from ..core.errors import UsageError
+from ..core.errors import StateError, UsageError
+from ..core.gaps import Code
 from ..core.messages import count, log
 from ..store.database import Store
 from ..store.folder import StateFolder
@@ -38,6 +39,14 @@ def _compared(crawl: StateFolder, store: Store, is_wanted: bool) -> Iterator[Com
 
 def export_table(crawl: StateFolder, what: str, form: str | None, output: str | None, changed: bool) -> None:
     with crawl.reading() as store, _compared(crawl, store, changed) as comparison:
+        if (
+            output
+            and Path(output).is_file()
+            and not store.records.last_sequence()
+            and (gaps := find_gaps(store))
+        ):
+            cause = next((gap for gap in gaps if gap.code == Code.RUN_FAILED), gaps[0]).hint
+            raise StateError(f"{output} was left as it was, since this crawl has no record: {cause}")
         table = export.table(what, store)
         if changed:
             table = table._replace(rows=compress(table.rows, are_new(store, comparison)))

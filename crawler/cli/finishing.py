@@ -21,7 +21,7 @@ def withdraw_junit(settings: Settings) -> None:
     if (junit := LinkCheckSettings.of(settings).junit) and Path(junit).is_file():
         from .link_check import write_unfinished_junit
 
-        write_unfinished_junit(junit, "The check did not run to its end.")
+        write_unfinished_junit(junit)
 
 
 def finish(run: Run, start: summary.Start, signal_number: int | None) -> int:
@@ -51,12 +51,12 @@ def finish(run: Run, start: summary.Start, signal_number: int | None) -> int:
     return ending.status
 
 
-def write_reports(run: Run, is_quiet: bool = True, failure: str | None = None) -> None:
+def write_reports(run: Run, is_quiet: bool = True) -> None:
     """However the run has ended."""
     if junit := LinkCheckSettings.of(run.settings).junit:
         from .link_check import write_junit
 
-        write_junit(run.folder, run.settings, junit, failure)
+        write_junit(run.folder, run.settings, junit)
     if AuditSettings.of(run.settings).audit:
         from .findings import conclude_audit  # The report is slow to load.
 

@@ -107,17 +107,16 @@ def warn_of_leaving_links(folder: StateFolder, base_url: str, lists_broken: bool
                 warnings.warn(f"{url} is outside --base-url {base_url}, and was not checked. It is in {page}")
 
 
-def write_junit(folder: StateFolder, settings: Settings, path: str, failure: str | None) -> None:
-    if failure:
-        write_unfinished_junit(path, failure)
-        return
+def write_junit(folder: StateFolder, settings: Settings, path: str) -> None:
     with folder.reading() as store, export.replacing(path) as out:
         junit.write(_cases(store, settings), out)
 
 
-def write_unfinished_junit(path: str, cause: str) -> None:
+def write_unfinished_junit(path: str) -> None:
     with export.replacing(path) as out:
-        junit.write([junit.Case("unfinished", "incomplete", "error", cause)], out)
+        junit.write(
+            [junit.Case("unfinished", "incomplete", "error", "The check did not run to its end.")], out
+        )
 
 
 def _cases(store: Store, settings: Settings) -> Iterator[junit.Case]:

@@ -55,6 +55,7 @@ def _summary(
         this_run = f"This run: {messages.count(pages, 'page')} in " if start.pages else "It took "
         took = f"{this_run}{messages.duration(seconds)} ({messages.rate(max(pages, 0) / seconds)} pages/s)."
         finished = "Finished, with gaps" if ending.gaps else "Finished"
+        finished = "Met a wall, and kept the previous crawl" if run.store.meta.is_all_walled else finished
         yield f"{finished if is_finished else _why_stopped(run, signal_number)}: {total}. {took}"
     for label, counts in ("Statuses", "by_status"), ("Errors", "by_error"), ("Skipped", "skipped"):
         if figures[counts]:

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 class Code(StrEnum):
     NO_ANSWER = "no-answer"
     LOGIN_FAILED = "login-failed"
+    RUN_FAILED = "run-failed"
     NOTHING_READ = "nothing-read"
     WALL = "wall"
     LOGIN_WALL = "login-wall"
+    SAME_BODY = "same-body"
     HANDLER_FAILED = "handler-failed"
     FAILED_PAGES = "failed-pages"
     REFUSED_PAGES = "refused-pages"

@@ -1,6 +1,7 @@
 """Where a crawl met a login form in place of a page."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 
 from ..core import urls
@@ -11,12 +12,14 @@ from .schema import TROUBLED
 
 _BATCH = 5000
 _FORMS = f"FROM records JOIN urls USING (id) WHERE ({TROUBLED}) AND has_password_field"
+_LOGIN = re.compile(r"[/._-]((log|sign)[-_]?(in|on)|sso|authorize)([/.;]|$)", re.IGNORECASE)
 _LEAST_ALIKE = 3  # One or two pages of a site may well ask for a password, as when it is to be changed.
 
 
 def redirects_to_login(store: Store, up_to: int | None = None) -> Iterator[int]:
-    """The ids of the URLs whose redirects end at a page with a password field."""
+    """The ids of the URLs whose redirects end at a login."""
     targets = {fingerprint for (fingerprint,) in store.db.execute(f"SELECT fingerprint {_FORMS}")}
+    targets.update(_unread_logins(store) if store.meta.signed_in else ())
     passed = set(targets)
     while targets:  # One hop further back each time.
         sources = {
@@ -30,6 +33,22 @@ def redirects_to_login(store: Store, up_to: int | None = None) -> Iterator[int]:
         yield from sources.values()
         targets = set(sources)
         passed |= targets
+
+
+def _unread_logins(store: Store) -> Iterator[int]:
+    """The fingerprints of logins that show no password field: they are out of scope, or scripts draw them."""
+    query = "SELECT url, redirect FROM records JOIN urls USING (id) WHERE status IN (302, 303, 307) "
+    unrequested: dict[str, dict[str, int]] = {}
+    for url, target in store.db.execute(
+        f"{query} AND redirect LIKE 'http%' AND records.kind != {Kind.CHECK}"
+    ):
+        source, page = url.partition("?")[0], target.partition("?")[0]
+        if _LOGIN.search(page) and not _LOGIN.search(source):
+            yield urls.fingerprint(target)
+        elif store.skips.get(fingerprint := urls.fingerprint(target)):
+            unrequested.setdefault(page, {})[source] = fingerprint
+    for sources in unrequested.values():  # Whatever its name, several pages are turned away to it.
+        yield from sources.values() if len(sources) >= _LEAST_ALIKE else ()
 
 
 def forms_in_place(store: Store, up_to: int | None = None) -> list[int]:

@@ -97,6 +97,8 @@ class Meta:
     # The verdict.
     stopped_by = Key[str | None](None)
     """Of the last run: "time" or "outage"."""
+    failure = Key[str | None](None)
+    """The error that ended the last run, such as a failed login."""
     awaits_walls = Key(False)
     """It is a refresh, and has yet to be compared with the previous crawl."""
     walls = Key[list[list[Any]]]([])

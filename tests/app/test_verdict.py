@@ -101,9 +101,46 @@ def test_a_login_form_in_place_of_every_page_is_a_wall_and_is_retried(serve, cra
 def test_a_retry_with_a_good_login_leaves_no_item_of_the_form(serve, crawl):
     page = lambda visit: "<title>A</title>" if "new" in visit.headers["Cookie"] else moved("/login")  # noqa: E731
     site = serve({"/": "<title>Home</title>" + to("/a"), "/a": page, "/login": FORM})
-    assert "password field" in str(scrape(site.url, state=crawl.state, **SIGNED_IN)[1])
+    assert "led to a login" in str(scrape(site.url, state=crawl.state, **SIGNED_IN)[1])
     assert scrape(state=crawl.state, retry_failed=True, header="Cookie: session=new") == (["A"], None)
     assert crawl.rows("export", "items") == [{"title": "Home"}, {"title": "A"}]
+
+
+@pytest.mark.parametrize(
+    ("target", "expected"),
+    [
+        ("/accounts/login/?next={}", {"login-wall": 3}),
+        ("/welcome?back={}", {"login-wall": 3}),
+        ("/files{}.zip", {}),
+    ],
+)
+def test_a_login_that_is_out_of_scope_is_a_wall_too(serve, crawl, target, expected):
+    def page(visit):
+        return "Mine" if "new" in visit.headers["Cookie"] else moved(target.format(visit.path))
+
+    site = serve({"/app/": to("a", "b", "c"), ...: page})
+    crawl(f"{site.url}/app/", scope="prefix", **SIGNED_IN)
+    assert codes(crawl) == expected
+    retried = crawl(retry_failed=True, header="Cookie: session=new")
+    assert (codes(crawl), retried["/app/a"].status) == ({}, 200 if expected else 302)
+
+
+def test_a_failed_login_is_remembered_and_its_empty_crawl_replaces_no_export(serve, crawl):
+    site = serve({"/": "<title>Home</title>", "/login": ""})
+
+    async def login(session):
+        await session.post(f"{site.url}/login")
+
+    scrape(site.url, state=crawl.state, login=login)
+    crawl.ask("export", "items", "-o", "items.csv")
+    site.pages["/login"] = Answer(status=403)
+    with pytest.raises(crawler.StateError, match="login failed"):
+        scrape(state=crawl.state, login=login, refresh=True)
+    with pytest.raises(crawler.StateError, match=r"items\.csv was left as it was.*login failed"):
+        crawl.ask("export", "items", "-o", "items.csv")
+    assert "Home" in Path("items.csv").read_text()
+    site.pages["/login"] = ""
+    assert (scrape(state=crawl.state, login=login, refresh=True), codes(crawl)) == ((["Home"], None), {})
 
 
 def test_a_seed_that_needs_a_login_is_a_gap_without_credentials_too(serve, crawl):

@@ -87,9 +87,7 @@ def _login_wall(store: Store, is_scrape: bool) -> Iterator[Gap]:
         advice = "give -H, --cookies or a script's `login`"
     if walled:
         example = store.urls.get(min(walled)).url
-        what = (
-            f"{count(len(walled), 'URL')} led to a page with a password field{such_as(example, len(walled))}"
-        )
+        what = f"{count(len(walled), 'URL')} led to a login{such_as(example, len(walled))}"
         yield Gap(Code.LOGIN_WALL, len(walled), example, f"{what}: {advice}", is_fatal=is_scrape)
 
 
@@ -102,6 +100,8 @@ def _left_to_do(store: Store, settings: Settings) -> Iterator[Gap]:
         yield Gap(Code.SET_ASIDE, aside, queries.first_queued(store, hosts[0][0]), hint, is_fatal=True)
         queued -= aside
     example = queries.first_queued(store) or queries.first_url(store)
+    if meta.failure:
+        yield Gap(Code.RUN_FAILED, 1, example, f"the last run failed: {meta.failure}", is_fatal=True)
     if meta.stopped_by == "outage":
         hint = "no host has answered for minutes: check the network, and run again"
         yield Gap(Code.NETWORK_DOWN, queued, example, hint, is_fatal=True)

@@ -55,9 +55,10 @@ class Walls:
             causes.setdefault(site, cause)
         causes |= dict.fromkeys(await self._shrunk(causes, ask), _SHRUNK)
         new = self._new
+        gaps = [*(failures if causes else ()), *self._gaps(causes), *self._section_of_one_body(causes)]
         with new.transaction():
+            new.meta.walls = [list(gap) for gap in gaps]
             if causes:
-                new.meta.walls = [list(gap) for gap in (*failures, *self._gaps(causes))]
                 new.meta.is_all_walled = self._read.keys() <= causes.keys()
                 carry_over(self._old, new, admission, causes)
             new.meta.awaits_walls = False
@@ -70,14 +71,28 @@ class Walls:
                 if unread[site] or (gone[site] and self._new.sites.get(site)):
                     yield site, _NOTHING
 
+    def _merged_pages(self, column: str) -> Iterator[tuple[str, list[int]]]:
+        """Groups of a site's pages that used to differ in this column, and now agree."""
+        for site, fingerprints in comparing.alike_pages(self._new, column, _LEAST_ALIKE):
+            before = (self._old.records.get(self._old_graph.id_of(each) or 0) for each in fingerprints)
+            if len({getattr(old, column) for old in before if old and old.is_success}) >= _LEAST_ALIKE:
+                yield site, fingerprints
+
     def _of_one_body(self) -> Iterator[tuple[str, str]]:
-        for column in "digest", "title":
-            for site, fingerprints in comparing.alike_pages(self._new, column, _LEAST_ALIKE):
-                if 2 * len(fingerprints) > self._read[site]:
-                    before = (self._old.records.get(self._old_graph.id_of(it) or 0) for it in fingerprints)
-                    values = {getattr(record, column) for record in before if record and record.is_success}
-                    if len(values) >= _LEAST_ALIKE:
-                        yield site, _ONE_BODY
+        for site, fingerprints in [*self._merged_pages("digest"), *self._merged_pages("title")]:
+            if 2 * len(fingerprints) > self._read[site]:
+                yield site, _ONE_BODY
+
+    def _section_of_one_body(self, walled: dict[str, str]) -> Iterator[Gap]:
+        """Too few for a wall, but a part of the site may be under maintenance."""
+        pages = [page for site, group in self._merged_pages("digest") if site not in walled for page in group]
+        if pages:
+            example = self._new_graph.url(pages[0])
+            hint = (
+                f"{count(len(pages), 'page')} that used to differ now have one body, such as {example}: "
+                "if that is a maintenance page, --refresh reads them again"
+            )
+            yield Gap(Code.SAME_BODY, len(pages), example, hint)
 
     def _without_items(self) -> Iterator[tuple[str, str]]:
         if self._is_scrape:
@@ -136,7 +151,7 @@ class Walls:
 
     def _gaps(self, causes: dict[str, str]) -> Iterator[Gap]:
         examples: dict[str, str] = {}
-        for page in comparing.read_pages(self._old, causes):
+        for page in comparing.read_pages(self._old, causes) if causes else ():
             examples.setdefault(causes[page.site], page.url)
         for cause, example in examples.items():
             sites = list(causes.values()).count(cause)

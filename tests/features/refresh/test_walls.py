@@ -76,6 +76,14 @@ def test_a_site_that_has_really_shrunk_is_no_wall(serve, crawl, gone):
     assert [row["change"] for row in crawl.rows("diff", "--json")].count("removed") == len(PATHS)
 
 
+def test_a_section_of_one_body_is_a_gap_and_no_wall(serve, crawl):
+    site = serve(good())
+    crawl(site.url)
+    site.pages |= dict.fromkeys(PATHS[:3], MAINTENANCE)
+    assert crawl(refresh=True)["/0"].title == "Maintenance"
+    assert [(gap["code"], gap["count"]) for gap in crawl.stats["gaps"]] == [("same-body", 3)]
+
+
 def test_narrower_settings_and_restart_accept_a_smaller_site(serve, crawl):
     site = serve(good())
     crawl(site.url)
