@@ -4,6 +4,10 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from . import messages
+
+_NAMED = 3
+
 
 class Code(StrEnum):
     NO_ANSWER = "no-answer"
@@ -51,6 +55,11 @@ class Gap(NamedTuple):
 
 def such_as(example: str | None, count: int) -> str:
     return f", such as {example}" if count > 1 else f" ({example})"
+
+
+def some(names: list[str], noun: str) -> str:
+    more = [f"and {messages.count(len(names) - _NAMED, f'more {noun}')}"] if names[_NAMED:] else []
+    return "; ".join(names[:_NAMED] + more)
 
 
 class IncompleteError(Exception):
