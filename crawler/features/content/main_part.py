@@ -1,16 +1,16 @@
-"""The main part of a page, by its markup: what is left without navigation, banners, sidebars and footers."""
+"""Finer rules for the main part than its landmarks give, since what they drop is lost from the content."""
 
 from collections import Counter
 from collections.abc import Container
 
 from selectolax.lexbor import LexborNode
 
+from ...parse.main_part import NAVIGATION, marked_main
 from .nodes import ancestors, below, is_inside, outermost, prose_size, size
 
-_MAIN = "main, [role=main]"
 _PERMALINKS = "a.headerlink, a.id_link, a.hash-link, a.header-anchor"
 _NAVIGATION = (
-    "nav, [role=navigation], [role=search], [role=banner], [role=contentinfo], .navheader, .navfooter, "
+    f"{NAVIGATION}, .navheader, .navfooter, "
     ":is(div, ol, ul):is(.breadcrumb, .breadcrumbs), a.skip-link, "
     "div:is(.cookie-banner, #cookie-banner, .cookie-consent, #cookie-consent, .cookie-notice, #cookie-notice)"
 )
@@ -24,7 +24,7 @@ def main_part(body: LexborNode, is_manual: bool) -> list[LexborNode]:
     """This prunes the tree."""
     for node in body.css(_PERMALINKS):
         node.decompose(recursive=False)
-    marked = [node for node in outermost(body.css(_MAIN)) if size(node)]
+    marked = list(filter(size, marked_main(body)))
     boilerplate = {node.mem_id: node for node in _boilerplate(body, marked, is_manual)}
     part = max(marked, key=size, default=body)
     inside = [it for it in boilerplate.values() if _is_boilerplate_of(it, part, boilerplate)]

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from ...core import urls
+from ...core.templates import Template, masked
 from .dates import YEAR, Dated, dates_in
 
 _EMPTY_PAGES, _EMPTY_YEARS, _EMPTY_DAYS = 100, 2, 762
 _LONGEST_STEP = 1000
 _MANY_PARTS = 5
-_LONGEST_PATTERN = 200
-_ESCAPE_OR_DIGITS = re.compile(r"(%[0-9A-F]{2})|[0-9]+")
+_NAMED_SEGMENTS, _LONGEST_PATTERN = 2, 200
 _NUMBER = re.compile(r"(?<==)-[0-9]{1,15}|[0-9]{1,15}")
 _PAGE_NUMBER = re.compile(r"(?i)\b(?:p|pg|pag[a-z]*|seite|start|offset|skip)[-=/_]?(-?[0-9]{1,15})")
 _SEPARATOR = re.compile(r"[&,;|/]|%(?:2C|3B|7C|2F)", re.IGNORECASE)
@@ -24,23 +24,26 @@ _FIELD = re.compile(r"[^/?&=]+(?=[/?&]|$)")
 _key = lru_cache(16)(urls.key)  # Each link is asked about several times in a row.
 
 
-def pattern(url: str, segments: int = 2) -> str:
-    """The site, the path's first segments and the names of the parameters, with numbers masked."""
-    path, _, query = urls.target(_key(url)).partition("?")
-    shown, is_after_a_year = [""], False
+def pattern(url: str) -> str:
+    """The site and the URL's template, with `*` for the names that come deep in the path or after a year."""
+    path, _, query = (target := urls.target(_key(url))).partition("?")
+    template, shown, is_after_a_year = Template.of(target), [""], False
     for at, segment in enumerate(path.split("/")[1:]):
         is_after_a_year = is_after_a_year or bool(YEAR.search(segment))
-        is_a_name = (at >= segments or is_after_a_year) and _LETTERS.search(segment)
+        is_a_name = (at >= _NAMED_SEGMENTS or is_after_a_year) and _LETTERS.search(segment)
         if not is_a_name or shown[-1] != "*":
-            shown.append("*" if is_a_name else _masked(segment))
-    text = "/".join(shown) + ("?" + "&".join(parameters(url)) if query else "")
+            shown.append("*" if is_a_name else template.segments[at])
+    text = "/".join(shown) + ("?" + "&".join(template.parameters) if query else "")
     return urls.origin(url).site + text[:_LONGEST_PATTERN]
 
 
-def parameters(url: str) -> list[str]:
-    """The names in the query, sorted, with numbers masked. A value that has no name is `*`."""
-    parts = [part.partition("=") for part in _key(url).partition("?")[2].split("&") if part]
-    return sorted({_masked(name) if equals else "*" for name, equals, _ in parts})
+def parameters(url: str) -> tuple[str, ...]:
+    return Template.of(urls.target(_key(url))).parameters
+
+
+def is_variation(url: str, page: str) -> bool:
+    """Whether a link stays in its page's first folder, or has the same parameters."""
+    return first_folder(url) == first_folder(page) or parameters(url) == parameters(page)
 
 
 def is_combination(url: str) -> bool:
@@ -82,10 +85,6 @@ def first_folder(url: str) -> str:
     return path[: path.find("/", 1) + 1] or "/"
 
 
-def _masked(text: str) -> str:
-    return text if text.isalpha() else _ESCAPE_OR_DIGITS.sub(lambda match: match[1] or "{n}", text)
-
-
 def exclusion(url: str) -> str:
     """A regular expression for the URL and those like it."""
     path, _, query = urls.target(url).partition("?")
@@ -94,8 +93,8 @@ def exclusion(url: str) -> str:
         parts = query.split("&")
         part = max(parts, key=lambda it: (bool(dates_in(unquote(it))), it[-1:].isdigit()))
         name = f"(.*&)?{re.escape(part.partition('=')[0])}=" if "=" in part else ""
-        return site + re.escape(_masked(path)).replace(r"\{n\}", r"\d+") + r"\?" + name
-    stem, number, rest = _masked(path).partition("{n}")
+        return site + re.escape(masked(path)).replace(r"\{n\}", r"\d+") + r"\?" + name
+    stem, number, rest = masked(path).partition("{n}")
     if year := YEAR.search(path):
         return site + re.escape(path[: path.rfind("/", 0, year.start()) + 1]) + r"[^/]*\d{4}"
     if "{n}" in rest.partition("/")[0]:  # A token, such as a session's, may start with any letter.

@@ -151,10 +151,10 @@ class _Source:
             name = f"{origin.site}{'/' if folder.strip('/') == urls.target(page).strip('/') else folder}**"
         if known := learned.named(name):
             return known.id
-        is_variation = folder == patterns.first_folder(page) or patterns.parameters(
-            url
-        ) == patterns.parameters(page)
-        if is_variation and learned.patterns_without_a_find(host) >= _MOST_BARREN_PATTERNS:
+        if (
+            patterns.is_variation(url, page)
+            and learned.patterns_without_a_find(host) >= _MOST_BARREN_PATTERNS
+        ):
             if self._sample and self._sample.host == host:
                 return self._sample.id
             name = f"{origin.site}/**" if is_plain else f"{origin.site}/**?*"
