@@ -66,8 +66,8 @@ def image_source(image: LexborNode) -> str:
     """A lazy image's `src` is a placeholder. Of a `srcset`, this takes the largest."""
     attributes = image.attributes
     lazy = [attributes.get(name) for name in _LAZY_SOURCES] + [_largest(attributes.get(_SOURCE_SETS[0]))]
-    is_picture = image.parent is not None and image.parent.tag == "picture"
-    holders = [image, *(islice(image.parent.iter(), _MAX_SOURCES) if image.parent and is_picture else ())]
+    siblings = image.parent.iter() if image.parent and image.parent.tag == "picture" else ()
+    holders = [image, *islice((node for node in siblings if node.is_element_node), _MAX_SOURCES)]
     sets = [_largest(holder.attrs.get(name)) for holder in holders for name in _SOURCE_SETS]
     sources = (it.strip() for it in (*lazy, attributes.get("src"), *sets) if it)
     return next((it for it in sources if it and not it.startswith(("data:", "about:"))), "")

@@ -136,6 +136,7 @@ FAITHFUL = {
     "<img src='data:image/gif;base64,R0' data-src=a.png alt=A>": "![A](http://h/d/a.png)",
     "<img srcset='s.png 300w, l,1.png 900w, m.png 600w' alt=A>": "![A](http://h/d/l,1.png)",
     "<picture><source srcset=a.webp><img alt=A></picture>": "![A](http://h/d/a.webp)",
+    "<picture><!--[if IE 9]><video><![endif]--><source srcset=a.webp><img></picture>": "![](http://h/d/a.webp)",
     "<p><img src=blank.gif alt=A><noscript><img src=a.png></noscript>": "![A](http://h/d/a.png)",
     "<x-a><template shadowrootmode=open><h2><slot name=t>none</slot></h2><x-b>"
     "<template shadowrootmode=closed><p>in <slot></slot></template><slot></slot></x-b></template>"
