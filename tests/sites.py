@@ -53,6 +53,13 @@ def plain(text):
     return Answer(text, type="text/plain")
 
 
+def listing(tag, *urls):
+    entry = "url" if tag == "urlset" else "sitemap"
+    return Answer(
+        f"<{tag}>{''.join(f'<{entry}><loc>{url}</loc></{entry}>' for url in urls)}</{tag}>", type="text/xml"
+    )
+
+
 def first(*answers):
     """Each answer once, and the last from then on."""
     remaining = iter(answers)
