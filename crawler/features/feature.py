@@ -3,13 +3,15 @@
 Every command loads each feature's `__init__.py`, so that imports the rest only where it is used.
 """
 
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import AsyncExitStack, ExitStack
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, AsyncExitStack, ExitStack
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TextIO
 
+from ..core.gaps import Gap
 from ..core.settings import Settings
 from ..core.settings.needs import Needs
+from ..core.tables import Table
 
 if TYPE_CHECKING:
     from ..core.protocols import Fetcher, Stage
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
     from ..store.folder import StateFolder
     from ..store.steps import Tables
 
+Replacing = Callable[[str], AbstractContextManager[TextIO]]
+"""Opens a file that takes the old one's place only once it is whole."""
 READING = 3
 """The store format whose release last changed how pages are read. A 304 cannot vouch for an older reading."""
 
@@ -66,6 +70,9 @@ class Feature:
     late_flags: ClassVar[Mapping[str, str]] = {}
     """For keys of `kept`: how to name the flag, if pages were fetched before it was given."""
 
+    exports: ClassVar[Sequence[str]] = ()
+    """The words after `export` that are its own. It has `table` or `export_file` for each."""
+
     # Before the crawl.
 
     def needs(self, settings: Settings) -> Needs:
@@ -103,6 +110,20 @@ class Feature:
         return None
 
     # After it.
+
+    def gaps(self, store: "Store") -> Iterable[Gap]:
+        return ()
+
+    def table(self, what: str, settings: Settings, store: "Store", gaps: Sequence[Gap]) -> Table | None:
+        return None
+
+    def export_file(self, folder: "StateFolder", output: str | None, replacing: Replacing) -> str | None:
+        """Gives a line on what it wrote."""
+        return None
+
+    def closing_lines(self, settings: Settings, folder: "StateFolder", store: "Store") -> Iterable[str]:
+        """For the terminal, after the warnings."""
+        return ()
 
     def hints(self, settings: Settings, store: "Store") -> Iterable[str]:
         """Why a crawl that read pages may have given less than its user hoped for."""

@@ -1,12 +1,14 @@
 """What is wrong with a crawled site, by rule. Start at `audit.py`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from ...core.gaps import Gap
 from ...core.settings import Settings, readers
 from ...core.settings.flags import Topic
 from ...core.settings.needs import Needs
+from ...core.tables import Table
 from ...parse.jobs import ExtractorSpec
 from ..feature import Feature
 
@@ -26,6 +28,7 @@ class AuditSettings(Settings):
 
 class AuditFeature(Feature):
     settings = AuditSettings
+    exports = ("findings",)
     late_flags: ClassVar = {"audit": "--audit"}
 
     def needs(self, settings: Settings) -> Needs:
@@ -48,6 +51,12 @@ class AuditFeature(Feature):
 
     def next_steps(self, settings: Settings) -> Iterable[str]:
         return ["export findings -o findings.csv"] * AuditSettings.of(settings).audit
+
+    def table(self, what: str, settings: Settings, store: "Store", gaps: Sequence[Gap]) -> Table:
+        from .audit import Audit
+        from .rule import Finding
+
+        return Table.of(Finding, Audit(store, settings, gaps).findings())
 
 
 FEATURE = AuditFeature()

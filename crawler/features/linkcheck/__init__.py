@@ -1,14 +1,16 @@
 """Finding broken links and anchors, and saying which links could not be verified. Start at `broken.py`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ...core import folders
 from ...core.errors import UsageError
+from ...core.gaps import Gap
 from ...core.settings import Settings, readers
 from ...core.settings.flags import Life, Topic
 from ...core.settings.needs import Needs
+from ...core.tables import Table
 from ...parse.jobs import ExtractorSpec
 from ...store.steps import Tables
 from ..feature import READING, Crawl, Feature
@@ -44,6 +46,7 @@ class LinkCheckSettings(Settings):
 
 class LinkCheckFeature(Feature):
     settings = LinkCheckSettings
+    exports = ("links", "broken", "redirects")
     late_flags: ClassVar = {"anchors": "--check-anchors"}
 
     def needs(self, settings: Settings) -> Needs:
@@ -89,6 +92,11 @@ class LinkCheckFeature(Feature):
             "checks_canonical": not settings.needs.chosen_links,
         }
         return ExtractorSpec(f"{__name__}.extractor.LinkDetails", options) if settings.checks_links else None
+
+    def table(self, what: str, settings: Settings, store: "Store", gaps: Sequence[Gap]) -> Table:
+        from .exports import table
+
+        return table(what, store)
 
 
 FEATURE = LinkCheckFeature()

@@ -3,11 +3,12 @@
 Each part's store is the truth. Redis holds only what the parts say again and again, so it may lose anything.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ...core.errors import UsageError
+from ...core.gaps import Code, Gap
 from ...core.settings import Settings, readers
 from ...core.settings.flags import Topic, flag_name
 from ...store.steps import Tables
@@ -62,6 +63,13 @@ class PartsFeature(Feature):
         from .gate import LinkExchange
 
         return LinkExchange(store, own, admission)
+
+    def gaps(self, store: "Store") -> Iterable[Gap]:
+        from ...store.queries import first_url
+
+        if store.meta.awaits_parts:
+            hint = "the parts have not finished together: run them all again, with --redis"
+            yield Gap(Code.PARTS, 1, first_url(store), hint, is_fatal=store.meta.stopped_by != "time")
 
 
 FEATURE = PartsFeature()

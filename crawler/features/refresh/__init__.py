@@ -1,10 +1,16 @@
 """Using the previous crawl: to ask only for changes, and to keep a site that is behind a wall."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
+from ...core.gaps import Gap
 from ...core.settings import Settings, readers
 from ...core.settings.flags import Topic
 from ..feature import Crawl, Feature
+
+if TYPE_CHECKING:
+    from ...store.database import Store
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +38,9 @@ class RefreshFeature(Feature):
             crawl.seams.validator = PreviousCrawl(old, settings, crawl.kept)
         if own.recheck_after:
             crawl.seams.cached = ResponseCache(old, own, crawl.admission.scope).outcome
+
+    def gaps(self, store: "Store") -> Iterable[Gap]:
+        return (Gap(*stored) for stored in store.meta.walls)
 
 
 FEATURE = RefreshFeature()

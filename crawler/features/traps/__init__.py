@@ -1,8 +1,10 @@
 """Noticing where a site has no end, and closing those URL patterns. Start at `sampler.py`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from ...core.gaps import Gap
 from ...core.settings import Settings
 from ...core.settings.flags import Topic
 from ...parse.jobs import ExtractorSpec
@@ -49,6 +51,11 @@ class TrapsFeature(Feature):
         # Without the titles of earlier runs, each resume would find an endless region new again.
         seen = {title_mark(*page) for page in Sampling(store.db).titles_not_new()} if store else ()
         return ExtractorSpec(f"{__name__}.extractor.Signer", {"seen_titles": list(seen)})
+
+    def gaps(self, store: "Store") -> Iterable[Gap]:
+        from .closed import closed_patterns
+
+        return closed_patterns(store)
 
 
 FEATURE = TrapsFeature()

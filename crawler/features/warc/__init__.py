@@ -9,7 +9,7 @@ from ...core.errors import UsageError
 from ...core.settings import Settings
 from ...core.settings.flags import Topic
 from ...core.settings.needs import Needs
-from ..feature import Crawl, Feature
+from ..feature import Crawl, Feature, Replacing
 
 if TYPE_CHECKING:
     from ...store.database import Store
@@ -26,6 +26,7 @@ class WarcSettings(Settings):
 
 class WarcFeature(Feature):
     settings = WarcSettings
+    exports = ("wacz",)
     late_flags: ClassVar = {"warc": "--warc"}
 
     def needs(self, settings: Settings) -> Needs:
@@ -59,6 +60,17 @@ class WarcFeature(Feature):
 
     def next_steps(self, settings: Settings) -> Iterable[str]:
         return ["export wacz -o archive.wacz"] * WarcSettings.of(settings).warc
+
+    def export_file(self, folder: "StateFolder", output: str | None, replacing: Replacing) -> str:
+        from .export import export_wacz
+
+        return export_wacz(folder, output, replacing)
+
+    def closing_lines(self, settings: Settings, folder: "StateFolder", store: "Store") -> Iterable[str]:
+        if WarcSettings.of(settings).warc:
+            from .cut_bodies import cut_bodies
+
+            yield from cut_bodies(folder, store, settings)
 
 
 FEATURE = WarcFeature()
