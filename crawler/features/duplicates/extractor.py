@@ -3,7 +3,7 @@
 from ...core.model import PAGE_KINDS
 from ...core.results import ParseResult
 from ...parse.document import Document, Extractor
-from ...parse.text import main_parts
+from ...parse.main_part import main_parts
 from ...store import minhash
 
 

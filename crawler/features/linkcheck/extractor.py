@@ -14,6 +14,7 @@ from ...parse import decoding
 from ...parse.document import Document, Extractor
 from ...parse.head import read_head
 from ...parse.jobs import Job
+from ...parse.main_part import marked_main
 from ...parse.resolving import Resolvers
 from . import markup as reading
 from .markup import Roots, name_of
@@ -98,8 +99,8 @@ def _summary(shown: LexborHTMLParser, roots: Roots, url: str) -> PageSignals:
 
 
 def _count_words(shown: LexborHTMLParser) -> int:
-    main = shown.css_first("main, [role=main]") or shown.body
-    spaced, ideographs = _IDEOGRAPH.subn(" ", main.text(separator=" ") if main else "")
+    parts = (marked_main(body) or [body]) if (body := shown.body) else []
+    spaced, ideographs = _IDEOGRAPH.subn(" ", " ".join(part.text(separator=" ") for part in parts))
     return ideographs + sum(any(map(str.isalnum, word)) for word in spaced.split())
 
 

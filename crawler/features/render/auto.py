@@ -4,13 +4,13 @@ Verdicts are kept for one run. A resumed crawl makes them again, at one render a
 """
 
 import asyncio
-import re
 from collections import Counter, OrderedDict
 from dataclasses import dataclass, field
 
 from ...core import urls
 from ...core.model import Kind
 from ...core.results import ParseResult
+from ...core.templates import Template
 
 MIN_TEXT_GAINED = 200
 RESAMPLE_EVERY = 500
@@ -18,7 +18,6 @@ MAX_FRUITLESS = 30
 """After this many samples of one site and set of scripts gain nothing, its folders are not told apart."""
 _MAX_FAILED_SAMPLES = 3
 _MAX_PATTERNS = 20_000
-_DIGITS = re.compile(r"\d+")
 
 
 @dataclass(slots=True)
@@ -38,9 +37,8 @@ class Patterns:
 
     def of(self, url: str, parsed: ParseResult) -> Pattern:
         """A URL's first two folders, its depth and the names of its parameters, with the page's scripts."""
-        path, _, query = _DIGITS.sub("0", urls.target(url)).partition("?")
-        *folders, last = path.strip("/").split("/")
-        names = frozenset(part.partition("=")[0] for part in query.split("&"))
+        segments, names = Template.of(urls.target(url))
+        *folders, last = list(filter(None, segments)) or [""]
         scripts = urls.origin(url).site, parsed.scripts
         key = hash((scripts, *folders[:2], len(folders) + bool(last), names))
         if key not in self._patterns and self._fruitless[scripts] >= MAX_FRUITLESS:

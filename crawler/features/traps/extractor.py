@@ -12,8 +12,9 @@ from ...core import urls
 from ...core.model import PAGE_KINDS, Kind
 from ...core.results import ParseResult
 from ...parse.document import Document, Extractor
+from ...parse.main_part import main_parts
 from ...parse.resolving import Resolver
-from ...parse.text import has_little_text, main_parts
+from ...parse.text import has_little_text
 from . import dates, patterns
 from .signature import SEARCH, WORD, Signature, UrlWords, hashed, names_another
 
