@@ -1,9 +1,12 @@
 """What comes of a request: what parsing its body gave, and the record that users see."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, Generic, NamedTuple, TypedDict, TypeVar
 
 from .model import Kind, Links, Response
+
+T = TypeVar("T")
 
 
 class PageSignals(TypedDict, total=False):
@@ -31,6 +34,21 @@ class PageSignals(TypedDict, total=False):
     """Each hreflang, and its URL."""
 
 
+@dataclass(frozen=True)
+class Result(Generic[T]):
+    """The key under which a feature adds a value of its own to a `ParseResult`.
+
+    The value must be plain JSON data, since it crosses from parser processes and from workers. To keep it
+    with the record, use `StoredResult`.
+    """
+
+    name: str
+
+
+FRAGMENTS = Result[list[tuple[int, str]]]("fragments")
+"""The links that have a fragment: the target's fingerprint, and the fragment. A redirect may have one too."""
+
+
 class ParseResult(NamedTuple):
     """What parsing a body gave."""
 
@@ -40,45 +58,62 @@ class ParseResult(NamedTuple):
     canonical: str | None = None
     language: str | None = None
     noindex: bool = False
-    content: str | None = None
-    fields: dict[str, list[str]] | None = None
-    anchors: list[str] | None = None
-    """The names that a fragment may point at."""
-    fragments: list[tuple[int, str]] | None = None
-    """The links that have a fragment: the target's fingerprint, and the fragment."""
+    encoding: str = "utf-8"
+    """Of the page, as Python names it."""
+    has_password_field: bool = False
     is_sitemap: bool = False
     cut: bool = False
     """Some of the document was past a limit."""
     failure: str | None = None
     """Why the body could not be parsed."""
-    has_password_field: bool = False
-    items: list[str] | tuple[()] = ()
-    """Each as JSON."""
-    requests: list[tuple[int, str]] | tuple[()] = ()
-    """The fingerprint and the stored form of each link that is more than a plain GET."""
-    markup: PageSignals | None = None
-    texts: dict[str, str] | None = None
-    """The text of links, by fingerprint. Where a link to a fragment has another, by FINGERPRINT#FRAGMENT."""
-    scripts: int = 0
-    """The same for pages that load the same scripts, and 0 for none. Only when rendering, or for a shell."""
-    has_little_text: bool = False
-    """Known only for a page with `scripts`."""
-    is_shell: bool = False
-    """It is an app shell: it has little text, and is plainly waiting for its scripts to fill it."""
-    encoding: str = "utf-8"
-    """Of the page, as Python names it."""
-    rendered: bool = False
-    signature: str | None = None
-    """What the page says, to tell whether it is new. A page that has none counts as new."""
-    sketch: str | None = None
-    """For finding near-duplicates."""
-    published: str | None = None
-    author: str | None = None
-    structured_data: str | None = None
-    """A JSON array."""
-    content_hash: str | None = None
     remark: str | None = None
-    """Why a body that arrived well gave no content, or only some, or why a rendered page is not whole."""
+    """Why a body that arrived well gave nothing, or only some of what it has."""
+    items: Sequence[str] = ()
+    """Each as JSON."""
+    requests: Sequence[tuple[int, str]] = ()
+    """The fingerprint and the stored form of each link that is more than a plain GET."""
+    results: Mapping[str, Any] = {}
+    """The features' own, by name."""
+    fragments: list[tuple[int, str]] | None = None
+
+    # For readers that have yet to use `get`.
+    @property
+    def markup(self) -> PageSignals | None:
+        return self.results.get("markup")
+
+    @property
+    def signature(self) -> Any:
+        return self.results.get("signature")
+
+    @property
+    def content(self) -> Any:
+        return self.results.get("content")
+
+    @property
+    def published(self) -> Any:
+        return self.results.get("published")
+
+    @property
+    def author(self) -> Any:
+        return self.results.get("author")
+
+    @property
+    def structured_data(self) -> Any:
+        return self.results.get("structured_data")
+
+    @property
+    def has_little_text(self) -> Any:
+        return self.results.get("has_little_text", False)
+
+    @property
+    def is_shell(self) -> Any:
+        return self.results.get("is_shell", False)
+
+    def get(self, key: Result[T]) -> T | None:
+        return self.results.get(key.name)
+
+    def adding(self, key: Result[T], value: T | None) -> "ParseResult":
+        return self if value is None else self._replace(results={**self.results, key.name: value})
 
     def obeying(self, directives: set[str]) -> "ParseResult":
         """nofollow is about links to pages. It leaves assets and the parts of a sitemap index alone."""

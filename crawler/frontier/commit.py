@@ -73,7 +73,9 @@ class Batch:
         self._done.append((host, entry))
         if parsed.items or parsed.requests:
             self._bytes += sum(map(len, parsed.items)) + sum(len(request) for _, request in parsed.requests)
-        self._grew(len(parsed.links.urls) + len(parsed.content or ""))
+        if parsed.results:
+            self._bytes += sum(len(value) for value in parsed.results.values() if isinstance(value, str))
+        self._grew(len(parsed.links.urls))
 
     def keep_capture(self, response: Response) -> None:
         if capture := response.capture:
@@ -117,7 +119,8 @@ class Batch:
         """`seconds` is how long the crawl has run in all."""
         store, admission = self._store, self._admission
         with store.transaction():
-            store.records.add(self._records, self._settings.links)
+            records = ((completed.record(), completed.outcome.parsed) for completed in self._records)
+            store.records.add(records, self._settings.links)
             self.budget.commit(self._records)
             for writer in self._writers:
                 writer.write(self._captures)

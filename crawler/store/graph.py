@@ -78,7 +78,7 @@ class Graph:
         return row[0] if row else None
 
     def texts(self, url_id: int) -> dict[str, str]:
-        """The text of a page's links, as in `ParseResult`, if the crawl kept it."""
+        """The text of a page's links, by fingerprint, if a link check kept it."""
         row = self._one("SELECT texts FROM records JOIN markup USING (sequence) WHERE id = ?", url_id)
         return json.loads(row[0]) if row else {}
 

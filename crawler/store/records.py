@@ -3,15 +3,16 @@
 import json
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ..core import formats, headers
 from ..core.model import Entry, Error, Kind, Links
-from ..core.results import Outcome, Page, ParseResult
-from . import near_duplicates
+from ..core.results import FRAGMENTS, Outcome, Page, ParseResult
+from .items import Items
+from .schema import Schema
 from .urls import PARENT_URL, Url
 
 
@@ -41,11 +42,12 @@ class Record(NamedTuple):
     worker: str | None
     robots_tag: str | None
     has_password_field: bool
-    is_shell: bool
-    rendered: bool
-    published: str | None
-    author: str | None
-    content_hash: str | None
+    # Each of these is a feature's `RecordResult`.
+    is_shell: bool = False
+    rendered: bool = False
+    published: str | None = None
+    author: str | None = None
+    content_hash: str | None = None
 
     @property
     def is_success(self) -> bool:
@@ -62,30 +64,46 @@ class Completed(NamedTuple):
     outcome: Outcome
     redirect: str | None
 
+    def record(self) -> Record:
+        host, entry, kind, (response, parsed, worker), redirect = self
+        values = (
+            *(
+                entry.id,
+                host,
+                Kind.PAGE if kind == Kind.REQUEST else kind,
+                entry.request.depth,
+                response.status,
+            ),
+            Error.TOO_COMPLEX if parsed.failure else response.error,
+            parsed.failure or response.detail or parsed.remark,
+            redirect,
+            formats.media_type(headers.content_type(response.headers)),
+            *(response.size, response.truncated or parsed.cut),
+            *(parsed.title, parsed.description, parsed.canonical, parsed.language, parsed.noindex),
+            *(response.digest, response.not_modified),
+            headers.storable(response.headers, "etag"),
+            headers.storable(response.headers, "last-modified"),
+            response.started_at or time.time(),
+            round(response.elapsed * 1000, 2),
+            worker,
+            response.headers.get("x-robots-tag", "")[:1000] or None,
+            parsed.has_password_field,
+            *map(parsed.results.get, Record._field_defaults, Record._field_defaults.values()),
+        )
+        return Record._make(values)
 
-# These columns hold the fields of ParseResult with the same name, and come last in an insert.
-_FACTS = [name for name in Record._fields if name in ParseResult._fields]
-_OTHERS = [name for name in Record._fields if name not in _FACTS]
+
 _INSERT = (
-    f"INSERT INTO records (sequence, {', '.join(_OTHERS + _FACTS)}) VALUES (?{', ?' * len(Record._fields)})"
+    f"INSERT INTO records (sequence, {', '.join(Record._fields)}) VALUES (?{', ?' * len(Record._fields)})"
 )
-_parsed_of = attrgetter(*_FACTS)
 _COLUMNS = ", ".join(f"records.{name}" for name in Record._fields)
 _JOINED = {
     "url": "urls.url",
     "parent": PARENT_URL.format("urls.parent"),
     "duplicate_of": "(SELECT url FROM bodies JOIN urls AS firsts USING (id) "
     "WHERE bodies.digest = records.digest AND bodies.id != records.id)",
-    "near_duplicate_of": near_duplicates.NEAR_DUPLICATE_OF,
-    "content": "extras.content",
-    "fields": "extras.fields",
-    "structured_data": "extras.structured_data",
 }
 _PAGE_FIELDS = list(Page.__dataclass_fields__)
-_PAGES = (
-    f"SELECT records.sequence, {', '.join(_JOINED.get(name, f'records.{name}') for name in _PAGE_FIELDS)} "
-    "FROM records JOIN urls USING (id) LEFT JOIN extras USING (sequence)"
-)
 
 ANSWERED = "status IS NOT NULL"
 FAILED = "(error IS NOT NULL OR status IN (408, 425, 429) OR status >= 500)"
@@ -109,39 +127,44 @@ def rfc3339(timestamp: float) -> str:
 
 
 class Records:
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
+    def __init__(self, db: sqlite3.Connection, schema: Schema) -> None:
+        self._db, self.results = db, schema.results
+        selects = {name: result.select() for name, result in schema.results.items()}
+        self._results_query = f"SELECT {', '.join(['sequence', *selects.values()])} FROM records WHERE id = ?"
+        columns = _JOINED | selects | schema.page_fields
+        fields = ", ".join(columns.get(name, f"records.{name}") for name in _PAGE_FIELDS)
+        self._pages_query = f"SELECT records.sequence, {fields} FROM records JOIN urls USING (id)"
 
     def last_sequence(self) -> int:
         # Reading format 1 makes a temporary table of this name too.
         row = self._db.execute("SELECT seq FROM main.sqlite_sequence WHERE name = 'records'").fetchone()
         return row[0] if row else 0
 
-    def add(self, completed: Sequence[Completed], keep_links: bool) -> None:
-        records, bodies, links, extras = [], [], [], []
-        markup: list[tuple[int, str, str]] = []
-        for sequence, it in enumerate(completed, self.last_sequence() + 1):
-            response, parsed, _ = it.outcome
-            records.append((sequence, *_columns(it), *_parsed_of(parsed)))
-            is_whole = response.size and not (response.truncated or parsed.cut)
-            if response.digest is not None and is_whole and it.kind != Kind.CHECK:
-                bodies.append((response.digest, it.entry.id))
-            if parsed.markup is not None:
-                markup.append((sequence, json.dumps(parsed.markup), json.dumps(parsed.texts or {})))
+    def add(self, records: Iterable[tuple[Record, ParseResult]], keep_links: bool = True) -> None:
+        rows, bodies, links, items = [], [], [], []
+        values = defaultdict(list)
+        for sequence, (record, parsed) in enumerate(records, self.last_sequence() + 1):
+            rows.append((sequence, *record))
+            if (
+                record.digest is not None
+                and record.bytes
+                and not record.truncated
+                and record.kind != Kind.CHECK
+            ):
+                bodies.append((record.digest, record.id))
             if keep_links and parsed.links.kinds:
                 links.append((sequence, parsed.links.fingerprints, parsed.links.kinds))
-            parts = parsed.anchors, parsed.fragments, parsed.fields
-            if parsed.content is not None or parts != (None, None, None):
-                as_json = (None if part is None else json.dumps(part) for part in parts)
-                extras.append((sequence, *as_json, parsed.content, parsed.structured_data))
-        self._db.executemany(_INSERT, records)
-        items = ((it.entry.id, item) for it in completed for item in it.outcome.parsed.items)
+            items += [(record.id, item) for item in parsed.items]
+            for name, value in parsed.adding(FRAGMENTS, parsed.fragments).results.items():
+                if result := self.results.get(name):
+                    values[name].append((sequence, record.id, result.encode(value)))
+        self._db.executemany(_INSERT, rows)
         self._db.executemany("INSERT INTO items (id, item) VALUES (?, ?)", items)
         self._db.executemany("INSERT OR IGNORE INTO bodies VALUES (?, ?)", bodies)
         self._db.executemany("INSERT INTO links VALUES (?, ?, ?)", links)
-        self._db.executemany("INSERT INTO markup VALUES (?, ?, ?)", markup)
-        self._db.executemany("INSERT INTO extras VALUES (?, ?, ?, ?, ?, ?)", extras)
-        near_duplicates.add(self._db, [(it.entry.id, it.outcome.parsed) for it in completed])
+        for name, result in self.results.items():
+            if name in values:
+                result.save(self._db, values[name])
 
     def remove(self, url_id: int) -> None:
         self._db.execute("DELETE FROM records WHERE id = ?", (url_id,))
@@ -151,11 +174,13 @@ class Records:
 
     def pages(self, after: int = 0, limit: int = -1) -> Iterator[tuple[int, Page]]:
         """Later records, each with its sequence number."""
-        rows = self._db.execute(f"{_PAGES} WHERE records.sequence > ? ORDER BY 1 LIMIT ?", (after, limit))
+        rows = self._db.execute(
+            f"{self._pages_query} WHERE records.sequence > ? ORDER BY 1 LIMIT ?", (after, limit)
+        )
         return ((row[0], _page(row)) for row in rows)
 
     def page(self, url_id: int) -> Page | None:
-        row = self._db.execute(f"{_PAGES} WHERE records.id = ?", (url_id,)).fetchone()
+        row = self._db.execute(f"{self._pages_query} WHERE records.id = ?", (url_id,)).fetchone()
         return _page(row) if row else None
 
     def get(self, url_id: int) -> Record | None:
@@ -170,19 +195,35 @@ class Records:
 
     def parsed(self, record: Record) -> tuple[int, ParseResult]:
         """A record's sequence number and what was parsed. The links come without their URLs."""
-        sequence, content, structured_data, *as_json = self._db.execute(
-            "SELECT sequence, content, structured_data, fields, anchors, fragments FROM records "
-            "LEFT JOIN extras USING (sequence) WHERE id = ?",
-            (record.id,),
-        ).fetchone()
-        fields, anchors, fragments = (text and json.loads(text) for text in as_json)
-        parsed = ParseResult(self.links(record.id), **{name: getattr(record, name) for name in _FACTS})
-        parsed = parsed._replace(structured_data=structured_data, remark=record.error_detail)
-        query = "SELECT markup, texts FROM markup WHERE sequence = ?"
-        if row := self._db.execute(query, (sequence,)).fetchone():
-            parsed = parsed._replace(markup=json.loads(row[0]), texts=json.loads(row[1]))
-        parsed = near_duplicates.restored(self._db, record.id, parsed)
-        return sequence, parsed._replace(content=content, fields=fields, anchors=anchors, fragments=fragments)
+        sequence, *values = self._db.execute(self._results_query, (record.id,)).fetchone()
+        stored = zip(self.results.values(), values, strict=True)
+        return sequence, ParseResult(
+            self.links(record.id),
+            title=record.title,
+            description=record.description,
+            canonical=record.canonical,
+            language=record.language,
+            noindex=record.noindex,
+            has_password_field=record.has_password_field,
+            is_sitemap=record.kind == Kind.SITEMAP,
+            items=Items(self._db).of(record.id),
+            results={result.name: result.decode(value) for result, value in stored if value is not None},
+        )
+
+    def exported(self) -> tuple[dict[str, Any], Iterator[dict[str, Any]]]:
+        """The results that add a column to `pages` in this crawl: their types, and each record's values."""
+        shown = [
+            result
+            for result in self.results.values()
+            if result.export_as
+            and self._db.execute(f"SELECT 1 FROM records WHERE {result.select()} NOT NULL").fetchone()
+        ]
+        columns = ", ".join(["sequence", *(result.select() for result in shown)])
+        rows = (
+            {result.name: result.decode(value) for result, value in zip(shown, row[1:], strict=True)}
+            for row in self._db.execute(f"SELECT {columns} FROM records ORDER BY 1")
+        )
+        return {result.name: result.export_as for result in shown}, rows
 
     def links(self, url_id: int) -> Links:
         """Each URL is empty: only fingerprints are stored."""
@@ -224,25 +265,6 @@ class Records:
         while rows := self._db.execute(query, (after, last, size)).fetchall():
             after = rows[-1][-1]
             yield [(Url(*row[: len(Url._fields)]), Record(*row[len(Url._fields) : -1])) for row in rows]
-
-
-def _columns(completed: Completed) -> tuple[Any, ...]:
-    """Those of `Record` that are not from the parser, in its order."""
-    host, entry, kind, (response, parsed, worker), redirect = completed
-    return (
-        *(entry.id, host, Kind.PAGE if kind == Kind.REQUEST else kind, entry.request.depth, response.status),
-        Error.TOO_COMPLEX if parsed.failure else response.error,
-        parsed.failure or response.detail or parsed.remark,
-        redirect,
-        formats.media_type(headers.content_type(response.headers)),
-        *(response.size, response.truncated or parsed.cut, response.digest, response.not_modified),
-        headers.storable(response.headers, "etag"),
-        headers.storable(response.headers, "last-modified"),
-        response.started_at or time.time(),
-        round(response.elapsed * 1000, 2),
-        worker,
-        response.headers.get("x-robots-tag", "")[:1000] or None,
-    )
 
 
 def _page(row: tuple[Any, ...]) -> Page:

@@ -103,10 +103,13 @@ CREATE TABLE extras (
     sequence INTEGER PRIMARY KEY, anchors TEXT, fragments TEXT, fields TEXT, content TEXT,
     structured_data TEXT
 );
+-- Features' results that have no column.
+CREATE TABLE results (
+    sequence INTEGER NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (sequence, name)
+);
 -- What each page has yielded. `id` is the page's URL.
 CREATE TABLE items (sequence INTEGER PRIMARY KEY AUTOINCREMENT, id INTEGER NOT NULL, item TEXT NOT NULL);
 CREATE INDEX items_by_url ON items (id);
-CREATE TABLE markup (sequence INTEGER PRIMARY KEY, markup TEXT NOT NULL, texts TEXT NOT NULL);
 -- The first URL that had each body.
 CREATE TABLE bodies (digest INTEGER PRIMARY KEY, id INTEGER NOT NULL);
 
@@ -126,9 +129,6 @@ CREATE TABLE doubts (
 CREATE TABLE sites (site TEXT PRIMARY KEY, trusted INTEGER NOT NULL, plain INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE roots (root TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE robots (origin TEXT PRIMARY KEY, fetched_at REAL NOT NULL, body BLOB NOT NULL);
--- Near-duplicates. `original` is the earlier page that this one is nearly the same as.
-CREATE TABLE sketches (id INTEGER PRIMARY KEY, original INTEGER, sketch BLOB NOT NULL);
-CREATE TABLE bands (band INTEGER PRIMARY KEY, id INTEGER NOT NULL);
 
 -- Of a split crawl: other parts' URLs that lead here, and every part's seeds.
 CREATE TABLE referrers (
@@ -149,9 +149,8 @@ CREATE TRIGGER unrecorded AFTER DELETE ON records BEGIN
     {_TALLY_RECORD.format(**_OLD)}
     DELETE FROM links WHERE sequence = old.sequence;
     DELETE FROM extras WHERE sequence = old.sequence;
-    DELETE FROM markup WHERE sequence = old.sequence;
+    DELETE FROM results WHERE sequence = old.sequence;
     DELETE FROM items WHERE id = old.id;
-    DELETE FROM sketches WHERE id = old.id;
     DELETE FROM bodies WHERE digest = old.digest AND id = old.id;
 END;
 CREATE TRIGGER rerecorded AFTER UPDATE ON records BEGIN
@@ -181,3 +180,5 @@ class Schema:
         self.sql = "".join([_KERNEL, *(tables.sql for tables in others)])
         self.steps = [step for tables in others for step in tables.steps]
         self.pending = [tables.pending for tables in others if tables.pending]
+        self.results = {result.name: result for tables in others for result in tables.results}
+        self.page_fields = {name: sql for tables in others for name, sql in tables.page_fields.items()}

@@ -1,8 +1,10 @@
 """Tables, as their owner declares them, and how one that has changed its shape is brought up to date."""
 
 import sqlite3
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from .results import StoredResult
 
 
 class Step(NamedTuple):
@@ -18,7 +20,10 @@ class Step(NamedTuple):
 
 
 class Tables(NamedTuple):
-    sql: str
+    sql: str = ""
     steps: Sequence[Step] = ()
     pending: str | None = None
     """A query that gives a row while these tables hold work that the crawl has yet to do."""
+    results: Sequence[StoredResult[Any]] = ()
+    page_fields: Mapping[str, str] = {}
+    """Fields of `Page` that these tables work out, each as a column of a query on `records`."""

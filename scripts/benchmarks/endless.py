@@ -15,9 +15,8 @@ from typing import Any
 import click
 
 from crawler.app.folders import SCHEMA
-from crawler.core.results import ParseResult
-from crawler.store import minhash
-from crawler.store import near_duplicates as stored_sketches
+from crawler.features.duplicates import minhash
+from crawler.features.duplicates.sketches import SKETCH
 
 from .measuring import CRAWLER, PEERS, check, peers_python, print_table, program, scratch
 from .servers import free_port, isolate, wait_for
@@ -127,9 +126,7 @@ def _find_near_duplicates(pages: int) -> list[object]:
             batch = [chance.randbytes(size) for _ in range(180)]
             batch += [chance.randbytes(size // 16) + it[size // 16 :] for it in batch[:20]]
             with db:
-                stored_sketches.add(
-                    db, [(at, ParseResult(sketch=it.hex())) for at, it in enumerate(batch, first + 1)]
-                )
+                SKETCH.save(db, [(at, at, sketch.hex()) for at, sketch in enumerate(batch, first + 1)])
         seconds = time.process_time() - started
         (found,) = db.execute("SELECT count(original) FROM sketches").fetchone()
         db.close()

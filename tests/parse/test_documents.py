@@ -31,10 +31,10 @@ CARDS = "<b class=price>0</b>" + "".join(
 
 def test_selectors_see_into_shadow_roots():
     assert rows(CARDS, ".card", "name=h2", "price=.price") == [["Kettle", "12"], ["Pot", "7"]]
-    fields = parse(CARDS, extract=("all=.price", "child=x-card > i", "text=x-card")).fields
+    fields = parse(CARDS, extract=("all=.price", "child=x-card > i", "text=x-card")).results["fields"]
     assert fields == {"all": ["0", "12", "7"], "child": ["Kettle", "Pot"], "text": ["Kettle 12", "Pot 7"]}
-    assert parse(CARDS, content="text", content_selector="x-card > i").content == "Kettle\n\nPot"
-    markup = parse(CARDS, content="html", content_selector="x-card b").content
+    assert parse(CARDS, content="text", content_selector="x-card > i").results["content"] == "Kettle\n\nPot"
+    markup = parse(CARDS, content="html", content_selector="x-card b").results["content"]
     assert markup == '<b class="price">12</b>\n<b class="price">7</b>'
 
 
@@ -85,14 +85,14 @@ STREAMED = (
 
 def test_a_streamed_page_is_put_together():
     expected = ["Guide", "One", "Two", "Three", "tea", "12", "Failed", "End"]
-    assert parse(STREAMED, content="text").content.split() == expected
+    assert parse(STREAMED, content="text").results["content"].split() == expected
     assert handled(STREAMED).get("body").split() == expected
     assert rows(STREAMED, "tr", "name=td", "price=td + td") == [["tea", "12"]]
 
 
 def test_a_streamed_part_cannot_be_put_inside_itself():
     html = f'<div id="S:0">{boundary(0, "Wait")}</div><script>$RC("B:0","S:0");$RC("B:7","S:7")</script>'
-    assert parse(html, content="text").content == "Wait"
+    assert parse(html, content="text").results["content"] == "Wait"
 
 
 @pytest.mark.parametrize(

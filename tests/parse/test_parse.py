@@ -98,7 +98,7 @@ def test_encodings(body, content_type):
 
 
 def test_a_byte_order_mark_is_dropped_and_invalid_utf8_replaced():
-    assert parse("<p>é".encode("utf-8-sig"), content="text").content == "é"
+    assert parse("<p>é".encode("utf-8-sig"), content="text").results["content"] == "é"
     assert parse(b"<title>a\xffb</title>", "text/html; charset=utf-8").title == "a\ufffdb"
 
 
@@ -133,8 +133,8 @@ def test_anchors_and_the_fragments_that_need_one():
     parsed = parse(
         "<h1 id=one><a name=two></a>" + "".join(f'<a href="{it}"></a>' for it in hrefs), check_anchors=True
     )
-    assert parsed.anchors == ["one", "two"]
-    assert [fragment for _, fragment in parsed.fragments] == ["a", "b", "c"]
+    assert parsed.results["anchors"] == ["one", "two"]
+    assert [fragment for _, fragment in parsed.results["fragments"]] == ["a", "b", "c"]
 
 
 PAGE = """<header>Banner</header><nav>Menu</nav><form><article>
@@ -144,20 +144,29 @@ PAGE = """<header>Banner</header><nav>Menu</nav><form><article>
 
 
 def test_markdown_keeps_the_content_and_drops_what_surrounds_it():
-    assert parse(PAGE, content="markdown").content == (
+    assert parse(PAGE, content="markdown").results["content"] == (
         "# Title\n\nSee [this](http://h/d/x#y).\n\n| k |\n| --- |\n| v |\n\n```python\nif a:\n    b\n```"
     )
 
 
 def test_text_html_and_selectors():
-    assert parse(PAGE, content="text").content.split() == ["Title", "See", "this.", "k", "v", "if", "a:", "b"]
-    assert parse(PAGE, content="html").content == PAGE
-    assert parse(PAGE, content="text", content_selector="nav, footer").content == "Menu\n\nLegal"
+    assert parse(PAGE, content="text").results["content"].split() == [
+        "Title",
+        "See",
+        "this.",
+        "k",
+        "v",
+        "if",
+        "a:",
+        "b",
+    ]
+    assert parse(PAGE, content="html").results["content"] == PAGE
+    assert parse(PAGE, content="text", content_selector="nav, footer").results["content"] == "Menu\n\nLegal"
     assert (
-        parse("<div><div>a</div></div>", content="html", content_selector="div").content
+        parse("<div><div>a</div></div>", content="html", content_selector="div").results["content"]
         == "<div><div>a</div></div>"
     )
-    assert parse("<p>out<main>in</main>", content="text").content == "in"
+    assert parse("<p>out<main>in</main>", content="text").results["content"] == "in"
 
 
 @pytest.mark.parametrize(
@@ -171,16 +180,16 @@ def test_text_html_and_selectors():
     ],
 )
 def test_text_stays_text_in_markdown(html, markdown):
-    assert parse(html, content="markdown").content == markdown
+    assert parse(html, content="markdown").results["content"] == markdown
 
 
 def test_a_field_keeps_its_blocks_apart():
     html = "<div>a<h2>b</h2><dl><dt>c<dd>d</dl>e<b>f</b></div>"
-    assert parse(html, extract=("all=div",)).fields == {"all": ["a b c d ef"]}
+    assert parse(html, extract=("all=div",)).results["fields"] == {"all": ["a b c d ef"]}
 
 
 def test_deeply_nested_content_is_not_dropped():
-    assert parse("<div>" * 1500 + "deep", content="markdown").content == "deep"
+    assert parse("<div>" * 1500 + "deep", content="markdown").results["content"] == "deep"
 
 
 def test_fields():
@@ -188,7 +197,7 @@ def test_fields():
     parsed = parse(
         "<p data-x=1>a<br>b<script>c</script></p><a href=x></a><a href='mailto:m@n'>m</a>", extract=extract
     )
-    assert parsed.fields == {
+    assert parsed.results["fields"] == {
         "p": ["a b"],
         "link": ["http://h/d/x", "mailto:m@n"],
         "mail": ["m"],
@@ -269,7 +278,7 @@ META = '<meta charset="koi8-r">'
 )  # fmt: skip
 def test_a_meta_charset_is_just_text_outside_html(content_type, encoding):
     text = f"/* {META} */ url(é)"
-    assert parse(text.encode(encoding), content_type, Format.TEXT, content="text").content == text
+    assert parse(text.encode(encoding), content_type, Format.TEXT, content="text").results["content"] == text
     assert found(parse(text.encode(encoding), content_type, Format.CSS), Kind.ASSET) == ["/d/%C3%A9"]
 
 
@@ -328,7 +337,11 @@ def test_shadow_roots_have_links_assets_and_anchors():
     outer = f"<template shadowrootmode=open><title>no</title><a name=one href=a></a><p>{inner}</template>"
     parsed = parse(f"<div>{outer}</div>", assets=True, check_anchors=True)
     assert (found(parsed), found(parsed, Kind.ASSET)) == (["/d/a", "/d/b", "/d/c"], ["/d/i"])
-    assert (parsed.anchors, [it for _, it in parsed.fragments], parsed.title) == (["one", "two"], ["f"], None)
+    assert (parsed.results["anchors"], [it for _, it in parsed.results["fragments"]], parsed.title) == (
+        ["one", "two"],
+        ["f"],
+        None,
+    )
 
 
 def test_inline_frames_are_read_three_deep():

@@ -58,7 +58,7 @@ def test_any_markup_gives_the_same_parsed_either_way(pieces, is_after_the_menu):
 def test_a_scanned_page_that_may_be_a_copy_is_still_signed():
     parser, page = driving.parser(), f"<title>Same</title>{MENU}".encode()
     jobs = (Job(f"http://h.test/{name}", Format.HTML, {}, page) for name in "abc")
-    assert [parser.parse(job).signature is not None for job in jobs] == [False, True, True]
+    assert [parser.parse(job).results.get("signature") is not None for job in jobs] == [False, True, True]
 
 
 def test_a_scanned_page_with_a_heading_of_its_own_needs_no_signature():
@@ -69,4 +69,9 @@ def test_a_scanned_page_with_a_heading_of_its_own_needs_no_signature():
     jobs = (
         Job(f"http://h.test/{name}", Format.HTML, {}, page) for name, page in zip("abcd", pages, strict=True)
     )
-    assert [parser.parse(job).signature is not None for job in jobs] == [False, True, False, True]
+    assert [parser.parse(job).results.get("signature") is not None for job in jobs] == [
+        False,
+        True,
+        False,
+        True,
+    ]

@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from ...core.results import PageSignals, ParseResult
+from ...core.results import ParseResult
 from ...parse import header_links, json_ld
 from ...parse.assets import feeds
 from ...parse.document import Document, Extractor
@@ -14,6 +14,7 @@ from ...parse.head import Head, links_in_head
 from ...parse.jobs import Job
 from ...parse.resolving import Resolver
 from ..linkcheck.markup import Roots, canonical_href, line, name_of
+from ..linkcheck.results import SIGNALS, PageSignals
 
 MAX_LISTED = 1000
 """Of each kind of fault, on one page."""
@@ -25,7 +26,7 @@ class AuditSignals(Extractor):
     def extract(self, document: Document, parsed: ParseResult) -> ParseResult:
         """A link check's extractor has run first."""
         signals = _read(document.tree, document.head, document.job, document.hrefs.assets, document.resolver)
-        return parsed._replace(markup=(parsed.markup or PageSignals()) | signals)
+        return parsed.adding(SIGNALS, (parsed.get(SIGNALS) or PageSignals()) | signals)
 
 
 def _read(tree: LexborHTMLParser, head: Head, job: Job, assets: list[str], resolver: Resolver) -> PageSignals:

@@ -10,6 +10,8 @@ from ...core.settings import Settings, readers
 from ...core.settings.flags import Topic
 from ...core.settings.needs import Needs
 from ...parse.jobs import ExtractorSpec
+from ...store.results import ColumnResult, RecordResult
+from ...store.steps import Tables
 from ..feature import READING, Feature
 
 if TYPE_CHECKING:
@@ -31,6 +33,18 @@ class ContentSettings(Settings):
         return self.content or ("text" if self.content_selector else None)
 
 
+def _keeps_content(settings: Settings) -> bool:
+    return ContentSettings.of(settings).form is not None
+
+
+CONTENT = ColumnResult[str]("content", table="extras", is_text=True, is_wanted=_keeps_content)
+STRUCTURED_DATA = ColumnResult[str]("structured_data", table="extras", is_text=True, is_wanted=_keeps_content)
+"""A JSON array."""
+CONTENT_HASH = RecordResult[str]("content_hash", is_wanted=_keeps_content)
+PUBLISHED = RecordResult[str]("published", is_wanted=_keeps_content)
+AUTHOR = RecordResult[str]("author", is_wanted=_keeps_content)
+
+
 class ContentFeature(Feature):
     settings = ContentSettings
     late_flags: ClassVar = {"content": "this --content"}
@@ -50,6 +64,10 @@ class ContentFeature(Feature):
             from ...parse.selectors import check_selector
 
             check_selector("--content-selector", selector)
+
+    def tables(self) -> Tables:
+        # The content comes last, so that its row is not written again.
+        return Tables(results=[CONTENT_HASH, PUBLISHED, AUTHOR, STRUCTURED_DATA, CONTENT])
 
     def kept(self, settings: Settings) -> dict[str, Any]:
         own = ContentSettings.of(settings)

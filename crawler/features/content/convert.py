@@ -7,6 +7,7 @@ from selectolax.lexbor import LexborNode
 
 from ...core.results import ParseResult
 from ...parse.resolving import Resolver
+from . import CONTENT, CONTENT_HASH
 from .nodes import below
 from .tidy import image_source, mark_scripts, unfold_layout_tables
 
@@ -102,4 +103,4 @@ def _convert(node: LexborNode, markdown: bool) -> str:
 
 
 def with_content(parsed: ParseResult, content: str) -> ParseResult:
-    return parsed._replace(content=content, content_hash=sha256(content.encode()).hexdigest())
+    return parsed.adding(CONTENT, content).adding(CONTENT_HASH, sha256(content.encode()).hexdigest())

@@ -12,7 +12,7 @@ from ...parse.document import Document, Extractor
 from ...parse.jobs import Job
 from ...parse.resolving import Resolver, Resolvers
 from ...parse.shadow import tree_for
-from . import convert, kinds, visible
+from . import AUTHOR, PUBLISHED, STRUCTURED_DATA, convert, kinds, visible
 from .code import tidy_code
 from .convert import with_content
 from .cutting import cut_to_article
@@ -48,12 +48,12 @@ class Content(Extractor):
         """This prunes the tree."""
         metadata = read_metadata(document.trees[0])
         tree = tree_for(document.trees, self.selector or "*")
-        return with_content(parsed, _render(tree, document.text, metadata, self, document.resolver))._replace(
-            published=metadata.published, author=metadata.author, structured_data=metadata.structured_data
-        )
+        parsed = parsed.adding(PUBLISHED, metadata.published).adding(AUTHOR, metadata.author)
+        parsed = parsed.adding(STRUCTURED_DATA, metadata.structured_data)
+        return with_content(parsed, _convert(tree, document.text, metadata, self, document.resolver))
 
 
-def _render(
+def _convert(
     tree: LexborHTMLParser, source: str, metadata: Metadata, options: Content, resolver: Resolver
 ) -> str:
     selector = options.selector

@@ -14,6 +14,7 @@ from ...core.results import ParseResult
 from ...parse import jobs
 from ...parse.head import MAX_TEXT
 from ...parse.resolving import Resolver
+from . import AUTHOR, PUBLISHED
 from .convert import escape_markdown, with_content
 from .metadata import MAX_AUTHOR, iso_date
 
@@ -55,7 +56,7 @@ def read(
                     pages.append(page.get_textpage().get_text_range())
             except pypdfium2.PdfiumError:
                 pages.append(None)
-        parsed = _facts(pages, len(document), document.get_metadata_value, form)
+        parsed = _parsed(pages, len(document), document.get_metadata_value, form)
     return parsed._replace(links=Links.of(resolver.links(hrefs, Kind.PAGE).values()))
 
 
@@ -80,24 +81,23 @@ def _string(getter: Callable[..., int], *arguments: Any) -> str:
     return urls.from_header(buffer.value)
 
 
-def _facts(
+def _parsed(
     pages: list[str | None], total: int, declared: Callable[[str], str], form: str | None
 ) -> ParseResult:
     text = "\n\n".join(filter(None, (_NOT_TEXT.sub("", page or "").strip() for page in pages)))
     parsed = ParseResult(
         title=_line(declared, "Title", MAX_TEXT),
         cut=len(pages) < total,
-        remark=_fault(pages, total, bool(text)),
+        remark=_remark(pages, total, bool(text)),
     )
     if not text:
         return parsed
     shown = escape_markdown(text) if form == "markdown" else text
-    return with_content(parsed, shown)._replace(
-        author=_line(declared, "Author", MAX_AUTHOR), published=_day(_line(declared, "CreationDate", 10))
-    )
+    parsed = with_content(parsed, shown).adding(AUTHOR, _line(declared, "Author", MAX_AUTHOR))
+    return parsed.adding(PUBLISHED, _day(_line(declared, "CreationDate", 10)))
 
 
-def _fault(pages: list[str | None], total: int, has_text: bool) -> str | None:
+def _remark(pages: list[str | None], total: int, has_text: bool) -> str | None:
     if len(pages) < total:
         return f"the PDF is too long: only {len(pages):,} of its {total:,} pages were read"
     if None in pages:

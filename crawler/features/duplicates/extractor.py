@@ -4,7 +4,8 @@ from ...core.model import PAGE_KINDS
 from ...core.results import ParseResult
 from ...parse.document import Document, Extractor
 from ...parse.main_part import main_parts
-from ...store import minhash
+from . import minhash
+from .sketches import SKETCH
 
 
 class Sketcher(Extractor):
@@ -12,4 +13,4 @@ class Sketcher(Extractor):
         if document.job.kind not in PAGE_KINDS or not (body := document.trees[0].body):
             return parsed
         sketch = minhash.sketch(" ".join(part.text(separator=" ") for part in main_parts(body)))
-        return parsed._replace(sketch=sketch.hex() if sketch else None)
+        return parsed.adding(SKETCH, sketch.hex() if sketch else None)

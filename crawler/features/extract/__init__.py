@@ -9,6 +9,8 @@ from ...core.settings import Settings, readers
 from ...core.settings.flags import Topic
 from ...core.settings.needs import Needs
 from ...parse.jobs import ExtractorSpec
+from ...store.results import ColumnResult
+from ...store.steps import Tables
 from ..feature import READING, Feature
 
 if TYPE_CHECKING:
@@ -23,6 +25,11 @@ class ExtractSettings(Settings):
     each: str | None = Topic.KEEP(
         None, "Make an item of each match, from the --extract fields inside it.", readers.text, "CSS")
     # fmt: on
+
+
+FIELDS = ColumnResult[dict[str, list[str]]](
+    "fields", table="extras", is_wanted=lambda settings: ExtractSettings.of(settings).extract
+)
 
 
 class ExtractFeature(Feature):
@@ -44,6 +51,9 @@ class ExtractFeature(Feature):
             from .extractor import Fields
 
             Fields(own.extract, own.each).check()
+
+    def tables(self) -> Tables:
+        return Tables(results=[FIELDS])
 
     def kept(self, settings: Settings) -> dict[str, Any]:
         own = ExtractSettings.of(settings)

@@ -7,6 +7,7 @@ from ...core.results import ParseResult
 from ...parse.document import Document, Extractor
 from ...parse.selectors import ITSELF, check_selector, inside, split_selector, value_of
 from ...parse.shadow import select
+from . import FIELDS
 
 
 class Fields(Extractor):
@@ -27,7 +28,9 @@ class Fields(Extractor):
             nodes = [] if selector.strip() == ITSELF else select(document.trees, selector)
             values = (value_of(node, attribute, document.resolver) for node in nodes)
             found.setdefault(name, []).extend(value for value in values if value is not None)
-        return parsed._replace(fields=found, items=self._items(document, self._each) if self._each else ())
+        return parsed.adding(FIELDS, found)._replace(
+            items=self._items(document, self._each) if self._each else ()
+        )
 
     def _items(self, document: Document, each: str) -> list[str]:
         """An item for each match, as JSON."""

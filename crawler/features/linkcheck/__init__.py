@@ -14,6 +14,7 @@ from ...core.tables import Table
 from ...parse.jobs import ExtractorSpec
 from ...store.steps import Tables
 from ..feature import READING, Crawl, Feature
+from .results import ANCHORS, FRAGMENTS, SIGNALS, TEXTS
 
 if TYPE_CHECKING:
     from ...frontier.admission import Admission
@@ -24,7 +25,8 @@ if TYPE_CHECKING:
 _TABLES = """
 -- Each site's answer to a request for a page that cannot exist.
 CREATE TABLE made_up (site TEXT PRIMARY KEY, answer TEXT NOT NULL) WITHOUT ROWID;
-
+CREATE TABLE markup (sequence INTEGER PRIMARY KEY, markup TEXT NOT NULL, texts TEXT NOT NULL);
+CREATE TRIGGER unmarked AFTER DELETE ON records BEGIN DELETE FROM markup WHERE sequence = old.sequence; END;
 """
 
 
@@ -65,7 +67,7 @@ class LinkCheckFeature(Feature):
             raise UsageError("a link check needs the link graph, which --no-links drops: give --links")
 
     def tables(self) -> Tables:
-        return Tables(_TABLES)
+        return Tables(_TABLES, results=[SIGNALS, TEXTS, ANCHORS, FRAGMENTS])
 
     def kept(self, settings: Settings) -> dict[str, Any]:
         kept = {"anchors": LinkCheckSettings.of(settings).check_anchors, "checks": settings.checks_links}

@@ -9,7 +9,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from ...core import folders, headers, urls
 from ...core.model import Format, Kind, Links
-from ...core.results import PageSignals, ParseResult
+from ...core.results import ParseResult
 from ...parse import decoding
 from ...parse.document import Document, Extractor
 from ...parse.head import read_head
@@ -18,6 +18,7 @@ from ...parse.main_part import marked_main
 from ...parse.resolving import Resolvers
 from . import markup as reading
 from .markup import Roots, name_of
+from .results import ANCHORS, FRAGMENTS, SIGNALS, TEXTS, PageSignals
 
 _LONGEST_ERROR_PAGE = 5000  # In words.
 _NOT_SHOWN = ["script", "style", "template", "noscript", "svg"]
@@ -59,13 +60,11 @@ class LinkDetails(Extractor):
         canonical = reading.canonical_link(href, job, resolver, self._only_site)
         if canonical and not any(link[1] == canonical[1] for link in links.each()):
             links, markup["unlinked"] = Links.of([*links.each(), canonical]), canonical[1]
-        return parsed._replace(
-            links=links,
-            markup=markup,
-            texts=reading.link_texts(document.roots, resolver),
-            anchors=reading.anchors(document.roots) if self.keeps_anchors else None,
-            fragments=reading.fragments(document.hrefs, resolver) if self.keeps_anchors else None,
-        )
+        if self.keeps_anchors:
+            parsed = parsed.adding(ANCHORS, reading.anchors(document.roots))
+            parsed = parsed.adding(FRAGMENTS, reading.fragments(document.hrefs, resolver))
+        parsed = parsed.adding(SIGNALS, markup).adding(TEXTS, reading.link_texts(document.roots, resolver))
+        return parsed._replace(links=links)
 
     @property
     def _only_site(self) -> str | None:

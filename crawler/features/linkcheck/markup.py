@@ -8,11 +8,12 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from ...core import headers, urls
 from ...core.model import Kind, Link
-from ...core.results import PageSignals, ParseResult
+from ...core.results import ParseResult
 from ...parse import header_links, links
 from ...parse.head import links_in_head
 from ...parse.jobs import Job
 from ...parse.resolving import Resolver
+from .results import ANCHORS, SIGNALS, PageSignals
 
 Roots = Sequence[LexborHTMLParser | LexborNode]
 """A page's tree, and its shadow roots."""
@@ -68,7 +69,7 @@ def of_other_site(tree: LexborHTMLParser, job: Job, resolver: Resolver) -> Parse
     names = anchors([tree])
     # GitHub and GitLab put this before each id, and a script takes it off again.
     names += [name.removeprefix("user-content-") for name in names if name.startswith("user-content-")]
-    return ParseResult(anchors=names, markup=markup)
+    return ParseResult().adding(ANCHORS, names).adding(SIGNALS, markup)
 
 
 def has_scripts(tree: LexborHTMLParser) -> bool:
@@ -76,7 +77,7 @@ def has_scripts(tree: LexborHTMLParser) -> bool:
 
 
 def refresh_target(tree: LexborHTMLParser, job: Job, resolver: Resolver) -> str | None:
-    """Where the page sends its reader, if it is only a stub."""
+    """Where the page sends its reader, if it is only a meta refresh."""
     values = [node.attributes.get("content") or "" for node in tree.css("meta[http-equiv=refresh i]")]
     for value in filter(_PROMPT_REFRESH.match, [*headers.values(job.headers, "refresh"), *values]):
         url = resolver.url(links.refresh_target(value) or "")
@@ -86,7 +87,7 @@ def refresh_target(tree: LexborHTMLParser, job: Job, resolver: Resolver) -> str 
 
 
 def link_texts(roots: Roots, resolver: Resolver) -> dict[str, str]:
-    """The first text that each link has, keyed as `ParseResult.texts` is."""
+    """The first text that each link has, keyed as `TEXTS` is."""
     texts: dict[str, str] = {}
     for href, node in _labelled(roots):
         address, _, fragment = href.strip().partition("#")

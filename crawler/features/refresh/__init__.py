@@ -31,13 +31,13 @@ class RefreshFeature(Feature):
         if not ((is_conditional or own.recheck_after) and crawl.folder.previous.exists()):
             return
         from .previous import PreviousCrawl
-        from .recheck import ResponseCache
 
-        old = crawl.cleanup.enter_context(crawl.folder.previous.reading())
+        store = crawl.cleanup.enter_context(crawl.folder.previous.reading())
+        previous = PreviousCrawl(store, own, crawl.kept, crawl.admission.scope)
         if is_conditional:
-            crawl.seams.validator = PreviousCrawl(old, settings, crawl.kept)
+            crawl.seams.validator = previous
         if own.recheck_after:
-            crawl.seams.cached = ResponseCache(old, own, crawl.admission.scope).outcome
+            crawl.seams.cached = previous.cached
 
     def gaps(self, store: "Store") -> Iterable[Gap]:
         return (Gap(*stored) for stored in store.meta.walls)

@@ -3,15 +3,12 @@
 from collections.abc import Container
 
 from ...core.model import SkipReason
-from ...store import near_duplicates
 from ...store.database import Store
-from ...store.records import Record
 from ...store.scratch import temp_table
 from ...store.urls import Url
 
 WALL = SkipReason("wall", "its site was behind a wall, and the previous crawl has no page to keep for it")
 
-_BY_SEQUENCE = ("links", "extras", "markup")
 _BATCH = 5000
 
 
@@ -22,7 +19,7 @@ class Copier:
         self._copies = temp_table(new.db, "(old_id INTEGER PRIMARY KEY, id INTEGER)")
         new.db.execute(f"INSERT INTO {self._ids} SELECT fingerprint, id FROM urls")
         kept = [run["kept"] for run in (*old.meta.runs, *new.meta.runs)]
-        # Otherwise a later 304 would vouch for facts that the record does not hold.
+        # Otherwise a later 304 would vouch for results that the record does not hold.
         self._keeps_validators = all(each == kept[0] for each in kept)
 
     def id_of(self, fingerprint: int) -> int | None:
@@ -42,7 +39,9 @@ class Copier:
             self._new.urls.update(url)
         self._new.skips.remove([url.fingerprint])
         if record := self._old.records.get(old_id):
-            self._copy_record(record, record._replace(id=url.id, host=host))
+            copy = record._replace(id=url.id, host=host)
+            copy = copy if self._keeps_validators else copy._replace(etag=None, last_modified=None)
+            self._new.records.add([(copy, self._old.records.parsed(record)[1])])
 
     def copy_refused_links(self) -> None:
         """Those of the copied pages."""
@@ -59,17 +58,3 @@ class Copier:
     def _copy_of(self, old_id: int | None) -> int | None:
         row = self._db.execute(f"SELECT id FROM {self._copies} WHERE old_id = ?", (old_id,)).fetchone()
         return row[0] if row else None
-
-    def _copy_record(self, record: Record, copy: Record) -> None:
-        old, db = self._old, self._db
-        copy = copy if self._keeps_validators else copy._replace(etag=None, last_modified=None)
-        insert = f"INSERT INTO records ({', '.join(Record._fields)}) VALUES (?{', ?' * (len(copy) - 1)})"
-        sequence, (old_sequence, parsed) = db.execute(insert, copy).lastrowid, old.records.parsed(record)
-        for table in _BY_SEQUENCE:
-            for _, *row in old.db.execute(f"SELECT * FROM {table} WHERE sequence = ?", (old_sequence,)):
-                db.execute(f"INSERT INTO {table} VALUES (?{', ?' * len(row)})", (sequence, *row))
-        items = [(copy.id, item) for item in old.items.of(record.id)]
-        db.executemany("INSERT INTO items (id, item) VALUES (?, ?)", items)
-        if old.db.execute("SELECT 1 FROM bodies WHERE digest = ?", (record.digest,)).fetchone():
-            db.execute("INSERT OR IGNORE INTO bodies VALUES (?, ?)", (record.digest, copy.id))
-        near_duplicates.add(db, [(copy.id, parsed)])

@@ -5,15 +5,27 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ...core.errors import UsageError
+from ...core.results import Result
 from ...core.settings import Settings, readers
 from ...core.settings.flags import Life, Topic
 from ...core.settings.needs import Needs
 from ...parse.jobs import ExtractorSpec
+from ...store.results import RecordResult
+from ...store.steps import Tables
 from ..feature import Feature, Pipeline
 
 if TYPE_CHECKING:
     from ...core.protocols import Stage
     from ...store.database import Store
+
+RENDERED = RecordResult[bool]("rendered")
+IS_SHELL = RecordResult[bool]("is_shell")
+"""It is an app shell: it has little text, and is plainly waiting for its scripts to fill it."""
+SCRIPTS = Result[int]("scripts")
+"""The same for pages that load the same scripts. Only when rendering, or for a page that may be a shell."""
+HAS_LITTLE_TEXT = Result[bool]("has_little_text")
+"""Known only for a page with `SCRIPTS`."""
+WORDS = Result[str]("words")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +79,9 @@ class RenderFeature(Feature):
 
             program.find(own.browser)
             program.remove_abandoned_profiles()
+
+    def tables(self) -> Tables:
+        return Tables(results=[RENDERED, IS_SHELL])
 
     def kept(self, settings: Settings) -> dict[str, Any]:
         return {"render": RenderSettings.of(settings).renders}

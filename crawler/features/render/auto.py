@@ -11,6 +11,7 @@ from ...core import urls
 from ...core.model import Kind
 from ...core.results import ParseResult
 from ...core.templates import Template
+from . import SCRIPTS
 
 MIN_TEXT_GAINED = 200
 RESAMPLE_EVERY = 500
@@ -39,7 +40,7 @@ class Patterns:
         """A URL's first two folders, its depth and the names of its parameters, with the page's scripts."""
         segments, names = Template.of(urls.target(url))
         *folders, last = list(filter(None, segments)) or [""]
-        scripts = urls.origin(url).site, parsed.scripts
+        scripts = urls.origin(url).site, parsed.get(SCRIPTS) or 0
         key = hash((scripts, *folders[:2], len(folders) + bool(last), names))
         if key not in self._patterns and self._fruitless[scripts] >= MAX_FRUITLESS:
             key = hash((scripts, len(folders)))
@@ -59,12 +60,9 @@ class Patterns:
             self._fruitless[pattern.scripts] += 1
 
 
-def gains_facts(url: str, before: ParseResult, after: ParseResult, follows_other_sites: bool) -> bool:
+def has_gained(url: str, before: ParseResult, after: ParseResult, follows_other_sites: bool) -> bool:
     """Whether scripts have added a link, or changed what is kept of the page besides its text."""
-    if any(
-        getattr(before, it) != getattr(after, it)
-        for it in ("title", "canonical", "noindex", "fields", "items")
-    ):
+    if _kept(before) != _kept(after):
         return True
     known = {urls.fingerprint(url), *(link[1] for link in before.links.each())}
     added = [
@@ -72,6 +70,10 @@ def gains_facts(url: str, before: ParseResult, after: ParseResult, follows_other
     ]
     domain = urls.domain(urls.origin(url).host)
     return any(follows_other_sites or urls.domain(urls.origin(it).host) == domain for it in added)
+
+
+def _kept(parsed: ParseResult) -> tuple[object, ...]:
+    return parsed.title, parsed.canonical, parsed.noindex, parsed.items, parsed.results.get("fields")
 
 
 def text_gained(before: str, after: str) -> int:

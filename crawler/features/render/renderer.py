@@ -23,7 +23,7 @@ from ...core.protocols import Fetcher
 from ...core.results import Outcome, ParseResult
 from ...fetch.credentials import Credentials
 from ...frontier.side_requests import SideRequests, Slots
-from . import RenderSettings, auto, exchange, program
+from . import HAS_LITTLE_TEXT, IS_SHELL, RENDERED, SCRIPTS, WORDS, RenderSettings, auto, exchange, program
 from .browser import Browser
 from .tab import PageError, Snapshot
 from .traffic import MAX_REQUESTS, Missing
@@ -85,7 +85,7 @@ class Renderer:
         return None
 
     def _noted(self, lease: Lease, page: Outcome) -> Outcome:
-        if page.parsed.rendered and page.parsed.cut and page.parsed.remark:
+        if page.parsed.get(RENDERED) and page.parsed.cut and page.parsed.remark:
             self._incomplete.warn(f"{lease.request.url}: {page.parsed.remark}")
         return page
 
@@ -100,7 +100,7 @@ class Renderer:
         ):
             return False
         return self._is_demanded(request) or (
-            self._settings.render == "auto" and request.render is None and bool(parsed.scripts)
+            self._settings.render == "auto" and request.render is None and bool(parsed.get(SCRIPTS))
         )
 
     def _is_demanded(self, request: Request) -> bool:
@@ -110,7 +110,7 @@ class Renderer:
         return mode == "always" or request.wait_for is not None or "#" in request.url
 
     async def _choose(self, lease: Lease, fetched: Outcome) -> Outcome:
-        if not (self._is_demanded(lease.request) or fetched.parsed.has_little_text):
+        if not (self._is_demanded(lease.request) or fetched.parsed.get(HAS_LITTLE_TEXT)):
             pattern = self._patterns.of(lease.request.url, fetched.parsed)
             async with pattern.sampling:
                 if not pattern.is_rendered:
@@ -132,13 +132,13 @@ class Renderer:
             self._patterns.judge(pattern, None)
             return rendered
         goes_further = settings.scope == "any" or settings.needs.outside_links
-        has_gained = auto.gains_facts(request.url, fetched.parsed, rendered.parsed, goes_further)
+        has_gained = auto.has_gained(request.url, fetched.parsed, rendered.parsed, goes_further)
         if not has_gained:
             texts = [it.response._replace(format=Format.WORDS) for it in (fetched, rendered)]
             before, after = await asyncio.gather(*(self._parse(request, it) for it in texts))
             # A handler may be after any word, such as a price.
             least = 1 if settings.needs.chosen_links else auto.MIN_TEXT_GAINED
-            has_gained = auto.text_gained(before.content or "", after.content or "") >= least
+            has_gained = auto.text_gained(before.get(WORDS) or "", after.get(WORDS) or "") >= least
         if not has_gained and (rendered.parsed.remark or "").startswith(_LACKS_ITS_DATA):
             self._patterns.judge(pattern, None)  # It says nothing of the pages that do get their data.
             return rendered
@@ -155,7 +155,7 @@ class Renderer:
         response = exchange.rendered(response, body[:limit], parsed.encoding)
         response = response._replace(digest=mmh3.mmh3_x64_128_stupledigest(response.body)[0])
         parsed = await self._parse(*_as_seen(request, response, snapshot))
-        parsed = parsed._replace(rendered=True)
+        parsed = parsed.adding(RENDERED, True)
         # A script that has set the title has got somewhere, whatever it still lacks.
         has_same_title = parsed.title == fetched.parsed.title
         if has_same_title and (needed := _needed(request.url, parsed, snapshot)):
@@ -171,7 +171,9 @@ class Renderer:
 def _needed(url: str, parsed: ParseResult, snapshot: Snapshot) -> Missing | None:
     """What could yet be fetched, and for want of which the page is empty."""
     for missing in (it for it in snapshot.missing if it.may_pass):
-        if snapshot.is_blank or (parsed.has_little_text and _is_own(url, missing) and not missing.is_pending):
+        if snapshot.is_blank or (
+            parsed.get(HAS_LITTLE_TEXT) and _is_own(url, missing) and not missing.is_pending
+        ):
             return missing
     return None
 
@@ -183,7 +185,11 @@ def _lack(
     missing = [it for it in snapshot.missing if not it.is_pending]
     if failed := [it for it in missing if (it.may_pass or it.is_cut) and _is_own(url, it)]:
         return f"{_LACKS_ITS_DATA} {_listed(failed)}"
-    if parsed.is_shell and not snapshot.navigations and (missing or (snapshot.is_blank and has_same_title)):
+    if (
+        parsed.get(IS_SHELL)
+        and not snapshot.navigations
+        and (missing or (snapshot.is_blank and has_same_title))
+    ):
         return "the rendered page came out empty" + (
             f": it did not get {_listed(missing)}" if missing else ""
         )

@@ -15,6 +15,7 @@ from ...parse.head import read_head
 from ...parse.jobs import Job
 from ...parse.resolving import Resolvers
 from ...parse.text import has_little_text, texts
+from . import HAS_LITTLE_TEXT, IS_SHELL, SCRIPTS, WORDS
 
 _RUNS = re.compile(
     r"\s*(module|(text|application)/(x-)?(java|ecma)script.*|text/(babel|jsx))?\s*", re.IGNORECASE
@@ -55,7 +56,7 @@ class ShellFinder(Extractor):
             return None
         content_type = headers.content_type(job.headers)
         tree = decoding.html_tree(content_type, job.body, *decoding.html_text(content_type, job.body))
-        return ParseResult(content=words(tree, read_head(tree, job.url, "*").shadow_roots))
+        return ParseResult().adding(WORDS, words(tree, read_head(tree, job.url, "*").shadow_roots))
 
     def find_links(self, document: Document) -> None:
         if self._renders:
@@ -68,9 +69,8 @@ class ShellFinder(Extractor):
         if not (scripts := may_matter and signature(tree)):
             return parsed
         is_short = has_little_text(tree, shadow_roots)
-        return parsed._replace(
-            scripts=scripts, has_little_text=is_short, is_shell=is_short and is_shell(tree, shadow_roots)
-        )
+        parsed = parsed.adding(SCRIPTS, scripts).adding(HAS_LITTLE_TEXT, is_short)
+        return parsed.adding(IS_SHELL, is_short and is_shell(tree, shadow_roots))
 
 
 def signature(tree: LexborHTMLParser) -> int:

@@ -33,9 +33,9 @@ class TrapsFeature(Feature):
     settings = TrapsSettings
 
     def tables(self) -> Tables:
-        from .tables import PENDING, STEPS, TABLES
+        from .tables import PENDING, SIGNATURE, STEPS, TABLES
 
-        return Tables(TABLES, STEPS, PENDING)
+        return Tables(TABLES, STEPS, PENDING, [SIGNATURE])
 
     def gate(self, settings: Settings, store: "Store", admission: "Admission") -> "LinkGate | None":
         from .gate import TrapGate

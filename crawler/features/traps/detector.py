@@ -22,7 +22,7 @@ from ...store.urls import Url
 from . import patterns
 from .dates import dates_in
 from .signature import Signature, hashed, names_another
-from .tables import Pattern, Sampling
+from .tables import SIGNATURE, Pattern, Sampling
 
 MayHold = Callable[[list[int]], Sequence[bool]]
 """For each fingerprint, whether its URL has probably been admitted."""
@@ -82,12 +82,12 @@ class TrapDetector:
 
     def _judge(self, entry: Entry, parsed: ParseResult, digest: int | None) -> tuple[bool, bool]:
         """Whether the page is productive, and whether it is one of the first few copies of one that was."""
-        if not parsed.signature:  # The parser signs no page that is plainly productive.
+        if not (encoded := parsed.get(SIGNATURE)):  # The parser signs no page that is plainly productive.
             self._warn_if_endless(entry, None)
             return bool(parsed.title) or digest is None or self._has_unseen(
                 entry, parsed, [(digest, digest)]
             ), False
-        signature, url = Signature.decode(parsed.signature), entry.request.url
+        signature, url = Signature.decode(encoded), entry.request.url
         if is_productive := self._has_unseen(entry, parsed, signature.features):
             self._warn_if_endless(entry, signature)
         copies = self._learned.count_copy(signature.content ^ _site_mark(url), is_productive)

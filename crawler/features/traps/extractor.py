@@ -17,6 +17,7 @@ from ...parse.resolving import Resolver
 from ...parse.text import has_little_text
 from . import dates, patterns
 from .signature import SEARCH, WORD, Signature, UrlWords, hashed, names_another
+from .tables import SIGNATURE
 
 _REMEMBERED = 100_000
 _MOST_CHARACTERS, _MOST_FEATURES = 1_000_000, 1000
@@ -118,7 +119,7 @@ class Signer(Extractor):
         if job.kind not in PAGE_KINDS or self.is_content_with(document, parsed):
             return parsed
         signature = self._titles.sign(document.trees[0], job.url, parsed, parsed.noindex, document.resolver)
-        return parsed._replace(signature=signature)
+        return parsed.adding(SIGNATURE, signature)
 
 
 def _pages(parsed: ParseResult) -> Iterable[str]:

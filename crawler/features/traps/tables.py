@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from ...core.model import Reason, SkipReason
+from ...store.results import ColumnResult
 from ...store.skips import IN_CLOSED_PATTERN, WAITING
 from ...store.steps import Step
 
@@ -44,6 +45,8 @@ CREATE TABLE origins (
 
 CREATE TRIGGER unsigned AFTER DELETE ON records BEGIN DELETE FROM signatures WHERE id = old.id; END;
 """
+SIGNATURE = ColumnResult[str]("signature", table="signatures", key="id", is_text=True)
+"""What the page says, to tell whether it is productive. A page that has none counts as productive."""
 PENDING = (
     "SELECT 1 FROM patterns WHERE is_due UNION ALL "
     f"SELECT 1 FROM tallies WHERE topic = 'skip' AND label = '{WAITING.reason}' AND count"

@@ -1,0 +1,72 @@
+"""Features' results that are stored with the record. They come back after a 304, and behind a wall."""
+
+import json
+import sqlite3
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from ..core.results import Result
+from ..core.settings import Settings
+
+T = TypeVar("T")
+Rows = Sequence[tuple[int, int, Any]]
+"""For each record: its sequence number, its URL's id, and the value as it is stored."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredResult(Result[T]):
+    """It needs no table and no migration. List it in its feature's `Tables`."""
+
+    is_wanted: Callable[[Settings], object] = lambda _: True
+    """Whether a run with these settings makes it. If not, a 304 does not bring it back."""
+    export_as: Any = None
+    """The type of its column in `export pages`, if it is to have one."""
+    is_text: bool = False
+    """It is stored as it is, and not as JSON."""
+
+    def save(self, db: sqlite3.Connection, rows: Rows) -> None:
+        db.executemany(f"INSERT INTO results VALUES (?1, '{self.name}', ?3)", rows)
+
+    def select(self) -> str:
+        """Its stored value, as a column of a query on `records`."""
+        return f"(SELECT value FROM results WHERE sequence = records.sequence AND name = '{self.name}')"
+
+    def encode(self, value: T) -> Any:
+        return value if self.is_text else json.dumps(value)
+
+    def decode(self, stored: Any) -> Any:
+        return stored if self.is_text or stored is None else json.loads(stored)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ColumnResult(StoredResult[T]):
+    """It is in the column of its own name, where SQL can search it."""
+
+    table: str
+    key: str = "sequence"
+    """The table's primary key, which is the `sequence` or the `id` of the record."""
+
+    def save(self, db: sqlite3.Connection, rows: Rows) -> None:
+        name, key = self.name, "?1" if self.key == "sequence" else "?2"
+        db.executemany(
+            f"INSERT INTO {self.table} ({self.key}, {name}) VALUES ({key}, ?3) "
+            f"ON CONFLICT ({self.key}) DO UPDATE SET {name} = ?3",
+            rows,
+        )
+
+    def select(self) -> str:
+        return f"(SELECT {self.name} FROM {self.table} WHERE {self.key} = records.{self.key})"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordResult(StoredResult[T]):
+    """It is a field of `Record`, and is written with the others."""
+
+    is_text: bool = True
+
+    def save(self, db: sqlite3.Connection, rows: Rows) -> None:
+        pass
+
+    def select(self) -> str:
+        return f"records.{self.name}"
