@@ -64,7 +64,7 @@ def by_headers(request: Request, status: int, media: str | None, settings: Setti
     """How to read the body, or None if its first bytes must tell."""
     if request.kind == Kind.CHECK and settings.needs.outside_pages and status == 200 and is_html(media):
         return Format.HTML
-    if request.kind in (Kind.CHECK, Kind.PROBE):
+    if request.kind == Kind.CHECK:
         return Format.UNREAD
     if request.kind == Kind.ROBOTS:
         return Format.BYTES if 200 <= status < 300 else Format.UNREAD

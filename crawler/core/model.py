@@ -19,15 +19,14 @@ class Kind(IntEnum):
     # Links as they are found; none is queued under these.
     NOFOLLOW = 5
     INVALID = 6
-    # Prerequisites: the frontier's own requests, which leave no record.
+    REQUEST = 10  # A page that a handler asks for by name, in or out of scope. It is recorded as a PAGE.
+    # Side requests, which leave no record. Their kind says how each is sent and read.
     ROBOTS = 7
     LOOKUP = 8
     PROBE = 9
-    # Those of scripts, audits and the browser.
-    REQUEST = 10  # A page that a handler asks for by name, in or out of scope. It is recorded as a PAGE.
-    LOGIN = 11  # It leaves no record.
-    SOFT_404_PROBE = 12  # An audit's request for a page that cannot exist. It leaves no record.
-    RESOURCE = 13  # What the browser asks for while it renders a page. It leaves no record.
+    LOGIN = 11
+    SOFT_404_PROBE = 12
+    RESOURCE = 13  # What a page loads.
 
 
 PAGE_KINDS = (Kind.PAGE, Kind.SEED, Kind.REQUEST)

@@ -1,4 +1,4 @@
-"""The rules that a URL must pass when its turn comes. `policy/scope.py` has those that apply on sight."""
+"""The rules that a URL must pass when its turn comes. `scope.py` has those that apply on sight."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -11,7 +11,6 @@ from ..store.database import Store
 from .blocklist import Blocklist
 from .decide import private
 from .host import Host
-from .queues import Prerequisite
 from .robots import RobotsCache
 from .sitemap_budget import SitemapBudget
 
@@ -100,10 +99,7 @@ class Checks:
             return True
         origin = urls.origin(url).url
         if (rules := self._robots.get(origin, now)) is None:
-            host.await_robots()
-            host.retry(
-                Prerequisite(Request(f"{origin}/robots.txt", Kind.ROBOTS), owner=host.id, origin=origin)
-            )
+            self._robots.request(host, origin)
             return False
         if self._settings.ignore_robots or self._is_in_checked_folder(url):
             return True

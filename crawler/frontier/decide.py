@@ -1,6 +1,6 @@
 """What the outcome of a request means for its URL."""
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from ..core import headers, politeness, requests, urls
 from ..core.model import PAGE_KINDS, Entry, Error, Kind, Link, Reason, Request, Response, SkipReason, unpack
@@ -41,32 +41,40 @@ class QueueAgain(NamedTuple):
 Decision = Record | Retry | Redirect | Skip | QueueAgain
 
 
-class Host(Protocol):
-    @property
-    def aside(self) -> str | None: ...
-
-
-def decide(entry: Entry, outcome: Outcome, host: Host, now: float, settings: Settings) -> Decision:
+def decide(entry: Entry, outcome: Outcome, is_aside: bool, now: float, settings: Settings) -> Decision:
+    """`is_aside` says whether its host is set aside."""
     response = outcome.response
     if response.private:
         return Skip(private(response.address))
-    if response.logged_out:
-        return Retry(now, is_failure=False)
+    retry = next_try(entry, response, is_aside, now, settings)
+    if retry and not retry.is_failure:
+        return retry
     if response.status in entry.request.accept and response.error in (None, Error.HANDLER):
         return Record(outcome)
     if not may_be_sent_again(entry.request, response):
         return _final(entry, outcome, settings)
-    if response.stale and not entry.resent and not host.aside:
-        return Retry(now, is_failure=False)
-    if is_unanswered(entry, response) and (host.aside or entry.is_probe):
+    if is_unanswered(entry, response) and (is_aside or entry.is_probe):
         return QueueAgain(is_host_down=True)
     if response.status in politeness.OVERLOADED and headers.retry_after(response) > settings.tuning.max_wait:
         # Only once: a URL that always asks for this would hold up its host for good.
         return Record(outcome) if entry.deferred else QueueAgain(is_host_down=False)
-    if entry.failures < settings.retries and politeness.may_pass(response):
-        jitter = hash(entry.request.url) % 100 / 100
-        return Retry(now + settings.tuning.first_retry * politeness.retry_wait(entry.failures + 1, jitter))
-    return _final(entry, outcome, settings)
+    return retry or _final(entry, outcome, settings)
+
+
+def next_try(
+    entry: Entry, response: Response, is_aside: bool, now: float, settings: Settings
+) -> Retry | None:
+    """The one rule for whether a request is sent again, and when."""
+    if response.logged_out:  # The site has turned it away unseen, so even a POST may go again.
+        return Retry(now, is_failure=False)
+    if not (politeness.may_pass(response) and may_be_sent_again(entry.request, response)):
+        return None
+    if response.stale and not entry.resent and not is_aside:
+        return Retry(now, is_failure=False)
+    if entry.failures >= settings.retries:
+        return None
+    jitter = hash(entry.request.url) % 100 / 100
+    return Retry(now + settings.tuning.first_retry * politeness.retry_wait(entry.failures + 1, jitter))
 
 
 def may_be_sent_again(request: Request, response: Response) -> bool:

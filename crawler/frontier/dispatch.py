@@ -12,7 +12,7 @@ from .commit import Batch
 from .host import Host
 from .hosts import Hosts
 from .outage import Outage
-from .queues import Prerequisite
+from .queues import SideRequest
 from .scheduler import Scheduler
 
 _LEAST_ACTIVE = 64
@@ -22,10 +22,12 @@ _TIME_SLICE = 0.01  # How long one host's refused URLs may hold up the others.
 
 
 class Dispatcher:
-    def __init__(self, settings: Settings, hosts: Hosts, checks: Checks, batch: Batch) -> None:
+    def __init__(
+        self, settings: Settings, hosts: Hosts, checks: Checks, batch: Batch, outage: Outage
+    ) -> None:
         self._settings, self._hosts, self._checks, self._batch = settings, hosts, checks, batch
         self.scheduler = Scheduler(settings.per_host, hosts.review)
-        self.outage = Outage(settings.tuning, batch.record)
+        self.outage = outage
         self.commit_by = float("inf")
         """When a host will be kept waiting by links that are not yet committed."""
         self.needs_break = False
@@ -46,14 +48,10 @@ class Dispatcher:
                 self._stalled.add(host.id)
                 self._hosts.review(host.id)
                 continue
-            if host.address is None:
-                entry = Prerequisite(Request(entry.request.url, Kind.LOOKUP), owner=host.id)
-            else:
-                host.queue.take(entry)
-                host.queue.count(entry)
+            if host.address is not None:
                 self._on_trial.discard(host.id)
             self.scheduler.begin(host, now)
-            return host, entry
+            return host, host.take(entry)
         self.needs_break = self.needs_break or self._batch.is_full or bool(self._hosts.changes.to_review)
         return None
 
@@ -105,10 +103,9 @@ class Dispatcher:
         chosen = list(self._paused) if self.outage.since is None else []
         if url := self.outage.probe(now):
             host = self._hosts.of_url(url)
-            if not host.queue.prerequisites:
-                host.retry(
-                    Prerequisite(Request(f"{urls.origin(url).url}/robots.txt", Kind.PROBE), owner=host.id)
-                )
+            if not host.queue.side_requests:
+                request = Request(f"{urls.origin(url).url}/robots.txt", Kind.ROBOTS)
+                host.retry(SideRequest(request, owner=host.id))
             chosen = [host.id, *filter(None, [self._waiting_host(host)])]
             self._on_trial = set(chosen)
         for host_id in chosen:
@@ -128,8 +125,8 @@ class Dispatcher:
             if self.outage.pauses(host) and host.id not in self._on_trial:
                 self._paused[host.id] = None
                 return None
-            if queue.prerequisites and self.is_worth_waiting_for(host, now):
-                return queue.prerequisites[0]
+            if queue.side_requests and self.is_worth_waiting_for(host, now):
+                return queue.side_requests[0]
             if (entry := self._next_entry(host)) is None:
                 return None
             if (verdict := self._checks.check(host, entry, now)) is True:
@@ -139,7 +136,7 @@ class Dispatcher:
                 if time.monotonic() > (deadline := deadline or time.monotonic() + _TIME_SLICE):
                     self.needs_break = True
                     return None
-            elif not queue.prerequisites:
+            elif not queue.side_requests:
                 return None
         return None
 
@@ -161,7 +158,7 @@ class Dispatcher:
         """Nobody waits for a robots.txt that may not be asked for until after the longest wait."""
         if host.pace.due - now <= max(self._settings.tuning.max_wait, host.pace.own_delay):
             return True
-        for dropped in (it for it in host.queue.drop_prerequisites() if it.origin):
+        for dropped in (entry for entry in host.queue.drop_side_requests() if entry.on_done):
             owner, wait = self._hosts.get(dropped.owner), host.pace.due - now
             owner.await_robots(False)
             owner.set_aside(f"{dropped.request.url} may not be asked for {wait:,.0f} s", host.pace.due)

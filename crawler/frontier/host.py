@@ -20,10 +20,10 @@ from dataclasses import dataclass, field
 from ..core import headers, politeness
 from ..core.addresses import is_loopback
 from ..core.messages import Warnings
-from ..core.model import Entry, Kind, Response
+from ..core.model import Entry, Kind, Request, Response
 from ..core.settings import Settings
 from ..store.hosts import HostState
-from .queues import HostQueue
+from .queues import HostQueue, SideRequest
 
 log = logging.getLogger(__name__)
 
@@ -86,7 +86,7 @@ class Host:
     def is_idle(self) -> bool:
         queue = self.queue
         return not (
-            self._requests or self.awaits_robots or queue.taken or queue.prerequisites or queue.resources
+            self._requests or self.awaits_robots or queue.taken or queue.side_requests or queue.resources
         )
 
     @property
@@ -103,6 +103,14 @@ class Host:
         self.address = address
         if self._settings.delay is None and is_loopback(address):
             self.pace.own_delay = 0.0
+
+    def take(self, entry: Entry) -> Entry:
+        """What is to be sent for the entry: itself, or first a look-up of the host's address."""
+        if self.address is None:
+            return SideRequest(Request(entry.request.url, Kind.LOOKUP), owner=self.id)
+        self.queue.take(entry)
+        self.queue.count(entry)
+        return entry
 
     def begin(self, now: float) -> None:
         self._requests += 1

@@ -32,6 +32,7 @@ from .complete import Completer
 from .dispatch import Dispatcher
 from .doubts import Verifier
 from .host import Host
+from .outage import Outage
 from .reader import Reader
 from .rescope import Rescope
 from .robots import RobotsCache
@@ -68,14 +69,13 @@ class LocalFrontier:
         self._admission, self._hosts = admission, admission.hosts
         self._blocklist, self._validator, self._reader = blocklist, seams.validator, reader
         self._batch = batch = Batch(store, settings, admission, seams.writers)
-        robots = RobotsCache(store, settings, batch)
+        self._outage = Outage(settings.tuning, batch.record, batch.requeue)
+        robots = RobotsCache(store, settings, admission, batch, blocklist, self._outage)
         self._checks = Checks(store, settings, blocklist, robots, batch.budget, seams.cached)
         self.access = self._checks.access
-        self._dispatcher = Dispatcher(settings, self._hosts, self._checks, batch)
-        self._scheduler, self._outage = self._dispatcher.scheduler, self._dispatcher.outage
-        self._completer = Completer(
-            store, settings, admission, batch, self._dispatcher, robots, blocklist, seams.probe
-        )
+        self._dispatcher = Dispatcher(settings, self._hosts, self._checks, batch, self._outage)
+        self._scheduler = self._dispatcher.scheduler
+        self._completer = Completer(store, settings, admission, batch, self._dispatcher, robots, seams.probe)
         self._verifier = Verifier(store, settings, admission)
         self._rescope = Rescope(store, settings, admission)
         self._flights: dict[int, _Flight] = {}

@@ -16,10 +16,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..core import urls
-from ..core.model import Entry, Kind
+from ..core.model import Entry, Response
 from ..core.results import Outcome
 from ..core.settings.tuning import Tuning
 from .host import Host
+from .queues import SideRequest
 
 log = logging.getLogger(__name__)
 
@@ -38,10 +39,12 @@ class _Failure(NamedTuple):
 
 
 class Outage:
-    """`record` is given each failure that proves to be the URL's own."""
+    """`record` is given each failure that proves to be the URL's own, and `requeue` its host's."""
 
-    def __init__(self, tuning: Tuning, record: Callable[[Host, Entry, Outcome], None]) -> None:
-        self._tuning, self._record = tuning, record
+    def __init__(
+        self, tuning: Tuning, record: Callable[[Host, Entry, Outcome], None], requeue: Callable[[int], None]
+    ) -> None:
+        self._tuning, self._record, self._requeue = tuning, record, requeue
         self.since: float | None = None
         self.next_probe: float | None = None
         self._answering: OrderedDict[str, str] = OrderedDict()
@@ -83,7 +86,7 @@ class Outage:
                 self._begin(now)
         if self.since is None:
             return False
-        if entry.request.kind == Kind.PROBE and not self._has_warned:
+        if is_outage_probe(entry) and not self._has_warned:
             self._has_warned = True
             log.warning("no host answers, so the fault seems to be this machine's network; waiting for it")
         self._excuse(host, entry)
@@ -102,6 +105,13 @@ class Outage:
             self._begin(now)
         if len(self._unconfirmed) >= _MAX_UNCONFIRMED:
             self.confirm()
+
+    def went_down(self, host: Host, response: Response, now: float) -> None:
+        """The failures are this host's alone. Its URLs that failed are queued again."""
+        self.confirm(lambda failure: failure.host is host)
+        for entry in host.went_down(response, now):
+            if entry.is_repeatable:
+                self._requeue(entry.id)
 
     def confirm(self, chosen: Callable[[_Failure], bool] = lambda _: True) -> bool:
         """Record the failures that are waiting. False if there were none."""
@@ -143,6 +153,11 @@ class Outage:
         excused, self._excused, self._failed_hosts = self._excused, [], set()
         self.since, self.next_probe, self._has_warned = None, None, False
         return excused
+
+
+def is_outage_probe(entry: Entry) -> bool:
+    """It is sent only to see whether anything answers."""
+    return isinstance(entry, SideRequest) and entry.on_done is None
 
 
 def _was_answering(host: Host) -> bool:

@@ -6,9 +6,10 @@ Invariant: pages recorded plus pages under way never exceed --max-pages.
 import asyncio
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from ..core.model import EXEMPT_KINDS, PAGE_KINDS, Entry, Lease, SkipReason
+from ..core.model import EXEMPT_KINDS, PAGE_KINDS, Entry, Lease, Request, SkipReason
+from ..core.results import Outcome
 from ..core.settings import Settings
 from ..store.queue import Queue
 
@@ -16,19 +17,31 @@ _PROBE_CHOICES = 512
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
-class Prerequisite(Entry):
-    """A request of the frontier's own, such as for robots.txt. It leaves no record."""
+class SideRequest(Entry):
+    """A request that leaves no record, such as for robots.txt. It goes before its host's queue."""
 
     owner: int
-    """The host that waits for it. After a redirect, the request goes to another."""
-    origin: str = ""
+    """The host on whose behalf it is made. After a redirect, the request may go to another."""
+    on_done: Callable[["SideRequest", Outcome, str | None, float], None] | None = None
+    """Gets its last hop, that hop's outcome and redirect, and the time. With None, it is sent only once."""
+    may_follow: Callable[[str], bool] = lambda _: False
+    redirects_left: int = 0
+
+    def redirected(self, url: str) -> "SideRequest | None":
+        """Its next hop, if it is to take that."""
+        if not (self.redirects_left and self.may_follow(url)):
+            return None
+        request = Request(url, self.request.kind)
+        return replace(
+            self, request=request, redirects_left=self.redirects_left - 1, failures=0, resent=False
+        )
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
 class Resource(Entry):
-    """What a page that is being rendered asks for. It leaves no record."""
+    """A wait for a lease on what a page loads. Its holder sends the request, and reads the response."""
 
-    turn: asyncio.Future[Lease | SkipReason]
+    lease: asyncio.Future[Lease | SkipReason]
 
 
 class Limits:
@@ -59,7 +72,7 @@ class HostQueue:
         self._head: deque[Entry] = deque()
         self._has_tail = True
         self._is_full = False
-        self.prerequisites: list[Prerequisite] = []
+        self.side_requests: list[SideRequest] = []
         self.resources: deque[Resource] = deque()
         self.retries: list[Entry] = []
         """Taken before, and due for another try."""
@@ -81,8 +94,8 @@ class HostQueue:
         return self._head[0] if self._head and self._limits.allow(self._head[0]) else None
 
     def take(self, entry: Entry) -> None:
-        if isinstance(entry, Prerequisite):
-            del self.prerequisites[0]
+        if isinstance(entry, SideRequest):
+            del self.side_requests[0]
         elif isinstance(entry, Resource):
             self.resources.popleft()
         elif self.retries and self.retries[0] is entry:
@@ -102,8 +115,8 @@ class HostQueue:
         return probe
 
     def retry(self, entry: Entry) -> None:
-        if isinstance(entry, Prerequisite):
-            self.prerequisites.append(entry)
+        if isinstance(entry, SideRequest):
+            self.side_requests.append(entry)
         else:
             self.retries.append(entry)
         self._changed()
@@ -115,8 +128,8 @@ class HostQueue:
         self.forget_head()
         self._changed()
 
-    def drop_prerequisites(self) -> list[Prerequisite]:
-        dropped, self.prerequisites = self.prerequisites, []
+    def drop_side_requests(self) -> list[SideRequest]:
+        dropped, self.side_requests = self.side_requests, []
         return dropped
 
     def found_links(self) -> None:

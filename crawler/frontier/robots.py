@@ -7,13 +7,20 @@ take turns, so the least recently used rules are always the next to be needed.
 import random
 import time
 from contextlib import suppress
+from functools import partial
 
 from ..core import robots, urls
-from ..core.model import Kind, Links, Outlinks, Response
+from ..core.model import Error, Kind, Links, Outlinks, Request, Response
+from ..core.results import Outcome
 from ..core.robots import Robots
 from ..core.settings import Settings
 from ..store.database import Store
+from .admission import Admission
+from .blocklist import Blocklist
 from .commit import Batch
+from .host import FAILING_URLS, Host
+from .outage import Outage
+from .queues import SideRequest
 
 _FAILURE_LIFETIME = 60.0
 _STALE_LIFETIME = 3600.0
@@ -21,8 +28,18 @@ _ORIGIN_BYTES = 1000
 
 
 class RobotsCache:
-    def __init__(self, store: Store, settings: Settings, batch: Batch) -> None:
-        self._store, self._tuning, self._batch = store, settings.tuning, batch
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        admission: Admission,
+        batch: Batch,
+        blocklist: Blocklist,
+        outage: Outage,
+    ) -> None:
+        self._store, self._settings, self._tuning = store, settings, settings.tuning
+        self._scope, self._hosts = admission.scope, admission.hosts
+        self._batch, self._blocklist, self._outage = batch, blocklist, outage
         self._token = robots.product_token(settings.user_agent)
         self._started = time.time()
         self._rules: dict[str, tuple[float, Robots]] = {}
@@ -39,12 +56,75 @@ class RobotsCache:
         expires, rules = self._rules.get(origin) or self._load(origin, now) or (now, None)
         return rules if now < max(expires, ask_at) else None
 
-    def learn(self, origin: str, body: bytes, now: float) -> Robots:
+    def allows(self, url: str, now: float) -> bool:
+        """False too if the rules are not at hand."""
+        rules = self.get(urls.origin(url).url, now)
+        return self._settings.ignore_robots or (
+            isinstance(rules, Robots) and not rules.forbids(urls.target(url))
+        )
+
+    def request(self, host: Host, origin: str) -> None:
+        """The host's queue waits until this is done."""
+        host.await_robots()
+        host.retry(
+            SideRequest(
+                Request(f"{origin}/robots.txt", Kind.ROBOTS),
+                owner=host.id,
+                on_done=partial(self._on_done, origin),
+                may_follow=lambda url: not self._blocklist.covering(urls.origin(url).host),
+                redirects_left=robots.MAX_REDIRECTS,
+            )
+        )
+
+    def forget_failure(self, url: str) -> None:
+        self._failures.pop(urls.origin(url).url, None)
+
+    def _on_done(self, origin: str, entry: SideRequest, outcome: Outcome, _: str | None, now: float) -> None:
+        """By RFC 9309, section 2.3.1: no robots.txt allows everything, and no answer allows nothing."""
+        host, response, status = self._hosts.get(entry.owner), outcome.response, outcome.response.status
+        if response.private and entry.redirects_left == robots.MAX_REDIRECTS:
+            self._fail(origin, response, now)
+        elif response.private:  # Only its redirect leads somewhere private: it has none that we can reach.
+            self._learn(host, origin, b"", now)
+        elif status is not None and status < 500 and status != 429 and not _is_cut_short(response):
+            body = response.body.rpartition(b"\n")[0] if response.truncated else response.body
+            self._learn(host, origin, body, now)
+        else:
+            self._miss(host, origin, response, now)
+        host.await_robots(False)
+
+    def _learn(self, host: Host, origin: str, body: bytes, now: float) -> None:
+        settings = self._settings
+        _, old_body = self._store.sites.robots(origin) or (0, body)
         self._batch.keep_robots(origin, body)
         self._failures.pop(origin, None)
-        return self._keep(origin, body, now)[1]
+        _, rules = self._keep(origin, body, now)
+        if old_body != body and robots.parse(old_body, self._token).rules != rules.rules:
+            for url_id in self._store.skips.by_robots(origin):
+                self._batch.requeue(url_id)
+        is_built_folder = settings.base_url and urls.origin(settings.base_url).host == host.name
+        if not (settings.ignore_robots or is_built_folder):
+            host.take_crawl_delay(origin, rules.delay)
+        if settings.sitemaps and self._scope.covers(origin):
+            self._batch.offer(host, sitemaps_of(origin, rules))
 
-    def fail(self, origin: str, response: Response, now: float) -> bool:
+    def _miss(self, host: Host, origin: str, response: Response, now: float) -> None:
+        if response.status is None:
+            failure = Response(error=response.error, detail=response.detail)
+        else:
+            cause = "was cut short" if _is_cut_short(response) else f"answered {response.status}"
+            failure = Response(error=Error.ROBOTS_UNREACHABLE, detail=f"robots.txt {cause}")
+        if not self._fail(origin, failure, now) or self._settings.ignore_robots:
+            return
+        # A few URLs on a host that never was up just become errors, as do those of one dead port on a
+        # live host, and links that are only being checked. A longer queue is worth keeping.
+        is_worth_keeping = (
+            self._store.sites.robots(origin) or self._store.hosts.queued(host.id) >= FAILING_URLS
+        )
+        if host.aside or (is_worth_keeping and not host.has_answered and self._scope.covers(origin)):
+            self._outage.went_down(host, failure, now)
+
+    def _fail(self, origin: str, response: Response, now: float) -> bool:
         """False if rules from earlier in this run can serve a while longer (RFC 9309, section 2.4)."""
         has_rules = origin in self._rules or self._load(origin, now)
         self._failures.pop(origin, None)
@@ -54,9 +134,6 @@ class RobotsCache:
         if len(self._failures) > 4 * self._tuning.active_hosts:
             del self._failures[next(iter(self._failures))]
         return not has_rules
-
-    def forget_failure(self, url: str) -> None:
-        self._failures.pop(urls.origin(url).url, None)
 
     def _load(self, origin: str, now: float) -> tuple[float, Robots] | None:
         if origin in self._batch.robots:
@@ -81,6 +158,11 @@ class RobotsCache:
             origins.append(origin)
         self._rules[origin] = fetched_at + self._tuning.robots_lifetime, rules
         return self._rules[origin]
+
+
+def _is_cut_short(response: Response) -> bool:
+    """Rules that we never got may be the ones that forbid. Past the size limit, they do not count."""
+    return response.error is not None or (response.truncated and response.size < robots.MAX_BYTES)
 
 
 def stored_rules(store: Store, settings: Settings, origin: str) -> Robots | None:

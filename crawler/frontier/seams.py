@@ -7,9 +7,7 @@ from typing import Protocol
 from ..core.model import Capture, Entry, Link, Outlinks, Request
 from ..core.results import Outcome
 from ..store.records import Completed
-from .decide import Decision
 from .host import Host
-from .queues import Prerequisite
 
 
 class LinkGate:
@@ -73,15 +71,6 @@ class Probe(Protocol):
         self, host: Host, entry: Entry, outcome: Outcome, is_allowed: Callable[[str], bool]
     ) -> None:
         """`is_allowed` asks robots.txt."""
-
-    def complete(
-        self,
-        host: Host,
-        entry: Prerequisite,
-        outcome: Outcome,
-        decision: Decision,
-        is_allowed: Callable[[str], bool],
-    ) -> None: ...
 
 
 @dataclass

@@ -2,18 +2,18 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Protocol
 from weakref import WeakValueDictionary
 
 from ..core import politeness
-from ..core.model import Kind, Lease, Request, Response, SkipReason
+from ..core.model import Entry, Kind, Lease, Request, Response, SkipReason
 from ..core.protocols import Fetcher
 from ..core.results import Outcome
 from ..core.settings import Settings
-from .decide import may_be_sent_again, private
+from .decide import may_be_sent_again, next_try, private
 
 CACHE_BYTES = 64 << 20
 _ENTRY_BYTES = 2000
@@ -91,37 +91,31 @@ class SideRequests:
             return answer
 
     async def fetch(self, request: Request, page: Lease, sending: Sending) -> Response | SkipReason:
-        retries = 0 if request.url in self._failing else self._settings.retries
-        failures, may_be_stale = 0, True
-        while True:
-            if isinstance(turn := await self._slots.slot(request.url), SkipReason):
-                return turn
-            with self._holding(turn), sending():
-                # Another site's page must not reach further than it could be reached itself.
-                trusted, secrets = turn.trusted and page.trusted, turn.secrets and page.secrets
-                response = await self._send(turn._replace(request=request, trusted=trusted, secrets=secrets))
+        entry = Entry(request, failures=self._settings.retries if request.url in self._failing else 0)
+        while isinstance(lease := await self._slots.slot(request.url), Lease):
+            # Another site's page must not reach further than it could be reached itself.
+            trusted, secrets = lease.trusted and page.trusted, lease.secrets and page.secrets
+            try:
+                with sending():
+                    response = await self._send(
+                        lease._replace(request=request, trusted=trusted, secrets=secrets)
+                    )
+            except asyncio.CancelledError:
+                self._slots.release(lease)
+                raise
             if response.private:
                 return private(response.address)
-            if response.logged_out:  # The site has turned it away unseen, so even a POST may go again.
-                continue
-            if not politeness.may_pass(response) or not may_be_sent_again(request, response):
-                self._failing.discard(request.url)
+            if (retry := next_try(entry, response, False, 0.0, self._settings)) is None:
+                self._note(
+                    request.url, politeness.may_pass(response) and may_be_sent_again(request, response)
+                )
                 return response
-            if response.stale and may_be_stale:
-                may_be_stale = False
-            elif (failures := failures + 1) <= retries:
-                await asyncio.sleep(self._settings.tuning.first_retry * politeness.retry_wait(failures, 0))
+            if retry.is_failure:
+                entry.failures += 1
+                await asyncio.sleep(retry.at)
             else:
-                self._note_failing(request.url)
-                return response
-
-    @contextmanager
-    def _holding(self, turn: Lease) -> Iterator[None]:
-        try:
-            yield
-        except asyncio.CancelledError:
-            self._slots.release(turn)
-            raise
+                entry.resent |= response.stale
+        return lease
 
     async def _send(self, lease: Lease) -> Response:
         response = await self._fetcher.fetch(lease, partial(self._slots.sent, lease))
@@ -129,10 +123,10 @@ class SideRequests:
         self._fetcher.free(lease)
         return response._replace(capture=None)
 
-    def _note_failing(self, url: str) -> None:
+    def _note(self, url: str, is_failing: bool) -> None:
         if len(self._failing) >= _MAX_FAILING:
             self._failing.clear()
-        self._failing.add(url)
+        (self._failing.add if is_failing else self._failing.discard)(url)
 
     def _keep(self, key: _Key, response: Response) -> None:
         self._cache[key] = response

@@ -16,7 +16,7 @@ from .checks import Checks
 from .dispatch import Dispatcher
 from .host import Host
 from .hosts import Hosts
-from .queues import Prerequisite, Resource
+from .queues import Resource
 from .scope import Scope
 
 _CODE = (".js", ".mjs", ".css")
@@ -37,16 +37,16 @@ class SideSlots:
     async def slot(self, url: str, release: Callable[[Lease], None]) -> Lease | SkipReason:
         if harm := self._harm(url):
             return SkipReason(Reason.UNSAFE, harm)
-        resource = Resource(Request(url, Kind.RESOURCE), turn=asyncio.get_running_loop().create_future())
+        resource = Resource(Request(url, Kind.RESOURCE), lease=asyncio.get_running_loop().create_future())
         host = self._hosts.of_url(url)
         host.queue.resources.append(resource)
         self._waiting[host.id] = host
         self._wanted.set()
         self._changed.set()
         try:
-            return await resource.turn
+            return await resource.lease
         except asyncio.CancelledError:
-            if not resource.turn.cancelled() and isinstance(given := resource.turn.result(), Lease):
+            if not resource.lease.cancelled() and isinstance(given := resource.lease.result(), Lease):
                 release(given)
             raise
 
@@ -58,7 +58,7 @@ class SideSlots:
                 lease = launch(*due, now)
                 if not isinstance(due[1], Resource):
                     return lease
-                due[1].turn.set_result(lease)
+                due[1].lease.set_result(lease)
                 continue
             # The event loop's timers count whole milliseconds, and would otherwise fire just too soon.
             wait = self._next_time(now) - now + 0.001
@@ -77,10 +77,7 @@ class SideSlots:
             if not self._scheduler.has_room_for(host) or host.pace.due > now:
                 continue
             self._scheduler.begin(host, now)
-            if host.address is None:
-                return host, Prerequisite(Request(entry.request.url, Kind.LOOKUP), owner=host.id)
-            host.queue.take(entry)
-            return host, entry
+            return host, host.take(entry)
         return None
 
     def _next_time(self, now: float) -> float:
@@ -101,22 +98,22 @@ class SideSlots:
         if any(host.awaits_robots for host in self._waiting.values()):
             for host in list(self._hosts.active.values()):
                 queue = host.queue
-                is_needed = any(it.owner in self._waiting for it in queue.prerequisites)
+                is_needed = any(it.owner in self._waiting for it in queue.side_requests)
                 if is_needed and self._dispatcher.is_worth_waiting_for(host, now):
-                    yield host, queue.prerequisites[0]
+                    yield host, queue.side_requests[0]
 
     def _first_allowed(self, host: Host, now: float) -> Resource | None:
         """Those before it are refused, or no longer wanted."""
         waiting = host.queue.resources
         while waiting:
-            if not (resource := waiting[0]).turn.done():
+            if not (resource := waiting[0]).lease.done():
                 verdict = self._checks.check_resource(host, resource.request.url, now)
                 if verdict is True:
                     return resource
                 # An outage holds prerequisites back until it ends, which takes a free slot to find out.
                 if verdict is False and self._outage.since is None:
                     return None
-                resource.turn.set_result(verdict or _NO_NETWORK)
+                resource.lease.set_result(verdict or _NO_NETWORK)
             waiting.popleft()
         return None
 

@@ -1,7 +1,6 @@
 """What each outcome means, and each transition of a host, as tables. No clock is read."""
 
 import sqlite3
-from types import SimpleNamespace
 
 import pytest
 
@@ -28,7 +27,7 @@ def moved(status=302, to="/b"):
 
 def decided(request, response, aside=None, **history):
     entry = Entry(request, id=7, **history)
-    match decide(entry, Outcome(response), SimpleNamespace(aside=aside), 100.0, Settings(retries=2)):
+    match decide(entry, Outcome(response), bool(aside), 100.0, Settings(retries=2)):
         case Record(outcome):
             return f"record {outcome.response.error or outcome.response.status}"
         case Retry(at, is_failure):
@@ -166,7 +165,10 @@ def test_the_delay_runs_from_when_a_request_goes_out():
 
 
 def answering(*names):
-    outage, hosts = Outage(Settings().tuning, print), [new_host(it, number=n) for n, it in enumerate(names)]
+    outage, hosts = (
+        Outage(Settings().tuning, print, print),
+        [new_host(it, number=n) for n, it in enumerate(names)],
+    )
     for host in hosts:
         host.answered()
         outage.answered(host, f"http://{host.name}/", 0, 0)

@@ -1,13 +1,13 @@
 """A link check asks each site for a page that cannot exist, to learn what its soft 404s look like."""
 
 from collections.abc import Callable
+from functools import partial
 
 from ...core import urls
-from ...core.model import PAGE_KINDS, Entry, Format, Kind, Request, SkipReason, pack, unpack
+from ...core.model import PAGE_KINDS, Entry, Format, Kind, Request, SkipReason
 from ...core.results import Outcome
-from ...frontier.decide import Decision, Redirect
 from ...frontier.host import Host
-from ...frontier.queues import Prerequisite
+from ...frontier.queues import SideRequest
 from ...frontier.scope import Scope
 from ...store.database import Store
 from . import probes_table
@@ -32,39 +32,36 @@ class Soft404Probe:
         if origin.site in self._under_way or probes_table.answer(self._store, origin.site):
             return
         beside = request.url.partition("?")[0].rpartition("/")[0]
+        may_ask = partial(self._may_ask, host, is_allowed)
         for url in (f"{origin.url}/{NAME}", f"{beside}/{NAME}"):
-            if self._scope.contains(url) and self._ask(host, url, origin.site, b"", is_allowed):
+            if self._scope.contains(url) and may_ask(url):
                 self._under_way.add(origin.site)
+                host.retry(
+                    SideRequest(
+                        Request(url, Kind.SOFT_404_PROBE),
+                        owner=host.id,
+                        on_done=partial(self._on_done, origin.site),
+                        may_follow=lambda target: _is_respelled(target) and may_ask(target),
+                        redirects_left=_MAX_HOPS,
+                    )
+                )
                 return
 
-    def complete(
-        self,
-        host: Host,
-        entry: Prerequisite,
-        outcome: Outcome,
-        decision: Decision,
-        is_allowed: Callable[[str], bool],
-    ) -> None:
-        target = decision.target[0] if isinstance(decision, Redirect) else None
-        # The site may first add a slash or a language to the URL.
-        is_hop = (
-            target and NAME in urls.target(target).partition("?")[0] and len(unpack(entry.chain)) < _MAX_HOPS
-        )
-        if target and is_hop and self._ask(host, target, entry.origin, entry.chain + pack([0]), is_allowed):
-            return
-        parsed, status = outcome.parsed, None if is_hop else outcome.response.status
+    def _may_ask(self, host: Host, is_allowed: Callable[[str], bool], url: str) -> bool:
+        is_own = urls.origin(url).host == host.name and is_allowed(url)
+        return is_own and not isinstance(self._scope.check(url, Kind.PAGE, 0), SkipReason)
+
+    def _on_done(self, site: str, entry: SideRequest, outcome: Outcome, target: str | None, _: float) -> None:
+        is_barred = target and entry.redirects_left and _is_respelled(target)
+        parsed, status = outcome.parsed, None if is_barred else outcome.response.status
         answer = probes_table.Answer(
             status, target, parsed.title, parsed.markup or {}, outcome.response.digest
         )
         with self._store.transaction():
-            probes_table.save(self._store, entry.origin, answer)
-        self._under_way.discard(entry.origin)
+            probes_table.save(self._store, site, answer)
+        self._under_way.discard(site)
 
-    def _ask(self, host: Host, url: str, site: str, chain: bytes, is_allowed: Callable[[str], bool]) -> bool:
-        """False if a rule forbids it."""
-        if not url.startswith("http") or urls.origin(url).host != host.name:
-            return False
-        if not is_allowed(url) or isinstance(self._scope.check(url, Kind.PAGE, 0), SkipReason):
-            return False
-        host.retry(Prerequisite(Request(url, Kind.SOFT_404_PROBE), chain=chain, owner=host.id, origin=site))
-        return True
+
+def _is_respelled(target: str) -> bool:
+    """The site may first add a slash or a language to the URL."""
+    return NAME in urls.target(target).partition("?")[0]
