@@ -23,6 +23,7 @@ from ..core.messages import log
 from ..core.model import Entry, Kind, Lease, Progress, SkipReason
 from ..core.results import Outcome
 from ..core.settings import Settings
+from ..core.waiting import wait_for_event
 from ..store.database import Store
 from .admission import Admission
 from .blocklist import Blocklist
@@ -255,11 +256,8 @@ class LocalFrontier:
             return False
         if (until := min(self._early_commit(), *times, math.inf)) == math.inf:
             await self._changed.wait()  # `keep` ends this at its next commit, if nothing else does.
-            return True
-        # The event loop's timers count whole milliseconds, and would otherwise fire just too soon.
-        timer = asyncio.get_running_loop().call_later(until - time.monotonic() + 0.001, self._changed.set)
-        await self._changed.wait()
-        timer.cancel()
+        else:
+            await wait_for_event(self._changed, until - time.monotonic())
         return True
 
     async def _advance(self) -> bool:

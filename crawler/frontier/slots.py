@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from ..core.model import Entry, Error, Kind, Lease, Reason, Request, SkipReason
+from ..core.waiting import wait_for_event
 from . import spelling
 from .checks import Checks
 from .dispatch import Dispatcher
@@ -60,15 +61,10 @@ class SideSlots:
                     return lease
                 due[1].lease.set_result(lease)
                 continue
-            # The event loop's timers count whole milliseconds, and would otherwise fire just too soon.
-            wait = self._next_time(now) - now + 0.001
+            wait = self._next_time(now) - now
             self._changed.set()  # A host that has no more resources may have pages to give.
             self._changed.clear()
-            timer = asyncio.get_running_loop().call_later(wait, self._changed.set)
-            try:
-                await self._changed.wait()
-            finally:
-                timer.cancel()
+            await wait_for_event(self._changed, wait)
 
     def _next(self, now: float) -> tuple[Host, Entry] | None:
         """A resource, or a prerequisite of one, that may be requested now."""

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from ...core import politeness
 from ...core.model import Error, Lease, Request, Response, SkipReason
 from ...core.settings import Settings
+from ...core.waiting import wait_for_event
 from ...frontier.side_requests import SideRequests
 from . import exchange
 from .cdp import BrowserGoneError, CommandError, Connection, Message
@@ -78,9 +79,7 @@ class Traffic:
     async def idle(self) -> None:
         while not self.is_idle:
             self._changed.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(0.1):
-                    await self._changed.wait()
+            await wait_for_event(self._changed, 0.1)
         self._loading.clear()
 
     def on_loading(self, event: str, details: Message) -> None:

@@ -24,6 +24,7 @@ from ...core.errors import StateError
 from ...core.messages import Warnings
 from ...core.model import Lease, Response
 from ...core.results import Outcome
+from ...core.waiting import wait_for_event
 from ...fetch.cookies.jar import Jar
 from ...frontier.decide import may_be_sent_again
 from ...frontier.local import LocalFrontier
@@ -53,6 +54,7 @@ class Lead:
         cookies: Jar | None,
     ) -> None:
         self._local, self._bus, self._offer, self._cookies = local, bus, offer, cookies
+        self.sent, self.received = local.sent, local.received
         self._renders = "render" in offer["settings"]
         self._session_time = timeout + SESSION_MARGIN
         self._own = Member(LEAD, slots)
@@ -67,12 +69,6 @@ class Lead:
 
     async def lease(self) -> Lease | None:
         return await self._own_leases.get()
-
-    def sent(self, lease: Lease) -> None:
-        self._local.sent(lease)
-
-    def received(self, lease: Lease) -> None:
-        self._local.received(lease)
 
     def complete(self, lease: Lease, outcome: Outcome) -> None:
         self._complete(self._own, lease, outcome._replace(worker=LEAD))
@@ -217,10 +213,12 @@ class Lead:
             elif word == "cookies":
                 if member.cookies:
                     member.cookies.apply(*details)
-            elif word == "turn":
+            elif word == "join":
+                pass
+            elif details[0] < 0:  # The ticket of a side request.
                 member.granted = member.granted or GrantedSlots(self._local, partial(self._say, member))
-                member.granted.hear(self._tasks, *details)
-            elif word != "join" and (lease := member.leases.get(details[0])):
+                member.granted.hear(self._tasks, word, *details)
+            elif lease := member.leases.get(details[0]):
                 if word == "complete":
                     self._complete(member, lease, encoding.decode_outcome(details[1], member.name))
                 else:
@@ -253,9 +251,7 @@ class Lead:
             letters = self._letters(is_beat)
             while letters and not await self._send(letters, is_beat):
                 await asyncio.sleep(BEAT)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(next_beat - time.monotonic() + 0.001):
-                    await self._posted.wait()
+            await wait_for_event(self._posted, next_beat - time.monotonic())
 
     def _letters(self, is_beat: bool) -> list[tuple[str, Letter]]:
         own = [(LEAD, Letter(LEAD, 0, []))] if is_beat else []

@@ -1,19 +1,20 @@
-"""A worker's side: a frontier whose leases come from the lead."""
+"""A worker's side: a frontier whose leases come from the lead, for pages and for side requests."""
 
 import asyncio
+import itertools
 import math
 import os
 import time
 from contextlib import suppress
 from typing import Any
 
-from ...core.model import Lease
+from ...core.model import Lease, SkipReason
 from ...core.results import Outcome
+from ...core.waiting import wait_for_event
 from ...fetch.cookies.jar import Feed
 from . import encoding
 from .bus import BEAT, LEAD, Bus, Letter
 from .server import FAULTS
-from .slots import RequestedSlots
 
 
 class SessionLostError(Exception):
@@ -27,22 +28,43 @@ class RemoteFrontier:
         self.session = os.urandom(6).hex()
         self.is_over = False
         """The lead has said that the crawl has ended."""
-        self.slots = RequestedSlots(self._say)
+        self.slots = self
         self.cookies: Feed | None = None
         """In a crawl without credentials, they go to the lead ahead of each outcome."""
         self._bus, self._epoch, self._session_time = bus, epoch, session_time
         self._leases: asyncio.Queue[Lease | None] = asyncio.Queue()
+        self._side_tickets = itertools.count(-1, -1)
+        self._asked: dict[int, asyncio.Future[Lease | SkipReason]] = {}
         self._unsent: list[list[Any]] = [["join", *introduction]]
         self._posting: Letter | None = None
         self._posted = asyncio.Event()
         self._letters_in = self._letters_out = 0
         self._heard_at = math.inf
-        self._is_stopping = False
+        self.is_stopping = False
 
     async def lease(self) -> Lease | None:
-        lease = None if self._is_stopping else await self._leases.get()
+        lease = None if self.is_stopping else await self._leases.get()
         self._check_session()
-        return None if self._is_stopping else lease
+        return None if self.is_stopping else lease
+
+    async def slot(self, url: str) -> Lease | SkipReason:
+        ticket = next(self._side_tickets)
+        self._asked[ticket] = asyncio.get_running_loop().create_future()
+        self._say("ask", ticket, url)
+        try:
+            return await self._asked[ticket]
+        except asyncio.CancelledError:
+            self._say("release", ticket)
+            raise
+        finally:
+            del self._asked[ticket]
+
+    async def prerequisite(self) -> Lease:
+        """There is never one: the lead makes those requests."""
+        return await asyncio.Future[Lease]()
+
+    def release(self, lease: Lease) -> None:
+        self._say("release", lease.ticket)
 
     def sent(self, lease: Lease) -> None:
         self._say("sent", lease.ticket)
@@ -57,7 +79,7 @@ class RemoteFrontier:
         self._say("complete", lease.ticket, encoding.encode_outcome(lease.request.kind, outcome))
 
     def stop(self) -> None:
-        self._is_stopping = self.slots.is_stopping = True
+        self.is_stopping = True
         self._say("stop")
         self._leases.put_nowait(None)
 
@@ -107,13 +129,15 @@ class RemoteFrontier:
         if letter.number > self._letters_in:
             self._letters_in, self._heard_at = letter.number, time.monotonic()
             for word, *details in letter.items:
-                if word == "turn":
-                    self.slots.hear(*details)
-                elif word == "cookies":
+                if word == "cookies":
                     if self.cookies:
                         self.cookies.apply(*details)
-                else:
+                elif details[0] > 0:
                     self._leases.put_nowait(encoding.decode_lease(*details))
+                elif (asked := self._asked.get(details[0])) and not asked.done():
+                    asked.set_result(
+                        SkipReason(*details[1:]) if word == "skip" else encoding.decode_lease(*details)
+                    )
 
     async def _write(self) -> None:
         while True:
@@ -124,9 +148,7 @@ class RemoteFrontier:
             except FAULTS:
                 await asyncio.sleep(BEAT)
                 continue
-            with suppress(TimeoutError):
-                async with asyncio.timeout(0 if self._unsent else BEAT):
-                    await self._posted.wait()
+            await wait_for_event(self._posted, 0 if self._unsent else BEAT)
 
     async def _post(self) -> bool:
         if self._posting is None:

@@ -433,7 +433,7 @@ def test_pages_lost_to_an_expired_cookie_are_named_and_retried(serve, crawl, cap
     site = serve((members := Members()).pages)
     members.left = 8
     crawl(site.url, header="Cookie: s=sesame0")
-    assert "13 URLs led to a page with a password field" in caplog.text
+    assert "13 URLs led to a login" in caplog.text
     members.left = 99
     assert {page.status for page in crawl(header="Cookie: s=sesame0", retry_failed=True).values()} == {200}
 
