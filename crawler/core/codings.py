@@ -18,9 +18,7 @@ else:
     from backports import zstd
 
 ACCEPTED = "gzip, deflate, br, zstd"
-REPLAYABLE = (
-    "gzip, deflate, br"  # An archive holds bodies as they came, and not every replay tool reads zstd.
-)
+REPLAYABLE = "gzip, deflate, br"  # For bodies that are kept as they came: not every replay tool reads zstd.
 GZIP_MAGIC = b"\x1f\x8b"
 _DAMAGE: tuple[Any, ...] = (zlib.error, brotli.error, zstd.ZstdError)
 _MAX_STACKED = 3

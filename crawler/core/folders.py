@@ -16,7 +16,9 @@ def files_for(mount: str, target: str) -> list[str]:
     if not path.startswith(mount) or any(name == ".." or {"/", "\\"} & set(name) for name in names):
         return []
     name = "/".join(filter(None, names))
-    return [f"{name}/{it}".lstrip("/") for it in _INDEXES] if path.endswith("/") else [name, f"{name}.html"]
+    if path.endswith("/"):
+        return [f"{name}/{index}".lstrip("/") for index in _INDEXES]
+    return [name, f"{name}.html"]
 
 
 def files_at(base_url: str, url: str) -> list[str]:

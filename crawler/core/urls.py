@@ -1,8 +1,8 @@
 """URLs: the spelling that is requested, and the key under which it counts as seen.
 
 Apart from `resolve`, every function takes a URL that `resolve` gave: absolute, http or https, ASCII,
-with no fragment and no credentials. That is why plain string operations are enough for them. When pages
-are rendered, a URL may also end in a `route`.
+with no fragment and no credentials. That is why plain string operations are enough for them. Under
+`Needs.routes`, a URL may also end in a `route`.
 """
 
 import ipaddress

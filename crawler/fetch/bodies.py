@@ -18,7 +18,7 @@ from .transports.exchange import Reply
 
 SITEMAP_BUDGET = 80 << 20
 _SMALL_SITEMAP = 1 << 20
-_EVENT_STREAM_TIME = 3.0  # One may never end, so a page that is being rendered gets what has come by then.
+_EVENT_STREAM_TIME = 3.0  # One may never end, so the page that loads it gets what has come by then.
 _NOTICEABLE_WAIT = 1.0  # A server may give up on a reader that pauses this long. An error earns a retry.
 
 

@@ -23,7 +23,7 @@ class Budget:
         try:
             while self._left <= 0 and self._exempt != ticket:
                 if self._exempt is None:
-                    self._exempt = max(self._waiting, key=lambda it: self._held.get(it, 0))
+                    self._exempt = max(self._waiting, key=lambda ticket: self._held.get(ticket, 0))
                     self._refund(self._exempt)
                 else:
                     await self._released.wait()

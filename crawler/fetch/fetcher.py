@@ -22,7 +22,7 @@ from .proxies import Proxies, split_password
 from .transports import failures
 from .transports.connections import Attempt, Connector, attempt
 from .transports.exchange import Reply, send
-from .transports.resolver import Resolver
+from .transports.resolver import DnsResolver
 from .transports.tls import Trust
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ class HttpFetcher:
         self._has_warned_of_proxy = False
         self._trust = Trust(settings)
         self._memory = SitemapMemory(settings, sitemap_budget)
-        self._resolver = Resolver(settings.resolved)
+        self._resolver = DnsResolver(settings.resolved)
         self._connector = Connector(settings, self._resolver)
         self._direct_route = lru_cache(_KEPT_ROUTES)(self._route)
         accepted = codings.REPLAYABLE if settings.needs.whole_bodies else codings.ACCEPTED
@@ -72,8 +72,8 @@ class HttpFetcher:
         local = self._stand_in(lease.request.url) if self._stand_in else None
         try:
             proxy = None if local else self.proxies.of(origin)
-        except UsageError as fault:
-            return self._without_proxy(fault)
+        except UsageError as error:
+            return self._without_proxy(error)
         if lease.request.kind == Kind.LOOKUP:
             return Response(
                 address="127.0.0.1" if local else None if proxy else await self._address(origin.host)
@@ -96,12 +96,12 @@ class HttpFetcher:
     def free(self, lease: Lease) -> None:
         self._memory.release(lease.ticket)
 
-    def _without_proxy(self, fault: UsageError) -> Response:
+    def _without_proxy(self, error: UsageError) -> Response:
         """A link must not end the crawl, and must not be requested without its proxy either."""
         if not self._has_warned_of_proxy:
             self._has_warned_of_proxy = True
-            log.warning("%s, so the requests that need it fail", fault)
-        return Response(time.time(), error=Error.CONNECT, detail=str(fault), unsent=True)
+            log.warning("%s, so the requests that need it fail", error)
+        return Response(time.time(), error=Error.CONNECT, detail=str(error), unsent=True)
 
     async def _address(self, host: str) -> str | None:
         try:

@@ -21,14 +21,14 @@ class Proxies:
         variables = {"all": given} if given else getproxies_environment()
         self._no_proxy = _NoProxy(variables.get("no", ""))
         self._proxies: dict[bool, str] = {}
-        self._faults: dict[bool, str] = {}
+        self._errors: dict[bool, str] = {}
         for secure, scheme in ((False, "http"), (True, "https")):
             if (prefix := scheme if scheme in variables else "all") in variables:
                 try:
                     self._proxies[secure] = readers.url("http", "https")(variables[prefix])
                 except ValueError as error:
                     name = f"{prefix}_proxy"
-                    self._faults[secure] = (
+                    self._errors[secure] = (
                         f"the variable {name if name in os.environ else name.upper()} {error}"
                     )
 
@@ -37,15 +37,15 @@ class Proxies:
 
     def of(self, origin: Origin) -> str | None:
         """None to connect directly. Raises UsageError for a proxy that we cannot use, such as SOCKS."""
-        if not (self._proxies or self._faults) or self._no_proxy.covers(origin):
+        if not (self._proxies or self._errors) or self._no_proxy.covers(origin):
             return None
-        if origin.secure in self._faults:
-            raise UsageError(self._faults[origin.secure])
+        if origin.secure in self._errors:
+            raise UsageError(self._errors[origin.secure])
         return self._proxies.get(origin.secure)
 
     def check(self, origins: Iterable[Origin]) -> None:
         """Raises UsageError if a request to any of these would."""
-        for origin in origins if self._faults else ():
+        for origin in origins if self._errors else ():
             self.of(origin)
 
 

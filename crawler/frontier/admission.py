@@ -21,7 +21,7 @@ from ..store.skips import WAITING, Skip
 from ..store.urls import Url
 from . import scope
 from .decide import MAX_HOPS
-from .hosts import Hosts
+from .hosts import HostPool
 from .seams import LinkGate
 from .seen import Seen
 
@@ -43,7 +43,7 @@ def found_on(url_id: int, depth: int, links: Links, chain: bytes | None = None) 
 class Admission:
     def __init__(self, store: Store, settings: Settings, seen: Seen) -> None:
         self._store, self._settings, self.seen = store, settings, seen
-        self.hosts = Hosts(store, settings)
+        self.hosts = HostPool(store, settings)
         self.scope = scope.Scope(
             settings, store.sites.is_root, lambda site: store.sites.get(site) is not None
         )
@@ -57,17 +57,22 @@ class Admission:
         self._deepest_page = 0
         self._moved_seeds = Warnings("seeds that redirect to a skipped URL")
 
-    def offer(self, founds: Iterable[Outlinks]) -> None:
+    def offer(self, offered: Iterable[Outlinks]) -> None:
         wanted: list[_Wanted] = []
         refused: list[_Refused] = []
         if len(self._recent_pages) + len(self._recent_others) > _RECENT:
             self._recent_pages, self._recent_others, self._deepest_page = {}, {}, 0
         for gate in self.gates:
-            founds = gate.divert(founds)
-        for found in founds:
-            if found.chain and not found.depth and found.parent and found.links.kinds[0] == Kind.PAGE:
-                self.move_prefix(found.parent, found.links.urls)
-            self._judge(found, wanted, refused)
+            offered = gate.divert(offered)
+        for outlinks in offered:
+            if (
+                outlinks.chain
+                and not outlinks.depth
+                and outlinks.parent
+                and outlinks.links.kinds[0] == Kind.PAGE
+            ):
+                self.move_prefix(outlinks.parent, outlinks.links.urls)
+            self._check_scope(outlinks, wanted, refused)
         doubted: list[_Wanted | _Refused] = []
         if wanted:
             new = self.seen.add([link[1] for _, link, _ in wanted])
@@ -79,43 +84,43 @@ class Admission:
             self.skip([item for item, is_held in zip(refused, held, strict=True) if not is_held])
             doubted += [item for item, is_held in zip(refused, held, strict=True) if is_held]
         by_page: dict[int, tuple[Outlinks, list[Link]]] = {}
-        for found, link, _ in doubted:
-            if self._settings.verify or self._may_be_a_better_route(found, link):
-                by_page.setdefault(id(found), (found, []))[1].append(link)
-        self.doubt([found._replace(links=Links.of(links)) for found, links in by_page.values()])
+        for outlinks, link, _ in doubted:
+            if self._settings.verify or self._may_be_a_better_route(outlinks, link):
+                by_page.setdefault(id(outlinks), (outlinks, []))[1].append(link)
+        self.doubt([outlinks._replace(links=Links.of(links)) for outlinks, links in by_page.values()])
 
     def is_repeat(self, fingerprint: int, depth: int) -> bool:
         """True only if offering a link to this URL, other than by a redirect, would change nothing."""
         return self._recent_pages.get(fingerprint, _NEVER) <= depth * self._has_depth
 
-    def _judge(self, found: Outlinks, wanted: list[_Wanted], refused: list[_Refused]) -> None:
+    def _check_scope(self, outlinks: Outlinks, wanted: list[_Wanted], refused: list[_Refused]) -> None:
         # A redirect may lead back into its own chain, so it is always looked at.
-        pages, others = ({}, {}) if found.chain else (self._recent_pages, self._recent_others)
-        depth = found.depth * self._has_depth
-        if depth >= self._deepest_page and all(map(pages.__contains__, unpack(found.links.fingerprints))):
+        pages, others = ({}, {}) if outlinks.chain else (self._recent_pages, self._recent_others)
+        depth = outlinks.depth * self._has_depth
+        if depth >= self._deepest_page and all(map(pages.__contains__, unpack(outlinks.links.fingerprints))):
             return
         self._deepest_page = max(self._deepest_page, depth)
-        hold = self.holder(found)
-        for link in found.links.each():
-            if pages.get(link[1], _NEVER) <= depth or others.get(link[1:], _NEVER) <= found.depth:
+        hold = self.holder(outlinks)
+        for link in outlinks.links.each():
+            if pages.get(link[1], _NEVER) <= depth or others.get(link[1:], _NEVER) <= outlinks.depth:
                 continue
-            verdict = self.scope.check(link[0], link[2], found.depth)
+            verdict = self.scope.check(link[0], link[2], outlinks.depth)
             if hold and verdict == Kind.PAGE and hold(link):
-                refused.append((found, (*link[:2], Kind.PAGE), WAITING))
+                refused.append((outlinks, (*link[:2], Kind.PAGE), WAITING))
                 continue
             if verdict in PAGE_KINDS:
                 pages[link[1]] = depth
             else:
-                others[link[1:]] = found.depth
+                others[link[1:]] = outlinks.depth
             if isinstance(verdict, SkipReason):
-                refused.append((found, link, verdict))
+                refused.append((outlinks, link, verdict))
             else:
-                wanted.append((found, link, verdict))
+                wanted.append((outlinks, link, verdict))
 
-    def _may_be_a_better_route(self, found: Outlinks, link: Link) -> bool:
+    def _may_be_a_better_route(self, outlinks: Outlinks, link: Link) -> bool:
         """These doubts are kept even with --no-verify."""
         was_an_asset = link[2] == Kind.PAGE and (link[1], Kind.ASSET) in self._recent_others
-        return not found.depth or bool(found.chain) or was_an_asset
+        return not outlinks.depth or bool(outlinks.chain) or was_an_asset
 
     def admit(self, wanted: Sequence[_Wanted]) -> None:
         """Append URLs that are known to be new."""
@@ -123,12 +128,14 @@ class Admission:
             return
         store, rows, places = self._store, [], []
         last = store.urls.last_id()
-        for url_id, (found, (url, fingerprint, _), kind) in enumerate(wanted, last + 1):
-            request = found.requests.get(fingerprint)
-            rows.append((url_id, fingerprint, url, int(kind), found.parent, found.depth, request))
+        for url_id, (outlinks, (url, fingerprint, _), kind) in enumerate(wanted, last + 1):
+            request = outlinks.requests.get(fingerprint)
+            rows.append((url_id, fingerprint, url, int(kind), outlinks.parent, outlinks.depth, request))
             is_preferred = self._is_preferred(url) if self._preferred else False
-            level, priority = order_of(kind, found.parent, found.depth, request, is_preferred)
-            places.append((self.host_of(url), level * self._has_depth, priority, url_id, found.chain or None))
+            level, priority = order_of(kind, outlinks.parent, outlinks.depth, request, is_preferred)
+            places.append(
+                (self.host_of(url), level * self._has_depth, priority, url_id, outlinks.chain or None)
+            )
         store.urls.append(rows)
         store.queue.push(places)
         store.skips.remove_admitted(after=last)
@@ -143,9 +150,9 @@ class Admission:
         if not self.seen.has_guessed:
             self._store.meta.false_positives += false_positives
 
-    def holder(self, found: Outlinks) -> Callable[[Link], bool] | None:
+    def holder(self, outlinks: Outlinks) -> Callable[[Link], bool] | None:
         for gate in self.gates:
-            if hold := gate.holder(found):
+            if hold := gate.holder(outlinks):
                 return hold
         return None
 
@@ -165,19 +172,21 @@ class Admission:
 
     def skip(self, refused: Sequence[_Refused]) -> None:
         skips = []
-        for found, (url, fingerprint, kind), refusal in refused:
-            request = found.requests.get(fingerprint)
-            skips.append(Skip(fingerprint, url, kind, found.parent, found.depth, *refusal, request=request))
-            if found.depth == 0 and found.chain and found.parent and kind != Kind.SITEMAP:
-                seed = self._store.urls.get(found.parent).url
-                self._moved_seeds.warn(f"{seed} redirects to {url}, which is skipped: {refusal.detail}")
+        for outlinks, (url, fingerprint, kind), reason in refused:
+            request = outlinks.requests.get(fingerprint)
+            skips.append(
+                Skip(fingerprint, url, kind, outlinks.parent, outlinks.depth, *reason, request=request)
+            )
+            if outlinks.depth == 0 and outlinks.chain and outlinks.parent and kind != Kind.SITEMAP:
+                seed = self._store.urls.get(outlinks.parent).url
+                self._moved_seeds.warn(f"{seed} redirects to {url}, which is skipped: {reason.detail}")
         self._store.skips.add(skips)
 
-    def doubt(self, founds: Sequence[Outlinks]) -> None:
+    def doubt(self, offered: Sequence[Outlinks]) -> None:
         for gate in self.gates:
-            gate.note_doubts(founds)
-        self._store.doubts.add(founds)
-        self.doubts += sum(len(found.links.kinds) for found in founds)
+            gate.note_doubts(offered)
+        self._store.doubts.add(offered)
+        self.doubts += sum(len(outlinks.links.kinds) for outlinks in offered)
 
     def move_prefix(self, redirect_id: int, target: str) -> None:
         """Under --scope prefix, the scope follows a seed's redirects."""

@@ -51,4 +51,6 @@ class Blocklist:
         """The entry that blocks a host, if one does."""
         if self._hosts is None:
             return None
-        return next((it for it in urls.with_parents(host) if it in self._filter and it in self._hosts), None)
+        return next(
+            (name for name in urls.with_parents(host) if name in self._filter and name in self._hosts), None
+        )

@@ -36,8 +36,8 @@ class Checks:
 
     def check(self, host: Host, entry: Entry, now: float) -> bool | SkipReason | Response | Outcome:
         """True to request it, False to wait, or else how it ends without a request."""
-        if not entry.followed and (answer := self._ask_follow(entry)) is not True:
-            return answer
+        if not entry.followed and (follows := self._ask_follow(entry)) is not True:
+            return follows
         if blocked := self._blocklist.covering(host.name):
             return SkipReason(Reason.BLOCKED, f"{blocked} is on the blocklist")
         if not (has_room := host.queue.has_room_for(entry)):
@@ -49,8 +49,8 @@ class Checks:
             return old
         if host.given_up:
             return host.given_up
-        if (wait := host.pace.paused_until - now) > self._settings.tuning.max_wait:
-            host.set_aside(f"its Retry-After asks for another {wait:,.0f} s", host.pace.paused_until)
+        if (wait := host.rate.paused_until - now) > self._settings.tuning.max_wait:
+            host.set_aside(f"its Retry-After asks for another {wait:,.0f} s", host.rate.paused_until)
             return False
         if entry.allowed:
             return True
@@ -60,12 +60,12 @@ class Checks:
         return self._budget.charge(host.id, entry) or True
 
     def check_resource(self, host: Host, url: str, now: float) -> bool | SkipReason:
-        """The same for what a page asks for while it is rendered. It cannot wait for a later run."""
+        """The same for what a page loads. It cannot wait for a later run."""
         if blocked := self._blocklist.covering(host.name):
             return SkipReason(Reason.BLOCKED, f"{blocked} is on the blocklist")
         if host.is_too_slow:
-            return SkipReason(Reason.ROBOTS, f"its host's Crawl-delay is {host.pace.crawl_delay:,.0f} s")
-        if (wait := host.pace.paused_until - now) > self._settings.tuning.max_wait:
+            return SkipReason(Reason.ROBOTS, f"its host's Crawl-delay is {host.rate.crawl_delay:,.0f} s")
+        if (wait := host.rate.paused_until - now) > self._settings.tuning.max_wait:
             return SkipReason(Error.RESOURCE, f"its host's Retry-After asks for another {wait:,.0f} s")
         if self._settings.ignore_robots:
             return True
@@ -108,7 +108,7 @@ class Checks:
         if line := rules.forbids(urls.target(urls.document(url))):
             return SkipReason(Reason.ROBOTS, f"robots.txt says '{line[:200]}'")
         if host.is_too_slow:
-            delay = f"{host.pace.crawl_delay:.0f}"
+            delay = f"{host.rate.crawl_delay:.0f}"
             host.set_aside(f"its Crawl-delay is {delay} s (--delay {delay} would accept that)", None)
         return not host.is_too_slow
 

@@ -10,12 +10,12 @@ from ..store.database import Store
 from .admission import Admission, found_on
 from .commit import Batch
 from .decide import (
+    AddRecord,
+    AddSkip,
     Decision,
+    FollowRedirect,
     QueueAgain,
-    Record,
-    Redirect,
     Retry,
-    Skip,
     decide,
     is_unanswered,
     may_be_sent_again,
@@ -101,34 +101,33 @@ class Completer:
             # A host that is set aside gets one try at its robots.txt for each time that it is probed.
             case Retry(at) if not (owner.aside and entry.request.kind == Kind.ROBOTS):
                 self._retry_at(at, owner, entry)
-            case Redirect((url, _, kind)) if kind != Kind.INVALID and (hop := entry.redirected(url)):
+            case FollowRedirect((url, _, kind)) if kind != Kind.INVALID and (hop := entry.redirected(url)):
                 self.retry(owner, hop)
             case _:
-                entry.on_done(
-                    entry, outcome, decision.target[0] if isinstance(decision, Redirect) else None, now
-                )
+                target = decision.target[0] if isinstance(decision, FollowRedirect) else None
+                entry.on_done(entry, outcome, target, now)
 
     def _complete_url(
         self, host: Host, entry: Entry, outcome: Outcome, decision: Decision, now: float
     ) -> None:
         if not is_unanswered(entry, outcome.response):
             host.answered()
-        elif isinstance(decision, Retry | Record):
+        elif isinstance(decision, Retry | AddRecord):
             host.failed(entry)
             if not entry.is_repeatable and (host.aside or entry.is_probe):
                 self._outage.went_down(host, outcome.response, now)
         entry.is_done = not isinstance(decision, Retry | QueueAgain)
         match decision:
-            case Record(final) if final.response.status is None and entry.is_repeatable:
+            case AddRecord(final) if final.response.status is None and entry.is_repeatable:
                 self._outage.failed_for_good(host, entry, final, now)
-            case Record(final):
+            case AddRecord(final):
                 self._record(host, entry, final)
-            case Redirect(target, request):
+            case FollowRedirect(target, request):
                 self._redirect(host, entry, outcome, target, request)
             case Retry(at):
                 self._retry_at(at, host, entry)
-            case Skip(refusal):
-                self._batch.skip(host, entry, refusal)
+            case AddSkip(reason):
+                self._batch.skip(host, entry, reason)
             case QueueAgain(is_host_down=True):
                 host.queue.give_back(entry)
                 self._outage.went_down(host, outcome.response, now)
@@ -149,11 +148,11 @@ class Completer:
             outcome, kind = outcome._replace(parsed=ParseResult()), Kind.CHECK
         self._batch.record(host, entry, outcome, kind)
         if outcome.parsed.links.kinds:
-            found = found_on(entry.id, request.depth, outcome.parsed.links)
+            outlinks = found_on(entry.id, request.depth, outcome.parsed.links)
             requests = outcome.parsed.requests
-            self._batch.offer(host, found._replace(requests=dict(requests)) if requests else found)
+            self._batch.offer(host, outlinks._replace(requests=dict(requests)) if requests else outlinks)
             # These links may belong ahead of the URLs that are queued, so they do not wait for a full batch.
-            if outcome.parsed.is_sitemap or (requests and any('"priority":' in it for _, it in requests)):
+            if outcome.parsed.is_sitemap or any('"priority":' in stored for _, stored in requests or ()):
                 self._dispatcher.commit_by = 0.0
         if self._settings.sitemaps and not request.depth and request.kind in PAGE_KINDS and not kind:
             self._batch.offer(host, sitemap_beside(self._settings.base_url or request.url))
@@ -173,13 +172,14 @@ class Completer:
             has_password_field=outcome.response.after_login and bool(entry.chain),
         )
         self._batch.record(host, entry, outcome._replace(parsed=parsed), redirect=target[0])
-        for hop in (it for it in unpack(chain) if it > 0):  # Another part queues its own hops again.
-            if self._store.urls.get(hop).fingerprint == target[1]:  # A cookie gate, or a loop.
+        for hop in unpack(chain):
+            # A cookie gate, or a loop. A negative hop is in another part, which queues its own again.
+            if hop > 0 and self._store.urls.get(hop).fingerprint == target[1]:
                 self._batch.requeue(hop, target[0], chain)
                 host.queue.found_links()
                 return
-        found = found_on(entry.id, entry.request.depth, links, chain)
-        self._batch.offer(host, found._replace(requests={target[1]: request}) if request else found)
+        outlinks = found_on(entry.id, entry.request.depth, links, chain)
+        self._batch.offer(host, outlinks._replace(requests={target[1]: request}) if request else outlinks)
 
     def _excuse(self, host: Host, entry: Entry) -> None:
         self._hosts.get(host.id).excuse()
@@ -192,6 +192,6 @@ class Completer:
 def _own_fragment(target: Link, response: Response) -> list[tuple[int, str]] | None:
     """A redirect's fragment replaces the link's (RFC 9110, section 10.2.2). None if it has none."""
     _, mark, fragment = (headers.location(response) or "").partition("#")
-    # Routes and parameters name no anchor, and a parameter may be an OAuth token.
-    is_anchor = fragment.lower() not in ("", "top") and fragment[0] not in "!/" and "=" not in fragment
-    return [(target[1], fragment)] if is_anchor else [] if mark else None
+    # Routes and parameters name no place in a page, and a parameter may be an OAuth token.
+    is_a_place = fragment.lower() not in ("", "top") and fragment[0] not in "!/" and "=" not in fragment
+    return [(target[1], fragment)] if is_a_place else [] if mark else None

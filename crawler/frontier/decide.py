@@ -11,7 +11,7 @@ MAX_HOPS = 20
 _MAX_ROUNDS = 3  # Times that redirects may lead back to one URL: enough for any cookie gate.
 
 
-class Record(NamedTuple):
+class AddRecord(NamedTuple):
     outcome: Outcome
 
 
@@ -21,14 +21,14 @@ class Retry(NamedTuple):
     """False if a kept connection had closed, or a login had expired. Such a try is free."""
 
 
-class Redirect(NamedTuple):
+class FollowRedirect(NamedTuple):
     target: Link
     request: str | None = None
     """The stored form of the next request."""
 
 
-class Skip(NamedTuple):
-    refusal: SkipReason
+class AddSkip(NamedTuple):
+    reason: SkipReason
 
 
 class QueueAgain(NamedTuple):
@@ -38,26 +38,26 @@ class QueueAgain(NamedTuple):
     """Otherwise the host has asked for a long wait."""
 
 
-Decision = Record | Retry | Redirect | Skip | QueueAgain
+Decision = AddRecord | Retry | FollowRedirect | AddSkip | QueueAgain
 
 
 def decide(entry: Entry, outcome: Outcome, is_aside: bool, now: float, settings: Settings) -> Decision:
     """`is_aside` says whether its host is set aside."""
     response = outcome.response
     if response.private:
-        return Skip(private(response.address))
+        return AddSkip(private(response.address))
     retry = next_try(entry, response, is_aside, now, settings)
     if retry and not retry.is_failure:
         return retry
     if response.status in entry.request.accept and response.error in (None, Error.HANDLER):
-        return Record(outcome)
+        return AddRecord(outcome)
     if not may_be_sent_again(entry.request, response):
         return _final(entry, outcome, settings)
     if is_unanswered(entry, response) and (is_aside or entry.is_probe):
         return QueueAgain(is_host_down=True)
     if response.status in politeness.OVERLOADED and headers.retry_after(response) > settings.tuning.max_wait:
         # Only once: a URL that always asks for this would hold up its host for good.
-        return Record(outcome) if entry.deferred else QueueAgain(is_host_down=False)
+        return AddRecord(outcome) if entry.deferred else QueueAgain(is_host_down=False)
     return retry or _final(entry, outcome, settings)
 
 
@@ -97,19 +97,19 @@ def target_kind(kind: int) -> Kind:
     return Kind(kind) if kind in (Kind.ASSET, Kind.SITEMAP, Kind.REQUEST) else Kind.PAGE
 
 
-def _final(entry: Entry, outcome: Outcome, settings: Settings) -> Record | Redirect:
+def _final(entry: Entry, outcome: Outcome, settings: Settings) -> AddRecord | FollowRedirect:
     if (location := headers.location(outcome.response)) is None:
-        return Record(outcome)
+        return AddRecord(outcome)
     if (url := headers.redirect_target(entry.request.url, outcome.response)) is None:
-        return Redirect(urls.invalid_link(location))
+        return FollowRedirect(urls.invalid_link(location))
     if entry.request.kind in PAGE_KINDS and requests.keeps_route(entry.request, settings.needs.routes):
         url += urls.route(location if "#" in location else entry.request.url)  # RFC 9110, section 10.2.2.
     request = entry.request._replace(kind=target_kind(entry.request.kind))
     request = requests.redirected(request, outcome.response.status or 0, url)
     hops = unpack(entry.chain)
     if len(hops) < MAX_HOPS and (not entry.id or hops.count(entry.id) < _MAX_ROUNDS):
-        return Redirect(requests.link(request), requests.stored(request))
+        return FollowRedirect(requests.link(request), requests.stored(request))
     detail = f"after {len(hops)} redirects, it still redirects to {url[:200]}"
-    return Record(
+    return AddRecord(
         outcome._replace(response=outcome.response._replace(error=Error.REDIRECT_LOOP, detail=detail))
     )

@@ -10,7 +10,7 @@ from ..core.settings import Settings
 from .checks import Checks
 from .commit import Batch
 from .host import Host
-from .hosts import Hosts
+from .hosts import HostPool
 from .outage import Outage
 from .queues import SideRequest
 from .scheduler import Scheduler
@@ -23,7 +23,7 @@ _TIME_SLICE = 0.01  # How long one host's refused URLs may hold up the others.
 
 class Dispatcher:
     def __init__(
-        self, settings: Settings, hosts: Hosts, checks: Checks, batch: Batch, outage: Outage
+        self, settings: Settings, hosts: HostPool, checks: Checks, batch: Batch, outage: Outage
     ) -> None:
         self._settings, self._hosts, self._checks, self._batch = settings, hosts, checks, batch
         self.scheduler = Scheduler(settings.per_host, hosts.review)
@@ -66,7 +66,7 @@ class Dispatcher:
             if host.is_busy:  # It comes up again when that ends.
                 del to_review[host.id]
                 continue
-            if host.queue.has_head and host.pace.due <= now and host.id not in self._stalled:
+            if host.queue.has_head and host.rate.due <= now and host.id not in self._stalled:
                 del to_review[host.id]
                 self.scheduler.schedule(host)  # Its turn has come, and its next URL is checked then.
                 continue
@@ -80,7 +80,7 @@ class Dispatcher:
                 self.scheduler.schedule(host)
             else:
                 if host.queue.has_uncommitted_links:
-                    self.commit_by = min(self.commit_by, host.pace.due)
+                    self.commit_by = min(self.commit_by, host.rate.due)
                 self.scheduler.cancel(host)
                 if host.id not in self._paused:
                     self._hosts.rest(host, now)
@@ -113,7 +113,7 @@ class Dispatcher:
             self._hosts.review(host_id)
 
     def _waiting_host(self, besides: Host) -> int | None:
-        waiting = [it for it in self._paused if it != besides.id]
+        waiting = [host_id for host_id in self._paused if host_id != besides.id]
         if all(map(self.outage.has_failed, waiting)) and (candidate := self._hosts.next_candidate()):
             return candidate.id
         return min(waiting, key=self.outage.has_failed, default=None)
@@ -156,12 +156,12 @@ class Dispatcher:
 
     def is_worth_waiting_for(self, host: Host, now: float) -> bool:
         """Nobody waits for a robots.txt that may not be asked for until after the longest wait."""
-        if host.pace.due - now <= max(self._settings.tuning.max_wait, host.pace.own_delay):
+        if host.rate.due - now <= max(self._settings.tuning.max_wait, host.rate.own_delay):
             return True
         for dropped in (entry for entry in host.queue.drop_side_requests() if entry.on_done):
-            owner, wait = self._hosts.get(dropped.owner), host.pace.due - now
+            owner, wait = self._hosts.get(dropped.owner), host.rate.due - now
             owner.await_robots(False)
-            owner.set_aside(f"{dropped.request.url} may not be asked for {wait:,.0f} s", host.pace.due)
+            owner.set_aside(f"{dropped.request.url} may not be asked for {wait:,.0f} s", host.rate.due)
         return False
 
     def _next_entry(self, host: Host) -> Entry | None:

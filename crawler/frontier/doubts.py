@@ -75,42 +75,44 @@ class Verifier:
             self._scanned = first + len(packed) // 8 - 1
             yield
 
-    def _resolve(self, found: Outlinks, search: Search) -> int:
+    def _resolve(self, outlinks: Outlinks, search: Search) -> int:
         list(self._scan(search))  # What has been admitted since, not least by the rows before this one.
-        marks = search.marks(numbers(found.links.fingerprints)).tolist()
+        marks = search.marks(numbers(outlinks.links.fingerprints)).tolist()
         others, put_off = [], []
-        for link, mark in zip(found.links.each(), marks, strict=True):
+        for link, mark in zip(outlinks.links.each(), marks, strict=True):
             if mark <= 0:
                 others.append((link, mark))
-            elif (self._any_route_matters or found.chain or not found.depth) and not self._routes.offer(
-                self._store.urls.get(mark), found, link[2]
+            elif (self._any_route_matters or outlinks.chain or not outlinks.depth) and not self._routes.offer(
+                self._store.urls.get(mark), outlinks, link[2]
             ):
                 put_off.append(link)
         self._put_off += len(put_off)
-        if again := put_off + self._admit(found, others):
-            self._admission.doubt([found._replace(links=Links.of(again))])
+        if again := put_off + self._admit(outlinks, others):
+            self._admission.doubt([outlinks._replace(links=Links.of(again))])
         return len(marks)
 
-    def _admit(self, found: Outlinks, links: list[tuple[Link, int]]) -> list[Link]:
+    def _admit(self, outlinks: Outlinks, links: list[tuple[Link, int]]) -> list[Link]:
         """Judge links that were not admitted. Gives those that another of them has just admitted."""
         wanted, refused, repeats, false_positives = {}, [], [], 0
-        hold = self._admission.holder(found) if links else None
+        hold = self._admission.holder(outlinks) if links else None
         for (url, fingerprint, kind), mark in links:
             skip = None if url else self._store.skips.get(fingerprint)  # A stored link has no URL of its own.
             if not (link := (skip.url if skip else url, fingerprint, kind))[0]:
                 continue
             if skip and skip.request:
-                found = found._replace(requests={fingerprint: skip.request})
+                outlinks = outlinks._replace(requests={fingerprint: skip.request})
             if fingerprint in wanted:
                 repeats.append(link)
-            elif isinstance(verdict := self._admission.scope.check(link[0], kind, found.depth), SkipReason):
-                refused.append((found, link, verdict))
-            elif mark == _KNOWN and may_be_known(verdict, found.depth):
-                refused.append((found, link, KNOWN))
+            elif isinstance(
+                verdict := self._admission.scope.check(link[0], kind, outlinks.depth), SkipReason
+            ):
+                refused.append((outlinks, link, verdict))
+            elif mark == _KNOWN and may_be_known(verdict, outlinks.depth):
+                refused.append((outlinks, link, KNOWN))
             elif hold and verdict == Kind.PAGE and hold(link):
-                refused.append((found, (*link[:2], Kind.PAGE), WAITING))
+                refused.append((outlinks, (*link[:2], Kind.PAGE), WAITING))
             else:
-                wanted[fingerprint] = found, link, verdict
+                wanted[fingerprint] = outlinks, link, verdict
                 false_positives += mark != _KNOWN and not skip
         self._admission.skip(refused)
         if wanted:

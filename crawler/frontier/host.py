@@ -33,7 +33,7 @@ _LONGEST_PROBE_WAIT = 300.0
 
 
 @dataclass
-class Changes:
+class HostChanges:
     """Shared by all hosts, so that no caller has to remember what follows from a transition."""
 
     to_review: dict[int, None] = field(default_factory=dict)
@@ -47,22 +47,22 @@ class Host:
         self,
         host_id: int,
         name: str,
-        standing: HostState,
+        state: HostState,
         queue: HostQueue,
         settings: Settings,
-        changes: Changes,
+        changes: HostChanges,
         last_request: float,
     ) -> None:
         self.id, self.name, self.queue = host_id, name, queue
         self._settings, self._changes = settings, changes
         delay = politeness.DEFAULT_DELAY if settings.delay is None else settings.delay
-        self.pace = politeness.RateLimiter(
-            delay, standing.crawl_delay, last_start=last_request, paused_until=standing.paused_until
+        self.rate = politeness.RateLimiter(
+            delay, state.crawl_delay, last_start=last_request, paused_until=state.paused_until
         )
         if settings.ignore_robots or self.is_too_slow:  # The site may have relented: ask again.
-            self.pace.crawl_delay = 0.0
+            self.rate.crawl_delay = 0.0
         self.address: str | None = None
-        self.aside = standing.aside
+        self.aside = state.aside
         """Why it is set aside."""
         self.given_up: Response | None = None
         """What its URLs are recorded with."""
@@ -70,12 +70,12 @@ class Host:
         self._crawl_delays: dict[str, float] = {}
         self._requests, self._is_starting = 0, False
         self._unanswered: dict[int, Entry] = {}
-        self._probe_at, self._probes, self._strikes = standing.probe_at, 0, standing.strikes
+        self._probe_at, self._probes, self._strikes = state.probe_at, 0, state.strikes
 
     @property
-    def standing(self) -> HostState:
+    def state(self) -> HostState:
         return HostState(
-            self.pace.crawl_delay, self.pace.paused_until, self.aside, self._probe_at, self._strikes
+            self.rate.crawl_delay, self.rate.paused_until, self.aside, self._probe_at, self._strikes
         )
 
     @property
@@ -91,7 +91,7 @@ class Host:
 
     @property
     def is_too_slow(self) -> bool:
-        return self.pace.is_too_slow(self._settings.tuning.max_wait)
+        return self.rate.is_too_slow(self._settings.tuning.max_wait)
 
     @property
     def is_failing(self) -> bool:
@@ -102,7 +102,7 @@ class Host:
     def locate(self, address: str) -> None:
         self.address = address
         if self._settings.delay is None and is_loopback(address):
-            self.pace.own_delay = 0.0
+            self.rate.own_delay = 0.0
 
     def take(self, entry: Entry) -> Entry:
         """What is to be sent for the entry: itself, or first a look-up of the host's address."""
@@ -114,14 +114,14 @@ class Host:
 
     def begin(self, now: float) -> None:
         self._requests += 1
-        self._is_starting = self.address is None or self.pace.delay > 0
+        self._is_starting = self.address is None or self.rate.delay > 0
         if self.address is not None:  # Otherwise this is its DNS look-up, which the host does not see.
-            self.pace.last_start = now
+            self.rate.last_start = now
         self._review()
 
     def sent(self, now: float) -> bool:
         """True if that has freed the host."""
-        self.pace.last_start = now
+        self.rate.last_start = now
         was_starting, self._is_starting = self._is_starting, False
         if was_starting:
             self._review()
@@ -145,22 +145,22 @@ class Host:
         self._review()
 
     def take_crawl_delay(self, origin: str, delay: float) -> None:
-        if delay or self.pace.crawl_delay:
+        if delay or self.rate.crawl_delay:
             self._crawl_delays[origin] = delay
-            self.pace.crawl_delay = max(self._crawl_delays.values())
+            self.rate.crawl_delay = max(self._crawl_delays.values())
             self._save()
 
     # Answers, and the lack of them.
 
     def responded(self, entry: Entry, response: Response, started: float, now: float) -> None:
-        """Any HTTP answer may ask for a slower pace."""
+        """Any response may ask for a lower rate."""
         if response.status not in politeness.OVERLOADED:
-            self.pace.speed_up()
+            self.rate.speed_up()
             return
         if not entry.failures:  # One page that is always unavailable says little about its host.
-            self.pace.slow_down(started, now)
+            self.rate.slow_down(started, now)
         if wait := headers.retry_after(response):
-            self.pace.paused_until = max(self.pace.paused_until, now + wait)
+            self.rate.paused_until = max(self.rate.paused_until, now + wait)
             self._save()
 
     def answered(self) -> None:
@@ -184,7 +184,9 @@ class Host:
 
     def probe_if_failing(self) -> None:
         """Once the failed URLs have had their retries, one more tells a dead host from a dead section."""
-        is_due = self.is_failing and not self.aside and all(it.is_done for it in self._unanswered.values())
+        is_due = (
+            self.is_failing and not self.aside and all(entry.is_done for entry in self._unanswered.values())
+        )
         if is_due and (probe := self.queue.take_probe(self._probes)):
             self._unanswered[probe.id] = probe
 

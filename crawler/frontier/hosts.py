@@ -14,17 +14,17 @@ from ..core import urls
 from ..core.settings import Settings
 from ..store.database import Store
 from ..store.hosts import HostState
-from .host import Changes, Host
-from .queues import HostQueue, Limits
+from .host import Host, HostChanges
+from .queues import CrawlLimits, HostQueue
 
 _LAST_REQUEST_SLACK = 1.0  # A killed run may have made a request this long after its last commit.
 
 
-class Hosts:
+class HostPool:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings, self._tuning = store, settings, settings.tuning
-        self.limits = Limits(settings, store.hosts.totals().pages)
-        self.changes = Changes()
+        self.limits = CrawlLimits(settings, store.hosts.totals().pages)
+        self.changes = HostChanges()
         self.active: dict[int, Host] = {}
         self._idle: OrderedDict[int, Host] = OrderedDict()
         self._candidates: OrderedDict[int, None] = OrderedDict()
@@ -57,7 +57,7 @@ class Hosts:
         self._idle[host.id] = host
         for _ in range(min(len(self._idle) - self._tuning.idle_hosts, 2)):
             _, oldest = self._idle.popitem(last=False)
-            if oldest.id in self.changes.to_save or (oldest.pace.due > now and not oldest.aside):
+            if oldest.id in self.changes.to_save or (oldest.rate.due > now and not oldest.aside):
                 self._idle[oldest.id] = oldest
 
     def next_candidate(self) -> Host | None:
@@ -65,10 +65,10 @@ class Hosts:
         self._follow_limits()
         while not self._candidates and self._scanned_to is not None:
             limits, size = self.limits, self._tuning.active_hosts // 4 + 1
-            found = self._store.hosts.with_work(self._scanned_to, limits.level, limits.is_reached, size)
-            self._candidates.update(dict.fromkeys(found))
-            self._scanned_to = found[-1] if found else 0 if self._must_scan_again else None
-            self._must_scan_again = self._must_scan_again and bool(found)
+            host_ids = self._store.hosts.with_work(self._scanned_to, limits.level, limits.is_reached, size)
+            self._candidates.update(dict.fromkeys(host_ids))
+            self._scanned_to = host_ids[-1] if host_ids else 0 if self._must_scan_again else None
+            self._must_scan_again = self._must_scan_again and bool(host_ids)
         if not self._candidates or len(self.active) >= self._tuning.active_hosts:
             return None
         return self.get(self._candidates.popitem(last=False)[0])
@@ -102,7 +102,9 @@ class Hosts:
     def save(self) -> None:
         """Call this in a transaction."""
         offset = _wall_offset()
-        self._store.hosts.save((it.id, _shifted(it.standing, offset)) for it in self.changes.to_save.values())
+        self._store.hosts.save(
+            (host.id, _shifted(host.state, offset)) for host in self.changes.to_save.values()
+        )
         self.changes.to_save.clear()
 
     def _follow_limits(self) -> None:
@@ -117,10 +119,10 @@ class Hosts:
         self._scanned_to = self._scanned_to or 0
 
     def _load(self, host_id: int) -> Host:
-        name, pages, standing = self._store.hosts.load(host_id)
+        name, pages, state = self._store.hosts.load(host_id)
         queue = HostQueue(host_id, pages, self._store.queue, self.limits, partial(self.review, host_id))
-        standing = _shifted(standing, -_wall_offset())
-        host = Host(host_id, name, standing, queue, self._settings, self.changes, self._last_run)
+        state = _shifted(state, -_wall_offset())
+        host = Host(host_id, name, state, queue, self._settings, self.changes, self._last_run)
         if urls.ip_address(name):
             host.locate(name.strip("[]"))
         return host
@@ -131,6 +133,6 @@ def _wall_offset() -> float:
     return time.time() - time.monotonic()
 
 
-def _shifted(standing: HostState, offset: float) -> HostState:
-    probe_at = None if standing.probe_at is None else standing.probe_at + offset
-    return standing._replace(paused_until=max(standing.paused_until + offset, 0.0), probe_at=probe_at)
+def _shifted(state: HostState, offset: float) -> HostState:
+    probe_at = None if state.probe_at is None else state.probe_at + offset
+    return state._replace(paused_until=max(state.paused_until + offset, 0.0), probe_at=probe_at)

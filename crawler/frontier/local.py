@@ -1,12 +1,12 @@
 """The frontier of a crawl whose state is on this machine.
 
-    lease:   queues ─► dispatch (scheduler, checks) ─► Lease
+    lease:     queues ─► dispatch (scheduler, checks) ─► Lease
     complete:  Outcome ─► decide ─► complete ─► commit ─► admission (seen, doubts, gates) ─► queues
 
 The clock is read here, and passed down.
 
 Invariants:
-- A URL stays in the queue on disk until the commit that settles it.
+- A URL stays in the queue on disk until the commit that records or skips it.
 - The crawl ends only when nothing is in flight, waiting, uncommitted or in doubt.
 - Under --depth, a level opens only when the same is true of the level before.
 """
@@ -101,13 +101,13 @@ class LocalFrontier:
                 await asyncio.sleep(0)
             elif self._blocks_changed:
                 self._blocks_changed = False
-                await self._revise(self._rescope.lift_blocks(self._blocklist))
+                await self._run_steps(self._rescope.lift_blocks(self._blocklist))
             elif self._verifier.is_due:
                 await self._verifier.verify()
             elif self._reader.is_behind:
                 await self._changed.wait()
-            elif turn := self._dispatcher.next(now):
-                return self._launch(*turn, now)
+            elif due := self._dispatcher.next(now):
+                return self._launch(*due, now)
             elif not (self._dispatcher.needs_break or await self._wait() or await self._advance()):
                 break
         return None
@@ -221,7 +221,7 @@ class LocalFrontier:
             and (old := self._validator.outcome(request))
         ):
             request = request._replace(headers={**request.headers, **self._validator.conditions(old)})
-        lease = Lease(next(self._tickets), request, *self.access(urls.origin(request.url)), host.pace.delay)
+        lease = Lease(next(self._tickets), request, *self.access(urls.origin(request.url)), host.rate.delay)
         entry.has_credentials = lease.secrets and self._admission.scope.signed_in
         self._flights[lease.ticket] = _Flight(host, entry, now, old)
         return lease
@@ -242,7 +242,7 @@ class LocalFrontier:
         with self._store.transaction():
             return self._admission.admit_held()
 
-    async def _revise(self, steps: Iterator[None]) -> None:
+    async def _run_steps(self, steps: Iterator[None]) -> None:
         self._commit()
         for _ in steps:
             await asyncio.sleep(0)
@@ -251,7 +251,7 @@ class LocalFrontier:
 
     async def _wait(self) -> bool:
         """Wait for a change, or for the next thing that is due. False if there is nothing to wait for."""
-        times = [it for it in (self._scheduler.next_time(), self._outage.next_probe) if it is not None]
+        times = [at for at in (self._scheduler.next_time(), self._outage.next_probe) if at is not None]
         if not self._flights and not times:
             return False
         if (until := min(self._early_commit(), *times, math.inf)) == math.inf:
@@ -266,7 +266,7 @@ class LocalFrontier:
         if not self._batch.is_empty or self._hosts.changes.to_save:
             self._commit()
         elif self._store.meta.scope_has_grown:
-            await self._revise(self._rescope.after_scope_has_grown())
+            await self._run_steps(self._rescope.after_scope_has_grown())
         elif self._outage.confirm() or await self._verifier.verify() or self._hosts.changes.to_review:
             pass
         elif not limits.is_reached and self._admit_held():
@@ -274,7 +274,7 @@ class LocalFrontier:
         elif not limits.is_reached and (level := self._store.hosts.lowest_level()) > limits.level:
             limits.level = level
         elif steps := self._admission.last_links():
-            await self._revise(steps)
+            await self._run_steps(steps)
         else:
             return False
         return True

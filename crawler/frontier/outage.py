@@ -99,9 +99,11 @@ class Outage:
             return
         self._unconfirmed.append(_Failure(host, entry, outcome, now))
         in_a_row = {
-            it.host for it in self._unconfirmed if it.at > self._answered_at and not it.host.is_excused
+            failure.host
+            for failure in self._unconfirmed
+            if failure.at > self._answered_at and not failure.host.is_excused
         }
-        if len(in_a_row) >= _ANY_HOSTS and len({urls.domain(it.name) for it in in_a_row}) >= _SITES:
+        if len(in_a_row) >= _ANY_HOSTS and len({urls.domain(other.name) for other in in_a_row}) >= _SITES:
             self._begin(now)
         if len(self._unconfirmed) >= _MAX_UNCONFIRMED:
             self.confirm()
@@ -129,7 +131,7 @@ class Outage:
             return None
         self._probes += 1
         self.next_probe = now + self._tuning.first_outage_probe * min(self._probes, _MAX_PROBE_STEPS)
-        name = min(self._answering, key=lambda it: self._tries[urls.domain(it)])
+        name = min(self._answering, key=lambda name: self._tries[urls.domain(name)])
         self._answering.move_to_end(name)
         self._tries[urls.domain(name)] += 1
         return self._answering[name]

@@ -44,7 +44,7 @@ class Resource(Entry):
     lease: asyncio.Future[Lease | SkipReason]
 
 
-class Limits:
+class CrawlLimits:
     """What holds back the whole crawl."""
 
     def __init__(self, settings: Settings, pages: int) -> None:
@@ -66,7 +66,7 @@ class HostQueue:
     """`changed` is called whenever the queue may have something new to give."""
 
     def __init__(
-        self, host: int, pages: int, disk: Queue, limits: Limits, changed: Callable[[], None]
+        self, host: int, pages: int, disk: Queue, limits: CrawlLimits, changed: Callable[[], None]
     ) -> None:
         self._host, self._pages, self._disk, self._limits, self._changed = host, pages, disk, limits, changed
         self._head: deque[Entry] = deque()
@@ -89,7 +89,7 @@ class HostQueue:
         if not self._head and self._has_tail:
             size = head_size + 2 * len(self.taken)
             entries = self._disk.entries(self._host, size)
-            self._head.extend([it for it in entries if it.id not in self.taken])
+            self._head.extend([entry for entry in entries if entry.id not in self.taken])
             self._has_tail = len(entries) == size
         return self._head[0] if self._head and self._limits.allow(self._head[0]) else None
 
@@ -106,7 +106,7 @@ class HostQueue:
     def take_probe(self, number: int) -> Entry | None:
         """Make a URL due that is far from those that have just failed. Each number gives another."""
         last = self._disk.entries(self._host, _PROBE_CHOICES, from_end=True)
-        last = [it for it in last if it.id not in self.taken and self._limits.allow(it)]
+        last = [entry for entry in last if entry.id not in self.taken and self._limits.allow(entry)]
         if probe := last[number % len(last)] if last else self.peek(1):
             probe.is_probe = True
             self.taken.add(probe.id)

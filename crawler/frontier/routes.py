@@ -38,30 +38,32 @@ class Routes:
     def __init__(self, store: Store, settings: Settings, admission: Admission) -> None:
         self._store, self._settings, self._admission = store, settings, admission
 
-    def offer(self, url: Url, found: Outlinks, kind: int) -> bool:
+    def offer(self, url: Url, outlinks: Outlinks, kind: int) -> bool:
         """False if the route is better, but must wait because the URL's request is under way."""
         store, admission = self._store, self._admission
-        if found.chain and self._leads_back(url.id, found):
-            admission.requeue(url, found.chain)
+        if outlinks.chain and self._leads_back(url.id, outlinks):
+            admission.requeue(url, outlinks.chain)
             return True
         is_refused = kind != url.kind and self._is_refused(url)
-        if not is_refused and not self._is_better(url, kind, found.depth):
+        if not is_refused and not self._is_better(url, kind, outlinks.depth):
             return True
-        verdict = admission.scope.check(url.url, kind, found.depth)
-        if isinstance(verdict, SkipReason) or not (is_refused or self._is_better(url, verdict, found.depth)):
+        verdict = admission.scope.check(url.url, kind, outlinks.depth)
+        if isinstance(verdict, SkipReason) or not (
+            is_refused or self._is_better(url, verdict, outlinks.depth)
+        ):
             return True
         if admission.hosts.is_under_way(admission.host_of(url.url), url.id):
             return False
         keeps_kind = _DEMAND[verdict] == _DEMAND[url.kind] and not is_refused
         better = url._replace(
-            kind=url.kind if keeps_kind else int(verdict), parent=found.parent, depth=found.depth
+            kind=url.kind if keeps_kind else int(verdict), parent=outlinks.parent, depth=outlinks.depth
         )
-        if not keeps_kind and (request := found.requests.get(url.fingerprint)):
+        if not keeps_kind and (request := outlinks.requests.get(url.fingerprint)):
             better = better._replace(request=request)
         if place := admission.find(url):
             admission.dequeue(place)
         if (record := store.records.get(url.id)) is None or self._is_too_little(record, better):
-            admission.requeue(better, found.chain)
+            admission.requeue(better, outlinks.chain)
             return True
         store.urls.update(better)
         store.records.set_depth(url.id, better.depth)
@@ -117,8 +119,8 @@ class Routes:
             and not self._store.records.has_links(url.id)
         )
 
-    def _leads_back(self, url_id: int, found: Outlinks) -> bool:
+    def _leads_back(self, url_id: int, outlinks: Outlinks) -> bool:
         """A redirect's target had redirected into the same chain: a cookie gate, or a loop."""
         record = self._store.records.get(url_id)
-        chain = (self._store.urls.get(it).fingerprint for it in unpack(found.chain))
+        chain = (self._store.urls.get(hop).fingerprint for hop in unpack(outlinks.chain))
         return bool(record and record.redirect and urls.fingerprint(record.redirect) in chain)

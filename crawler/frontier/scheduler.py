@@ -18,7 +18,7 @@ class Scheduler:
     def __init__(self, per_host: int, review: Callable[[int], None]) -> None:
         self._per_address, self._review = HOSTS_AN_ADDRESS * per_host, review
         self._order = itertools.count()
-        self._turns: list[tuple[float, int, Host]] = []
+        self._schedule: list[tuple[float, int, Host]] = []
         self._due: dict[Host, float] = {}
         self._timers: list[tuple[float, int, Callable[[], None]]] = []
         self._requests: Counter[str | None] = Counter()
@@ -26,10 +26,10 @@ class Scheduler:
 
     def schedule(self, host: Host) -> None:
         """Give the host a turn when it is due."""
-        due = host.pace.due
+        due = host.rate.due
         if not host.is_busy and due < self._due.get(host, float("inf")):
             self._due[host] = due
-            heapq.heappush(self._turns, (due, next(self._order), host))
+            heapq.heappush(self._schedule, (due, next(self._order), host))
 
     def cancel(self, host: Host) -> None:
         self._due.pop(host, None)
@@ -42,12 +42,12 @@ class Scheduler:
             heapq.heappop(self._timers)[2]()
 
     def pop(self, now: float) -> Host | None:
-        while self._turns and self._turns[0][0] <= now:
-            due, _, host = heapq.heappop(self._turns)
+        while self._schedule and self._schedule[0][0] <= now:
+            due, _, host = heapq.heappop(self._schedule)
             if self._due.get(host) != due:
                 continue
             del self._due[host]
-            if host.pace.due > now or host.is_busy:
+            if host.rate.due > now or host.is_busy:
                 self.schedule(host)
             elif not self.has_room_for(host):
                 self._crowded_out.setdefault(host.address, OrderedDict())[host.id] = None
@@ -56,9 +56,9 @@ class Scheduler:
         return None
 
     def next_time(self) -> float | None:
-        while self._turns and self._due.get(self._turns[0][2]) != self._turns[0][0]:
-            heapq.heappop(self._turns)
-        return min((heap[0][0] for heap in (self._turns, self._timers) if heap), default=None)
+        while self._schedule and self._due.get(self._schedule[0][2]) != self._schedule[0][0]:
+            heapq.heappop(self._schedule)
+        return min((heap[0][0] for heap in (self._schedule, self._timers) if heap), default=None)
 
     def next_timer(self) -> float | None:
         return self._timers[0][0] if self._timers else None

@@ -37,7 +37,9 @@ def moved_root(seed: str, target: str) -> str | None:
     if urls.origin(target).site != urls.origin(seed).site:
         return None
     own, as_folder = root("prefix", seed), f"{urls.origin(target).site}{_path(target).removesuffix('/')}/"
-    return next((it for it in (root("prefix", target), as_folder) if not own.startswith(it)), None)
+    return next(
+        (prefix for prefix in (root("prefix", target), as_folder) if not own.startswith(prefix)), None
+    )
 
 
 def areas(scope: str, url: str) -> Iterator[str]:
@@ -81,8 +83,8 @@ class Scope:
         wanted = self._wanted_as(url, kind, depth)
         if isinstance(wanted, SkipReason):
             return wanted
-        if refusal := self._by_spelling(url, wanted, depth):
-            return refusal
+        if reason := self._by_spelling(url, wanted, depth):
+            return reason
         if kind == Kind.NOFOLLOW and self._obeys_nofollow:
             return _NOFOLLOW
         if wanted in PAGE_KINDS and self._settings.depth is not None and depth > self._settings.depth:

@@ -18,7 +18,7 @@ def keys(fingerprints: Sequence[int] | bytes) -> list[bytes]:
     return listed
 
 
-class Filter(Protocol):
+class SeenFilter(Protocol):
     def add_many(self, keys: Sequence[bytes]) -> list[bool]: ...
     def contains_many(self, keys: Sequence[bytes]) -> list[bool]: ...
     @property
@@ -28,9 +28,9 @@ class Filter(Protocol):
 
 
 class Seen(ABC):
-    """The filter lives in memory with a checkpoint (`checkpoint.py`), or in Redis (`cluster/filter.py`)."""
+    """The filter lives in memory with a checkpoint (`checkpoint.py`), or in Redis for a shared crawl."""
 
-    def __init__(self, store: Store, settings: Settings, empty: Filter) -> None:
+    def __init__(self, store: Store, settings: Settings, empty: SeenFilter) -> None:
         self._store, self._settings = store, settings
         self._expected, self._lost = store.meta.expected_false_positives, store.meta.estimated_lost
         self.filter = empty

@@ -1,4 +1,4 @@
-"""Requests that leave no record, such as for what a page loads. Each waits for its host like any other."""
+"""Side requests that their caller awaits, such as for what a page loads. Each keeps its host's rate."""
 
 import asyncio
 from collections import OrderedDict
@@ -32,7 +32,7 @@ class Slots(Protocol):
         """Wait until a page's resource may be requested."""
 
     async def prerequisite(self) -> Lease:
-        """Wait for a request that some turn depends on, such as for robots.txt. Slots come only meanwhile."""
+        """Wait for a request that some slot depends on, such as for robots.txt. Slots come only meanwhile."""
 
     def sent(self, lease: Lease) -> None: ...
 
@@ -42,7 +42,7 @@ class Slots(Protocol):
 
 
 Sending = Callable[[], AbstractContextManager[None]]
-"""Entered while a request is with its host, as against waiting for its turn."""
+"""Entered while a request is with its host, as against waiting for its slot."""
 
 
 class SideRequests:
@@ -85,10 +85,10 @@ class SideRequests:
         async with self._locks.setdefault(key, asyncio.Lock()):
             if (known := self.cached(request.url, page)) is not None:
                 return known
-            answer = await self.fetch(request, page, sending)
-            if isinstance(answer, Response) and _may_be_kept(answer):
-                self._keep(key, answer._replace(body=b"") if answer.truncated else answer)
-            return answer
+            response = await self.fetch(request, page, sending)
+            if isinstance(response, Response) and _may_be_kept(response):
+                self._keep(key, response._replace(body=b"") if response.truncated else response)
+            return response
 
     async def fetch(self, request: Request, page: Lease, sending: Sending) -> Response | SkipReason:
         entry = Entry(request, failures=self._settings.retries if request.url in self._failing else 0)

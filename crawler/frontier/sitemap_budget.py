@@ -35,8 +35,10 @@ class SitemapBudget:
             return None
         root, nesting = self._route(host, entry.parent, kind, entry.request.depth)
         # What a page's own style sheet names is as finite as the page's other assets.
-        if (kind != Kind.ASSET or nesting > 1) and (refusal := self._refusal(root, counter, nesting, entry)):
-            return refusal
+        if (kind != Kind.ASSET or nesting > 1) and (
+            reason := self._skip_reason(root, counter, nesting, entry)
+        ):
+            return reason
         self._add(root, counter, kind == Kind.SITEMAP or (kind == Kind.ASSET and nesting > 0))
         return None
 
@@ -80,7 +82,7 @@ class SitemapBudget:
             record and record.kind == Kind.SITEMAP and self._store.urls.get(record.id).kind == Kind.PAGE
         )
 
-    def _refusal(self, host: int, counter: str, nesting: int, entry: Entry) -> SkipReason | None:
+    def _skip_reason(self, host: int, counter: str, nesting: int, entry: Entry) -> SkipReason | None:
         what = "sitemaps" if counter == _SITEMAPS else "imports"
         limit = self._settings.tuning.sitemap_budget
         if nesting > MAX_NESTING:

@@ -20,8 +20,8 @@ class SitemapWarnings:
         was_read = request.kind != Kind.SITEMAP or (outcome.parsed.is_sitemap and not outcome.parsed.cut)
         if was_read and request.depth > 0 and not outcome.parsed.links.kinds:
             return  # A feed that a page links to may well be empty, and so may a feed's last page.
-        if (fault := _fault(outcome)) and not self._was_a_guess(entry, outcome):
-            self._warnings.warn(f"the sitemap {request.url} {fault}")
+        if (problem := _problem(outcome)) and not self._was_a_guess(entry, outcome):
+            self._warnings.warn(f"the sitemap {request.url} {problem}")
 
     def _was_a_guess(self, entry: Entry, outcome: Outcome) -> bool:
         """Nothing is wrong if a seed's folder has no sitemap. An audit says so itself if a site has none."""
@@ -33,12 +33,12 @@ class SitemapWarnings:
             return False
         origin = urls.origin(url).url
         rules = stored_rules(self._store, self._settings, origin)
-        is_named = rules and any(it.endswith(urls.target(url)) for it in rules.sitemaps)
+        is_named = rules and any(href.endswith(urls.target(url)) for href in rules.sitemaps)
         is_tried = url.endswith("/sitemap.xml") and entry.request.kind == Kind.SITEMAP and not is_named
         return is_tried and (self._settings.needs.robots_files or url != f"{origin}/sitemap.xml")
 
 
-def _fault(outcome: Outcome) -> str | None:
+def _problem(outcome: Outcome) -> str | None:
     response, parsed, _ = outcome
     if failure := parsed.failure or response.error:
         return f"could not be read: {response.detail or failure}"

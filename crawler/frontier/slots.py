@@ -1,9 +1,9 @@
-"""Turns for the requests of pages that are being rendered.
+"""Leases for what a page loads while a stage holds it.
 
-They keep their host's pace, and go before its queue. They are given out apart from `dispatch.py`, which
+They keep their host's rate, and go before its queue. They are given out apart from `dispatch.py`, which
 runs only while a --concurrency slot is free: every slot may be held by a page that is waiting here.
 
-Invariant: a wait ends, with a turn or a refusal, whether or not any other lease is made.
+Invariant: a wait ends, with a lease or a skip reason, whether or not any other lease is made.
 """
 
 import asyncio
@@ -16,7 +16,7 @@ from . import spelling
 from .checks import Checks
 from .dispatch import Dispatcher
 from .host import Host
-from .hosts import Hosts
+from .hosts import HostPool
 from .queues import Resource
 from .scope import Scope
 
@@ -28,7 +28,7 @@ class SideSlots:
     """`changed` is set whenever a host may have become free."""
 
     def __init__(
-        self, hosts: Hosts, checks: Checks, dispatcher: Dispatcher, scope: Scope, changed: asyncio.Event
+        self, hosts: HostPool, checks: Checks, dispatcher: Dispatcher, scope: Scope, changed: asyncio.Event
     ) -> None:
         self._hosts, self._checks, self._dispatcher, self._scope = hosts, checks, dispatcher, scope
         self._scheduler, self._outage = dispatcher.scheduler, dispatcher.outage
@@ -52,7 +52,7 @@ class SideSlots:
             raise
 
     async def prerequisite(self, launch: Callable[[Host, Entry, float], Lease]) -> Lease:
-        """Give out turns, until one of them needs a request of the frontier's own."""
+        """Give out leases, until one of them needs a request of the frontier's own."""
         while True:
             await self._wanted.wait()
             if due := self._next(now := time.monotonic()):
@@ -70,7 +70,7 @@ class SideSlots:
         """A resource, or a prerequisite of one, that may be requested now."""
         self._scheduler.run_timers(now)
         for host, entry in self._fronts(now):
-            if not self._scheduler.has_room_for(host) or host.pace.due > now:
+            if not self._scheduler.has_room_for(host) or host.rate.due > now:
                 continue
             self._scheduler.begin(host, now)
             return host, host.take(entry)
@@ -78,8 +78,8 @@ class SideSlots:
 
     def _next_time(self, now: float) -> float:
         """When a host next falls due, or a robots.txt is to be asked for again."""
-        times = [*(host.pace.due for host, _ in self._fronts(now)), self._scheduler.next_timer()]
-        return min((it for it in times if it is not None and it > now), default=now + 60)
+        times = [*(host.rate.due for host, _ in self._fronts(now)), self._scheduler.next_timer()]
+        return min((at for at in times if at is not None and at > now), default=now + 60)
 
     def _fronts(self, now: float) -> Iterator[tuple[Host, Entry]]:
         for host in list(self._waiting.values()):
@@ -94,7 +94,7 @@ class SideSlots:
         if any(host.awaits_robots for host in self._waiting.values()):
             for host in list(self._hosts.active.values()):
                 queue = host.queue
-                is_needed = any(it.owner in self._waiting for it in queue.side_requests)
+                is_needed = any(side.owner in self._waiting for side in queue.side_requests)
                 if is_needed and self._dispatcher.is_worth_waiting_for(host, now):
                     yield host, queue.side_requests[0]
 

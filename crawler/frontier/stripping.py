@@ -17,11 +17,11 @@ def strip_parameters(store: Store, settings: Settings, admission: Admission) -> 
     """Each such URL is skipped, so that it comes back if the flag goes. What is left of it is offered."""
     strip = parameters.stripper(settings.strip_param) or str
 
-    def has_one(it: Skip) -> bool:
+    def has_one(skip: Skip) -> bool:
         """Seeds, redirects' targets and a handler's own requests are no links, and stay as they are."""
-        if it.kind in (Kind.SEED, Kind.REQUEST) or not it.parent or strip(it.url) == it.url:
+        if skip.kind in (Kind.SEED, Kind.REQUEST) or not skip.parent or strip(skip.url) == skip.url:
             return False
-        return not ((record := store.records.get(it.parent)) and record.redirect)
+        return not ((record := store.records.get(skip.parent)) and record.redirect)
 
     def offer(skip: Skip) -> Outlinks:
         kind = Kind.PAGE if skip.kind == Kind.CHECK else skip.kind
@@ -40,7 +40,7 @@ def strip_parameters(store: Store, settings: Settings, admission: Admission) -> 
         with store.transaction():
             waiting = [skip for skip in skips if is_sampled(skip) and has_one(skip)]
             store.skips.restate(
-                it._replace(reason=_STRIPPED.reason, detail=_STRIPPED.detail) for it in waiting
+                skip._replace(reason=_STRIPPED.reason, detail=_STRIPPED.detail) for skip in waiting
             )
             admission.offer(map(offer, waiting))
         yield

@@ -8,10 +8,10 @@ from crawler.app.folders import SCHEMA
 from crawler.core.model import Entry, Kind, Request, Response, pack
 from crawler.core.results import Outcome
 from crawler.core.settings import Settings
-from crawler.frontier.decide import QueueAgain, Record, Redirect, Retry, Skip, decide
-from crawler.frontier.host import Changes, Host
+from crawler.frontier.decide import AddRecord, AddSkip, FollowRedirect, QueueAgain, Retry, decide
+from crawler.frontier.host import Host, HostChanges
 from crawler.frontier.outage import Outage
-from crawler.frontier.queues import HostQueue, Limits
+from crawler.frontier.queues import CrawlLimits, HostQueue
 from crawler.frontier.scheduler import Scheduler
 from crawler.store.hosts import HostState
 from crawler.store.queue import Queue
@@ -28,13 +28,13 @@ def moved(status=302, to="/b"):
 def decided(request, response, aside=None, **history):
     entry = Entry(request, id=7, **history)
     match decide(entry, Outcome(response), bool(aside), 100.0, Settings(retries=2)):
-        case Record(outcome):
+        case AddRecord(outcome):
             return f"record {outcome.response.error or outcome.response.status}"
         case Retry(at, is_failure):
             return f"retry at {int(at)}" if is_failure else "send again"
-        case Redirect((url, _, kind), stored):
+        case FollowRedirect((url, _, kind), stored):
             return f"{Kind(kind).name} {url} {stored or ''}".strip()
-        case Skip(refusal):
+        case AddSkip(refusal):
             return f"skip {refusal.reason}"
         case QueueAgain(is_host_down):
             return "host down" if is_host_down else "defer"
@@ -93,9 +93,9 @@ def new_host(name="h", strikes=0, number=1):
         zip(range(90, 99)),
     )
     Queue(db).push([(number, 0, 2, it, None) for it in range(90, 99)])
-    queue = HostQueue(number, 0, Queue(db), Limits(settings, 0), lambda: None)
+    queue = HostQueue(number, 0, Queue(db), CrawlLimits(settings, 0), lambda: None)
     host = Host(
-        number, name, HostState(0, 0, None, None, strikes), queue, settings, Changes(), last_request=-9
+        number, name, HostState(0, 0, None, None, strikes), queue, settings, HostChanges(), last_request=-9
     )
     host.locate("address")
     return host
@@ -125,7 +125,7 @@ def described(host):
         if host.is_failing
         else "healthy"
     )
-    return state, host.standing.strikes, host.standing.probe_at, len(host.queue.retries)
+    return state, host.state.strikes, host.state.probe_at, len(host.queue.retries)
 
 
 @pytest.mark.parametrize(

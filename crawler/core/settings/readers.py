@@ -179,7 +179,7 @@ def url(*schemes: str) -> Reader:
             if isinstance(value, str) and parts.scheme in schemes and parts.hostname and parts.port != 0:
                 return str(full)
         # It may hold a password, so the message does not repeat it.
-        raise ValueError(f"must be a URL that starts with {' or '.join(f'{it}://' for it in schemes)}")
+        raise ValueError(f"must be a URL that starts with {':// or '.join(schemes)}://")
 
     return read
 

@@ -149,7 +149,7 @@ class Browser:
 
     def _on_event(self, connection: Connection, event: str, details: Message) -> None:
         if event == "Fetch.requestPaused":
-            if tab := next((it for it in self._busy if details.get("frameId") in it.frames), None):
+            if tab := next((busy for busy in self._busy if details.get("frameId") in busy.frames), None):
                 tab.on_request(details)
             else:
                 refuse(connection, details)

@@ -36,8 +36,10 @@ class TabCookies:
         """Put into the jar what the page's scripts have set or deleted."""
         async with self._lock:
             before, self._held = self._held, await self._all(page)
-            lines = [_set_cookie(it) for key, it in self._held.items() if before.get(key) != it]
-            lines += [_set_cookie(it) + "; Max-Age=0" for key, it in before.items() if key not in self._held]
+            lines = [_set_cookie(cookie) for key, cookie in self._held.items() if before.get(key) != cookie]
+            lines += [
+                _set_cookie(cookie) + "; Max-Age=0" for key, cookie in before.items() if key not in self._held
+            ]
             if lines:
                 self._credentials.receive(page, {"set-cookie": "\n".join(lines)}, by_script=True)
 
@@ -53,7 +55,7 @@ class TabCookies:
                 with suppress(CommandError):  # The browser is stricter than the jar.
                     await self._write(key, page.request.url)
             held = await self._all(page)
-            self._held = {key: it for key, it in self._held.items() if key not in changed}
+            self._held = {key: cookie for key, cookie in self._held.items() if key not in changed}
             self._held |= {key: held[key] for key in changed if key in held}
 
     def _agrees(self, key: _Key) -> bool:
@@ -74,7 +76,11 @@ class TabCookies:
         """Less those that another host's frame has set for itself."""
         host, held = urls.origin(page.request.url).host, (await self._read())["cookies"]
         own = {host, *(f".{domain}" for domain in domains_of(host))}
-        return {(it["name"], it["domain"], it["path"]): it for it in held if it["domain"] in own}
+        return {
+            (cookie["name"], cookie["domain"], cookie["path"]): cookie
+            for cookie in held
+            if cookie["domain"] in own
+        }
 
 
 def _key(cookie: Cookie) -> _Key:

@@ -95,21 +95,25 @@ def request_of(paused: Message, users_headers: Collection[str]) -> Request | Non
     )
 
 
-def answer(response: Response, is_shared: bool = False) -> Message:
+def fulfilment(response: Response, is_shared: bool = False) -> Message:
     """The parameters of Fetch.fulfillRequest."""
-    kept = {name: it for name, it in response.headers.items() if not name.startswith(_KEPT_FROM_THE_BROWSER)}
+    kept = {
+        name: value for name, value in response.headers.items() if not name.startswith(_KEPT_FROM_THE_BROWSER)
+    }
     if is_shared:  # The tab then keeps it too, with its compiled code, and does not ask for each page.
-        kept = {name: it for name, it in kept.items() if name not in ("age", "date", "pragma", "vary")}
+        kept = {name: value for name, value in kept.items() if name not in ("age", "date", "pragma", "vary")}
         kept["cache-control"] = "max-age=86400"
-    return _fulfilment(response.status or 200, kept, response.body)
+    return _parameters(response.status or 200, kept, response.body)
 
 
 def document(response: Response, encoding: str) -> Message:
     """In the encoding that the parser found, which the page's scripts, styles, frames and queries inherit."""
     response = response._replace(status=200, headers=_with_our_script_allowed(response.headers))
     if charset := _charset(encoding):
-        return answer(_with_body(response, response.body, charset))
-    return answer(_with_body(response, to_unicode(response.body, encoding).encode(errors="replace"), "utf-8"))
+        return fulfilment(_with_body(response, response.body, charset))
+    return fulfilment(
+        _with_body(response, to_unicode(response.body, encoding).encode(errors="replace"), "utf-8")
+    )
 
 
 def rendered(response: Response, body: bytes, encoding: str) -> Response:
@@ -131,12 +135,12 @@ def preflight(paused: Message) -> Message:
         "access-control-allow-headers": sent.get("access-control-request-headers", ""),
         "access-control-allow-credentials": "true",
     }
-    return _fulfilment(204, allowed, b"")
+    return _parameters(204, allowed, b"")
 
 
 def no_content() -> Message:
     """To a navigation, this means that the frame keeps its document."""
-    return _fulfilment(204, {}, b"")
+    return _parameters(204, {}, b"")
 
 
 def _charset(encoding: str) -> str | None:
@@ -156,7 +160,7 @@ def _with_our_script_allowed(received: Headers) -> Headers:
     return {**received, _POLICY: f"{policy}\nscript-src 'none'"} if count else received
 
 
-def _fulfilment(status: int, kept: Headers, body: bytes) -> Message:
+def _parameters(status: int, kept: Headers, body: bytes) -> Message:
     lines = (f"{name}: {value}" for name in kept for value in headers.values(kept, name))
     return {
         "responseCode": status,

@@ -22,8 +22,8 @@ _NAMES = (
     "/opt/google/chrome/chrome",
     "/opt/microsoft/msedge/msedge",
     *(
-        f"/Applications/{it}.app/Contents/MacOS/{it}"
-        for it in ("Chromium", "Google Chrome", "Microsoft Edge")
+        f"/Applications/{name}.app/Contents/MacOS/{name}"
+        for name in ("Chromium", "Google Chrome", "Microsoft Edge")
     ),
 )
 HOW_TO_INSTALL = (
@@ -90,11 +90,11 @@ def find(given: str | None) -> list[str]:
     """The paths of the browsers, the best first. Raises UsageError if there is none."""
     if sys.platform == "win32":
         raise UsageError("--render does not work on Windows, except under WSL")
-    found: dict[Path, str] = {}
+    paths: dict[Path, str] = {}
     for path in map(Path, filter(None, map(shutil.which, [given] if given else _NAMES))):
-        found.setdefault(path.resolve(), str(path.absolute()))
-    if found:
-        return list(found.values())
+        paths.setdefault(path.resolve(), str(path.absolute()))
+    if paths:
+        return list(paths.values())
     missing = f"--browser {given} is not a program" if given else "rendering needs a browser"
     raise UsageError(f"{missing}: {HOW_TO_INSTALL}")
 

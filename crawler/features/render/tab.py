@@ -121,9 +121,9 @@ class Tab:
             async with asyncio.timeout(
                 self._settings.tuning.unresponsive + is_settled * self._settings.timeout
             ):
-                found = await self._run("snapshot", self._settings.max_bytes, selector)
+                reported = await self._run("snapshot", self._settings.max_bytes, selector)
                 await self._cookies.take(page)
-            snapshot = self._read_snapshot(found, is_settled, traffic)
+            snapshot = self._read_snapshot(reported, is_settled, traffic)
         except TimeoutError:
             raise PageError("its scripts kept the browser's tab busy past --timeout") from None
         except CommandError as error:
@@ -142,8 +142,8 @@ class Tab:
         else:
             if self._document is None and paused["request"]["method"] == "GET":
                 self._note_navigation(paused["request"]["url"])
-            answer, self._document = self._document or exchange.no_content(), None
-            self.connection.send("Fetch.fulfillRequest", requestId=paused["requestId"], **answer)
+            reply, self._document = self._document or exchange.no_content(), None
+            self.connection.send("Fetch.fulfillRequest", requestId=paused["requestId"], **reply)
 
     async def _navigate(self, page: Lease) -> None:
         """None of the page has run yet, so this is not its own time."""
@@ -169,13 +169,13 @@ class Tab:
                 return
 
     async def _within_timeout(self, loading: asyncio.Task[None], traffic: Traffic) -> bool:
-        """False if the page's own time is up first. A wait for a host's turn is not its own."""
+        """False if the page's own time is up first. A wait for a host's slot is not its own."""
         left = self._settings.timeout
         try:
             while left > 0 and not loading.done() and not self._has_crashed:
                 began = time.monotonic()
                 await asyncio.wait([loading], timeout=_TICK)
-                left -= 0 if traffic.is_waiting_for_turn else time.monotonic() - began
+                left -= 0 if traffic.is_waiting_for_slot else time.monotonic() - began
                 left = min(left, _AFTER_LAST_REQUEST) if traffic.is_spent else left
         finally:
             loading.cancel()
@@ -192,11 +192,11 @@ class Tab:
             return PageError("it crashed the browser's tab, perhaps by running out of memory")
         return PageError(f"the browser could not read it: {str(error)[:200]}")
 
-    def _read_snapshot(self, found: Any, is_settled: bool, traffic: Traffic) -> Snapshot:
+    def _read_snapshot(self, reported: Any, is_settled: bool, traffic: Traffic) -> Snapshot:
         """The page's scripts can tamper with what it reports."""
-        match found:
+        match reported:
             case [str(html), str(url), list(navigations), bool(is_matched), bool(is_blank)]:
-                links = [it for it in navigations[:_MAX_NAVIGATIONS] if isinstance(it, str)]
+                links = [link for link in navigations[:_MAX_NAVIGATIONS] if isinstance(link, str)]
                 return Snapshot(
                     html, url, links + self._navigations, is_matched, is_blank, is_settled, traffic.missing
                 )

@@ -1,6 +1,6 @@
 """The requests of one page while it is rendered: answering them, counting them, and knowing when they end.
 
-Invariant: no request of the page is waiting for a turn, or with a host, after `close`.
+Invariant: no request of the page is waiting for a slot, or with a host, after `close`.
 """
 
 import asyncio
@@ -63,7 +63,7 @@ class Traffic:
         self.missing: list[Missing] = []
 
     @property
-    def is_waiting_for_turn(self) -> bool:
+    def is_waiting_for_slot(self) -> bool:
         return bool(self._tasks) and not self._sending
 
     @property
@@ -102,7 +102,7 @@ class Traffic:
         elif (request.url, request.body) in self._streams:
             return  # The page is reconnecting. To leave it waiting is as if there were no more news.
         elif use is not Use.DATA and (cached := self._whole_in_cache(request.url)):
-            self._fulfil(paused, exchange.answer(cached, is_shared=True))
+            self._fulfil(paused, exchange.fulfilment(cached, is_shared=True))
         elif use is Use.MEDIA and self._media >= MAX_MEDIA:
             self._refuse(paused)
         else:
@@ -110,15 +110,16 @@ class Traffic:
             self._requests += use is not Use.MEDIA
             # One too many is left unanswered, since a refusal would only make a script try again.
             if use is Use.MEDIA or self._requests <= MAX_REQUESTS:
-                task = asyncio.create_task(self._answer(paused, request, use))
+                task = asyncio.create_task(self._serve(paused, request, use))
                 self._tasks[task] = request
-                task.add_done_callback(self._answered)
+                task.add_done_callback(self._served)
                 self.begun += 1
 
     async def close(self) -> None:
         """Raises what went wrong on our side, such as a full disk."""
         self.missing += [
-            Missing(it.url, "it had not come by --timeout", True, True) for it in self._tasks.values()
+            Missing(request.url, "it had not come by --timeout", True, True)
+            for request in self._tasks.values()
         ]
         for task in self._tasks:
             task.cancel()
@@ -127,27 +128,27 @@ class Traffic:
         if self._failure:
             raise self._failure
 
-    async def _answer(self, paused: Message, request: Request, use: Use) -> None:
+    async def _serve(self, paused: Message, request: Request, use: Use) -> None:
         fetch = self._resources.fetch if use is Use.DATA else self._resources.fetch_shared
         with suppress(CommandError, BrowserGoneError):
             await self._cookies.take(self._page)
-            answer = await fetch(request, self._page, self._with_host)
-            if use is not Use.MEDIA and (missing := _missing(request.url, answer, self._is_signed_in)):
+            response = await fetch(request, self._page, self._with_host)
+            if use is not Use.MEDIA and (missing := _missing(request.url, response, self._is_signed_in)):
                 self.missing.append(missing)
-            if isinstance(answer, SkipReason) or answer.error or _is_cut(answer):
+            if isinstance(response, SkipReason) or response.error or _is_cut(response):
                 self._refuse(paused)
                 return
-            if answer.truncated:
+            if response.truncated:
                 self._streams.add((request.url, request.body))
             await self._cookies.give(self._page)
             is_shared = use is not Use.DATA and self._whole_in_cache(request.url) is not None
-            self._fulfil(paused, exchange.answer(answer, is_shared))
+            self._fulfil(paused, exchange.fulfilment(response, is_shared))
 
     def _whole_in_cache(self, url: str) -> Response | None:
         cached = self._resources.cached(url, self._page)
         return cached if cached and cached.status == 200 and not cached.truncated else None
 
-    def _answered(self, task: asyncio.Task[None]) -> None:
+    def _served(self, task: asyncio.Task[None]) -> None:
         del self._tasks[task]
         if not task.cancelled():
             self._failure = task.exception() or self._failure
@@ -162,10 +163,10 @@ class Traffic:
         finally:
             self._sending -= 1
 
-    def _fulfil(self, paused: Message, answer: Message) -> None:
+    def _fulfil(self, paused: Message, fulfilment: Message) -> None:
         if (number := paused.get("networkId")) in self._loading:
             self._loading[number] = time.monotonic() + _UNREPORTED
-        self._connection.send("Fetch.fulfillRequest", requestId=paused["requestId"], **answer)
+        self._connection.send("Fetch.fulfillRequest", requestId=paused["requestId"], **fulfilment)
 
     def _refuse(self, paused: Message) -> None:
         refuse(self._connection, paused)
@@ -180,12 +181,12 @@ def _is_cut(response: Response) -> bool:
     return response.truncated and not exchange.is_event_stream(response)
 
 
-def _missing(url: str, answer: Response | SkipReason, is_signed_in: bool) -> Missing | None:
-    if isinstance(answer, SkipReason):
-        return Missing(url, answer.detail, answer.reason == Error.RESOURCE)
-    if answer.error:
-        return Missing(url, f"{answer.error}: {answer.detail}", True)
-    if _is_cut(answer):
+def _missing(url: str, response: Response | SkipReason, is_signed_in: bool) -> Missing | None:
+    if isinstance(response, SkipReason):
+        return Missing(url, response.detail, response.reason == Error.RESOURCE)
+    if response.error:
+        return Missing(url, f"{response.error}: {response.detail}", True)
+    if _is_cut(response):
         return Missing(url, "it was cut short (see --max-bytes)", False, is_cut=True)
-    may_pass = politeness.may_pass(answer) or (answer.status == 401 and is_signed_in)
-    return Missing(url, f"it answered {answer.status}", may_pass) if (answer.status or 0) >= 400 else None
+    may_pass = politeness.may_pass(response) or (response.status == 401 and is_signed_in)
+    return Missing(url, f"it answered {response.status}", may_pass) if (response.status or 0) >= 400 else None

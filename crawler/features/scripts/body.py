@@ -23,7 +23,7 @@ class _Caches(threading.local):
 _caches = _Caches()
 
 
-class Document:
+class LazyBody:
     """`has_tree` says that a parser process has built the body's tree within its limits."""
 
     def __init__(self, url: str, received: Headers, body: bytes, has_tree: bool) -> None:
@@ -60,8 +60,8 @@ class Document:
 
     def urls(self, hrefs: list[str]) -> list[str]:
         """Of those that lead to the web, each once."""
-        found = map(self.resolver.url, places.without_places(hrefs, self._trees[0], self._url))
-        return list(dict.fromkeys(filter(None, found)))
+        targets = map(self.resolver.url, places.without_places(hrefs, self._trees[0], self._url))
+        return list(dict.fromkeys(filter(None, targets)))
 
     def values(self, selector: str, within: Node | None, only_first: bool) -> list[str]:
         if "::text" in selector or "::attr(" in selector:
@@ -70,7 +70,7 @@ class Document:
             )
         css, attribute = selectors.split_selector(selector)
         nodes = selectors.inside(within, css) if within is not None else self.css(css)
-        found = []
+        values = []
         for node in nodes:
             value = (
                 selectors.text_of(node)
@@ -78,7 +78,7 @@ class Document:
                 else selectors.value_of(node, attribute, self.resolver)
             )
             if value is not None:
-                found.append(value)
+                values.append(value)
                 if only_first:
                     break
-        return found
+        return values

@@ -89,7 +89,7 @@ class LoginFetcher:
         self._renewal: asyncio.Task[model.Response | None] | None = None
         self._renewed_for: urls.Origin | None = None
         self._useless_logins, self._max_useless_logins = 0, _MAX_USELESS_LOGINS
-        self._refusals = Warnings("URLs that are refused after a fresh login")
+        self._denials = Warnings("URLs that are refused after a fresh login")
 
     async def start(self) -> None:
         await self._log_in()
@@ -120,7 +120,7 @@ class LoginFetcher:
         if has_opened(response) and request.kind in PAGE_KINDS and not self._pages.has(request.url):
             self._useless_logins, self._max_useless_logins = 0, _MAX_USELESS_LOGINS_ONCE_PROVED
             self._witnesses[origin].opened(request)
-        is_refused = self._is_refusal(request, response)
+        is_refused = self._is_denial(request, response)
         if not (is_refused or _may_be_hidden(request, response)):
             return response
         self._fetcher.free(lease)
@@ -148,25 +148,27 @@ class LoginFetcher:
                 self._useless_logins, self._max_useless_logins = 0, _MAX_USELESS_LOGINS_ONCE_PROVED
                 witness.opened(lease.request, needed_login=True)
             if is_refused:
-                response = self._judge(lease.request, first, response)
+                response = self._compare(lease.request, first, response)
         await self._pause(origin)
         self._renewal = None  # After a failure it stays, for every later request to meet.
         return response
 
-    def _judge(self, request: model.Request, first: model.Response, second: model.Response) -> model.Response:
+    def _compare(
+        self, request: model.Request, first: model.Response, second: model.Response
+    ) -> model.Response:
         """A refusal straight after a fresh login is about its URL."""
         before, after = (headers.redirect_target(request.url, response) for response in (first, second))
         is_harmless = before == after and self._pages.clear_landing(before)
         if request.kind == Kind.RESOURCE and second.status == 401:
             self._closed_resources.add(_page(request.url))
-        elif self._is_refusal(request, second):
-            self._refusals.warn(f"{request.url} is refused straight after a fresh login")
+        elif self._is_denial(request, second):
+            self._denials.warn(f"{request.url} is refused straight after a fresh login")
             self._useless_logins += 1
             if (count := self._useless_logins) >= self._max_useless_logins:
                 raise StateError(f"login does not work: the site has refused {count} pages in a row after it")
         return second._replace(after_login=not is_harmless)
 
-    def _is_refusal(self, request: model.Request, response: model.Response) -> bool:
+    def _is_denial(self, request: model.Request, response: model.Response) -> bool:
         if request.kind == Kind.RESOURCE:  # An app's documents are often public, and only its data is not.
             closed = self._closed_resources
             is_new = len(closed) < _MAX_USELESS_LOGINS and _page(request.url) not in closed
@@ -225,5 +227,5 @@ def _is_at(form: str, url: str, source: str) -> bool:
     """On a site whose pages are all one script, such as index.php, only the query tells them apart."""
     if _page(url) != _page(form):
         return False
-    wanted, given = (set(urls.key(it).partition("?")[2].split("&")) for it in (form, url))
+    wanted, given = (set(urls.key(address).partition("?")[2].split("&")) for address in (form, url))
     return _page(source) != _page(form) or wanted <= given

@@ -171,7 +171,11 @@ def _findable(handler: Handler | None) -> Handler | None:
 
 def _encoded(pairs: Mapping[str, Any] | None, what: str) -> str:
     _require(pairs is None or isinstance(pairs, Mapping), f"{what} must be a dict")
-    return urlencode({name: it for name, it in pairs.items() if it is not None}, doseq=True) if pairs else ""
+    return (
+        urlencode({name: value for name, value in pairs.items() if value is not None}, doseq=True)
+        if pairs
+        else ""
+    )
 
 
 def _body(form: Mapping[str, Any] | None, json: Any) -> tuple[bytes, dict[str, str]]:
@@ -201,7 +205,7 @@ def _headers(headers: Mapping[str, str] | None) -> dict[str, str]:
 def _statuses(accept: Iterable[int]) -> tuple[int, ...]:
     statuses = tuple(accept) if isinstance(accept, Iterable) else (accept,)
     _require(
-        all(isinstance(it, int) and 100 <= it <= 999 for it in statuses),
+        all(isinstance(status, int) and 100 <= status <= 999 for status in statuses),
         "accept must list statuses, such as [404]",
     )
     return tuple(map(int, statuses))

@@ -9,7 +9,7 @@ from multidict import CIMultiDict, CIMultiDictProxy
 
 from ...core import model
 from ...core.errors import UsageError
-from .body import Document, Node
+from .body import LazyBody, Node
 from .request import Handler, Request, RequestOptions, as_link
 
 
@@ -23,7 +23,7 @@ class Response:
         self.depth: int = request.depth
         self.meta: dict[str, Any] = json.loads(request.meta) if request.meta else {}
         self._headers = response.headers
-        self._document = Document(request.url, response.headers, response.body, has_tree)
+        self._body = LazyBody(request.url, response.headers, response.body, has_tree)
 
     def __repr__(self) -> str:
         return f"<Response {self.status} {self.url}>"
@@ -32,29 +32,29 @@ class Response:
     def headers(self) -> Mapping[str, str]:
         """Names are matched in any case. The values of a repeated header are joined by commas."""
         return CIMultiDictProxy(
-            CIMultiDict((name, it.replace("\n", ", ")) for name, it in self._headers.items())
+            CIMultiDict((name, value.replace("\n", ", ")) for name, value in self._headers.items())
         )
 
     @property
     def text(self) -> str:
-        return self._document.text
+        return self._body.text
 
     def json(self) -> Any:
         return json.loads(self.text)
 
     def css(self, selector: str) -> list[Node]:
         """The selectolax nodes that match, each once, in the page's order."""
-        return self._document.css(selector)
+        return self._body.css(selector)
 
     def css_first(self, selector: str) -> Node | None:
-        return self._document.css_first(selector)
+        return self._body.css_first(selector)
 
     def get(self, selector: str, within: Node | None = None) -> str | None:
         """The first match's text, or its attribute for `CSS@ATTRIBUTE`. URLs are made absolute."""
-        return next(iter(self._document.values(selector, within, only_first=True)), None)
+        return next(iter(self._body.values(selector, within, only_first=True)), None)
 
     def getall(self, selector: str, within: Node | None = None) -> list[str]:
-        return self._document.values(selector, within, only_first=False)
+        return self._body.values(selector, within, only_first=False)
 
     def follow(
         self, target: str | Node | None, handler: Handler | None = None, **request: Unpack[RequestOptions]
@@ -63,7 +63,7 @@ class Response:
         href = _href(target) if isinstance(target, Node) else target
         if not isinstance(href, str):
             raise UsageError(f"follow() needs a URL or a node with an href, and got {target!r}")
-        if (url := self._document.resolver.url(href)) is None:
+        if (url := self._body.resolver.url(href)) is None:
             raise UsageError(f"{href[:200]!r} is not an http or https URL")
         return Request(url, handler, **request)
 
@@ -71,9 +71,9 @@ class Response:
         self, css: str = "a", handler: Handler | None = None, **request: Unpack[RequestOptions]
     ) -> list[Request]:
         """A request for each match that links to the web. These obey --scope."""
-        hrefs = dict.fromkeys(filter(None, map(_href, self._document.css(css))))
-        found = self._document.urls(list(hrefs))
-        return [as_link(Request(url, handler, **request)) for url in found]
+        hrefs = dict.fromkeys(filter(None, map(_href, self._body.css(css))))
+        targets = self._body.urls(list(hrefs))
+        return [as_link(Request(url, handler, **request)) for url in targets]
 
 
 def _href(node: Node) -> str | None:

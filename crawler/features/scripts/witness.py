@@ -24,10 +24,10 @@ def has_opened(response: Response) -> bool:
 
 
 class Witness:
-    """That of one origin. `is_refusal` knows the site's plainer ways of turning a visitor away."""
+    """That of one origin. `is_denial` knows the site's plainer ways of turning a visitor away."""
 
-    def __init__(self, is_refusal: Callable[[Request, Response], bool]) -> None:
-        self._is_refusal = is_refusal
+    def __init__(self, is_denial: Callable[[Request, Response], bool]) -> None:
+        self._is_denial = is_denial
         self._page: Request | None = None
         self._candidates: deque[Request] = deque(maxlen=_CANDIDATES)
         self._unproved, self._doubted_at = 0, -math.inf
@@ -44,7 +44,7 @@ class Witness:
         while self._page is None and self._candidates:
             page = _as_check(self._candidates.pop())
             response = await send(page._replace(headers={**page.headers, **requests.NO_COOKIES}))
-            if response.status in HIDING_STATUSES or self._is_refusal(page, response):
+            if response.status in HIDING_STATUSES or self._is_denial(page, response):
                 self._page = page
         if self._page is None:
             return not self._is_login_due()

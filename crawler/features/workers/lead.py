@@ -140,12 +140,9 @@ class Lead:
         return member is self._own or (member.slots > 0 and self._is_heard(member))
 
     def _least_busy(self) -> Member | None:
-        free = (
-            it
-            for it in (self._own, *self._members.values())
-            if it.has_room(self._server_time) and self._is_there(it)
-        )
-        return min(free, key=lambda it: (len(it.leases) / it.slots, it.last_ticket), default=None)
+        members, now = (self._own, *self._members.values()), self._server_time
+        free = (member for member in members if member.has_room(now) and self._is_there(member))
+        return min(free, key=Member.load, default=None)
 
     def _complete(self, member: Member, lease: Lease, outcome: Outcome) -> None:
         del member.leases[lease.ticket]
@@ -225,8 +222,9 @@ class Lead:
                     (self._local.sent if word == "sent" else self._local.received)(lease)
 
     def _expire(self, heard_before: float) -> None:
-        for session in [session for session, it in self._members.items() if it.heard_at < heard_before]:
-            self._dismiss(session, "has gone silent")
+        for session, member in list(self._members.items()):
+            if member.heard_at < heard_before:
+                self._dismiss(session, "has gone silent")
 
     def _dismiss(self, session: str | None, cause: str) -> None:
         if member := self._members.pop(session or "", None):
@@ -255,8 +253,9 @@ class Lead:
 
     def _letters(self, is_beat: bool) -> list[tuple[str, Letter]]:
         own = [(LEAD, Letter(LEAD, 0, []))] if is_beat else []
+        members = self._members.items()
         return own + [
-            (session, it.next_letter()) for session, it in self._members.items() if it.unsent or is_beat
+            (session, member.next_letter()) for session, member in members if member.unsent or is_beat
         ]
 
     async def _send(self, letters: list[tuple[str, Letter]], is_beat: bool) -> bool:
@@ -266,10 +265,10 @@ class Lead:
                 await self._begin_epoch("")
             elif is_beat:
                 await self._bus.trim(self._epoch, LEAD, self._cursor)
-        except FAULTS as fault:
+        except FAULTS as error:
             if self._down_since is None:
                 self._down_since = time.monotonic()
-                log.warning("%s (carrying on alone until it is back)", self._bus.server.describe(fault))
+                log.warning("%s (carrying on alone until it is back)", self._bus.server.describe(error))
             if time.monotonic() - self._down_since > self._session_time:
                 self._expire(float("inf"))
             self._freed.set()

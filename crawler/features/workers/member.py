@@ -32,6 +32,9 @@ class Member:
     def is_failing(self) -> bool:
         return self.failures >= MAX_FAILURES
 
+    def load(self) -> tuple[float, int]:
+        return len(self.leases) / self.slots, self.last_ticket
+
     def has_room(self, now: float) -> bool:
         if self.is_failing:
             return not self.leases and now > self.failed_at + 1

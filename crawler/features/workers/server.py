@@ -69,9 +69,9 @@ class Server:
         kind: Any = redis.asyncio.RedisCluster if self._is_cluster else redis.asyncio.Redis
         return kind.from_url(self._url, retry=redis.asyncio.retry.Retry(NoBackoff(), 0), **_OPTIONS)
 
-    def describe(self, fault: BaseException) -> str:
-        cause = " ".join(str(fault).split()) or type(fault).__name__
-        if isinstance(fault, redis.AuthenticationError):
+    def describe(self, error: BaseException) -> str:
+        cause = " ".join(str(error).split()) or type(error).__name__
+        if isinstance(error, redis.AuthenticationError):
             cause = "it wants a password, or another one: redis://:PASSWORD@HOST"
         elif self._password:
             cause = cause.replace(self._password, "...")
@@ -81,8 +81,8 @@ class Server:
     def naming_faults(self) -> Iterator[None]:
         try:
             yield
-        except FAULTS as fault:
-            raise StateError(self.describe(fault)) from None
+        except FAULTS as error:
+            raise StateError(self.describe(error)) from None
 
 
 async def ask(command: Callable[..., Awaitable[Any]], *arguments: Any, **options: Any) -> Any:

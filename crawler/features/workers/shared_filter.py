@@ -53,12 +53,12 @@ class RedisFilter:
 
     def adopt(self, owner: str, batches: list[int]) -> bool:
         """Take up the shards as they are, if they are this owner's and have had just these batches."""
-        found = self._each(
+        rows = self._each(
             lambda pipeline, shard: pipeline.hmget(self._key(shard), ["owner", "batches", "count"])
         )
-        self.is_sound = [row[:2] for row in found] == [[owner.encode(), b"%d" % it] for it in batches]
+        self.is_sound = [row[:2] for row in rows] == [[owner.encode(), b"%d" % count] for count in batches]
         if self.is_sound:
-            self.owner, self.batches, self.counts = owner, batches, [int(row[2]) for row in found]
+            self.owner, self.batches, self.counts = owner, batches, [int(row[2]) for row in rows]
         return self.is_sound
 
     def reset(self, owner: str) -> None:
@@ -71,7 +71,7 @@ class RedisFilter:
         self.is_sound = False
         for shard in range(SHARDS):
             self._connected().delete(
-                self._key(shard), *(self._key(shard, it + 1) for it in range(_MAX_LAYERS))
+                self._key(shard), *(self._key(shard, layer + 1) for layer in range(_MAX_LAYERS))
             )
 
     def close(self) -> None:
@@ -92,8 +92,8 @@ class RedisFilter:
         for shape, limit in self._shapes:
             if described and not any(left):
                 break
-            held, left = [min(it, limit) for it in left], [max(it - limit, 0) for it in left]
-            fills = [shape.fill(it) for it in held]
+            held, left = [min(count, limit) for count in left], [max(count - limit, 0) for count in left]
+            fills = [shape.fill(count) for count in held]
             size = sum(map(bool, held)) * (shape.cells // 8 + 1)
             rate = sum(fill**shape.probes for fill in fills) / SHARDS
             described.append(LayerStats(limit * 5 // 4 * SHARDS, sum(held), size, sum(fills) / SHARDS, rate))
@@ -110,11 +110,12 @@ class RedisFilter:
             for position in range(start, min(start + _BATCH, len(keys))):
                 by_shard.setdefault(keys[position][0] % SHARDS, []).append(position)
             hashes = {
-                it: b"".join(mmh3.mmh3_x64_128_digest(keys[at]) for at in by_shard[it]) for it in by_shard
+                shard: b"".join(mmh3.mmh3_x64_128_digest(keys[at]) for at in by_shard[shard])
+                for shard in by_shard
             }
             for shard, reply in self._run(hashes, adding).items():
-                for position, answer in zip(by_shard[shard], reply, strict=True):
-                    lacks[position] = answer == ord("1")
+                for position, digit in zip(by_shard[shard], reply, strict=True):
+                    lacks[position] = digit == ord("1")
                 self.batches[shard] += adding
                 self.counts[shard] += reply.count(b"1") * adding
         return lacks

@@ -78,7 +78,7 @@ class _Store:
     def evict(self, domain: str, max_bytes: int, now: float) -> None:
         """Make up for a cookie that was put in this domain."""
         if len(entries := self.domains[domain].values()) > MAX_PER_DOMAIN:
-            self.remove(min(entries, key=lambda it: (it.cookie.expires > now, it.used)).cookie)
+            self.remove(min(entries, key=lambda entry: (entry.cookie.expires > now, entry.used)).cookie)
         while self._size > max_bytes:
             for entry in list(next(iter(self.domains.values())).values()):
                 self.remove(entry.cookie)
@@ -183,15 +183,15 @@ class Jar:
 
     def _fitting(self, url: str, secrets: bool) -> list[_Entry]:
         origin, path, now = urls.origin(url), path_of(url), time.time()
-        found: dict[Key, _Entry] = {}
+        matching: dict[Key, _Entry] = {}
         for store in self._stores:  # Of two with one key, the higher rank comes later, and stays.
             for domain in filter(store.domains.__contains__, domains_of(origin.host)):
                 store.domains.move_to_end(domain)
                 for key, entry in store.domains[domain].items():
                     is_allowed = secrets or entry.rank is Rank.PUBLIC or entry.source == origin.url
                     if is_allowed and entry.cookie.expires > now and entry.cookie.fits(origin, path):
-                        found[key] = entry
-        return list(found.values())
+                        matching[key] = entry
+        return list(matching.values())
 
 
 def _within(entries: list[_Entry], room: int) -> list[_Entry]:

@@ -18,7 +18,7 @@ from yarl import URL
 from ...core.addresses import is_public
 from ...core.settings import Settings
 from .heads import Handler
-from .resolver import Resolver
+from .resolver import DnsResolver
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +76,7 @@ def _guarded_socket(address_info: tuple[Any, ...]) -> socket.socket:
 class Connector(TCPConnector):
     """aiohttp's `limit` leaves out idle connections, so a broad crawl would run out of descriptors."""
 
-    def __init__(self, settings: Settings, resolver: Resolver) -> None:
+    def __init__(self, settings: Settings, resolver: DnsResolver) -> None:
         super().__init__(
             limit=0,
             resolver=resolver,

@@ -60,5 +60,5 @@ def _head(first_line: str, headers: Mapping[str, str]) -> bytes:
     if text.isascii():
         return "\r\n".join([*lines, "\r\n"]).encode()
     # A cookie must go back as the bytes that it came as.
-    encoded = [it.encode("latin-1" if it.lower().startswith("cookie:") else "utf-8") for it in lines]
+    encoded = [line.encode("latin-1" if line.lower().startswith("cookie:") else "utf-8") for line in lines]
     return b"\r\n".join([*encoded, b"\r\n"])

@@ -16,7 +16,7 @@ async def serve_folder(folder: Path, base_url: str) -> AsyncIterator[Callable[[s
     """Gives a function from a URL to its local twin, or to None if the folder does not cover it."""
     site, mount = urls.origin(base_url).site, urls.target(base_url)
     runner = web.ServerRunner(
-        web.Server(partial(_answer, folder, mount), access_log=None, max_line_size=1 << 16)
+        web.Server(partial(_respond, folder, mount), access_log=None, max_line_size=1 << 16)
     )
     await runner.setup()
     try:
@@ -33,13 +33,13 @@ async def serve_folder(folder: Path, base_url: str) -> AsyncIterator[Callable[[s
         await runner.cleanup()
 
 
-async def _answer(folder: Path, mount: str, request: web.BaseRequest) -> web.StreamResponse:
+async def _respond(folder: Path, mount: str, request: web.BaseRequest) -> web.StreamResponse:
     """Answer as static hosts do: a folder by its index, and /about by about.html."""
     path = request.raw_path.partition("?")[0]
     files = [folder / name for name in folders.files_for(mount, path)]
     # Unlike pathlib's, this test takes a name that is too long for one that is absent.
-    if found := next(filter(isfile, files), None):
-        return web.FileResponse(found)
+    if file := next(filter(isfile, files), None):
+        return web.FileResponse(file)
     folders_there = ((folder / index).parent for index in folders.files_for(mount, f"{path}/"))
     if not path.endswith("/") and any(map(isdir, folders_there)):
         return web.Response(status=301, headers={"Location": f"./{path.rpartition('/')[2]}/"})

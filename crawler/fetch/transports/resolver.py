@@ -15,7 +15,7 @@ _FAILURE_LIFETIME = 0.5  # Long enough for the request that follows a look-up; o
 _THREADS = 64  # uvloop's own pool has four, which a few dead domains would fill.
 
 
-class Resolver(AbstractResolver):
+class DnsResolver(AbstractResolver):
     def __init__(self, fixed: dict[str, str]) -> None:
         self._fixed = fixed
         self._cache: dict[str, tuple[float, list[str] | str]] = {}
