@@ -17,12 +17,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from .headers import CONTROL
+
 Reader = Callable[[Any], Any]
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 _BYTES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12, "ki": 2**10, "mi": 2**20, "gi": 2**30}
 _AMOUNT = r"(\d+\.?\d*|\.\d+) *"
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 _URL_WITH_PASSWORD = re.compile(r"(?:https?|ftps?|rediss?|socks\w*):/.*@", re.IGNORECASE)
 
 
@@ -112,7 +113,7 @@ def switch(value: Any) -> bool:
 
 
 def text(value: Any) -> str:
-    if not isinstance(value, str) or not value.strip() or _CONTROL.search(value):
+    if not isinstance(value, str) or not value.strip() or CONTROL.search(value):
         raise ValueError(f"must be one line of text, not {_shown(value)}")
     return value
 
@@ -159,7 +160,7 @@ def header(value: Any) -> str:
     # The value may be a secret, so the message does not repeat it.
     if not isinstance(value, str) or not re.match(r"[\w!#$%&'*+.^`|~-]+ *:", value, re.ASCII):
         raise ValueError("must look like 'Name: value'")
-    if _CONTROL.search(value):
+    if CONTROL.search(value):
         raise ValueError(f"{value.partition(':')[0]} has a line break or a control character in its value")
     return value
 

@@ -12,6 +12,7 @@ from ada_url import join_url
 
 from ...core import model, requests, urls
 from ...core.errors import UsageError
+from ...core.settings.headers import CONTROL
 
 if TYPE_CHECKING:
     from .response import Response
@@ -21,7 +22,6 @@ Handler = Callable[["Response"], Iterable[Any] | AsyncIterable[Any] | Awaitable[
 MAX_BYTES = 1_000_000
 MAX_PRIORITY = 1_000_000_000
 _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 _OUR_HEADERS = ("host", "content-length", "transfer-encoding", "connection")
 
 
@@ -197,7 +197,7 @@ def _headers(headers: Mapping[str, str] | None) -> dict[str, str]:
         _require(isinstance(name, str) and _TOKEN.fullmatch(name), "headers must have names such as X-Key")
         _require(name.lower() not in _OUR_HEADERS, f"{name} header is the crawler's to set")
         _require(
-            isinstance(value, str) and not _CONTROL.search(value), f"{name} header must be one line of text"
+            isinstance(value, str) and not CONTROL.search(value), f"{name} header must be one line of text"
         )
     return {name.lower(): value.strip() for name, value in headers.items()}
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from ...core import headers, urls
 from ...core.addresses import is_loopback
+from ...core.settings.headers import CONTROL
 
 _MAX_BYTES = 4096
 _MAX_ATTRIBUTE_BYTES = 1024
 _BLANKS = " \t"
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _SECONDS = re.compile(r"-?[0-9]+")
 
 Key = tuple[str, str, bool, str]
@@ -57,7 +57,7 @@ def parse(header: str, url: str, now: float) -> Cookie | None:
     """The cookie that a Set-Cookie header from `url` sets, or None if a browser would refuse it."""
     pair, *rest = header.split(";")
     name, value = _split(pair) if "=" in pair else ("", pair.strip(_BLANKS))
-    if not 0 < len(name) + len(value) <= _MAX_BYTES or _CONTROL.search(header):
+    if not 0 < len(name) + len(value) <= _MAX_BYTES or CONTROL.search(header):
         return None
     listed = [(key.lower(), text) for key, text in map(_split, rest) if len(text) <= _MAX_ATTRIBUTE_BYTES]
     attributes, origin = dict(listed), urls.origin(url)

@@ -4,7 +4,6 @@ A ClientSession would cost the crawl's process a fifth more CPU, for redirects, 
 we do not want.
 """
 
-import re
 from collections.abc import Mapping
 from typing import NamedTuple, cast
 
@@ -12,12 +11,12 @@ from aiohttp import ClientConnectionResetError, StreamReader
 from aiohttp.connector import Connection
 from aiohttp.http import RawResponseMessage
 
+from ...core.settings.headers import CONTROL
 from .heads import Handler
 
 MAX_HEADER_BYTES = 128 * 1024
 MAX_HEADERS = 1000
 _BUFFER_BYTES = 1 << 18
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 class Reply(NamedTuple):
@@ -55,7 +54,7 @@ def send(
 def _head(first_line: str, headers: Mapping[str, str]) -> bytes:
     lines = [first_line, *map(": ".join, headers.items())]
     text = "".join(lines)
-    if not text.isprintable() and _CONTROL.search(text):
+    if not text.isprintable() and CONTROL.search(text):
         raise ValueError("a header holds a control character")
     if text.isascii():
         return "\r\n".join([*lines, "\r\n"]).encode()
