@@ -13,11 +13,11 @@ from sites import Answer, moved, plain, to, until
 
 from crawler.core import parameters
 from crawler.core.model import Format
+from crawler.features.duplicates import minhash
 from crawler.features.traps import dates, patterns
 from crawler.features.traps.sampler import MISS_LIMIT
 from crawler.features.traps.signature import Signature
 from crawler.parse.jobs import Job
-from crawler.store import minhash
 
 SITE = "http://a.test"
 NOINDEX = "<meta name=robots content=noindex>"
@@ -142,7 +142,8 @@ def test_whether_a_page_is_productive_after_another(first, second, expected):
     parser, seen = driving.parser(), set()
     for target, body in first, first, second:
         headers = {"content-type": "text/html; charset=utf-8"}
-        signature = parser.parse(Job(SITE + target, Format.HTML, headers, body.encode())).signature
+        parsed = parser.parse(Job(SITE + target, Format.HTML, headers, body.encode()))
+        signature = parsed.results.get("signature")
         features = Signature.decode(signature).features if signature else []
         is_productive = not signature or any(map(seen.isdisjoint, features))
         seen.update(*features)
