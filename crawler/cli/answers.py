@@ -10,6 +10,7 @@ import click
 
 from ..core import messages
 from ..core.errors import UsageError
+from ..features import FEATURES
 from . import terminal
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ def report(state: str | None, output: str | None = None) -> None:
 @click.argument(
     "what",
     type=click.Choice(
-        ["pages", "items", "links", "broken", "redirects", "findings", "skipped", "files", "wacz"]
+        ["pages", "items", "skipped", "files", *(name for each in FEATURES for name in each.exports)]
     ),
     default="pages",
     metavar="[WHAT]",
@@ -121,13 +122,9 @@ def export(
         raise UsageError(f"`export {what}{' --changed' * changed}` takes one --state at a time")
     if others:
         exporting.export_together([crawl, *others], what, form, output)
-    elif what == "wacz":
-        from .archives import export_wacz
-
-        export_wacz(crawl, output)
     elif what == "files":
         exporting.export_files(crawl, output, changed, front_matter, prune)
-    else:
+    elif not exporting.export_file(crawl, what, output):
         exporting.export_table(crawl, what, form, output, changed)
 
 

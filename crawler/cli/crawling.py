@@ -10,6 +10,7 @@ from ..app.export import tables as export
 from ..app.open import open_run
 from ..app.run import Run
 from ..core.errors import StateError
+from ..core.tables import Row
 from . import finishing, loop, summary, terminal
 from .progress import show_progress
 
@@ -69,7 +70,7 @@ async def _stream(run: Run, crawling: asyncio.Task[None]) -> None:
             raise
 
 
-async def _rows(run: Run, crawling: asyncio.Task[None]) -> AsyncIterator[list[export.Row]]:
+async def _rows(run: Run, crawling: asyncio.Task[None]) -> AsyncIterator[list[Row]]:
     if run.settings.needs.items:
         async for items in run.items(run.store.items.last_sequence(), crawling):
             yield [json.loads(item) for _, item in items]

@@ -13,6 +13,8 @@ from ..app.verdict import Gap, find_gaps
 from ..core.errors import StateError, UsageError
 from ..core.gaps import Code
 from ..core.messages import count, log
+from ..core.tables import Table
+from ..features import FEATURES
 from ..store.database import Store
 from ..store.folder import StateFolder
 from . import terminal
@@ -35,6 +37,15 @@ def _compared(crawl: StateFolder, store: Store, is_wanted: bool) -> Iterator[Com
         with crawl.previous.reading() as previous:
             yield Comparison(previous, store)
     say_gaps(find_gaps(store))
+
+
+def export_file(crawl: StateFolder, what: str, output: str | None) -> bool:
+    """False if `what` is a table."""
+    owners = (feature for feature in FEATURES if what in feature.exports)
+    for line in filter(None, (owner.export_file(crawl, output, export.replacing) for owner in owners)):
+        terminal.say(line)
+        return True
+    return False
 
 
 def export_table(crawl: StateFolder, what: str, form: str | None, output: str | None, changed: bool) -> None:
@@ -68,7 +79,7 @@ def export_together(crawls: Sequence[StateFolder], what: str, form: str | None, 
         say_gaps([gap for store in stores for gap in find_gaps(store)])
 
 
-def _write(table: export.Table, form: str | None, output: str | None) -> None:
+def _write(table: Table, form: str | None, output: str | None) -> None:
     if output in (None, "-"):
         export.write(table, form or "jsonl", sys.stdout)
         return

@@ -9,11 +9,10 @@ from ..app.hints import hints
 from ..app.run import Run
 from ..app.verdict.ending import BROKEN_LINKS, FAILED, Ending
 from ..core.settings import Settings
+from ..features import FEATURES
 from ..features.audit import AuditSettings
 from ..features.linkcheck import LinkCheckSettings
-from ..features.warc import WarcSettings
 from . import summary, terminal
-from .archives import cut_bodies
 
 
 def withdraw_junit(settings: Settings) -> None:
@@ -32,8 +31,9 @@ def finish(run: Run, start: summary.Start, signal_number: int | None) -> int:
     is_whole = not signal_number and ending.status != FAILED
     for warning in [*(hints(run.store, settings) if run.had_work and is_whole else ()), *ending.warnings]:
         terminal.say(f"warning: {warning}")
-    for line in cut_bodies(run.folder, run.store, settings) if WarcSettings.of(settings).warc else ():
-        terminal.say(line)
+    for feature in FEATURES:
+        for line in feature.closing_lines(settings, run.folder, run.store):
+            terminal.say(line)
     if is_kept:
         terminal.say(
             f"warning: {settings.output} was left as it was, since this run has no result to put there"

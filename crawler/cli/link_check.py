@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from ..app.export import links
 from ..app.export import tables as export
 from ..app.verdict import Gap, find_gaps
 from ..core import messages, urls
@@ -16,6 +15,7 @@ from ..features.audit.site import Site
 from ..features.linkcheck import LinkCheckSettings, junit, survey
 from ..features.linkcheck import ranking as audit
 from ..features.linkcheck.broken import BrokenLink, LinkCheck
+from ..features.linkcheck.exports import require_graph
 from ..store.database import Store
 from ..store.folder import StateFolder
 from . import terminal
@@ -36,7 +36,7 @@ def conclude(folder: StateFolder, settings: Settings, missed: Sequence[Gap]) -> 
     if not fails_on_broken:
         return False
     with folder.reading() as store:
-        links.require_graph(store)
+        require_graph(store)
         site = Site(store, missed)
         broken = ((it.url, it.problem, _source(it)) for it in site.check.broken(with_places=True))
         ranking = audit.most_linked(store, broken, _LISTED_TARGETS, _LISTED_SOURCES)

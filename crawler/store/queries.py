@@ -105,6 +105,12 @@ def moved_seed(store: Store) -> tuple[str, str] | None:
     return next(leaving, None)
 
 
+def waiting_links(store: Store) -> int:
+    """Those that a gate holds back. They count as queued."""
+    query = "SELECT total(count) FROM tallies WHERE topic = 'skip' AND label = ?"
+    return int(store.db.execute(query, (WAITING.reason,)).fetchone()[0])
+
+
 def first_url(store: Store) -> str | None:
     return _first(store, "SELECT url FROM urls")
 

@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections import UserDict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
@@ -15,11 +15,13 @@ from typing import Any, NamedTuple, TextIO, get_type_hints
 
 from ...core.errors import UsageError
 from ...core.results import Page
+from ...core.tables import Row, Table
+from ...features import FEATURES
 from ...store import queries
 from ...store.database import Store
 from ..folders import state_folder
-
-Row = dict[str, Any]
+from ..settings import build_settings
+from ..verdict import find_gaps
 
 FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".csv": "csv", ".parquet": "parquet"}
 _OTHER_FORMATS = re.compile(
@@ -53,16 +55,6 @@ def page_row(page: Page) -> Row:
 
 def _audited_row(page: Page) -> Row:
     return page_row(page) | {"near_duplicate_of": page.near_duplicate_of}
-
-
-class Table(NamedTuple):
-    columns: Mapping[str, Any]
-    """Each one's Python type. A `datetime` is ISO 8601 text in the rows. `Any` is found from the values."""
-    rows: Iterable[Row]
-
-    @classmethod
-    def of(cls, row_type: type[NamedTuple], rows: Iterable[NamedTuple]) -> "Table":
-        return cls(get_type_hints(row_type), (row._asdict() for row in rows))
 
 
 class Skipped(NamedTuple):
@@ -101,7 +93,7 @@ def table(what: str, store: Store) -> Table:
         if store.meta.settings.get("audit"):
             from .audits import with_page_facts
 
-            return Table(*with_page_facts(store, columns, _audited_row))
+            return with_page_facts(store, columns, _audited_row)
         return Table(columns, (page_row(page) for _, page in store.records.pages()))
     if what == "items":
         if not (store.meta.used_script or store.meta.settings.get("each") or store.items.count()):
@@ -110,10 +102,13 @@ def table(what: str, store: Store) -> Table:
             )
         return Table(_ItemColumns(store), (json.loads(item) for _, item in store.items.after()))
     if what == "skipped":
-        return Table.of(Skipped, map(Skipped._make, queries.skipped(store)))
-    from . import audits  # Most runs need no rules.
-
-    return Table(*audits.table(what, store))
+        return Table.of(Skipped, queries.skipped(store))
+    settings, gaps = build_settings(store.meta.settings), find_gaps(store)
+    owned = next(feature for feature in FEATURES if what in feature.exports).table(
+        what, settings, store, gaps
+    )
+    assert owned, f"{what} is not a table"
+    return owned
 
 
 def json_line(row: object) -> str:

@@ -36,7 +36,7 @@ def gather(folder: StateFolder, store: Store) -> dict[str, Any]:
         "state": state_of(folder, store),
         "pages": pages,
         "redirects": records.get("redirect", (0, 0))[0],
-        "queued": queued + Sampling(store.db).waiting_count(),
+        "queued": queued + queries.waiting_links(store),
         "bytes": size,
         "truncated": store.counts("mark").get("truncated", 0),
         "not_modified": store.counts("mark").get("not_modified", 0),

@@ -7,6 +7,7 @@ from itertools import chain, zip_longest
 from typing import Any
 
 from ...core.messages import log
+from ...core.tables import Table
 from ...store.database import Store
 from ...store.folder import StateFolder
 from ..export import tables as export
@@ -97,7 +98,7 @@ def _check_parts(settings: Sequence[_Figures]) -> None:
 class _JoinedColumns(UserDict[str, Any]):
     """Finding the columns of items takes a pass, which JSON Lines saves."""
 
-    def __init__(self, tables: Sequence[export.Table]) -> None:
+    def __init__(self, tables: Sequence[Table]) -> None:
         self._tables = tables
 
     @cached_property
@@ -105,7 +106,7 @@ class _JoinedColumns(UserDict[str, Any]):
         return {name: kind for table in self._tables for name, kind in table.columns.items()}
 
 
-def joined_table(what: str, stores: Sequence[Store]) -> export.Table:
+def joined_table(what: str, stores: Sequence[Store]) -> Table:
     _check_parts([store.meta.settings for store in stores])
     tables = [export.table(what, store) for store in stores]
-    return export.Table(_JoinedColumns(tables), chain.from_iterable(table.rows for table in tables))
+    return Table(_JoinedColumns(tables), chain.from_iterable(table.rows for table in tables))

@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator
 
-from ...core.gaps import Code, Gap, such_as
+from ...core.gaps import Code, Gap, some, such_as
 from ...core.messages import count
 from ...core.model import Reason
 from ...core.settings import Settings
-from ...features.traps.tables import Sampling
+from ...features import FEATURES
 from ...store import logins, queries
 from ...store.database import Store
 from ..kept import added_late
 from ..settings import build_settings
 from .failures import of_records
 
-_NAMED = 3
 _NEGLIGIBLE_LOSS = 0.01  # Pages, as the filter's error rate predicts them.
 _BY_SKIP = {
     Reason.LIMIT: (Code.HOST_LIMIT, "past --max-pages-per-host", "--max-pages-per-host none lifts the limit"),
@@ -27,13 +26,13 @@ def find_gaps(store: Store) -> list[Gap]:
     """Worst first. What the user's or the site's rules leave out is no gap, and nor is a 404 or a 410."""
     settings = build_settings(store.meta.settings)
     is_scrape = store.meta.used_script or settings.needs.items
-    gaps = [
-        *(Gap(*stored) for stored in store.meta.walls),
+    gaps = [gap for feature in FEATURES for gap in feature.gaps(store)]
+    gaps += [
         *of_the_start(store, is_scrape),
         *_login_wall(store, is_scrape),
         *of_records(store, settings, is_scrape),
         *_left_to_do(store, settings),
-        *_skipped(store),
+        *_skipped(store, sum(gap.count for gap in gaps if gap.code == Code.CLOSED_PATTERNS)),
         *_by_settings(store, settings),
     ]
     return sorted(gaps, key=lambda gap: list(Code).index(Code(gap.code)))
@@ -92,11 +91,11 @@ def _login_wall(store: Store, is_scrape: bool) -> Iterator[Gap]:
 
 
 def _left_to_do(store: Store, settings: Settings) -> Iterator[Gap]:
-    meta, queued = store.meta, store.hosts.totals().queued + Sampling(store.db).waiting_count()
+    meta, queued = store.meta, store.hosts.totals().queued + queries.waiting_links(store)
     if hosts := store.hosts.set_aside(-1):
         named = [f"{host} still has {count(left, 'URL')} queued: {cause}" for host, left, cause in hosts]
         aside = sum(left for _, left, _ in hosts)
-        hint = f"{_some(named, 'host')}. The next run tries again"
+        hint = f"{some(named, 'host')}. The next run tries again"
         yield Gap(Code.SET_ASIDE, aside, queries.first_queued(store, hosts[0][0]), hint, is_fatal=True)
         queued -= aside
     example = queries.first_queued(store) or queries.first_url(store)
@@ -105,9 +104,6 @@ def _left_to_do(store: Store, settings: Settings) -> Iterator[Gap]:
     if meta.stopped_by == "outage":
         hint = "no host has answered for minutes: check the network, and run again"
         yield Gap(Code.NETWORK_DOWN, queued, example, hint, is_fatal=True)
-    if meta.awaits_parts:
-        hint = "the parts have not finished together: run them all again, with --redis"
-        yield Gap(Code.PARTS, 1, example, hint, is_fatal=meta.stopped_by != "time")
     is_explained = bool(hosts or meta.awaits_parts)
     if queued or not (is_explained or store.is_finished()) or queries.has_unlinked_files_left(store):
         resume = "crawler resume" + " --max-pages none" * bool(settings.max_pages)
@@ -115,17 +111,9 @@ def _left_to_do(store: Store, settings: Settings) -> Iterator[Gap]:
         yield Gap(Code.UNFINISHED, queued, example, f"the crawl is unfinished{left}: `{resume}` carries on")
 
 
-def _skipped(store: Store) -> Iterator[Gap]:
-    counts, closed = store.counts("skip"), Sampling(store.db).closed()
-    if in_patterns := sum(pattern.skipped for pattern in closed):
-        example = queries.first_skip(store, Reason.TRAP, in_pattern=True)
-        named = _some([pattern.pattern for pattern in closed], "pattern")
-        hint = (
-            f"{count(in_patterns, 'URL')} went unfetched, in patterns that look endless ({named}): "
-            "--follow-traps fetches them, and --exclude leaves them out"
-        )
-        yield Gap(Code.CLOSED_PATTERNS, in_patterns, example, hint)
-        counts[Reason.TRAP] = counts.get(Reason.TRAP, 0) - in_patterns
+def _skipped(store: Store, in_closed_patterns: int) -> Iterator[Gap]:
+    counts = store.counts("skip")
+    counts[Reason.TRAP] = counts.get(Reason.TRAP, 0) - in_closed_patterns
     for reason, (code, where, advice) in _BY_SKIP.items():
         if (number := counts.get(reason, 0)) > 0 and reason == Reason.PRIVATE:
             number = queries.private_pages(store)
@@ -146,8 +134,3 @@ def _by_settings(store: Store, settings: Settings) -> Iterator[Gap]:
     if (lost := store.meta.estimated_lost) > _NEGLIGIBLE_LOSS:
         hint = "--no-verify may have lost pages: --restart --verify loses none"
         yield Gap(Code.NO_VERIFY, max(round(lost), 1), queries.first_url(store), hint)
-
-
-def _some(names: list[str], noun: str) -> str:
-    more = [f"and {count(len(names) - _NAMED, f'more {noun}')}"] if names[_NAMED:] else []
-    return "; ".join(names[:_NAMED] + more)
