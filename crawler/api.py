@@ -14,7 +14,7 @@ from .app.arguments import Target
 from .app.open import open_run
 from .app.run import Run
 from .app.settings import FLAGS, read_settings
-from .app.verdict.ending import Ending
+from .app.verdict.ending import Verdict
 from .core import requests
 from .core.errors import HandlerError, StateError, UsageError
 from .core.gaps import Code, Gap, IncompleteError
@@ -162,19 +162,19 @@ class _Stream(Generic[T]):
 
 
 def _conclude(run: Run, is_scrape: bool) -> None:
-    ending = Ending(run.store, run.settings)
-    for warning in ending.warnings:
+    verdict = Verdict(run.store, run.settings)
+    for warning in verdict.warnings:
         log.warning("%s", warning)
-    match ending.failure:
+    match verdict.failure:
         case Gap(code=Code.LOGIN_FAILED, hint=hint):
             raise StateError(hint)
         case Gap(code=Code.HANDLER_FAILED, hint=hint):
             raise HandlerError(hint) from run.handler_exception
         case Gap(hint=hint) if not is_scrape:
             log.warning("%s", hint)
-    if is_scrape and ending.status:
-        cause = next(gap.hint for gap in ending.gaps if gap.is_fatal)
-        raise IncompleteError(cause, [gap.as_json() for gap in ending.gaps])
+    if is_scrape and verdict.status:
+        cause = next(gap.hint for gap in verdict.gaps if gap.is_fatal)
+        raise IncompleteError(cause, [gap.as_json() for gap in verdict.gaps])
 
 
 def pages(targets: Sequence[Target], given: Mapping[str, Any]) -> AsyncGenerator[Page, None]:

@@ -22,7 +22,7 @@ class Arguments(NamedTuple):
     given: dict[str, Any]
     """The settings that this run was given, checked."""
     folder: StateFolder
-    sources: list[seeds.Source]
+    sources: list[seeds.SeedSource]
     built_site: tuple[str, str] | None = None
     """A folder to serve, and its base URL."""
     configured: frozenset[str] = frozenset()
@@ -47,8 +47,8 @@ def read_arguments(named: Sequence[Target], given: Mapping[str, Any], cleanup: E
 
 
 def _read(named: Sequence[Target], given: dict[str, Any], cleanup: ExitStack) -> Arguments:
-    targets = [it for it in named if isinstance(it, str)]
-    requests = [it for it in named if not isinstance(it, str)]
+    targets = [target for target in named if isinstance(target, str)]
+    requests = [target for target in named if not isinstance(target, str)]
     _take_user_agent(given)
     given |= script_functions(given)
     if any(_is_folder(target, given) for target in targets):
@@ -63,7 +63,11 @@ def _read(named: Sequence[Target], given: dict[str, Any], cleanup: ExitStack) ->
         raise UsageError(f"{target} is a file: for a list of URLs use --seeds {target}")
     sources = [seeds.from_urls(targets)] if targets else []
     if requests:
-        sources.append(seeds.from_urls([it[0] for it in requests], requests=[it[1] for it in requests]))
+        sources.append(
+            seeds.from_urls(
+                [request[0] for request in requests], requests=[request[1] for request in requests]
+            )
+        )
     sources += [seeds.from_file(name, given.get("column"), cleanup) for name in given.get("seeds", ())]
     if not sources:
         if (config := given.get("config")) and not _has_crawl(given.get("state")):
@@ -85,7 +89,7 @@ def _take_user_agent(given: dict[str, Any]) -> None:
         name, _, value = header.partition(":")
         if name.strip().lower() == "user-agent" and value.strip():
             given["user_agent"] = value.strip()
-            given["header"] = tuple(it for it in given["header"] if it != header)
+            given["header"] = tuple(other for other in given["header"] if other != header)
 
 
 def _folder(given: Mapping[str, Any], name: str) -> StateFolder:

@@ -24,7 +24,7 @@ class ExistingCrawl(NamedTuple):
     built_site: Sequence[str] | None = None
     sites: Sequence[str] = ()
     """Two of its seeds' sites, which is enough to tell one from several."""
-    sources: Sequence[seeds.Source] = ()
+    sources: Sequence[seeds.SeedSource] = ()
     """The seeds that a new crawl takes from it."""
     has_other_seeds: bool = False
     passwords: seeds.Passwords = MappingProxyType({})
@@ -33,13 +33,13 @@ class ExistingCrawl(NamedTuple):
     crawl_id: str = ""
 
 
-def read_past(arguments: Arguments) -> ExistingCrawl:
+def read_existing(arguments: Arguments) -> ExistingCrawl:
     """Raises UsageError if this run cannot carry it on."""
     given, sources = arguments.given, arguments.sources
     is_replaced = bool(given.get("restart") and sources)
     try:
         with arguments.folder.reading() as store:
-            past = ExistingCrawl(
+            existing = ExistingCrawl(
                 starts_over := _starts_over(given, store),
                 settings=_settings(given, store, starts_over),
                 configured=() if given.get("config") else store.meta.configured,
@@ -51,19 +51,19 @@ def read_past(arguments: Arguments) -> ExistingCrawl:
             if not is_replaced:
                 _check_same_crawl(arguments, store)
                 _check_script_given_again(given, store)
-                past = past._replace(
+                existing = existing._replace(
                     built_site=None if sources else store.meta.built_site,
                     sites=store.sites.first(2),
                     has_other_seeds=any(source.stamp not in store.meta.loaded_seeds for source in sources),
                     passwords=_secrets_given_again(arguments, store),
                 )
             if not sources or (given.get("refresh") and not is_replaced):
-                by_stamp = {it.stamp: it for it in [*seeds.pending(store), seeds.PREVIOUS_CRAWL]}
-                past = past._replace(sources=list(by_stamp.values()))
-            if past.starts_over and not given.get("restart"):
-                past = past._replace(troubled_hosts=store.hosts.troubled(time.time()))
-            return past._replace(
-                is_worth_keeping=_is_worth_keeping(store, needs_its_seeds=bool(past.sources))
+                by_stamp = {source.stamp: source for source in [*seeds.pending(store), seeds.PREVIOUS_CRAWL]}
+                existing = existing._replace(sources=list(by_stamp.values()))
+            if existing.starts_over and not given.get("restart"):
+                existing = existing._replace(troubled_hosts=store.hosts.troubled(time.time()))
+            return existing._replace(
+                is_worth_keeping=_is_worth_keeping(store, needs_its_seeds=bool(existing.sources))
             )
     except StateError:
         if is_replaced:
@@ -84,11 +84,11 @@ def _starts_over(given: Mapping[str, Any], store: Store) -> bool:
 def _settings(given: Mapping[str, Any], store: Store, starts_over: bool) -> dict[str, Any]:
     stored = store.meta.settings
     if given.get("forget_settings"):
-        return {name: it for name, it in stored.items() if name == "part"}
+        return {name: value for name, value in stored.items() if name == "part"}
     dropped = set(store.meta.configured if given.get("config") else ())  # The file says which still hold.
     if store.has_reached_page_limit() and not (starts_over or store.meta.awaits_walls):
         dropped.add("max_pages")
-    return {name: it for name, it in stored.items() if name not in dropped}
+    return {name: value for name, value in stored.items() if name not in dropped}
 
 
 def _is_worth_keeping(store: Store, needs_its_seeds: bool) -> bool:
@@ -101,9 +101,15 @@ def _is_worth_keeping(store: Store, needs_its_seeds: bool) -> bool:
 def _check_same_crawl(arguments: Arguments, store: Store) -> None:
     """New seeds must have something to do with the stored ones."""
     stamps = {*store.meta.loaded_seeds, *(source.stamp for source in seeds.pending(store))}
-    if not arguments.sources or not store.sites.first(1) or stamps & {it.stamp for it in arguments.sources}:
+    if (
+        not arguments.sources
+        or not store.sites.first(1)
+        or stamps & {source.stamp for source in arguments.sources}
+    ):
         return
-    if not any(store.sites.has_host(urls.without_www(urls.origin(it.url).host)) for it in arguments.seeds()):
+    if not any(
+        store.sites.has_host(urls.without_www(urls.origin(seed.url).host)) for seed in arguments.seeds()
+    ):
         raise UsageError(
             f"{arguments.folder.path} holds a crawl of {', '.join(store.sites.first(3))}, and these seeds "
             "share no host with it: use --state for another folder, or --restart to replace it"

@@ -23,10 +23,9 @@ from ..fetch.fetcher import HttpFetcher
 from ..fetch.transports.connections import within_file_limit
 from ..store.database import Store
 from ..store.folder import BusyError, StateFolder
-from . import stored_settings as stored
+from . import export, stored_settings
 from .arguments import Arguments, Target, read_arguments
-from .existing import ExistingCrawl, read_past
-from .export import tables as export
+from .existing import ExistingCrawl, read_existing
 from .inputs import known
 from .run import Run
 
@@ -44,30 +43,35 @@ async def open_run(targets: Sequence[Target], given: Mapping[str, Any]) -> Async
     """Raises UsageError or StateError, having changed nothing."""
     async with AsyncExitStack() as stack:
         arguments = read_arguments(targets, given, stack.enter_context(ExitStack()))
-        folder, past = arguments.folder, ExistingCrawl(is_worth_keeping=bool(arguments.folder.warc_files()))
+        folder, existing = (
+            arguments.folder,
+            ExistingCrawl(is_worth_keeping=bool(arguments.folder.warc_files())),
+        )
         if existed := folder.exists():
             await _lock(folder, stack)
-            past = read_past(arguments)
-        site = arguments.built_site or past.built_site
-        settings, to_store = stored.merge(arguments.given, past.settings, site[1] if site else None)
-        _check(arguments, settings, past)
+            existing = read_existing(arguments)
+        site = arguments.built_site or existing.built_site
+        settings, to_store = stored_settings.merge(
+            arguments.given, existing.settings, site[1] if site else None
+        )
+        _check(arguments, settings, existing)
         settings = within_file_limit(settings)
         fetcher = await _open_fetcher(arguments, settings, site, stack)
         if settings.metrics_port:
             from .queries.metrics import serve_metrics  # Slow to load, and most runs serve none.
 
             stack.enter_context(serve_metrics(folder, settings.metrics_port))
-        leadership, part = await _join_job(PartsSettings.of(settings), to_store, past.crawl_id, stack)
+        leadership, part = await _join_job(PartsSettings.of(settings), to_store, existing.crawl_id, stack)
         if not existed:
             await _lock(folder, stack)
-        if past.starts_over and (existed or not folder.exists()):
-            _start_over(arguments, past, site, settings, to_store)
+        if existing.starts_over and (existed or not folder.exists()):
+            _start_over(arguments, existing, site, settings, to_store)
         store = stack.enter_context(folder.writing())
         with store.transaction():
-            _store_settings(store, arguments, settings, to_store, past)
+            _store_settings(store, arguments, settings, to_store, existing)
         _recover(folder, store)
         cleanup = stack.enter_context(ExitStack())
-        yield Run(arguments, settings, store, past.passwords, fetcher, leadership, part, cleanup)
+        yield Run(arguments, settings, store, existing.passwords, fetcher, leadership, part, cleanup)
 
 
 async def _lock(folder: StateFolder, stack: AsyncExitStack) -> None:
@@ -87,13 +91,13 @@ def _recover(folder: StateFolder, store: Store | None) -> None:
         feature.recover(folder, store)
 
 
-def _check(arguments: Arguments, settings: Settings, past: ExistingCrawl) -> None:
+def _check(arguments: Arguments, settings: Settings, existing: ExistingCrawl) -> None:
     for feature in FEATURES:
         feature.check(settings, arguments.given)
-    _check_who_gets_secrets(arguments, settings, past.sites)
+    _check_who_gets_secrets(arguments, settings, existing.sites)
     own_folder = arguments.folder.path.resolve()
-    known.check([it for it in arguments.given.get("known", ()) if Path(it).resolve() != own_folder])
-    for path in (it for it in settings.block if not Path(it).is_file()):
+    known.check([path for path in arguments.given.get("known", ()) if Path(path).resolve() != own_folder])
+    for path in (name for name in settings.block if not Path(name).is_file()):
         raise UsageError(f"cannot read --block {path}: there is no such file")
     if settings.output not in (None, "-"):
         export.format_of(settings.output)
@@ -109,12 +113,12 @@ def _check(arguments: Arguments, settings: Settings, past: ExistingCrawl) -> Non
 def _check_who_gets_secrets(arguments: Arguments, settings: Settings, stored_sites: Sequence[str]) -> None:
     origins = (urls.origin(seed.url) for seed in arguments.seeds())
     if settings.secrets_for:
-        if arguments.sources and not any(access.is_named(it, settings) for it in origins):
+        if arguments.sources and not any(access.is_named(origin, settings) for origin in origins):
             log.warning("--secrets-for names none of the seeds' hosts, so they get no headers or cookies")
     elif settings.secret_header:
-        sites = chain(stored_sites, (it.site for it in origins))
+        sites = chain(stored_sites, (origin.site for origin in origins))
         first = next(sites, None)
-        for second in (it for it in sites if it != first):
+        for second in (site for site in sites if site != first):
             raise UsageError(
                 f"the seeds span several sites ({first}, {second}): say with --secrets-for HOST "
                 f"which of them gets the {settings.secret_header} header"
@@ -157,7 +161,7 @@ async def _join_job(
 
 def _start_over(
     arguments: Arguments,
-    past: ExistingCrawl,
+    existing: ExistingCrawl,
     built_site: Sequence[str] | None,
     settings: Settings,
     to_store: dict[str, Any],
@@ -168,33 +172,33 @@ def _start_over(
             _recover(folder, old)
     except StateError:
         _recover(folder, None)
-    with folder.starting_afresh(past.is_worth_keeping) as store:
+    with folder.starting_afresh(existing.is_worth_keeping) as store:
         meta = store.meta
-        meta.id, meta.created_at, meta.active_at = os.urandom(8).hex(), time.time(), past.active_at
+        meta.id, meta.created_at, meta.active_at = os.urandom(8).hex(), time.time(), existing.active_at
         meta.built_site, meta.is_refresh = list(built_site) if built_site else None, settings.refresh
-        has_previous = past.is_worth_keeping or folder.previous.exists()
+        has_previous = existing.is_worth_keeping or folder.previous.exists()
         meta.awaits_walls = settings.refresh and not settings.restart and has_previous
-        meta.seeded_from_previous = bool(past.sources)
-        meta.pending_seeds = [source.as_json() for source in [*arguments.sources, *past.sources]]
+        meta.seeded_from_previous = bool(existing.sources)
+        meta.pending_seeds = [source.as_json() for source in [*arguments.sources, *existing.sources]]
         store.hosts.save(
-            [(store.hosts.id_of(name), it._replace(aside=None)) for name, it in past.troubled_hosts]
+            [(store.hosts.id_of(name), state._replace(aside=None)) for name, state in existing.troubled_hosts]
         )
-        _store_settings(store, arguments, settings, to_store, past)
-    if past.is_worth_keeping:
+        _store_settings(store, arguments, settings, to_store, existing)
+    if existing.is_worth_keeping:
         doing = "Refreshing" if settings.refresh else "Starting over"
         log.info("%s. The previous crawl is kept in %s", doing, folder.previous.path)
-    if arguments.sources and past.sources and past.has_other_seeds:
+    if arguments.sources and existing.sources and existing.has_other_seeds:
         log.info("Its seeds are crawled as well as these. --restart would drop them.")
 
 
 def _store_settings(
-    store: Store, arguments: Arguments, settings: Settings, to_store: dict[str, Any], past: ExistingCrawl
+    store: Store, arguments: Arguments, settings: Settings, to_store: dict[str, Any], existing: ExistingCrawl
 ) -> None:
     store.meta.settings, script = to_store, ScriptsSettings.of(settings)
-    store.meta.used_secrets = bool(settings.header or settings.cookies or script.login or past.passwords)
-    store.meta.signed_in = settings.has_credentials or bool(past.passwords)
+    store.meta.used_secrets = bool(settings.header or settings.cookies or script.login or existing.passwords)
+    store.meta.signed_in = settings.has_credentials or bool(existing.passwords)
     store.meta.used_script, store.meta.used_login = script.handle is not None, script.login is not None
     store.meta.script_hash = source_hash(script.handle) if script.handle else None
-    inherited = set(past.configured).difference(arguments.given)
+    inherited = set(existing.configured).difference(arguments.given)
     store.meta.configured = sorted(to_store.keys() & (arguments.configured | inherited))
     store.meta.used_proxy_password = "@" in (settings.proxy or "")

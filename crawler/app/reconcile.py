@@ -55,7 +55,7 @@ class Reconciler:
     def _steps(self) -> Iterator[object]:
         store, settings, scope = self._store, self._settings, self._admission.scope
         rescope = Rescope(store, settings, self._admission)
-        got_nothing = store.is_finished() and not any(200 <= it < 300 for it in store.counts("status"))
+        got_nothing = store.is_finished() and not any(200 <= count < 300 for count in store.counts("status"))
         if names := ", ".join(stripped_before(store, settings)):
             log.warning("some pages' links were stored without %s: --refresh reads them again", names)
         yield from self._load_lists()

@@ -34,4 +34,6 @@ def merge(
         chosen = chosen | {"proxy": parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()}
     kept = (name for name in chosen if name in FLAGS and FLAGS[name].life is Life.STORED)
     # Given by name, even the default --max-bytes cuts an archive.
-    return settings, {it: chosen[it] for it in kept if chosen[it] != DEFAULTS[it] or it == "max_bytes"}
+    return settings, {
+        name: chosen[name] for name in kept if chosen[name] != DEFAULTS[name] or name == "max_bytes"
+    }

@@ -11,7 +11,7 @@ import click
 from ..core import messages
 from ..core.errors import UsageError
 from . import terminal
-from .answers import crawl_at, state_option
+from .reading import crawl_at, state_option
 
 if TYPE_CHECKING:
     from ..store.blocklist import BlockedHosts

@@ -11,7 +11,7 @@ import click
 from .. import __version__
 from ..core.errors import UsageError
 from ..features import workers
-from . import answers, block, flags, startup, terminal
+from . import block, flags, reading, startup, terminal
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -38,7 +38,7 @@ _STORED = (
 
 class _CrawlCommand(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        flags.write_help(formatter, [it.name for it in self.params if it.name in flags.OF_CRAWL])
+        flags.write_help(formatter, [param.name for param in self.params if param.name in flags.OF_CRAWL])
 
 
 @contextmanager
@@ -66,7 +66,10 @@ class _Crawler(click.Group):
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
         of_crawl = crawl.shell_complete(click.Context(crawl), incomplete)
-        return [*of_crawl, *(it for it in super().shell_complete(ctx, incomplete) if it.value != "--help")]
+        return [
+            *of_crawl,
+            *(item for item in super().shell_complete(ctx, incomplete) if item.value != "--help"),
+        ]
 
     def format_usage(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         formatter.write_usage("crawler", "[URL... | --seeds FILE | FOLDER] [FLAGS]")
@@ -76,8 +79,8 @@ class _Crawler(click.Group):
         with formatter.section("Common jobs"):  # Never wrapped, so that each can be copied.
             formatter.write("".join(f"  {job:19}  crawler {words}\n" for job, words in _JOBS.items()))
         with formatter.section("Commands"):  # Click would cut their descriptions short.
-            shown = [(name, it) for name, it in self.commands.items() if not it.hidden]
-            formatter.write_dl([(name, it.get_short_help_str(limit=200)) for name, it in shown])
+            shown = [(name, command) for name, command in self.commands.items() if not command.hidden]
+            formatter.write_dl([(name, command.get_short_help_str(limit=200)) for name, command in shown])
         flags.write_help(formatter, flags.OF_CRAWL)
         formatter.write_paragraph()
         formatter.write_text(f"{_STORED} --version shows the version, and COMMAND --help a command's flags.")
@@ -157,5 +160,5 @@ def demo(context: click.Context, state: str) -> int:
     return run_crawl([str(site)], given)
 
 
-for _command in (answers.stats, answers.report, answers.why, answers.export, answers.diff, block.block):
+for _command in (reading.stats, reading.report, reading.why, reading.export, reading.diff, block.block):
     crawler.add_command(_command)

@@ -6,7 +6,7 @@ import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Any
 
-from ..app.export import tables as export
+from ..app import export
 from ..app.open import open_run
 from ..app.run import Run
 from ..core.errors import StateError

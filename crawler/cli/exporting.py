@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from itertools import compress
 from pathlib import Path
 
-from ..app.export import tables as export
+from ..app import export
 from ..app.export.files import Folder
 from ..app.queries.diff import Comparison, are_new
 from ..app.verdict import Gap, find_gaps
@@ -74,7 +74,7 @@ def export_together(crawls: Sequence[StateFolder], what: str, form: str | None, 
     from ..app.queries.together import joined_table
 
     with ExitStack() as stack:
-        stores = [stack.enter_context(it.reading()) for it in crawls]
+        stores = [stack.enter_context(crawl.reading()) for crawl in crawls]
         _write(joined_table(what, stores), form, output)
         say_gaps([gap for store in stores for gap in find_gaps(store)])
 

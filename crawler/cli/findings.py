@@ -1,7 +1,6 @@
 """The end of an audit: its findings by rule, and its report."""
 
-from ..app import report
-from ..app.export import tables as export
+from ..app import export, report
 from ..app.export.audits import audit_of
 from ..app.report.findings import RuleFindings
 from ..features.audit.audit import RULES

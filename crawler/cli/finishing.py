@@ -4,10 +4,10 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from ..app.export import tables as export
+from ..app import export
 from ..app.hints import hints
 from ..app.run import Run
-from ..app.verdict.ending import BROKEN_LINKS, FAILED, Ending
+from ..app.verdict.ending import BROKEN_LINKS, FAILED, Verdict
 from ..core.settings import Settings
 from ..features import FEATURES
 from ..features.audit import AuditSettings
@@ -25,11 +25,11 @@ def withdraw_junit(settings: Settings) -> None:
 
 def finish(run: Run, start: summary.Start, signal_number: int | None) -> int:
     """Gives the exit status."""
-    settings, ending = run.settings, Ending(run.store, run.settings)
-    is_kept = _write_output(run, ending)
-    summary.say_summary(run, start, ending, signal_number)
-    is_whole = not signal_number and ending.status != FAILED
-    for warning in [*(hints(run.store, settings) if run.had_work and is_whole else ()), *ending.warnings]:
+    settings, verdict = run.settings, Verdict(run.store, run.settings)
+    is_kept = _write_output(run, verdict)
+    summary.say_summary(run, start, verdict, signal_number)
+    is_whole = not signal_number and verdict.status != FAILED
+    for warning in [*(hints(run.store, settings) if run.had_work and is_whole else ()), *verdict.warnings]:
         terminal.say(f"warning: {warning}")
     for feature in FEATURES:
         for line in feature.closing_lines(settings, run.folder, run.store):
@@ -41,14 +41,14 @@ def finish(run: Run, start: summary.Start, signal_number: int | None) -> int:
     write_reports(run, is_quiet=settings.quiet or not is_whole)
     if signal_number:
         return 128 + signal_number
-    if ending.failure:
-        return terminal.fail(ending.failure.hint, ending.status)
+    if verdict.failure:
+        return terminal.fail(verdict.failure.hint, verdict.status)
     if settings.checks_links:
         from . import link_check  # Most runs check no links.
 
-        if link_check.conclude(run.folder, settings, ending.gaps):
+        if link_check.conclude(run.folder, settings, verdict.gaps):
             return BROKEN_LINKS
-    return ending.status
+    return verdict.status
 
 
 def write_reports(run: Run, is_quiet: bool = True) -> None:
@@ -63,12 +63,12 @@ def write_reports(run: Run, is_quiet: bool = True) -> None:
         conclude_audit(run.folder, is_quiet)
 
 
-def _write_output(run: Run, ending: Ending) -> bool:
+def _write_output(run: Run, verdict: Verdict) -> bool:
     """True if an earlier file was kept instead."""
     output, what = run.settings.output, "items" if run.settings.needs.items else "pages"
     if output is None or (output == "-" and run.had_work):  # The rows have been streamed.
         return False
-    if not ending.has_result and Path(output).is_file():
+    if not verdict.has_result and Path(output).is_file():
         return True
     # The file may be a pipe. The verdict on the crawl stands, whether or not it is read to the end.
     with run.folder.reading() as store, suppress(BrokenPipeError):

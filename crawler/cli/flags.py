@@ -30,7 +30,7 @@ def _option(name: str) -> click.Option:
         type=click.Path(readable=False) if is_path else str,
         multiple=isinstance(default, tuple),
         help=flag.help,
-        shell_complete=(lambda _, __, begun: [it for it in choices if it.startswith(begun)])
+        shell_complete=(lambda _, __, begun: [choice for choice in choices if choice.startswith(begun)])
         if choices
         else None,
     )

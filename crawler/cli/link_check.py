@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from ..app.export import tables as export
+from ..app import export
 from ..app.verdict import Gap, find_gaps
 from ..core import messages, urls
 from ..core.settings import Settings
@@ -38,7 +38,7 @@ def conclude(folder: StateFolder, settings: Settings, missed: Sequence[Gap]) -> 
     with folder.reading() as store:
         require_graph(store)
         site = Site(store, missed)
-        broken = ((it.url, it.problem, _source(it)) for it in site.check.broken(with_places=True))
+        broken = ((link.url, link.problem, _source(link)) for link in site.check.broken(with_places=True))
         ranking = audit.most_linked(store, broken, _LISTED_TARGETS, _LISTED_SOURCES)
         left_out = list(unchecked.left_out(site, settings))
         checked = _checked(site)
@@ -86,7 +86,9 @@ def _annotate(broken: Iterable[BrokenLink], settings: Settings) -> None:
         file = link.file and _from_here(link.file, os.environ.get("GITHUB_WORKSPACE", "."))
         named = {"file": file, "line": link.line, "title": "Broken link"}
         properties = (
-            f"{name}={messages.plain(it).translate(_IN_PROPERTY)}" for name, it in named.items() if it
+            f"{name}={messages.plain(value).translate(_IN_PROPERTY)}"
+            for name, value in named.items()
+            if value
         )
         line = f"::error {','.join(properties)}::{messages.plain(_message(link)).translate(_IN_MESSAGE)}"
         # The runner reads both streams, and with -o - the standard one holds the records.

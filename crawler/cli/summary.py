@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ..app.queries.stats import gather
 from ..app.run import Run
 from ..app.settings import as_flags
-from ..app.verdict.ending import Ending
+from ..app.verdict.ending import Verdict
 from ..core import messages
 from ..features import FEATURES
 from ..features.audit import AuditSettings
@@ -26,10 +26,10 @@ class Start(NamedTuple):
         return cls(time.monotonic(), run.store.counts("record").get("page", 0))
 
 
-def say_summary(run: Run, start: Start, ending: Ending, signal_number: int | None) -> None:
+def say_summary(run: Run, start: Start, verdict: Verdict, signal_number: int | None) -> None:
     figures = gather(run.folder, run.store)
     if not run.settings.quiet:
-        for line in _summary(run, start, figures, ending, signal_number):
+        for line in _summary(run, start, figures, verdict, signal_number):
             terminal.say(line)
     if "part" in figures["settings"]:
         from . import parts
@@ -38,7 +38,7 @@ def say_summary(run: Run, start: Start, ending: Ending, signal_number: int | Non
 
 
 def _summary(
-    run: Run, start: Start, figures: Mapping[str, Any], ending: Ending, signal_number: int | None
+    run: Run, start: Start, figures: Mapping[str, Any], verdict: Verdict, signal_number: int | None
 ) -> Iterator[str]:
     is_finished = run.store.is_finished()
     total = f"{messages.count(figures['pages'], 'page')}, {messages.size(figures['bytes'])}"
@@ -54,7 +54,7 @@ def _summary(
         seconds, pages = time.monotonic() - start.time, figures["pages"] - start.pages
         this_run = f"This run: {messages.count(pages, 'page')} in " if start.pages else "It took "
         took = f"{this_run}{messages.duration(seconds)} ({messages.rate(max(pages, 0) / seconds)} pages/s)."
-        finished = "Finished, with gaps" if ending.gaps else "Finished"
+        finished = "Finished, with gaps" if verdict.gaps else "Finished"
         finished = "Met a wall, and kept the previous crawl" if run.store.meta.is_all_walled else finished
         yield f"{finished if is_finished else _why_stopped(run, signal_number)}: {total}. {took}"
     for label, counts in ("Statuses", "by_status"), ("Errors", "by_error"), ("Skipped", "skipped"):
@@ -69,7 +69,7 @@ def _summary(
         yield f"  {'Queued':9} {figures['queued']:,}"
     yield from _traps(figures["traps"])
     exported = (
-        f" and {run.settings.output}" if ending.has_result and run.settings.output not in (None, "-") else ""
+        f" and {run.settings.output}" if verdict.has_result and run.settings.output not in (None, "-") else ""
     )
     yield f"Results are in {run.folder.path}{exported}. Next:"
     for step in _next_steps(run) if is_finished else [_resuming(run), *_next_steps(run)]:

@@ -41,7 +41,9 @@ def _show_frames(error: BaseException) -> None:
     import traceback
 
     ours = str(Path(__file__).parents[1]) + os.sep
-    frames = [it for it in traceback.extract_tb(error.__traceback__) if not it.filename.startswith(ours)]
+    frames = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(ours)
+    ]
     *_, cause = traceback.format_exception_only(type(error), error)
     for line in "".join([*traceback.format_list(frames), f"  {cause[:2000]}"]).splitlines():
         say(line)

@@ -56,7 +56,9 @@ class StateFolder:
 
     def warc_files(self) -> list[Path]:
         """This crawl's, in order."""
-        return sorted((it for it in self.warcs.glob("*") if _WARC_NAME.fullmatch(it.name)), key=warc_number)
+        return sorted(
+            (path for path in self.warcs.glob("*") if _WARC_NAME.fullmatch(path.name)), key=warc_number
+        )
 
     def all_warc_files(self) -> list[Path]:
         """Those of every crawl that the folder has held, the oldest first."""

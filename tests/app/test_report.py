@@ -12,7 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 from sites import MISSING, Answer, Site, moved, to
 
 from crawler.app.report import render
-from crawler.app.report.limits import Limits
+from crawler.app.report.limits import ReportLimits
 from crawler.app.report.text import readable, readable_url
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -253,7 +253,9 @@ def test_print_has_the_findings_and_says_what_a_list_leaves_out(shop, reader):
 
 
 def test_each_cut_is_named_where_its_rows_would_be(shop, reader, tmp_path):
-    (file := tmp_path / "cut.html").write_text(render(shop.folder, Limits(rows=10, findings=5, links=8)))
+    (file := tmp_path / "cut.html").write_text(
+        render(shop.folder, ReportLimits(rows=10, findings=5, links=8))
+    )
     reader.open(file)
     assert "3 URLs, in 122 places" in reader.text("#rule-broken-link")
     for view, sentence in {
@@ -268,7 +270,7 @@ def test_each_cut_is_named_where_its_rows_would_be(shop, reader, tmp_path):
 
 
 def test_long_urls_are_cut_by_their_size(shop):
-    assert "of the 120 URLs skipped as scope" in render(shop.folder, Limits(characters=1000))
+    assert "of the 120 URLs skipped as scope" in render(shop.folder, ReportLimits(characters=1000))
 
 
 @pytest.mark.parametrize(
@@ -298,7 +300,7 @@ def test_many_added_pages_do_not_hide_a_removed_one(serve, crawl, reader):
     site = serve({"/": to("/old"), ...: ""})
     crawl.start(site.url).ends()
     site.pages["/"] = to(*range(5))
-    report_of(crawl, site.url, "--restart").write_text(render(crawl.folder, Limits(rows=2)))
+    report_of(crawl, site.url, "--restart").write_text(render(crawl.folder, ReportLimits(rows=2)))
     reader.open(crawl.folder.report, "#/changes")
     assert "5 added, 1 changed, 1 removed" in reader.text()
     assert "holds 4 of the 7 changes" in reader.text()

@@ -20,7 +20,7 @@ from ...core.errors import UsageError
 from ...core.results import Page
 from ...store import queries
 from ...store.database import Store
-from .tables import json_line
+from . import json_line
 
 _SUFFIXES = {"text": ".txt", "markdown": ".md", "html": ".html"}
 _FRONT_MATTER = (
@@ -72,7 +72,7 @@ class Folder:
                 if not self._is_own_file(path) or not self._is_free(name.casefold()):
                     continue
                 if path.read_bytes().removeprefix(BOM_UTF8) in (
-                    _text(page, it).encode() for it in (False, True)
+                    _text(page, with_front_matter).encode() for with_front_matter in (False, True)
                 ):
                     path.unlink()
                     deleted += 1
@@ -113,7 +113,7 @@ def _text(page: Page, has_front_matter: bool) -> str:
 
 def _yaml(value: object) -> str:
     """JSON is YAML. Escaped too are what YAML forbids, and the dashes that some tools split a file at."""
-    return _UNSAFE_IN_YAML.sub(lambda it: f"\\u{ord(it[0]):04x}", json_line(value))
+    return _UNSAFE_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", json_line(value))
 
 
 def _unique_name(url: str, suffix: str) -> str:

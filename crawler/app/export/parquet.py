@@ -41,14 +41,14 @@ def write(columns: Mapping[str, Any], rows: Iterable[Row], out: IO[bytes]) -> in
 
 def _type_of(value: Any) -> Any:
     if isinstance(value, list):
-        return frozenset(object if isinstance(it, list) else _type_of(it) for it in value)
+        return frozenset(object if isinstance(member, list) else _type_of(member) for member in value)
     return object if isinstance(value, int) and abs(value) > _EXACT_IN_A_FLOAT else type(value)
 
 
 def _shared(types: set[Any]) -> Any:
     """One type for values of all these types. A list's type is the set of its elements' types."""
     types = types - {NoneType}
-    if types and all(isinstance(it, frozenset) for it in types):
+    if types and all(isinstance(kind, frozenset) for kind in types):
         element = _shared(set().union(*types))
         return list[element] if element in _SCALARS else object  # type: ignore[valid-type]
     if types == {int, float}:

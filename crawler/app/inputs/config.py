@@ -29,7 +29,7 @@ def read_config(path: str) -> tuple[list[str], dict[str, Any]]:
         return str(Path(path).parent / value) if is_relative else value
 
     listed = [str(url) for url in _as_list(table.pop("urls", []))]
-    listed = [beside(it) if isdir(beside(it)) and not lists.looks_like_url(it) else it for it in listed]  # noqa: PTH112
+    listed = [beside(url) if _is_folder(url, beside(url)) else url for url in listed]
     if "seeds" in table:
         listed += [seed for seed in _as_list(table["seeds"]) if "://" in str(seed)]
         table["seeds"] = [seed for seed in _as_list(table["seeds"]) if seed not in listed]
@@ -37,6 +37,10 @@ def read_config(path: str) -> tuple[list[str], dict[str, Any]]:
         if (flag := FLAGS.get(key.replace("-", "_"))) and (flag.metavar or "").startswith(("FILE", "DIR")):
             table[key] = beside(value)
     return listed, read_settings(table, lambda name: f"{path}: {flag_name(name)[2:]}")
+
+
+def _is_folder(written: str, path: str) -> bool:
+    return isdir(path) and not lists.looks_like_url(written)  # noqa: PTH112
 
 
 def _as_list(value: Any) -> list[Any]:

@@ -33,7 +33,8 @@ def load(settings: Settings, folder: StateFolder, store: Store) -> Iterator[int]
     loaded: dict[str, str] | None = store.meta.known
     # A crawl that knows its own folder means the crawl that was there before.
     sources = {
-        it: folder.previous.path if Path(it).resolve() == folder.path.resolve() else Path(it) for it in paths
+        path: folder.previous.path if Path(path).resolve() == folder.path.resolve() else Path(path)
+        for path in paths
     }
     # A list that has gone since it was loaded stays in force.
     stamps = {name: _stamp(path, column) or (loaded or {}).get(name, "") for name, path in sources.items()}

@@ -139,7 +139,7 @@ def entries(lines: Iterator[Line], name: str, warn: Warn, column: str | None) ->
             warn(f"{name}:{number}: '{delimiter}' ends the URL: put it in quotes if it is longer")
         return [cell]
 
-    named = ((number, it) for number, text in chain(sample[start:], lines) for it in pick(number, text))
+    named = ((number, cell) for number, text in chain(sample[start:], lines) for cell in pick(number, text))
     first = list(islice(named, 50))
     # What comes before the first URL is a title, unless it is itself an attempt at a URL.
     attempts = (at for at, (_, text) in enumerate(first) if header or "://" in text or looks_like_url(text))
@@ -160,13 +160,15 @@ def _url_column(texts: list[str], name: str, warn: Warn, column: str | None) -> 
             if not number and re.fullmatch(heading, cell, re.IGNORECASE):
                 return *place, at + 1
     # A scheme counts for more, since a name such as Shop.com also looks like a URL.
-    ranked = sorted(columns, key=lambda at: -sum(looks_like_url(it) + ("://" in it) for it in columns[at]))
+    ranked = sorted(
+        columns, key=lambda at: -sum(looks_like_url(column) + ("://" in column) for column in columns[at])
+    )
     if numbered := [place for place in ranked if str(place[1] + 1) == number]:
         return *numbered[0], 0
     if not ranked or not _has_columns(texts, ranked[0][0], name, warn):
         return "", 0, 0
     indexes = [index for delimiter, index in ranked if delimiter == ranked[0][0]]
-    choices = f"the columns of URLs in {name} are: {', '.join(str(it + 1) for it in sorted(indexes))}"
+    choices = f"the columns of URLs in {name} are: {', '.join(str(index + 1) for index in sorted(indexes))}"
     if column:
         raise UsageError(f"cannot use --column {shown(column)}: {choices}")
     if len(indexes) > 1:

@@ -50,7 +50,7 @@ class Seed(NamedTuple):
         return keeps_route(restored(self.url, Kind.SEED, 0, self.request), renders)
 
 
-class Source(NamedTuple):
+class SeedSource(NamedTuple):
     """Some seeds."""
 
     kind: str  # "urls", "file", or "crawl" for the seeds of the previous crawl
@@ -77,17 +77,17 @@ class Source(NamedTuple):
         assert folder is not None
         return _seeds_of(folder.previous)
 
-    def without_secrets(self) -> "Source":
+    def without_secrets(self) -> "SeedSource":
         return self._replace(urls=[urls.without_credentials(url) for url in self.urls], pipe=None)
 
     def as_json(self) -> list[Any]:
         return list(self.without_secrets())
 
 
-PREVIOUS_CRAWL = Source("crawl", "the previous crawl", "previous")
+PREVIOUS_CRAWL = SeedSource("crawl", "the previous crawl", "previous")
 
 
-def from_urls(texts: Sequence[str], verb: str = "crawl", requests: Sequence[str | None] = ()) -> Source:
+def from_urls(texts: Sequence[str], verb: str = "crawl", requests: Sequence[str | None] = ()) -> SeedSource:
     spelled = []
     for text in texts:
         try:
@@ -96,16 +96,16 @@ def from_urls(texts: Sequence[str], verb: str = "crawl", requests: Sequence[str 
             raise UsageError(f"cannot {verb} {lists.shown(text)}: {error}") from None
     identity = "\n".join([*map(urls.without_credentials, spelled), *filter(None, requests)])
     stamp = hashlib.sha256(identity.encode()).hexdigest()
-    return Source("urls", "the command line", stamp, urls=spelled, requests=requests)
+    return SeedSource("urls", "the command line", stamp, urls=spelled, requests=requests)
 
 
-def from_file(name: str, column: str | None, cleanup: ExitStack) -> Source:
+def from_file(name: str, column: str | None, cleanup: ExitStack) -> SeedSource:
     """Seeds are read several times, so a pipe is copied. The copy has no name, and outlives no kill."""
     picked = f":{column}" if column else ""
     try:
         if name != "-" and (path := Path(name).absolute()).is_file():
             stamp = f"{path}:{path.stat().st_size}:{path.stat().st_mtime_ns}"
-            return Source("file", name, stamp + picked, str(path), column=column)
+            return SeedSource("file", name, stamp + picked, str(path), column=column)
         copy = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         with nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb") as pipe:
             shutil.copyfileobj(pipe, copy)
@@ -116,10 +116,10 @@ def from_file(name: str, column: str | None, cleanup: ExitStack) -> Source:
     for line in copy:  # Less any password, or the stored stamp would confirm a guess at it.
         digest.update(re.sub(rb"[^/\s]{0,500}@", b"", line) if b"@" in line else line)
     shown = "standard input" if name == "-" else name
-    return Source("file", shown, digest.hexdigest() + picked, column=column, pipe=copy)
+    return SeedSource("file", shown, digest.hexdigest() + picked, column=column, pipe=copy)
 
 
-def first_seed(source: Source) -> Seed:
+def first_seed(source: SeedSource) -> Seed:
     complaints: list[str] = []
     for seed in source.read(warn=lambda text: None if complaints else complaints.append(text)):
         return seed
@@ -152,17 +152,19 @@ def passwords_in(seeds: Iterable[Seed]) -> Passwords:
     return passwords
 
 
-def pending(store: Store) -> list[Source]:
-    return [Source(*stored) for stored in store.meta.pending_seeds]
+def pending(store: Store) -> list[SeedSource]:
+    return [SeedSource(*stored) for stored in store.meta.pending_seeds]
 
 
 def load(
-    given: Sequence[Source], folder: StateFolder, store: Store, admission: Admission, settings: Settings
+    given: Sequence[SeedSource], folder: StateFolder, store: Store, admission: Admission, settings: Settings
 ) -> Iterator[list[Seed]]:
     """Load what is new among these, and what an earlier run left. Yields each batch once it is stored."""
     meta, bad_lines = store.meta, Warnings("bad lines", shown=20)
     sources = [source for source in given if source.stamp not in meta.loaded_seeds]
-    replaced = {it.stamp for it in sources} | {it.name for it in sources if it.kind == "file"}
+    replaced = {source.stamp for source in sources} | {
+        source.name for source in sources if source.kind == "file"
+    }
     sources += [source for source in pending(store) if not replaced & {source.stamp, source.name}]
     unread = list(sources)
     for source in sources:
@@ -170,17 +172,17 @@ def load(
             log.warning("an earlier run did not read all the seeds of %s: give them again", source.name)
             continue
         with store.transaction():
-            meta.pending_seeds, meta.prepared = [it.as_json() for it in unread], False
+            meta.pending_seeds, meta.prepared = [left.as_json() for left in unread], False
             if store.tallies("record") or store.tallies("skip"):
                 meta.judged_by = None  # New seeds may widen the scope.
         seeds = source.read(folder, bad_lines.warn)
         while batch := list(islice(seeds, settings.tuning.seeds)):
-            batch = [_as_requested(it, settings) if "#" in it.url else it for it in batch]
+            batch = [_as_requested(seed, settings) if "#" in seed.url else seed for seed in batch]
             _add(batch, store, admission)
             yield batch
         unread.remove(source)
         with store.transaction():
-            meta.pending_seeds = [it.as_json() for it in unread]
+            meta.pending_seeds = [left.as_json() for left in unread]
             meta.loaded_seeds = [*meta.loaded_seeds[-99:], source.stamp]
 
 
@@ -194,8 +196,10 @@ def _add(seeds: list[Seed], store: Store, admission: Admission) -> None:
         if any(seed.authorization for seed in seeds):
             store.meta.used_secrets = store.meta.signed_in = True
         store.sites.add((origin.site, trusted, not origin.secure) for origin, trusted in sites)
-        roots = [seed.url for seed in seeds] if kind == "prefix" else [f"{it.url}/" for it, _ in sites]
+        roots = (
+            [seed.url for seed in seeds] if kind == "prefix" else [f"{origin.url}/" for origin, _ in sites]
+        )
         store.sites.add_roots({scope.root(kind, url) for url in roots})
         links = [link_to(seed.url, Kind.SEED, seed.request) for seed in seeds]
-        requests = {it[1]: seed.request for it, seed in zip(links, seeds, strict=True) if seed.request}
+        requests = {link[1]: seed.request for link, seed in zip(links, seeds, strict=True) if seed.request}
         admission.offer([Outlinks(Links.of(links), requests=requests)])

@@ -34,7 +34,7 @@ class Change(NamedTuple):
         old, new = self.old or {}, self.new or {}
         if self.change == "removed":
             return f"status {new['status']}" if new else "no page links to it any more"
-        before, after = ({**it, "status": it.get("error") or it.get("status")} for it in (old, new))
+        before, after = ({**side, "status": side.get("error") or side.get("status")} for side in (old, new))
         return "; ".join(
             name if name not in _SHOWN else f"{name}: {before[name]} -> {after[name]}"
             for name in self.changed
@@ -78,7 +78,9 @@ class Comparison:
 
     def _old_pages(self) -> Iterator[tuple[Url, Record]]:
         return (
-            (url, it) for url, it in self.old.records.with_urls() if _is_good(it) and it.kind != Kind.CHECK
+            (url, record)
+            for url, record in self.old.records.with_urls()
+            if _is_good(record) and record.kind != Kind.CHECK
         )
 
     def _is_still_found(self, url: Url) -> bool:

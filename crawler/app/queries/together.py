@@ -10,7 +10,7 @@ from ...core.messages import log
 from ...core.tables import Table
 from ...store.database import Store
 from ...store.folder import StateFolder
-from ..export import tables as export
+from .. import export
 from . import stats
 
 _Figures = Mapping[str, Any]
@@ -26,11 +26,11 @@ def gather_all(folders: Sequence[StateFolder]) -> dict[str, Any]:
         with folder.reading() as store:
             each.append(stats.gather(folder, store))
             times.update(store.counts("ms"))
-    _check_parts([it["settings"] for it in each])
-    totals = {name: sum(it[name] for it in each) for name in _TOTALS}
-    seconds = max(it["seconds"] for it in each)
-    hosts = sorted((host for it in each for host in it["top_hosts"]), key=lambda host: -host["records"])
-    states, settings = {it["state"] for it in each}, each[0]["settings"]
+    _check_parts([part["settings"] for part in each])
+    totals = {name: sum(part[name] for part in each) for name in _TOTALS}
+    seconds = max(part["seconds"] for part in each)
+    hosts = sorted((host for part in each for host in part["top_hosts"]), key=lambda host: -host["records"])
+    states, settings = {part["state"] for part in each}, each[0]["settings"]
     return {
         **each[0],
         **totals,
@@ -39,27 +39,27 @@ def gather_all(folders: Sequence[StateFolder]) -> dict[str, Any]:
             for name in ("by_error", "skipped", "by_content_type", "by_worker")
         },
         **{name: _in_order(_added(each, name)) for name in ("by_status", "by_depth", "outbox")},
-        **{name: [row for it in each for row in it[name]] for name in ("set_aside", "traps", "gaps")},
-        "state": next(it for it in ("running", "stopped", "finished") if it in states),
+        **{name: [row for part in each for row in part[name]] for name in ("set_aside", "traps", "gaps")},
+        "state": next(state for state in ("running", "stopped", "finished") if state in states),
         "top_hosts": hosts[: stats.TOP_HOSTS],
         "response_ms": stats.percentiles(times),
-        "started_at": min(it["started_at"] for it in each),
-        "updated_at": max(it["updated_at"] for it in each),
-        "runs": sum(it["runs"] for it in each),
+        "started_at": min(part["started_at"] for part in each),
+        "updated_at": max(part["updated_at"] for part in each),
+        "runs": sum(part["runs"] for part in each),
         "seconds": seconds,
         "pages_per_second": round(totals["pages"] / seconds, 2) if seconds else 0.0,
         "bytes_per_second": round(totals["bytes"] / seconds) if seconds else 0,
-        "filter": _filters([it["filter"] for it in each]),
+        "filter": _filters([part["filter"] for part in each]),
         "settings": {
             name: value
             for name, value in settings.items()
-            if all(it["settings"].get(name) == value for it in each)
+            if all(part["settings"].get(name) == value for part in each)
         },
     }
 
 
 def _added(each: Sequence[_Figures], name: str) -> Counter[str]:
-    return sum((Counter[str](it.get(name, {})) for it in each), Counter[str]())
+    return sum((Counter[str](part.get(name, {})) for part in each), Counter[str]())
 
 
 def _in_order(counts: Mapping[str, int]) -> dict[str, int]:
@@ -69,27 +69,27 @@ def _in_order(counts: Mapping[str, int]) -> dict[str, int]:
 def _filters(each: Sequence[_Figures]) -> dict[str, Any]:
     """A URL meets only one of the filters, so the error rate is that of the worst."""
     layers = []
-    for level in zip_longest(*(it["by_layer"] for it in each)):
+    for level in zip_longest(*(part["by_layer"] for part in each)):
         alike = list(filter(None, level))
         layers.append(_merged(alike, ("capacity", "urls", "bytes")))
     return {
         **each[0],
         **_merged(each, _FILTER_TOTALS),
         "layers": len(layers),
-        "error_rate_bound": max(it["error_rate_bound"] for it in each),
-        "verified": all(it["verified"] for it in each),
+        "error_rate_bound": max(part["error_rate_bound"] for part in each),
+        "verified": all(part["verified"] for part in each),
         "by_layer": layers,
     }
 
 
 def _merged(each: Sequence[_Figures], totals: Sequence[str]) -> dict[str, Any]:
-    merged = {name: sum(it[name] for it in each) for name in totals}
-    fill = sum(it["fill"] * it["bytes"] for it in each) / (merged["bytes"] or 1)
-    return merged | {"fill": fill, "error_rate": max(it["error_rate"] for it in each)}
+    merged = {name: sum(part[name] for part in each) for name in totals}
+    fill = sum(part["fill"] * part["bytes"] for part in each) / (merged["bytes"] or 1)
+    return merged | {"fill": fill, "error_rate": max(part["error_rate"] for part in each)}
 
 
 def _check_parts(settings: Sequence[_Figures]) -> None:
-    parts = [it["part"] for it in settings if "part" in it]
+    parts = [setting["part"] for setting in settings if "part" in setting]
     count = int(parts[0].partition("/")[2]) if parts else 0
     if sorted(parts) != sorted(f"{number}/{count}" for number in range(1, count + 1)):
         log.warning("these are the parts %s, which do not make one whole crawl", ", ".join(parts))

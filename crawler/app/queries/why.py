@@ -36,7 +36,7 @@ REMEDIES: dict[str, str] = {
 _OPENS_A_PATTERN = "--follow-traps, or an --include that matches it, would fetch it"
 
 
-class Answer(NamedTuple):
+class Explanation(NamedTuple):
     url: str
     state: str
     reason: str | None
@@ -53,7 +53,7 @@ class Explainer:
     def __init__(self, folder: StateFolder, store: Store) -> None:
         self._folder, self._store = folder, store
 
-    def why(self, url: str) -> Answer:
+    def why(self, url: str) -> Explanation:
         answer = self._look_up(url)
         if answer is None and "#" in url and not self._is_rendered:
             return self.why(urls.document(url))
@@ -66,7 +66,7 @@ class Explainer:
     def _is_rendered(self) -> bool:
         return "render" in self._store.meta.settings
 
-    def _look_up(self, url: str, fingerprint: int | None = None) -> Answer | None:
+    def _look_up(self, url: str, fingerprint: int | None = None) -> Explanation | None:
         store, fingerprint = self._store, urls.fingerprint(url) if fingerprint is None else fingerprint
         if skip := store.skips.get(fingerprint):
             return self._skipped(url, skip)
@@ -78,10 +78,10 @@ class Explainer:
             page = store.records.page(admitted.id)
             return self._fetched(url, admitted, page) if page else self._queued(url, admitted)
         if not is_ruled_out and store.known.holds(fingerprint):
-            return Answer(url, "skipped", KNOWN.reason, KNOWN.detail, [], REMEDIES[Reason.KNOWN])
+            return Explanation(url, "skipped", KNOWN.reason, KNOWN.detail, [], REMEDIES[Reason.KNOWN])
         if found := store.doubts.holding(fingerprint):
             detail = "the filter took it for a repeat; it will be judged before the crawl ends"
-            return Answer(url, "queued", None, detail, self._path(found.parent), depth=found.depth)
+            return Explanation(url, "queued", None, detail, self._path(found.parent), depth=found.depth)
         return None
 
     @cached_property
@@ -90,11 +90,11 @@ class Explainer:
             return read_checkpoint(self._folder.checkpoint, self._store)
         return None
 
-    def _skipped(self, url: str, skip: Skip) -> Answer:
+    def _skipped(self, url: str, skip: Skip) -> Explanation:
         if is_sampled(skip):
             state = "queued" if skip.reason == WAITING.reason else "skipped"
             path = self._path(skip.parent)
-            return Answer(
+            return Explanation(
                 url, state, skip.reason or None, skip.detail, path, _OPENS_A_PATTERN, depth=skip.depth
             )
         hint = (
@@ -102,11 +102,11 @@ class Explainer:
             if skip.reason == Reason.DEPTH
             else REMEDIES.get(skip.reason)
         )
-        return Answer(
+        return Explanation(
             url, "skipped", skip.reason, skip.detail, self._path(skip.parent), hint, depth=skip.depth
         )
 
-    def _fetched(self, url: str, admitted: Url, page: Page) -> Answer:
+    def _fetched(self, url: str, admitted: Url, page: Page) -> Explanation:
         detail = f"{page.error} ({page.error_detail})" if page.error else f"status {page.status}"
         detail += f", redirecting to {page.redirect}" if page.redirect else ""
         detail += f", requested as {page.url}" if page.url != url else ""
@@ -128,11 +128,11 @@ class Explainer:
         elif not page.rendered and (record := self._store.records.get(admitted.id)) and record.is_shell:
             hint = "it has scripts and hardly any text: --refresh --render auto would run them"
         path = self._path(admitted.parent)
-        return Answer(
+        return Explanation(
             url, "fetched", page.error, f"{detail}, at {page.fetched_at}", path, hint, page.status, page.depth
         )
 
-    def _queued(self, url: str, admitted: Url) -> Answer:
+    def _queued(self, url: str, admitted: Url) -> Explanation:
         host = urls.origin(admitted.url).host
         host_id = self._store.hosts.find(host)
         place, aside = self._store.queue.find(host_id, admitted), self._store.hosts.load(host_id)[2].aside
@@ -141,9 +141,11 @@ class Explainer:
             f"{host} is set aside: {aside}" if aside else f"it is number {ahead + 1:,} in the queue of {host}"
         )
         hint = None if self._folder.is_running() else "`crawler resume` carries on with the queue"
-        return Answer(url, "queued", None, detail, self._path(admitted.parent), hint, depth=admitted.depth)
+        return Explanation(
+            url, "queued", None, detail, self._path(admitted.parent), hint, depth=admitted.depth
+        )
 
-    def _in_another_part(self, url: str) -> Answer | None:
+    def _in_another_part(self, url: str) -> Explanation | None:
         if not (part := self._store.meta.settings.get("part")):
             return None
         from ...features.parts.split import Split
@@ -154,12 +156,12 @@ class Explainer:
         hint = "ask with that part's --state"
         if link := OutboundLinks(self._store.db).get(urls.fingerprint(url)):
             detail = f"{refusal.detail}, to which the link is passed"
-            return Answer(
+            return Explanation(
                 url, "skipped", Reason.PART, detail, self._path(link.parent), hint, depth=link.depth
             )
-        return Answer(url, "unknown", None, refusal.detail, [], hint)
+        return Explanation(url, "unknown", None, refusal.detail, [], hint)
 
-    def _unknown(self, url: str) -> Answer:
+    def _unknown(self, url: str) -> Explanation:
         detail, hint = "no handler has asked for it", "yield it from a handler, or give it as a seed"
         if not self._store.meta.used_script:
             detail = "no page that was crawled links to it"
@@ -168,7 +170,7 @@ class Explainer:
         detail += "" if self._store.is_finished() else ", so far"
         if twin := next(filter(None, map(self._look_up, _twins(url))), None):
             hint = f"the crawl does know {twin.url} ({twin.state})"
-        return Answer(url, "unknown", None, detail, [], hint)
+        return Explanation(url, "unknown", None, detail, [], hint)
 
     def _path(self, parent: int | None) -> list[str]:
         path: dict[int, str] = {}

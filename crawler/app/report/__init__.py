@@ -20,10 +20,10 @@ from ..queries.stats import gather
 from ..queries.why import REMEDIES
 from . import charts, document, inventory, notes
 from .catalog import TYPES, Catalog
-from .changes import Changes
+from .changes import ReportChanges
 from .findings import RuleFindings, by_rule
-from .limits import Limits
-from .links import Links
+from .limits import ReportLimits
+from .links import ReportLinks
 
 
 class Report(NamedTuple):
@@ -32,17 +32,17 @@ class Report(NamedTuple):
     unchecked: list[str]
 
 
-def render(folder: StateFolder, limits: Limits | None = None) -> str:
+def render(folder: StateFolder, limits: ReportLimits | None = None) -> str:
     return make(folder, limits).html
 
 
-def make(folder: StateFolder, limits: Limits | None = None, has_ended: bool = False) -> Report:
+def make(folder: StateFolder, limits: ReportLimits | None = None, has_ended: bool = False) -> Report:
     """`has_ended` is for the run that has just ended, and still holds the folder's lock."""
     with folder.reading() as store:
         figures = gather(folder, store)
         if has_ended:
             figures["state"] = "finished" if store.is_finished() else "stopped"
-        contents = _contents(folder, store, figures, limits or Limits())
+        contents = _contents(folder, store, figures, limits or ReportLimits())
         html = document.fill(
             **_site(folder, store),
             **contents,
@@ -69,21 +69,23 @@ def _site(folder: StateFolder, store: Store) -> dict[str, Any]:
     return {"name": name, "title": title, "home": home}
 
 
-def _contents(folder: StateFolder, store: Store, figures: dict[str, Any], limits: Limits) -> dict[str, Any]:
+def _contents(
+    folder: StateFolder, store: Store, figures: dict[str, Any], limits: ReportLimits
+) -> dict[str, Any]:
     audit = audit_of(store)
     catalog = Catalog(store, audit, limits)
-    links = Links(store, audit, catalog, limits)
+    links = ReportLinks(store, audit, catalog, limits)
     findings = by_rule(audit, catalog, limits)
     changes = None
     if folder.previous.exists():
         with folder.previous.reading() as old:
-            changes = Changes(old, store, catalog, limits)
+            changes = ReportChanges(old, store, catalog, limits)
     data = {
         **catalog.data(),
         "types": TYPES,
         "is_folder": store.meta.built_site is not None,
         "links": None if store.meta.links_dropped else links.data(),
-        "rules": [it.data() for it in findings],
+        "rules": [finding.data() for finding in findings],
         "changes": changes.rows if changes else [],
         "hosts": queries.top_hosts(store, limits.rows),
         "remedies": REMEDIES,

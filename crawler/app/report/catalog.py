@@ -7,7 +7,7 @@ from ...features.audit.audit import Audit, PageFacts
 from ...store.database import Store
 from . import inventory
 from .inventory import Fetched, Unfetched
-from .limits import Limits, within
+from .limits import ReportLimits, within
 from .text import readable, readable_url
 
 TYPES = {
@@ -29,7 +29,7 @@ _NO_FACTS = (None,) * len(PageFacts._fields)
 
 
 class Catalog:
-    def __init__(self, store: Store, audit: Audit, limits: Limits) -> None:
+    def __init__(self, store: Store, audit: Audit, limits: ReportLimits) -> None:
         self._store = store
         self.urls: list[str] = []
         self.fingerprints: list[int] = []
@@ -46,11 +46,13 @@ class Catalog:
         for name in filter(self.totals.get, list(TYPES)[:-1]):
             room = limits.characters * (4 if name == "page" else 1)
             records = list(within(inventory.fetched(store, name), limits.rows, room, _size))
-            facts = (audit.page_facts(it.id) or _NO_FACTS for it in records if name == "page")
+            facts = (audit.page_facts(record.id) or _NO_FACTS for record in records if name == "page")
             self._add(name, records, {"type": name}, _columns(PageFacts._fields, facts))
-            self.fetched_ids += [it.id for it in records]
+            self.fetched_ids += [record.id for record in records]
         unfetched = [("queued", {"type": "queued"}, inventory.queued(store))]
-        unfetched += [(it, {"reason": it}, inventory.skipped(store, it)) for it in store.counts("skip")]
+        unfetched += [
+            (count, {"reason": count}, inventory.skipped(store, count)) for count in store.counts("skip")
+        ]
         for name, shared, rows in unfetched:
             self._add(name, list(within(rows, limits.rows, limits.characters, _size)), shared, {})
         for listed in self._lists:
@@ -78,9 +80,9 @@ class Catalog:
     def _link_up(self, columns: dict[str, list[Any]]) -> None:
         """Put places in the columns that name other URLs."""
         for name in filter(columns.get, _IDS):
-            columns[name] = [it and self._place_of_id(it) for it in columns[name]]
+            columns[name] = [column and self._place_of_id(column) for column in columns[name]]
         for name in filter(columns.get, _URLS):
-            columns[name] = [self.place(it) if it else None for it in columns[name]]
+            columns[name] = [self.place(column) if column else None for column in columns[name]]
 
     def _place_of_id(self, url_id: int) -> int:
         if url_id not in self._places_by_id:
@@ -103,13 +105,13 @@ class Catalog:
 
 
 def _size(row: Fetched | Unfetched) -> int:
-    return len(row.url) + sum(min(len(it), 500) for it in row[3:] if isinstance(it, str))
+    return len(row.url) + sum(min(len(cell), 500) for cell in row[3:] if isinstance(cell, str))
 
 
 def _columns(names: Iterable[str], rows: Iterable[tuple[Any, ...]]) -> dict[str, list[Any]]:
     """Columns compress better than rows. One with no values is left out."""
     return {
-        name: [readable(it) if isinstance(it, str) and name not in _URLS else it for it in values]
+        name: [readable(value) if isinstance(value, str) and name not in _URLS else value for value in values]
         for name, values in zip(names, zip(*rows, strict=True), strict=False)
         if name not in _IDENTITY and values.count(None) < len(values)
     }

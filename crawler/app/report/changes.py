@@ -6,21 +6,23 @@ from typing import Any
 from ...store.database import Store
 from ..queries.diff import Comparison
 from .catalog import Catalog
-from .limits import Limits
+from .limits import ReportLimits
 from .text import readable
 
 
-class Changes:
-    def __init__(self, old: Store, new: Store, catalog: Catalog, limits: Limits) -> None:
+class ReportChanges:
+    def __init__(self, old: Store, new: Store, catalog: Catalog, limits: ReportLimits) -> None:
         comparison = Comparison(old, new)
         self.totals: Counter[str] = Counter()
         sizes: Counter[str] = Counter()
         kept: dict[str, list[tuple[int, str, str]]] = {"removed": [], "changed": [], "added": []}
-        for it in comparison.changes():
-            self.totals[it.change] += 1
-            if self.totals[it.change] <= limits.rows and sizes[it.change] < limits.characters:
-                kept[it.change].append((catalog.place(it.url), it.change, summary := readable(it.summary)))
-                sizes[it.change] += len(it.url) + len(summary)
+        for change in comparison.changes():
+            self.totals[change.change] += 1
+            if self.totals[change.change] <= limits.rows and sizes[change.change] < limits.characters:
+                kept[change.change].append(
+                    (catalog.place(change.url), change.change, summary := readable(change.summary))
+                )
+                sizes[change.change] += len(change.url) + len(summary)
         self.rows: list[Any] = [row for rows in kept.values() for row in rows]
         self.blind_spot = comparison.blind_spot
         self._is_incomplete = bool(comparison.gaps)

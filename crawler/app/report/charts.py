@@ -27,7 +27,8 @@ class Bar(NamedTuple):
 def bars(counts: Mapping[str, int], tones: Mapping[str, str] | None = None) -> list[Bar]:
     longest = max(counts.values(), default=0) or 1
     return [
-        Bar(it, f"{n:,}", round(100 * n / longest, 1), (tones or {}).get(it, "")) for it, n in counts.items()
+        Bar(label, f"{n:,}", round(100 * n / longest, 1), (tones or {}).get(label, ""))
+        for label, n in counts.items()
     ]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...features.audit.audit import RULES, SEVERITIES, Audit, Finding, Rule
 from .catalog import Catalog
-from .limits import Limits
+from .limits import ReportLimits
 from .text import readable
 
 _ALWAYS_KEPT = 1000
@@ -24,7 +24,7 @@ class Row:
 
     @property
     def source(self) -> int | None:
-        return next((it for it in self.sources if it != _NO_SOURCE), None)
+        return next((source for source in self.sources if source != _NO_SOURCE), None)
 
 
 @dataclass
@@ -51,18 +51,18 @@ class RuleFindings:
         }
 
 
-def by_rule(audit: Audit, catalog: Catalog, limits: Limits) -> list[RuleFindings]:
+def by_rule(audit: Audit, catalog: Catalog, limits: ReportLimits) -> list[RuleFindings]:
     """Worst first, and within one severity the most findings first."""
     most_urls = len(catalog.urls) + limits.rows
     found = [
         _gather(RuleFindings(RULES[rule]), findings, catalog, limits, most_urls)
-        for rule, findings in groupby(audit.findings(), lambda it: it.rule)
+        for rule, findings in groupby(audit.findings(), lambda finding: finding.rule)
     ]
-    return sorted(found, key=lambda it: (SEVERITIES.index(it.rule.severity), -it.total))
+    return sorted(found, key=lambda group: (SEVERITIES.index(group.rule.severity), -group.total))
 
 
 def _gather(
-    found: RuleFindings, findings: Iterable[Finding], catalog: Catalog, limits: Limits, most_urls: int
+    found: RuleFindings, findings: Iterable[Finding], catalog: Catalog, limits: ReportLimits, most_urls: int
 ) -> RuleFindings:
     def may_name(url: str | None) -> bool:
         return url is None or url in catalog or len(catalog.urls) < most_urls or found.kept < _ALWAYS_KEPT

@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Limits:
+class ReportLimits:
     rows: int = 50_000
     """Of each type of URL, reason for skipping, kind of change and rule."""
     characters: int = 8_000_000

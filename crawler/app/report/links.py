@@ -11,7 +11,7 @@ from ...store.database import Store
 from ...store.search import numbers
 from . import inventory
 from .catalog import Catalog
-from .limits import Limits
+from .limits import ReportLimits
 from .text import readable
 
 _Array = NDArray[np.int32]
@@ -35,8 +35,8 @@ class _Texts(dict[str | None, int]):
         return self.setdefault(text, len(self) + 1) if self.room >= 0 else 1
 
 
-class Links:
-    def __init__(self, store: Store, audit: Audit, catalog: Catalog, limits: Limits) -> None:
+class ReportLinks:
+    def __init__(self, store: Store, audit: Audit, catalog: Catalog, limits: ReportLimits) -> None:
         self._store, self._audit = store, audit
         fingerprints = np.array(catalog.fingerprints, np.int64)
         self._order = np.argsort(fingerprints)
@@ -65,10 +65,10 @@ class Links:
             pages.append(page := inventory.links(self._store, url_id))
             texts = map(self._audit.link_texts(url_id).get, numbers(page.fingerprints).tolist())
             said += map(self._texts.__getitem__, texts)
-        sources = np.repeat(np.arange(len(pages)), [len(it.kinds) for it in pages])
-        fingerprints = numbers(b"".join(it.fingerprints for it in pages))
-        ways = _WAYS[np.frombuffer(b"".join(it.kinds for it in pages), np.uint8)]
-        ways[fingerprints == np.array([it.unlinked_canonical for it in pages])[sources]] = _CANONICAL
+        sources = np.repeat(np.arange(len(pages)), [len(page.kinds) for page in pages])
+        fingerprints = numbers(b"".join(page.fingerprints for page in pages))
+        ways = _WAYS[np.frombuffer(b"".join(page.kinds for page in pages), np.uint8)]
+        ways[fingerprints == np.array([page.unlinked_canonical for page in pages])[sources]] = _CANONICAL
         slots = self._sorted.searchsorted(fingerprints) % len(self._sorted)
         targets, listed = self._order[slots], np.flatnonzero(self._sorted[slots] == fingerprints)
         kept = listed[np.unique((sources << 32 | targets)[listed], return_index=True)[1]]
@@ -76,7 +76,7 @@ class Links:
         return counts, np.array([targets, ways, said], np.int32)[:, kept]
 
     def data(self) -> dict[str, object]:
-        texts = [it and readable(it) for it in self._texts]
+        texts = [text and readable(text) for text in self._texts]
         return {"counts": self._counts, "texts": texts, "usual": self._usual.tolist()}
 
     def packed(self) -> bytes:

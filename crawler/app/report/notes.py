@@ -7,9 +7,9 @@ from ...core.gaps import Code
 from ...core.messages import count, sentence
 from ...store.database import Store
 from .catalog import TYPES, Catalog
-from .changes import Changes
+from .changes import ReportChanges
 from .findings import RuleFindings
-from .links import Links
+from .links import ReportLinks
 
 _VIEWS = {
     Code.HANDLER_FAILED: "#/pages?status=handler",
@@ -37,7 +37,11 @@ def troubles(figures: Mapping[str, Any]) -> Iterator[Note]:
 
 
 def cuts(
-    store: Store, catalog: Catalog, links: Links, findings: list[RuleFindings], changes: Changes | None
+    store: Store,
+    catalog: Catalog,
+    links: ReportLinks,
+    findings: list[RuleFindings],
+    changes: ReportChanges | None,
 ) -> Iterator[tuple[str, str, str]]:
     """Each list that is cut: which it is, a sentence on that, and the command that gives it whole."""
 
@@ -51,16 +55,20 @@ def cuts(
     for reason, total in store.counts("skip").items():
         if catalog.kept[reason] < total:
             yield "skipped", holds(catalog.kept[reason], total, f"URLs skipped as {reason}"), "export skipped"
-    for it in findings:
-        if it.kept < it.total:
-            yield it.rule.id, holds(it.kept, it.total, f"findings of {it.rule.id}"), "export findings"
+    for finding in findings:
+        if finding.kept < finding.total:
+            yield (
+                finding.rule.id,
+                holds(finding.kept, finding.total, f"findings of {finding.rule.id}"),
+                "export findings",
+            )
     if changes and len(changes.rows) < changes.totals.total():
         yield "changes", holds(len(changes.rows), changes.totals.total(), "changes"), "diff"
     if not store.meta.links_dropped:
         yield from (("links", text, "export links") for text in _link_cuts(store, catalog, links))
 
 
-def _link_cuts(store: Store, catalog: Catalog, links: Links) -> Iterator[str]:
+def _link_cuts(store: Store, catalog: Catalog, links: ReportLinks) -> Iterator[str]:
     if len(catalog.fingerprints) < sum(catalog.totals.values()) + sum(store.counts("skip").values()):
         yield "Links to and from the URLs that this report leaves out are not shown."
     if links.sources < len(catalog.fetched_ids):

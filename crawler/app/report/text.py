@@ -12,13 +12,13 @@ _HOST = re.compile(r"^(https?://)([^/:]*xn--[^/:]*)")
 
 
 def _escaped(text: str) -> str:
-    return text if text.isprintable() else _HIDDEN.sub(lambda it: ascii(it[0])[1:-1], text)
+    return text if text.isprintable() else _HIDDEN.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def readable(text: str) -> str:
     """With its URLs decoded, and cut if it is long."""
     if "://" in text:
-        text = _URL.sub(lambda it: readable_url(it[0]), text)
+        text = _URL.sub(lambda match: readable_url(match[0]), text)
     return _escaped(text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…")
 
 

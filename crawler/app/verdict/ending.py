@@ -12,7 +12,7 @@ FAILED, BROKEN_LINKS, INCOMPLETE, HANDLER_FAILED = 1, 3, 4, 5
 _STATUSES = {Code.NO_ANSWER: FAILED, Code.LOGIN_FAILED: FAILED, Code.HANDLER_FAILED: HANDLER_FAILED}
 
 
-class Ending:
+class Verdict:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.gaps: Sequence[Gap] = find_gaps(store)
         self.failure = next((gap for gap in self.gaps if gap.code in _STATUSES), None)

@@ -109,7 +109,9 @@ class Walls:
         is_gone = {url: status in _GONE for url, status in statuses.items()}
         is_gone |= zip(unasked, map(_is_gone, await ask(unasked) if unasked else []), strict=True)
         return [
-            site for site, pages in samples.items() if 2 * sum(is_gone[it.url] for it in pages) < len(pages)
+            site
+            for site, pages in samples.items()
+            if 2 * sum(is_gone[page.url] for page in pages) < len(pages)
         ]
 
     def _has_same_reach(self) -> bool:

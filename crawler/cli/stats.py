@@ -32,7 +32,7 @@ def print_stats(folders: Sequence[StateFolder], figures: Mapping[str, Any]) -> N
         messages.count(figures["hosts"], "host"),
         messages.size(figures["bytes"]),
     ]
-    names = ", ".join(plain(it.path) for it in folders)
+    names = ", ".join(plain(folder.path) for folder in folders)
     console.print(Text(f"{names}: {figures['state']}", "bold"), soft_wrap=True)
     console.print(", ".join(totals))
     console.print(
@@ -93,13 +93,13 @@ def _layers(seen: Mapping[str, Any]) -> Table:
     rows = [
         (
             number,
-            it["urls"],
-            it["capacity"],
-            messages.size(it["bytes"]),
-            f"{it['fill']:.1%}",
-            f"{it['error_rate']:.1e}",
+            layer["urls"],
+            layer["capacity"],
+            messages.size(layer["bytes"]),
+            f"{layer['fill']:.1%}",
+            f"{layer['error_rate']:.1e}",
         )
-        for number, it in enumerate(seen["by_layer"], 1)
+        for number, layer in enumerate(seen["by_layer"], 1)
     ]
     return _table(["Filter layer", "URLs", "Capacity", "Size", "Fill", "Error rate"], rows)
 

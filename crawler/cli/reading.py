@@ -14,7 +14,7 @@ from ..features import FEATURES
 from . import terminal
 
 if TYPE_CHECKING:
-    from ..app.queries.why import Answer
+    from ..app.queries.why import Explanation
     from ..store.folder import StateFolder
 
 _STATE_HELP = "The crawl's folder. [default: the latest under crawls/]"
@@ -32,7 +32,7 @@ def crawl_at(state: str | None) -> "StateFolder":
 
 def crawls_at(states: tuple[str, ...]) -> list["StateFolder"]:
     """One that is named twice counts once."""
-    return list({it.path.resolve(): it for it in map(crawl_at, states or [None])}.values())
+    return list({folder.path.resolve(): folder for folder in map(crawl_at, states or [None])}.values())
 
 
 @click.command()
@@ -52,7 +52,7 @@ def stats(states: tuple[str, ...], as_json: bool) -> None:
     if as_json:
         print(json.dumps(figures, indent=2))
     else:
-        from .tables import print_stats
+        from .stats import print_stats
 
         print_stats(folders, figures)
 
@@ -64,7 +64,7 @@ def stats(states: tuple[str, ...], as_json: bool) -> None:
 )
 def report(state: str | None, output: str | None = None) -> None:
     """Write a report on a crawl, as one HTML file."""
-    from ..app.export.tables import replacing
+    from ..app.export import replacing
     from ..app.report import render
 
     folder = crawl_at(state)
@@ -134,12 +134,12 @@ def export(
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each URL and crawl.")
 def why(texts: tuple[str, ...], states: tuple[str, ...], as_json: bool) -> None:
     """Say why a URL was, or was not, fetched."""
-    from ..app.export.tables import json_line
+    from ..app.export import json_line
     from ..app.inputs.seeds import from_urls
     from ..app.queries.why import Explainer
 
     urls = from_urls(texts, verb="look up").without_secrets().urls
-    folders = [crawl_at(it) for it in states or [None]]
+    folders = [crawl_at(state) for state in states or [None]]
     answers = []
     for folder in folders:  # One at a time, so that only one filter is in memory.
         with folder.reading() as store:
@@ -152,7 +152,7 @@ def why(texts: tuple[str, ...], states: tuple[str, ...], as_json: bool) -> None:
                 _print_answer(answer, f" in {folder.path}" if len(folders) > 1 else "")
 
 
-def _print_answer(answer: "Answer", where: str) -> None:
+def _print_answer(answer: "Explanation", where: str) -> None:
     reason = f" ({answer.reason})" if answer.state == "skipped" else ""
     lines = [f"{answer.url}{where}", f"  {answer.state}{reason}: {answer.detail}"]
     lines += [f"  {'  ->' if hop else 'path'}  {url}" for hop, url in enumerate(answer.path)]
@@ -166,7 +166,7 @@ def _print_answer(answer: "Answer", where: str) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each page.")
 def diff(folders: tuple[str, ...], state: str | None, as_json: bool) -> None:
     """List the pages added, removed and changed since the previous crawl."""
-    from ..app.export.tables import json_line
+    from ..app.export import json_line
     from ..app.queries.diff import Comparison
     from .exporting import say_gaps
 
