@@ -19,7 +19,9 @@ def ours() -> Callable[[str], str | None]:
         Parser(Options(), [ExtractorSpec("crawler.features.content.extractor.Content", {"form": "text"})]),
         {"content-type": "text/html; charset=utf-8"},
     )
-    return lambda page: parser.parse(Job("http://localhost/", Format.HTML, headers, page.encode())).content
+    return lambda page: parser.parse(Job("http://localhost/", Format.HTML, headers, page.encode())).results[
+        "content"
+    ]
 
 
 def extractor(name: str) -> Callable[[str], str | None]:
