@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from ..core import formats, headers
 from ..core.model import Entry, Error, Kind, Links
 from ..core.results import FRAGMENTS, Outcome, Page, ParseResult
+from ..core.tables import Table
 from .items import Items
 from .schema import Schema
 from .urls import PARENT_URL, Url
@@ -210,20 +211,22 @@ class Records:
             results={result.name: result.decode(value) for result, value in stored if value is not None},
         )
 
-    def exported(self) -> tuple[dict[str, Any], Iterator[dict[str, Any]]]:
-        """The results that add a column to `pages` in this crawl: their types, and each record's values."""
-        shown = [
-            result
-            for result in self.results.values()
-            if result.export_as
-            and self._db.execute(f"SELECT 1 FROM records WHERE {result.select()} NOT NULL").fetchone()
-        ]
-        columns = ", ".join(["sequence", *(result.select() for result in shown)])
+    def with_results(self, pages: Table) -> Table:
+        """The table of all pages, with a column for each result that asks for one, if some record has it."""
+        has = "SELECT 1 FROM records WHERE {} NOT NULL"
+        exported = (result for result in self.results.values() if result.export_as)
+        if not (
+            shown := [
+                result for result in exported if self._db.execute(has.format(result.select())).fetchone()
+            ]
+        ):
+            return pages
+        query = f"SELECT {', '.join(result.select() for result in shown)} FROM records ORDER BY sequence"
         rows = (
-            {result.name: result.decode(value) for result, value in zip(shown, row[1:], strict=True)}
-            for row in self._db.execute(f"SELECT {columns} FROM records ORDER BY 1")
+            row | {result.name: result.decode(value) for result, value in zip(shown, values, strict=True)}
+            for row, values in zip(pages.rows, self._db.execute(query), strict=True)
         )
-        return {result.name: result.export_as for result in shown}, rows
+        return Table({**pages.columns, **{result.name: result.export_as for result in shown}}, rows)
 
     def links(self, url_id: int) -> Links:
         """Each URL is empty: only fingerprints are stored."""
