@@ -93,7 +93,7 @@ def _in_inline_script(node: LexborNode) -> list[str]:
         targets = json.loads(node.text())["imports"].values()
     except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
         return []
-    return [it for it in targets if isinstance(it, str) and not it.endswith("/")]
+    return [target for target in targets if isinstance(target, str) and not target.endswith("/")]
 
 
 def in_script(script: str) -> list[str]:

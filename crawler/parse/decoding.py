@@ -3,9 +3,9 @@
 import re
 from codecs import BOM_UTF8
 
+import w3lib.encoding
 from frostwork.encoding import bom_encoding
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
-from w3lib import encoding as w3
 
 from . import streaming
 
@@ -22,33 +22,35 @@ _SEARCHED_FOR_ROWS = 2000
 
 def html_text(content_type: str, body: bytes) -> tuple[str, str]:
     """The encoding and the text."""
-    # A rendered page is in UTF-8, but its links keep the original encoding.
+    # A page that a stage has rewritten is in UTF-8, but its links keep the original encoding.
     if "; original=" in content_type and (
-        original := w3.resolve_encoding(content_type.partition("; charset=utf-8; original=")[2])
+        original := w3lib.encoding.resolve_encoding(content_type.partition("; charset=utf-8; original=")[2])
     ):
         return original, body.decode(errors="replace")
     # w3lib 2.6.0 panics on a body that ends in "<meta".
     body = body + b"\n" if body[-5:].lower() == b"<meta" else body
-    encoding, text = w3.html_to_unicode(content_type, body)
+    encoding, text = w3lib.encoding.html_to_unicode(content_type, body)
     is_known = (
         encoding == "utf-8"
         or bom_encoding(body)
-        or w3.http_content_type_encoding(content_type)
-        or w3.html_body_declared_encoding(body)
+        or w3lib.encoding.http_content_type_encoding(content_type)
+        or w3lib.encoding.html_body_declared_encoding(body)
     )
     return (encoding, text) if is_known else _guessed(body)
 
 
 def other_text(content_type: str, body: bytes) -> tuple[str, str]:
     """The same for a body that is not HTML, where a meta tag is just text."""
-    marked, mark = w3.read_bom(body)
+    marked, mark = w3lib.encoding.read_bom(body)
     xml_declaration = (
         body[: body.find(b"?>", 0, 1024) + 2] if body[:1024].lstrip().startswith(b"<?xml") else b""
     )
-    declared = w3.http_content_type_encoding(content_type) or w3.html_body_declared_encoding(xml_declaration)
+    declared = w3lib.encoding.http_content_type_encoding(
+        content_type
+    ) or w3lib.encoding.html_body_declared_encoding(xml_declaration)
     if encoding := marked or declared:
-        return encoding, w3.to_unicode(body.removeprefix(mark or b""), encoding)
-    text = w3.to_unicode(body, "utf-8")
+        return encoding, w3lib.encoding.to_unicode(body.removeprefix(mark or b""), encoding)
+    text = w3lib.encoding.to_unicode(body, "utf-8")
     # JSON is always UTF-8, and so is a text in which only the odd byte is invalid.
     flaws = text.count("\ufffd")
     is_utf8 = not flaws or "json" in content_type or len(body) - len(text) > 2 * flaws
@@ -61,8 +63,8 @@ def _guessed(body: bytes) -> tuple[str, str]:
 
     sample = b" ".join(run for run in re.split(rb"[<>]", body) if not run.isascii())
     guess = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]
-    encoding = w3.resolve_encoding(guess or "") or "cp1252"
-    return encoding, w3.to_unicode(body, encoding)
+    encoding = w3lib.encoding.resolve_encoding(guess or "") or "cp1252"
+    return encoding, w3lib.encoding.to_unicode(body, encoding)
 
 
 def html_tree(content_type: str, body: bytes, encoding: str, text: str) -> LexborHTMLParser:

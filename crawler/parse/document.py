@@ -39,16 +39,17 @@ class Extractor:
     needs_tree = True
     """Otherwise a long page may be scanned for its head and links alone, and `extract` is not called."""
 
-    def is_content_with(self, document: Document, parsed: ParseResult) -> bool:
+    def is_scan_enough(self, document: Document, parsed: ParseResult) -> bool:
         """Of a page that was only scanned. False if it needs its tree after all."""
         return True
 
     def read(self, job: Job, resolvers: Resolvers) -> ParseResult | None:
-        """The facts of a body that the kernel is not to read itself."""
+        """The result for a body that is not an HTML page of the crawl, if the extractor reads such bodies."""
         return None
 
     def find_links(self, document: Document) -> None:
         """Change `document.hrefs`, which has those of the `a` elements so far."""
 
     def extract(self, document: Document, parsed: ParseResult) -> ParseResult:
+        """Hand over a result with `parsed.adding`."""
         return parsed

@@ -1,4 +1,4 @@
-"""What passes through a parser's pipes: jobs one way and facts the other, each with its length first."""
+"""What passes through a parser's pipes: jobs one way and results the other, each with its length first."""
 
 import marshal
 import struct
@@ -12,7 +12,7 @@ CPU_SECONDS = 5
 LONG_CPU_SECONDS = 30
 """For a sitemap or a PDF."""
 MEMORY_BYTES = 1 << 30
-MAX_FACTS_BYTES = 64 << 20
+MAX_RESULT_BYTES = 64 << 20
 LENGTH = struct.Struct("<I")
 
 
@@ -58,15 +58,15 @@ def read_jobs(source: BinaryIO) -> Iterator[Job]:
         yield Job(url, body_format, headers, source.read(size), kind)
 
 
-def frame_facts(parsed: ParseResult, traceback: str = "") -> bytes:
+def frame_result(parsed: ParseResult, traceback: str = "") -> bytes:
     parts: tuple[Any, ...] = (traceback, tuple(parsed.links), *parsed[1:])
     payload = marshal.dumps(parts)
-    if len(payload) > MAX_FACTS_BYTES:
-        return frame_facts(ParseResult(failure=f"its links and content exceed {MAX_FACTS_BYTES >> 20} MB"))
+    if len(payload) > MAX_RESULT_BYTES:
+        return frame_result(ParseResult(failure=f"its links and content exceed {MAX_RESULT_BYTES >> 20} MB"))
     return LENGTH.pack(len(payload)) + payload
 
 
-def read_facts(payload: bytes | bytearray) -> tuple[ParseResult, str]:
+def read_result(payload: bytes | bytearray) -> tuple[ParseResult, str]:
     """The result, and the traceback if the parser met a bug."""
     traceback, links, *rest = marshal.loads(payload)
     return ParseResult(Links(*links), *rest), traceback

@@ -88,7 +88,7 @@ class Parser:
         document.hrefs.followed = scanned.followed + document.head.hrefs.followed
         document.hrefs.unfollowed = scanned.unfollowed + document.head.hrefs.unfollowed
         parsed = self._basics(document, encoding)
-        is_enough = all(extractor.is_content_with(document, parsed) for extractor in self._extractors)
+        is_enough = all(extractor.is_scan_enough(document, parsed) for extractor in self._extractors)
         return (parsed, document.head.robots) if is_enough else None
 
     def _document(self, job: Job, text: str, tree: LexborHTMLParser, encoding: str = "utf-8") -> Document:
@@ -97,7 +97,7 @@ class Parser:
 
     def _find_links(self, document: Document) -> None:
         options, head, hrefs = self._options, document.head, document.hrefs
-        # A handler chooses its own links, but those that scripts add still show what is worth rendering.
+        # A handler chooses its own links, but a stage may still want to see whether scripts add any.
         if not options.chosen_links or options.keeps_routes:
             hrefs.add_elements(document.tree.tags("a"))
             for shadow_root in head.shadow_roots:

@@ -95,7 +95,7 @@ class _Process(asyncio.SubprocessProtocol):
             if end == start:  # An empty frame says that the process has started.
                 self.is_ready = True
             else:
-                self._pool.finish(self.tasks.popleft(), *jobs.read_facts(received[start:end]))
+                self._pool.finish(self.tasks.popleft(), *jobs.read_result(received[start:end]))
             at = end
         del received[:at]
         self._pool.hand_out()

@@ -104,7 +104,7 @@ class Resolver:
         rooted, relative = self._rooted.get, self._relative.get
         if self._shared.keeps_routes and kind in (Kind.PAGE, Kind.NOFOLLOW):
             distinct = dict.fromkeys(
-                [it if "#/" in it or "#!" in it else it.partition("#")[0] for it in hrefs]
+                [href if "#/" in href or "#!" in href else href.partition("#")[0] for href in hrefs]
             )
         else:
             distinct = dict.fromkeys([href.partition("#")[0] if "#" in href else href for href in hrefs])

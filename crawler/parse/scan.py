@@ -71,7 +71,7 @@ def scan(markup: str | bytes) -> Scan | None:
     if not language and _ANY_LANGUAGE.search(body):
         return None
     elements = "".join(filter(_OF_THE_HEAD.match, found["elements"]))
-    heading = next((it for it in found["elements"] if it[:3].lower() == "<h1"), "")
+    heading = next((element for element in found["elements"] if element[:3].lower() == "<h1"), "")
     # The heading is there for its text. Whatever it holds is among the other elements already.
     heading = f"<h1>{_TAG.sub('', heading)}</h1>" if heading else ""
     head = decoding.tree(f'<html lang="{html.escape(language)}">{heading}{elements}')

@@ -33,7 +33,7 @@ def inside(node: LexborNode, selector: str) -> list[LexborNode]:
     """The node's descendants that match. selectolax would also give the node itself, and repeats."""
     if selector.strip() == ITSELF:
         return [node]
-    return [it for it in dict.fromkeys(node.css(selector)) if it.mem_id != node.mem_id]
+    return [match for match in dict.fromkeys(node.css(selector)) if match.mem_id != node.mem_id]
 
 
 def value_of(node: LexborNode, attribute: str | None, resolver: Resolver) -> str | None:

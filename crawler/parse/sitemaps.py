@@ -133,7 +133,7 @@ class _Reader:
         self._is_permalink = self._has_link = False
 
     def read(self, xml: str) -> _Listing:
-        """Gather what comes before the first fault."""
+        """Gather what comes before the first error."""
         parser = expat.ParserCreate("utf-8")
         parser.buffer_text = True
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end

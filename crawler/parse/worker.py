@@ -1,4 +1,4 @@
-"""A parser process: jobs in on standard input, facts out, each under a time and a memory limit."""
+"""A parser process: jobs in on standard input, results out, each under a time and a memory limit."""
 
 import ctypes
 import gc
@@ -37,12 +37,12 @@ def _answer(parser: Parser, job: jobs.Job) -> bytes:
         seconds = jobs.LONG_CPU_SECONDS if job.format in (Format.SITEMAP, Format.PDF) else jobs.CPU_SECONDS
         signal.setitimer(signal.ITIMER_PROF, seconds)
     try:
-        return jobs.frame_facts(parser.parse(job))
+        return jobs.frame_result(parser.parse(job))
     except (MemoryError, SelectolaxError):
-        return jobs.frame_facts(ParseResult(failure="parsing it took too much memory"))
+        return jobs.frame_result(ParseResult(failure="parsing it took too much memory"))
     except BaseException as bug:  # noqa: BLE001  A panic in a Rust library is not an Exception.
         failure = f"a bug in the crawler: parsing raised {type(bug).__name__}, and the page is not at fault"
-        return jobs.frame_facts(ParseResult(failure=failure), traceback.format_exc())
+        return jobs.frame_result(ParseResult(failure=failure), traceback.format_exc())
 
 
 def _confine() -> None:

@@ -14,7 +14,7 @@ from typing import Any, Self
 from ..core.errors import StateError
 from . import migrations
 from .files import connect, connect_to_read, damaged, format_version, naming_faults
-from .hosts import Hosts
+from .hosts import StoredHosts
 from .items import Items
 from .known import Known
 from .meta import Meta, RunNote
@@ -34,7 +34,7 @@ class Store:
         self.path = path
         self.db = db
         self.has_failed = False
-        self.meta, self.urls, self.hosts, self.queue = Meta(db), Urls(db), Hosts(db), Queue(db)
+        self.meta, self.urls, self.hosts, self.queue = Meta(db), Urls(db), StoredHosts(db), Queue(db)
         self.records, self.skips, self.doubts, self.sites = (
             Records(db, schema),
             Skips(db),

@@ -125,7 +125,7 @@ class Graph:
     def last_hops(self) -> str:
         """The name of a table of where each redirect's chain ends."""
         last_hops = self._tables["last_hops"]
-        rows = ((it, self.chain(it)[-1]) for it in self.redirects())
+        rows = ((first, self.chain(first)[-1]) for first in self.redirects())
         self._db.executemany(f"INSERT INTO {last_hops} VALUES (?, ?)", rows)
         return last_hops
 

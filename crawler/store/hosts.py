@@ -18,7 +18,7 @@ class HostState(NamedTuple):
     aside: str | None
     probe_at: float | None
     strikes: int
-    """The runs in a row in which it was set aside for giving no answer."""
+    """The runs in a row in which it was set aside for giving no response."""
 
 
 class Totals(NamedTuple):
@@ -28,7 +28,7 @@ class Totals(NamedTuple):
     """Those that count toward --max-pages."""
 
 
-class Hosts:
+class StoredHosts:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         self._ids: dict[str, int] = {}
@@ -83,7 +83,7 @@ class Hosts:
         return bool(self._db.execute(query).fetchone()[0])
 
     def troubled(self, now: float) -> list[tuple[str, HostState]]:
-        """The hosts that have asked for a pause, or that did not answer in the last run."""
+        """The hosts that have asked for a pause, or that did not respond in the last run."""
         query = f"SELECT name, {', '.join(HostState._fields)} FROM hosts WHERE paused_until > ? OR strikes"
         return [(row[0], HostState(*row[1:])) for row in self._db.execute(query, (now,))]
 

@@ -105,6 +105,7 @@ _JOINED = {
     "WHERE bodies.digest = records.digest AND bodies.id != records.id)",
 }
 _PAGE_FIELDS = list(Page.__dataclass_fields__)
+_BOOLEANS = [name for name, field in Page.__dataclass_fields__.items() if field.type is bool]
 
 ANSWERED = "status IS NOT NULL"
 FAILED = "(error IS NOT NULL OR status IN (408, 425, 429) OR status >= 500)"
@@ -272,7 +273,7 @@ class Records:
 
 def _page(row: tuple[Any, ...]) -> Page:
     values = dict(zip(_PAGE_FIELDS, row[1:], strict=True))
-    for name in ("truncated", "noindex", "not_modified", "rendered"):
+    for name in _BOOLEANS:
         values[name] = bool(values[name])
     values["fetched_at"] = rfc3339(values["fetched_at"])
     for name in ("fields", "structured_data"):

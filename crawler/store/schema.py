@@ -12,7 +12,7 @@ from .steps import Tables
 FORMAT_VERSION = 3
 
 _COUNTED = f"{{row}}.kind IN ({', '.join(map(str, PAGE_KINDS))}) AND {{row}}.redirect IS NULL"
-_ADD_TO_TALLY = (
+ADD_TO_TALLY = (
     "ON CONFLICT (topic, label) DO UPDATE SET count = count + excluded.count, bytes = bytes + excluded.bytes"
 )
 
@@ -32,7 +32,7 @@ _TALLY_RECORD = f"""
         ('mark', iif({{row}}.truncated, 'truncated', iif({{row}}.not_modified, 'not_modified', '')),
             {{sign}}1, 0),
         ('worker', coalesce({{row}}.worker, ''), {{sign}}1, {{sign}}{{row}}.bytes)
-    {_ADD_TO_TALLY};
+    {ADD_TO_TALLY};
     UPDATE hosts SET
         records = records + {{sign}}1,
         pages = pages + {{sign}}({_COUNTED}),
@@ -40,12 +40,8 @@ _TALLY_RECORD = f"""
         bytes = bytes + {{sign}}{{row}}.bytes
     WHERE id = {{row}}.host;
 """
-_TALLY_SKIP = f"INSERT INTO tallies VALUES ('skip', {{row}}.reason, {{sign}}1, 0) {_ADD_TO_TALLY};"
-_TALLY_ITEM = f"INSERT INTO tallies VALUES ('item', 'item', {{sign}}1, 0) {_ADD_TO_TALLY};"
-_TALLY_SCRIPTS = (
-    f"INSERT INTO tallies VALUES ('scripts', iif({{row}}.rendered, 'rendered', 'shell'), {{sign}}1, 0) "
-    f"{_ADD_TO_TALLY};"
-)
+_TALLY_SKIP = f"INSERT INTO tallies VALUES ('skip', {{row}}.reason, {{sign}}1, 0) {ADD_TO_TALLY};"
+_TALLY_ITEM = f"INSERT INTO tallies VALUES ('item', 'item', {{sign}}1, 0) {ADD_TO_TALLY};"
 TROUBLED = (
     "error NOT NULL OR truncated OR is_shell OR has_password_field OR (status >= 400 AND status != 404)"
 )
@@ -155,12 +151,6 @@ CREATE TRIGGER unrecorded AFTER DELETE ON records BEGIN
 END;
 CREATE TRIGGER rerecorded AFTER UPDATE ON records BEGIN
     {_TALLY_RECORD.format(**_OLD)} {_TALLY_RECORD.format(**_NEW)}
-END;
-CREATE TRIGGER scripted AFTER INSERT ON records WHEN new.rendered OR new.is_shell BEGIN
-    {_TALLY_SCRIPTS.format(**_NEW)}
-END;
-CREATE TRIGGER unscripted AFTER DELETE ON records WHEN old.rendered OR old.is_shell BEGIN
-    {_TALLY_SCRIPTS.format(**_OLD)}
 END;
 CREATE TRIGGER yielded AFTER INSERT ON items BEGIN {_TALLY_ITEM.format(**_NEW)} END;
 CREATE TRIGGER unyielded AFTER DELETE ON items BEGIN {_TALLY_ITEM.format(**_OLD)} END;

@@ -112,7 +112,9 @@ class Doubts:
     def add(self, doubts: Sequence[Outlinks]) -> None:
         rows = []
         for links, parent, depth, chain, requests in doubts:
-            own = requests and [(it, requests[it]) for it in unpack(links.fingerprints) if it in requests]
+            own = requests and [
+                (link, requests[link]) for link in unpack(links.fingerprints) if link in requests
+            ]
             rows.append((*links, parent, depth, chain, json.dumps(own) if own else None))
         self._db.executemany(f"INSERT INTO doubts ({_DOUBT}) VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 

@@ -39,7 +39,7 @@ def _read(tree: LexborHTMLParser, head: Head, job: Job, assets: list[str], resol
         markup["images_without_alt"] = found
     if job.url.startswith("https:") and (found := _distinct(_insecure(tree, job, assets, resolver))):
         markup["insecure"] = found
-    if found := _distinct(line(str(it)) for it in json_ld.blocks(tree) if isinstance(it, Exception)):
+    if found := _distinct(line(str(block)) for block in json_ld.blocks(tree) if isinstance(block, Exception)):
         markup["structured_data_errors"] = found
     return markup
 
@@ -102,9 +102,12 @@ def _is_hidden(node: LexborNode | None) -> bool:
 
 
 def _insecure(tree: LexborHTMLParser, job: Job, assets: list[str], resolver: Resolver) -> Iterator[str]:
-    policies = [it.attributes.get("content") for it in tree.css("meta[http-equiv=content-security-policy i]")]
+    policies = [
+        meta.attributes.get("content") for meta in tree.css("meta[http-equiv=content-security-policy i]")
+    ]
     if not any(
-        _UPGRADE in (it or "").lower() for it in (*policies, job.headers.get("content-security-policy"))
+        _UPGRADE in (policy or "").lower()
+        for policy in (*policies, job.headers.get("content-security-policy"))
     ):
         frames = (node.attributes.get("src") or "" for node in tree.css("iframe[src], frame[src]"))
         unloaded = feeds(tree)

@@ -37,7 +37,8 @@ class Anchors:
     def __init__(self, store: Store, graph: Graph) -> None:
         self._db, self._graph = store.db, graph
         self._tables = [
-            temp_table(store.db, _KEYED.format(it)) for it in ("", "url, status, final_url, is_certain,")
+            temp_table(store.db, _KEYED.format(columns))
+            for columns in ("", "url, status, final_url, is_certain,")
         ]
 
     def missing(self) -> Iterator[tuple[Source, Missing]]:

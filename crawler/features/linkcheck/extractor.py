@@ -16,7 +16,7 @@ from ...parse.head import read_head
 from ...parse.jobs import Job
 from ...parse.main_part import marked_main
 from ...parse.resolving import Resolvers
-from . import markup as reading
+from . import markup
 from .markup import Roots, name_of
 from .results import ANCHORS, FRAGMENTS, SIGNALS, TEXTS, PageSignals
 
@@ -43,27 +43,27 @@ class LinkDetails(Extractor):
         encoding, text = decoding.html_text(content_type, job.body)
         tree = decoding.html_tree(content_type, job.body, encoding, text)
         resolver = resolvers.at(read_head(tree, job.url, "*").base or job.url, encoding)
-        return reading.of_other_site(tree, job, resolver)
+        return markup.of_other_site(tree, job, resolver)
 
     def find_links(self, document: Document) -> None:
         if self._only_site:
-            reading.drop_other_sites(document.head.hrefs, document.resolver, self._only_site)
-        document.hrefs.followed += reading.related_documents(document.tree)
+            markup.drop_other_sites(document.head.hrefs, document.resolver, self._only_site)
+        document.hrefs.followed += markup.related_documents(document.tree)
 
     def extract(self, document: Document, parsed: ParseResult) -> ParseResult:
         """The canonical URL joins the links, so that it is checked."""
         tree, job, resolver, links = document.tree, document.job, document.resolver, parsed.links
-        markup = self._outline(document)
-        if target := reading.refresh_target(tree, job, resolver):
-            markup["refresh"] = target
-        href = reading.canonical_href(tree, job) if self.checks_canonical else None
-        canonical = reading.canonical_link(href, job, resolver, self._only_site)
+        signals = self._outline(document)
+        if target := markup.refresh_target(tree, job, resolver):
+            signals["refresh"] = target
+        href = markup.canonical_href(tree, job) if self.checks_canonical else None
+        canonical = markup.canonical_link(href, job, resolver, self._only_site)
         if canonical and not any(link[1] == canonical[1] for link in links.each()):
-            links, markup["unlinked"] = Links.of([*links.each(), canonical]), canonical[1]
+            links, signals["unlinked"] = Links.of([*links.each(), canonical]), canonical[1]
         if self.keeps_anchors:
-            parsed = parsed.adding(ANCHORS, reading.anchors(document.roots))
-            parsed = parsed.adding(FRAGMENTS, reading.fragments(document.hrefs, resolver))
-        parsed = parsed.adding(SIGNALS, markup).adding(TEXTS, reading.link_texts(document.roots, resolver))
+            parsed = parsed.adding(ANCHORS, markup.anchors(document.roots))
+            parsed = parsed.adding(FRAGMENTS, markup.fragments(document.hrefs, resolver))
+        parsed = parsed.adding(SIGNALS, signals).adding(TEXTS, markup.link_texts(document.roots, resolver))
         return parsed._replace(links=links)
 
     @property
@@ -74,12 +74,12 @@ class LinkDetails(Extractor):
         is_full = self.has_outline or document.job.kind == Kind.SOFT_404_PROBE
         if self.is_unplaced_folder and not is_full:  # A folder has no soft 404s.
             return PageSignals()
-        markup = _summary(shown := _shown(document.tree), document.roots, document.job.url)
+        signals = _summary(shown := _shown(document.tree), document.roots, document.job.url)
         if is_full:
-            markup["words"] = _count_words(shown)
-            if reading.has_scripts(document.tree):
-                markup["has_scripts"] = True
-        return markup
+            signals["words"] = _count_words(shown)
+            if markup.has_scripts(document.tree):
+                signals["has_scripts"] = True
+        return signals
 
 
 def _shown(tree: LexborHTMLParser) -> LexborHTMLParser:
@@ -89,12 +89,12 @@ def _shown(tree: LexborHTMLParser) -> LexborHTMLParser:
 
 
 def _summary(shown: LexborHTMLParser, roots: Roots, url: str) -> PageSignals:
-    markup, text = PageSignals(), shown.root.text(separator=" ") if shown.root else ""
+    signals, text = PageSignals(), shown.root.text(separator=" ") if shown.root else ""
     if len(words := text.split(maxsplit=_LONGEST_ERROR_PAGE)) < _LONGEST_ERROR_PAGE:
-        markup["text_hash"] = _hash(words, url)
+        signals["text_hash"] = _hash(words, url)
     if h1 := next(filter(None, (name_of(node) for root in roots for node in root.css(_H1))), None):
-        markup["h1"] = h1.rstrip(_PERMALINK_SIGNS) or h1
-    return markup
+        signals["h1"] = h1.rstrip(_PERMALINK_SIGNS) or h1
+    return signals
 
 
 def _count_words(shown: LexborHTMLParser) -> int:
@@ -107,7 +107,7 @@ def _hash(words: list[str], url: str) -> int:
     """Less what an error page changes from one request to the next: the URL, a time or a request's id."""
     path = urls.target(url).partition("?")[0].rstrip("/")
     paths = (path, unquote(path)) if path else ()
-    names = {it[1:] for it in paths} | {it.rpartition("/")[2] for it in paths}
+    names = {spelling[1:] for spelling in paths} | {spelling.rpartition("/")[2] for spelling in paths}
 
     def varies(word: str) -> bool:
         is_name = word.strip("\"'“”.,:!?()") in names

@@ -11,6 +11,7 @@ from ...core.settings.flags import Life, Topic
 from ...core.settings.needs import Needs
 from ...parse.jobs import ExtractorSpec
 from ...store.results import RecordResult
+from ...store.schema import ADD_TO_TALLY
 from ...store.steps import Tables
 from ..feature import Feature, Pipeline
 
@@ -26,6 +27,15 @@ SCRIPTS = Result[int]("scripts")
 HAS_LITTLE_TEXT = Result[bool]("has_little_text")
 """Known only for a page with `SCRIPTS`."""
 WORDS = Result[str]("words")
+
+_TRIGGERS = f"""
+CREATE TRIGGER scripted AFTER INSERT ON records WHEN new.rendered OR new.is_shell BEGIN
+    INSERT INTO tallies VALUES ('scripts', iif(new.rendered, 'rendered', 'shell'), 1, 0) {ADD_TO_TALLY};
+END;
+CREATE TRIGGER unscripted AFTER DELETE ON records WHEN old.rendered OR old.is_shell BEGIN
+    INSERT INTO tallies VALUES ('scripts', iif(old.rendered, 'rendered', 'shell'), -1, 0) {ADD_TO_TALLY};
+END;
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +91,7 @@ class RenderFeature(Feature):
             program.remove_abandoned_profiles()
 
     def tables(self) -> Tables:
-        return Tables(results=[RENDERED, IS_SHELL])
+        return Tables(_TRIGGERS, results=[RENDERED, IS_SHELL])
 
     def kept(self, settings: Settings) -> dict[str, Any]:
         return {"render": RenderSettings.of(settings).renders}

@@ -44,7 +44,7 @@ class Renderer:
         self._settings, self._slots, self._parse = settings, slots, parse
         self._resources = SideRequests(settings, slots, fetcher)
         self._browser = Browser(settings, self._resources, credentials)
-        self._patterns = auto.Patterns()
+        self._groups = auto.PageGroups()
         self._sampling: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._deadlines: set[asyncio.Timeout] = set()
         self._stop_at: float | None = None
@@ -111,38 +111,36 @@ class Renderer:
 
     async def _choose(self, lease: Lease, fetched: Outcome) -> Outcome:
         if not (self._is_demanded(lease.request) or fetched.parsed.get(HAS_LITTLE_TEXT)):
-            pattern = self._patterns.of(lease.request.url, fetched.parsed)
-            async with pattern.sampling:
-                if not pattern.is_rendered:
-                    pattern.pages_until_sample -= 1
+            group = self._groups.of(lease.request.url, fetched.parsed)
+            async with group.sampling:
+                if not group.is_rendered:
+                    group.pages_until_sample -= 1
                     return (
-                        fetched
-                        if pattern.pages_until_sample > 0
-                        else await self._sample(lease, fetched, pattern)
+                        fetched if group.pages_until_sample > 0 else await self._sample(lease, fetched, group)
                     )
         return await self._render(lease, fetched)
 
-    async def _sample(self, lease: Lease, fetched: Outcome, pattern: auto.Pattern) -> Outcome:
-        """A sample that gains nothing is recorded as it came, like the other pages of its pattern."""
+    async def _sample(self, lease: Lease, fetched: Outcome, group: auto.PageGroup) -> Outcome:
+        """A sample that gains nothing is recorded as it came, like the other pages of its group."""
         request, settings = lease.request, self._settings
         # In turn, a site's samples share one warm tab. Most sites then never need a second.
         async with self._sampling.setdefault(urls.origin(request.url).url, asyncio.Lock()):
             rendered = await self._render(lease, fetched)
         if rendered.parsed.failure or rendered.response.error:
-            self._patterns.judge(pattern, None)
+            self._groups.note_sample(group, None)
             return rendered
         goes_further = settings.scope == "any" or settings.needs.outside_links
         has_gained = auto.has_gained(request.url, fetched.parsed, rendered.parsed, goes_further)
         if not has_gained:
-            texts = [it.response._replace(format=Format.WORDS) for it in (fetched, rendered)]
-            before, after = await asyncio.gather(*(self._parse(request, it) for it in texts))
+            texts = [page.response._replace(format=Format.WORDS) for page in (fetched, rendered)]
+            before, after = await asyncio.gather(*(self._parse(request, text) for text in texts))
             # A handler may be after any word, such as a price.
             least = 1 if settings.needs.chosen_links else auto.MIN_TEXT_GAINED
             has_gained = auto.text_gained(before.get(WORDS) or "", after.get(WORDS) or "") >= least
         if not has_gained and (rendered.parsed.remark or "").startswith(_LACKS_ITS_DATA):
-            self._patterns.judge(pattern, None)  # It says nothing of the pages that do get their data.
+            self._groups.note_sample(group, None)  # It says nothing of the pages that do get their data.
             return rendered
-        self._patterns.judge(pattern, has_gained)
+        self._groups.note_sample(group, has_gained)
         return rendered if has_gained else fetched
 
     async def _render(self, lease: Lease, fetched: Outcome) -> Outcome:
@@ -170,7 +168,7 @@ class Renderer:
 
 def _needed(url: str, parsed: ParseResult, snapshot: Snapshot) -> Missing | None:
     """What could yet be fetched, and for want of which the page is empty."""
-    for missing in (it for it in snapshot.missing if it.may_pass):
+    for missing in (resource for resource in snapshot.missing if resource.may_pass):
         if snapshot.is_blank or (
             parsed.get(HAS_LITTLE_TEXT) and _is_own(url, missing) and not missing.is_pending
         ):
@@ -182,8 +180,10 @@ def _lack(
     url: str, parsed: ParseResult, snapshot: Snapshot, selector: str | None, has_same_title: bool
 ) -> str | None:
     """Why the page is not all there. Most pages go without some tracker or other, and are whole."""
-    missing = [it for it in snapshot.missing if not it.is_pending]
-    if failed := [it for it in missing if (it.may_pass or it.is_cut) and _is_own(url, it)]:
+    missing = [resource for resource in snapshot.missing if not resource.is_pending]
+    if failed := [
+        resource for resource in missing if (resource.may_pass or resource.is_cut) and _is_own(url, resource)
+    ]:
         return f"{_LACKS_ITS_DATA} {_listed(failed)}"
     if (
         parsed.get(IS_SHELL)
@@ -205,7 +205,7 @@ def _is_own(url: str, missing: Missing) -> bool:
 
 
 def _listed(missing: list[Missing]) -> str:
-    named = "; ".join(f"{it.url[:200]} ({it.cause})" for it in missing[:_NAMED])
+    named = "; ".join(f"{resource.url[:200]} ({resource.cause})" for resource in missing[:_NAMED])
     return named + (f"; and {len(missing) - _NAMED} more" if len(missing) > _NAMED else "")
 
 

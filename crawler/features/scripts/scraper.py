@@ -74,7 +74,9 @@ class Scraper:
         yields = _Yields(self._handlers, request, response.body, self._settings, self._strip)
         if failure := await self._run(request, response, yields):
             return _with_error(nothing, Error.HANDLER, self._report(request, failure))
-        assets = [it for it in parsed.links.each() if it[2] == Kind.ASSET] if self._settings.assets else []
+        assets = (
+            [link for link in parsed.links.each() if link[2] == Kind.ASSET] if self._settings.assets else []
+        )
         links = Links.of([*yields.links.values(), *assets])
         return Outcome(
             response, parsed._replace(links=links, items=yields.items, requests=list(yields.requests.items()))

@@ -110,13 +110,13 @@ class Signer(Extractor):
     def __init__(self, seen_titles: Iterable[int]) -> None:
         self._titles = Titles(seen_titles)
 
-    def is_content_with(self, document: Document, parsed: ParseResult) -> bool:
+    def is_scan_enough(self, document: Document, parsed: ParseResult) -> bool:
         job = document.job
         return self._titles.is_plainly_new(job.url, parsed, parsed.noindex, len(job.body), document.trees[0])
 
     def extract(self, document: Document, parsed: ParseResult) -> ParseResult:
         job = document.job
-        if job.kind not in PAGE_KINDS or self.is_content_with(document, parsed):
+        if job.kind not in PAGE_KINDS or self.is_scan_enough(document, parsed):
             return parsed
         signature = self._titles.sign(document.trees[0], job.url, parsed, parsed.noindex, document.resolver)
         return parsed.adding(SIGNATURE, signature)
