@@ -16,7 +16,7 @@ from .files import Files
 from .soft_404 import Soft404s
 
 if TYPE_CHECKING:
-    from .places import Places
+    from .lines import LineFinder
 
 SOFT_404, OUTSIDE_BASE_URL = "soft_404", "outside_base_url"
 """The errors of links that are broken though no request has failed."""
@@ -62,21 +62,15 @@ class LinkCheck:
 
     def broken(self, with_places: bool = False) -> Iterator[BrokenLink]:
         """A row for each page and each broken link that it holds, in crawl order."""
-        yield from (_broken(None, ending) for ending in self.failed_seeds())
-        dead = ((it.source, it.fingerprint, None, _broken(it.source.url, it.ending)) for it in self.dead())
+        yield from map(_broken, self.failed_seeds())
+        dead = ((link.source, link.fingerprint, None, _broken(link.ending)) for link in self.dead())
         anchors = (
-            (
-                page,
-                it.fingerprint,
-                it.fragment,
-                BrokenLink(page.url, it.url, it.status, None, "anchor", it.final_url),
-            )
-            for page, it in self.missing_anchors()
+            (page, link.fingerprint, link.fragment, _no_anchor(link)) for page, link in self.missing_anchors()
         )
-        places = self._places if with_places else None
+        lines = self._lines if with_places else None
         for page, fingerprint, fragment, link in heapq.merge(dead, anchors, key=lambda row: row[0].sequence):
-            file, line = places.of(page.url, fingerprint, fragment) if places else (None, None)
-            yield BrokenLink(*link[:6], self.text(page, fingerprint, fragment), file, line)
+            file, line = lines.find(page.url, fingerprint, fragment) if lines else (None, None)
+            yield BrokenLink(page.url, *link[1:6], self.text(page, fingerprint, fragment), file, line)
 
     def failed_seeds(self) -> Iterator[Ending]:
         """A seed that has moved must answer at its new address, whichever site that is on."""
@@ -142,12 +136,12 @@ class LinkCheck:
         return self.graph
 
     @cached_property
-    def _places(self) -> "Places | None":
+    def _lines(self) -> "LineFinder | None":
         if not (built_site := self._store.meta.built_site):
             return None
-        from .places import Places  # The parser is slow to load.
+        from .lines import LineFinder  # The parser is slow to load.
 
-        return Places(built_site[0], built_site[1], self._settings.get("strip_param", ()))
+        return LineFinder(built_site[0], built_site[1], self._settings.get("strip_param", ()))
 
     def _is_broken(self, ending: Ending) -> bool:
         return not (self._is_accepted(ending) or self._is_refused(ending))
@@ -162,6 +156,10 @@ class LinkCheck:
         return ending.kind == Kind.CHECK or (ending.kind == Kind.ASSET and is_elsewhere)
 
 
-def _broken(source: str | None, ending: Ending) -> BrokenLink:
+def _broken(ending: Ending) -> BrokenLink:
     kind = "http" if ending.error in (None, Error.REDIRECT_LOOP, SOFT_404, OUTSIDE_BASE_URL) else "network"
-    return BrokenLink(source, ending.url, ending.status, ending.error, kind, ending.final_url)
+    return BrokenLink(None, ending.url, ending.status, ending.error, kind, ending.final_url)
+
+
+def _no_anchor(link: Missing) -> BrokenLink:
+    return BrokenLink(None, link.url, link.status, None, "anchor", link.final_url)

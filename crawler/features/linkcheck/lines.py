@@ -1,9 +1,14 @@
-"""On which line of a file a link stands. The parser's tree has no positions, so this reads the text."""
+"""In which file of a folder a link stands, and on which line. The parser's tree has no positions."""
 
 import html
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from os.path import isfile
+from pathlib import Path
 
+from ...core import folders
 from ...parse import assets, decoding, links
 from ...parse.resolving import Resolvers, base_url
 
@@ -17,10 +22,30 @@ _PLACES = re.compile(
 
 
 class LineFinder:
-    def __init__(self, strip_params: Sequence[str]) -> None:
-        self._resolvers = Resolvers(strip_params=strip_params, is_strict=True)
+    """The files are read as they are now, so that a line is the one that an editor shows."""
 
-    def lines(self, url: str, body: bytes) -> Iterator[tuple[int, str, int]]:
+    def __init__(self, folder: str, base_url: str, strip_params: Sequence[str]) -> None:
+        self._folder, self._base_url = Path(folder), base_url
+        self._resolvers = Resolvers(strip_params=strip_params, is_strict=True)
+        self._index = lru_cache(1)(self._read)
+
+    def find(self, page: str, fingerprint: int, fragment: str | None) -> tuple[str | None, int | None]:
+        """The file, and the first line that has the link. Either is None if it is no longer there."""
+        file, lines = self._index(page)
+        return file, lines.get((fingerprint, fragment))
+
+    def _read(self, page: str) -> tuple[str | None, dict[tuple[int, str | None], int]]:
+        paths = (self._folder / name for name in folders.files_at(self._base_url, page))
+        lines: dict[tuple[int, str | None], int] = {}
+        if (path := next(filter(isfile, paths), None)) is None:
+            return None, lines
+        with suppress(OSError):
+            for fingerprint, fragment, line in self._links(page, path.read_bytes()):
+                lines.setdefault((fingerprint, fragment), line)
+                lines.setdefault((fingerprint, None), line)
+        return str(path).encode(errors="replace").decode(), lines
+
+    def _links(self, url: str, body: bytes) -> Iterator[tuple[int, str, int]]:
         """Each link's fingerprint, fragment and line, in an HTML file, a style sheet or a sitemap."""
         encoding, text = decoding.html_text("", body)
         resolver, line, counted = self._resolvers.at(url, encoding), 1, 0
@@ -44,5 +69,5 @@ def _hrefs(match: re.Match[str]) -> list[str]:
     if name == "style":
         return assets.in_css(value)
     if name.endswith("srcset"):
-        return [words[0] for it in value.split(",") if (words := it.split())]
+        return [words[0] for candidate in value.split(",") if (words := candidate.split())]
     return list(filter(None, [links.refresh_target(value) if name == "content" else value]))

@@ -20,11 +20,11 @@ from ...core import model
 from ...store.database import Store
 from ...store.folder import StateFolder, new_warc_name, sync_folder, warc_number
 from . import WarcSettings, packing, records
-from .packing import Capture, Packer, StoppedError
+from .packing import PackedCapture, Packer, StoppedError
 from .records import Original
 from .recovery import Journal
 from .revisits import Revisits
-from .spool import Draft, naming_faults
+from .spool import Draft, naming_disk_errors
 
 log = logging.getLogger(__name__)
 
@@ -49,10 +49,10 @@ class Archive:
     def __init__(self, folder: StateFolder, store: Store, settings: WarcSettings) -> None:
         self._folder, self._store, self._file_bytes = folder, store, settings.tuning.warc_bytes
         number, self._length = store.meta.warc
-        self._path = next((it for it in folder.warc_files() if warc_number(it) == number), None)
+        self._path = next((path for path in folder.warc_files() if warc_number(path) == number), None)
         # A crawl that has no file yet holds the number that its first one is to have.
         self._numbers = itertools.count(max(number - (not self._length), store.meta.last_warc) + 1)
-        with naming_faults(folder.warcs):
+        with naming_disk_errors(folder.warcs):
             self._revisits = Revisits(folder) if settings.revisits else None
         self.packer = Packer(folder, self._numbers, settings.tuning.own_warc_bytes, self._revisits)
         self._appends: list[_Append] = []
@@ -68,7 +68,7 @@ class Archive:
                 raise StoppedError
 
         if self._revisits:
-            with suppress(StoppedError), naming_faults(self._folder.warcs):
+            with suppress(StoppedError), naming_disk_errors(self._folder.warcs):
                 await self.packer.in_thread(self._revisits.catch_up, check)
 
     def close(self) -> None:
@@ -80,10 +80,12 @@ class Archive:
         if not captures:
             return
         meta = self._store.meta
-        with naming_faults(self._folder.warcs):
-            self._appends = appends = self._plan(cast(Sequence[Capture], captures))
+        with naming_disk_errors(self._folder.warcs):
+            self._appends = appends = self._plan(cast(Sequence[PackedCapture], captures))
             journal = Journal(
-                meta.id, meta.warc_appends, {it.path.name: (it.start, it.end) for it in appends}
+                meta.id,
+                meta.warc_appends,
+                {append.path.name: (append.start, append.end) for append in appends},
             )
             journal.write(self._folder)
             try:
@@ -92,19 +94,19 @@ class Archive:
                 journal.undo(self._folder)
                 raise
         meta.warc_appends += 1
-        meta.last_warc = max(meta.last_warc, *(warc_number(it.path) for it in appends))
+        meta.last_warc = max(meta.last_warc, *(warc_number(append.path) for append in appends))
         meta.warc = [warc_number(self._path) if self._path else 0, self._length]
 
     def committed(self) -> None:
         appends, self._appends = self._appends, []
         if appends:
-            with naming_faults(self._folder.warcs):
+            with naming_disk_errors(self._folder.warcs):
                 self._folder.journal.unlink()
                 if self._revisits:
                     for append in appends:
                         self._revisits.add(append.path, append.end, append.offsets)
 
-    def _plan(self, captures: Sequence[Capture]) -> list[_Append]:
+    def _plan(self, captures: Sequence[PackedCapture]) -> list[_Append]:
         appends: list[_Append] = []
         shared = None
         for packed in captures:
@@ -126,12 +128,13 @@ class Archive:
                     del self._recent[next(iter(self._recent))]
         return appends
 
-    def _as_revisit(self, capture: Capture, appends: list[_Append]) -> Capture | None:
+    def _as_revisit(self, capture: PackedCapture, appends: list[_Append]) -> PackedCapture | None:
         """Its payload may have been archived since it was packed, or be in this commit twice."""
         if capture.digest is None or capture.digest not in self._recent:
             return None
         original, path, end = self._recent[capture.digest]
-        is_there = any(it.path == path for it in appends) or (path.exists() and path.stat().st_size >= end)
+        is_planned = any(append.path == path for append in appends)
+        is_there = is_planned or (path.exists() and path.stat().st_size >= end)
         return packing.revisit(capture.exchange, capture.digest, original) if is_there else None
 
     def _open_file(self) -> _Append:

@@ -76,13 +76,9 @@ def _as_query(request: Message) -> str:
             return urlencode(list(_numbered(_leaves(json.loads(body), ""))))
         if content_type.startswith("multipart/") and "boundary=" in content_type:
             form = message_from_bytes(f"Content-Type: {content_type}\r\n\r\n".encode() + body)
-            parts = (part for part in form.walk() if not part.is_multipart())
-            return urlencode(
-                [
-                    (str(it.get_param("name", "", "content-disposition")), it.get_payload(decode=True))
-                    for it in parts
-                ]
-            )
+            parts = [part for part in form.walk() if not part.is_multipart()]
+            names = (str(part.get_param("name", "", "content-disposition")) for part in parts)
+            return urlencode(list(zip(names, (part.get_payload(decode=True) for part in parts), strict=True)))
     if not body or content_type.startswith("application/json"):
         return ""
     return f"__wb_post_data={base64.b64encode(body).decode()}"

@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import re
 import time
 
 import mmh3
@@ -18,8 +19,7 @@ from .records import Exchange
 from .spool import PIECE_BYTES, Spool
 
 _LEAST_RATE = 1000  # Bytes a second, over each --timeout.
-
-
+_LONGEST_REASON = 1000
 _NOT_ARCHIVED = (Kind.CHECK, Kind.ROBOTS, Kind.PROBE, Kind.LOGIN)
 
 
@@ -176,15 +176,9 @@ class ArchivedDownload(Download):
         # The body has been de-chunked.
         dropped = {b"transfer-encoding", *map(str.encode, self._credentials.secret_in_responses)}
         major, minor = reply.head.version
-        head = [f"HTTP/{major}.{minor} {reply.head.code} {_ascii(reply.head.reason) or ''}".encode()]
+        reason = re.sub(r"[^ -~]", "", reply.head.reason or "")[:_LONGEST_REASON]
+        head = [f"HTTP/{major}.{minor} {reply.head.code} {reason}".encode()]
         head += [
             name + b": " + value for name, value in reply.head.raw_headers if name.lower() not in dropped
         ]
         return b"\r\n".join([*head, b"", b""])
-
-
-def _ascii(value: str | None) -> str | None:
-    """A header's value, if it is fit to be stored and sent back."""
-    if value is None or len(value) > 1000:
-        return None
-    return value if value.isascii() and value.isprintable() else "".join(c for c in value if " " <= c <= "~")

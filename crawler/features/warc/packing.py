@@ -13,7 +13,7 @@ from ...store.records import rfc3339
 from . import records
 from .records import Digests, Exchange, Original
 from .revisits import Revisits, may_be_original, may_be_revisit
-from .spool import PIECE_BYTES, Draft, Spool, naming_faults
+from .spool import PIECE_BYTES, Draft, Spool, naming_disk_errors
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -42,7 +42,7 @@ class Payload(NamedTuple):
                 return
 
 
-class Capture(NamedTuple):
+class PackedCapture(NamedTuple):
     """The records of one exchange, ready to be committed."""
 
     exchange: Exchange
@@ -82,18 +82,18 @@ class Packer:
     async def in_thread(self, work: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> T:
         return await asyncio.wrap_future(self._threads.submit(work, *arguments, **options))
 
-    async def pack(self, exchange: Exchange, status: int, payload: Payload) -> Capture:
+    async def pack(self, exchange: Exchange, status: int, payload: Payload) -> PackedCapture:
         if payload.size + len(exchange.request) <= _QUICK_BYTES:
             return self._pack(exchange, status, payload)
         return await self.in_thread(self._pack, exchange, status, payload)
 
     def pieces(self, payload: Payload) -> Iterator[bytes]:
-        with naming_faults(self._folder):
+        with naming_disk_errors(self._folder):
             for piece in payload.pieces():
                 self.check()
                 yield piece
 
-    def _pack(self, exchange: Exchange, status: int, payload: Payload) -> Capture:
+    def _pack(self, exchange: Exchange, status: int, payload: Payload) -> PackedCapture:
         try:
             digests, record_id = Digests.of(exchange.head, self.pieces(payload)), records.new_id()
             digest = original = None
@@ -109,12 +109,12 @@ class Packer:
             if payload.rest:
                 payload.rest.close()  # Freeing a large file is slow too.
 
-    def _keep(self, exchange: Exchange, pieces: Iterator[bytes], payload_bytes: int) -> Capture:
+    def _keep(self, exchange: Exchange, pieces: Iterator[bytes], payload_bytes: int) -> PackedCapture:
         if payload_bytes <= min(PIECE_BYTES, self._own_file_bytes):
-            return Capture(exchange, len(packed := b"".join(pieces)), packed)
+            return PackedCapture(exchange, len(packed := b"".join(pieces)), packed)
         draft, own_file = Draft(self._folder), None
         try:
-            with naming_faults(self._folder):
+            with naming_disk_errors(self._folder):
                 self._folder.mkdir(exist_ok=True)
                 with draft.path.open("wb") as file:
                     if payload_bytes > self._own_file_bytes:
@@ -124,14 +124,14 @@ class Packer:
                     file.flush()
                     if own_file:
                         os.fsync(file.fileno())
-                    return Capture(exchange, file.tell(), draft, own_file=own_file)
+                    return PackedCapture(exchange, file.tell(), draft, own_file=own_file)
         except BaseException:
             draft.discard()
             raise
 
 
-def revisit(exchange: Exchange, digest: str, original: Original) -> Capture:
-    return Capture(exchange, len(packed := records.revisit(exchange, digest, original)), packed)
+def revisit(exchange: Exchange, digest: str, original: Original) -> PackedCapture:
+    return PackedCapture(exchange, len(packed := records.revisit(exchange, digest, original)), packed)
 
 
 def _level(payload: Payload) -> int:

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from ...store.database import Store
 from ...store.folder import StateFolder, new_warc_name, warc_number
 from . import reading, records
-from .spool import naming_faults
+from .spool import naming_disk_errors
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ def committed_length(path: Path, store: Store) -> int | None:
 
 def recover(folder: StateFolder, store: Store | None) -> None:
     """Call this with the folder locked. With no `store`, since it is damaged, only torn records go."""
-    with naming_faults(folder.warcs):
+    with naming_disk_errors(folder.warcs):
         if (journal := Journal.read(folder)) and store and journal.is_pending(store):
             journal.undo(folder)
         elif journal:

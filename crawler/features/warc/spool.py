@@ -13,8 +13,8 @@ PIECE_BYTES = 1 << 20
 
 
 @contextmanager
-def naming_faults(path: Path) -> Iterator[None]:
-    """A fault of the disk stops the crawl. As an OSError, it could pass for a site's failure."""
+def naming_disk_errors(path: Path) -> Iterator[None]:
+    """An error of the disk stops the crawl. As an OSError, it could pass for a site's failure."""
     try:
         yield
     except OSError as error:
@@ -29,13 +29,13 @@ class Spool:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        with naming_faults(folder):
+        with naming_disk_errors(folder):
             folder.mkdir(exist_ok=True)
             self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
         self.close = weakref.finalize(self, self._file.close)
 
     def write(self, data: bytes) -> None:
-        with naming_faults(self._folder):
+        with naming_disk_errors(self._folder):
             rest = memoryview(data)
             while rest:
                 rest = rest[self._file.write(rest) :]

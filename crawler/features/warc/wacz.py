@@ -40,13 +40,13 @@ _TITLE_WITHIN = 64 << 10
 _PAGES_HEAD = {"format": "json-pages-1.0", "id": "pages", "title": "All Pages"}
 
 
-class Contents(NamedTuple):
+class Totals(NamedTuple):
     files: int
     captures: int
     pages: int
 
 
-def write(folder: StateFolder, out: BinaryIO, scratch: Path | None, run_bytes: int = 16 << 20) -> Contents:
+def write(folder: StateFolder, out: BinaryIO, scratch: Path | None, run_bytes: int = 16 << 20) -> Totals:
     """Temporary files go in `scratch`."""
     with ExitStack() as cleanup:
         index, payloads, pages = (SortedLines(scratch, cleanup, run_bytes) for _ in range(3))
@@ -70,7 +70,7 @@ def write(folder: StateFolder, out: BinaryIO, scratch: Path | None, run_bytes: i
         count = _list_pages(payloads, pages)
         package.add("pages/pages.jsonl", chain([_line(_PAGES_HEAD)], pages))
         package.describe(folder.path.resolve().name)
-    return Contents(len(names), captures, count)
+    return Totals(len(names), captures, count)
 
 
 class _Package:
@@ -111,10 +111,10 @@ def _files(folder: StateFolder) -> list[tuple[Path, int]]:
         journal = Journal.read(folder)
         pending = journal.spans if store and journal and journal.is_pending(store) else {}
         if store and (pending or folder.is_running()):
-            lengths = {it: committed_length(it, store) for it in paths if it.parent == folder.warcs}
+            lengths = {path: committed_length(path, store) for path in paths if path.parent == folder.warcs}
             # A large body's file is numbered before its commit, so its number may pass for a committed one.
             lengths |= {folder.warcs / name: before for name, (before, _) in pending.items()}
-    return [(it, it.stat().st_size if (length := lengths.get(it)) is None else length) for it in paths]
+    return [(path, path.stat().st_size if (end := lengths.get(path)) is None else end) for path in paths]
 
 
 def _exchanges(path: Path, length: int) -> Iterator[tuple[Stored, Stored]]:
@@ -168,7 +168,7 @@ def _payload_line(response: Stored, request: Stored) -> bytes:
 
 def _list_pages(payloads: SortedLines, pages: SortedLines) -> int:
     count = orphans = 0
-    for _, captures in groupby(map(json.loads, payloads), lambda it: it[0]):
+    for _, captures in groupby(map(json.loads, payloads), lambda row: row[0]):
         has_payload, title = False, None
         for _, kind, own_title, page in captures:
             has_payload, title = has_payload or kind == "response", own_title or title
