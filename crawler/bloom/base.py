@@ -11,7 +11,7 @@ from .layer import Layer
 from .probes import Flags, Hash, Hashes, Key, Shape, check_parameters, hash_batches, hash_one
 
 
-class Filter(ABC):
+class BaseFilter(ABC):
     _KIND: ClassVar[str]
     _CELL_BITS: ClassVar[int] = 1
 

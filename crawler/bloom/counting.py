@@ -7,13 +7,13 @@ present, but never hides a key that is.
 import numpy as np
 from numpy.typing import NDArray
 
-from .base import Filter
+from .base import BaseFilter
 from .probes import Cells, Flags, Hash, Hashes, Key, first_users, hash_one
 
 _FULL = 15
 
 
-class CountingBloomFilter(Filter):
+class CountingBloomFilter(BaseFilter):
     """Counts every `add`, repeats too: a key added twice is present until it is removed twice.
 
     `len` is additions less removals. Remove only keys that you added, since removing a false

@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from .base import Filter
+from .base import BaseFilter
 from .layer import Layer
 from .probes import MAX_CELLS, Flags, Hash, Hashes, Key, Shape, hash_one
 
@@ -27,11 +27,11 @@ class FilterFullError(OverflowError):
     """A key does not fit. The filter still holds every key that it held."""
 
 
-class CuckooFilter(Filter):
+class CuckooFilter(BaseFilter):
     """Counts every `add`, repeats too: a key added twice is present until it is removed twice.
 
     `len` is additions less removals. Remove only keys that you added, since removing a false positive
-    removes the key that it resembles. ExistingCrawl its capacity, `add` soon raises FilterFullError.
+    removes the key that it resembles. Past its capacity, `add` soon raises FilterFullError.
     """
 
     _KIND = "cuckoo"

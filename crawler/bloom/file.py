@@ -59,8 +59,9 @@ def read(path: Path, kind: str, cell_bits: int) -> Contents:
         payload = sum((layer["cells"] * cell_bits + 7) // 8 for layer in header["layers"])
         if size != len(head) + payload + _CHECKSUM.size:
             raise FilterFileError(f"{path} is damaged: its length is not what its header says")
-        layers = [Layer(Shape(it["cells"], it["probes"]), it["keys"], cell_bits) for it in header["layers"]]
-        for layer in layers:
+        layers = []
+        for entry in header["layers"]:
+            layers.append(layer := Layer(Shape(entry["cells"], entry["probes"]), entry["keys"], cell_bits))
             stream.readinto(memoryview(layer.bits))
         if stream.read() != _checksum(head, layers):
             raise FilterFileError(f"{path} is damaged: its checksum does not match")
@@ -85,6 +86,7 @@ def _read_header(stream: BinaryIO, path: Path, size: int) -> tuple[bytes, dict[s
 
 def _checksum(head: bytes, layers: list[Layer]) -> bytes:
     checksum = zlib.crc32(head)
-    for layer in (it for it in layers if len(it.bits)):  # An empty one has no buffer, which resets the sum.
-        checksum = zlib.crc32(memoryview(layer.bits), checksum)
+    for layer in layers:
+        if len(layer.bits):  # An empty one has no buffer, which resets the sum.
+            checksum = zlib.crc32(memoryview(layer.bits), checksum)
     return _CHECKSUM.pack(checksum)

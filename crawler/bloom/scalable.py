@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .base import Filter
+from .base import BaseFilter
 from .layer import Layer
 from .probes import Flags, Hash, Hashes, Shape
 
@@ -41,7 +41,7 @@ def layer_limit(capacity: int, index: int) -> int:
     return max(1, int(capacity * GROWTH**index) * 4 // 5)
 
 
-class ScalableBloomFilter(Filter):
+class ScalableBloomFilter(BaseFilter):
     """Takes any number of keys under `error_rate`. `capacity` sizes the first layer."""
 
     _KIND = "scalable"

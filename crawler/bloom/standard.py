@@ -1,10 +1,10 @@
 """A Bloom filter of fixed size."""
 
-from .base import Filter
+from .base import BaseFilter
 from .probes import Flags, Hash, Hashes
 
 
-class BloomFilter(Filter):
+class BloomFilter(BaseFilter):
     """Holds `capacity` keys at `error_rate`. It takes more, but its false positives then rise."""
 
     _KIND = "standard"

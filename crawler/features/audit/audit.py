@@ -14,17 +14,15 @@ from .site import Site
 
 __all__ = ["RULES", "SEVERITIES", "Audit", "Finding", "PageFacts", "Rule"]
 
-RULES: dict[str, Rule] = {
-    rule.id: rule
-    for rule in sorted(
-        (*links.RULES, *pages.RULES, *indexing.RULES), key=lambda rule: SEVERITIES.index(rule.severity)
-    )
-}
+_DEFINED = [
+    rule for module in (links, pages, indexing) for rule in vars(module).values() if isinstance(rule, Rule)
+]
+RULES = {rule.id: rule for rule in sorted(_DEFINED, key=lambda rule: SEVERITIES.index(rule.severity))}
 """By id, worst first."""
 
 
 def check_rule_ids(ids: Iterable[str]) -> None:
-    for unknown in (it for it in ids if it not in RULES):
+    for unknown in (name for name in ids if name not in RULES):
         close = difflib.get_close_matches(unknown, RULES, 1)
         hint = f"did you mean {close[0]}?" if close else f"the rules are {', '.join(sorted(RULES))}"
         raise UsageError(f"--skip-rule {unknown} is not a rule: {hint}")
@@ -49,8 +47,8 @@ class Audit:
     def findings(self) -> Iterator[Finding]:
         """Worst first, and those of one rule together."""
         for rule in RULES.values():
-            for fault in () if rule.id in self._settings.skip_rule else rule.find(self._site):
-                yield Finding(rule.id, rule.severity, *fault)
+            for issue in () if rule.id in self._settings.skip_rule else rule.find(self._site):
+                yield Finding(rule.id, rule.severity, *issue)
 
     def unchecked(self) -> list[str]:
         """A sentence on each thing that was not checked, besides the gaps."""

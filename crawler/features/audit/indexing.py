@@ -11,7 +11,7 @@ from ...core.model import Kind, pack
 from ...store.search import numbers
 from ..linkcheck.survey import HtmlPage
 from .engines import hreflang_problem
-from .rule import ERROR, NOTICE, WARNING, Fault, rule
+from .rule import ERROR, NOTICE, WARNING, Issue, rule
 from .site import Site
 
 DEEPEST = 4
@@ -24,10 +24,10 @@ _SEARCH = re.compile(r"/search(\.html|/)?$")  # A form leads to it, and it has n
     why="The page asks search engines to list another URL in its place, and that URL fails.",
     fix='Point <link rel="canonical"> at the page itself, or at a page that exists.',
 )
-def canonical_broken(site: Site) -> Iterator[Fault]:
+def canonical_broken(site: Site) -> Iterator[Issue]:
     for url, canonical in _canonicals(site):
         if ending := site.check.failure(urls.fingerprint(canonical)):
-            yield Fault(url, f"{canonical}: {ending.problem}")
+            yield Issue(url, f"{canonical}: {ending.problem}")
 
 
 @rule(
@@ -36,11 +36,11 @@ def canonical_broken(site: Site) -> Iterator[Fault]:
     why="The page gives way to a URL that search engines will not list, so neither may be listed.",
     fix="Name as canonical a page that answers directly, and that allows indexing.",
 )
-def canonical_not_indexable(site: Site) -> Iterator[Fault]:
+def canonical_not_indexable(site: Site) -> Iterator[Issue]:
     for url, canonical in _canonicals(site):
         fingerprint = urls.fingerprint(canonical)
         if not site.check.ending(fingerprint) and (why := site.why_url_is_not_indexable(fingerprint)):
-            yield Fault(url, f"{canonical} {why}")
+            yield Issue(url, f"{canonical} {why}")
 
 
 def _canonicals(site: Site) -> Iterator[tuple[str, str]]:
@@ -55,13 +55,13 @@ def _canonicals(site: Site) -> Iterator[tuple[str, str]]:
     why="Search engines drop an hreflang link whose URL fails, or whose language or region does not exist.",
     fix="Correct the link's URL, and write its code as ja, en-GB or x-default.",
 )
-def hreflang_broken(site: Site) -> Iterator[Fault]:
+def hreflang_broken(site: Site) -> Iterator[Issue]:
     for page in site.survey.audited(having="translations"):
         for code, url in page.markup["translations"]:
             if ending := site.check.failure(_fingerprint(url)):
-                yield Fault(page.url, f"{code} at {url}: {ending.problem}")
+                yield Issue(page.url, f"{code} at {url}: {ending.problem}")
             elif problem := hreflang_problem(code):
-                yield Fault(page.url, problem)
+                yield Issue(page.url, problem)
 
 
 @rule(
@@ -70,7 +70,7 @@ def hreflang_broken(site: Site) -> Iterator[Fault]:
     why="Search engines trust an hreflang link only if the other page names this one too.",
     fix="List all the translations, the page itself included, on each of them.",
 )
-def hreflang_no_return(site: Site) -> Iterator[Fault]:
+def hreflang_no_return(site: Site) -> Iterator[Issue]:
     @lru_cache(10_000)
     def end(url: str) -> int:
         last = site.graph.chain(_fingerprint(url))[-1]
@@ -90,7 +90,7 @@ def hreflang_no_return(site: Site) -> Iterator[Fault]:
         own = {page.fingerprint, end(page.canonical or page.url)}
         for code, url in page.markup["translations"]:
             if code != "x-default" and (named := named_by(end(url))) and named.isdisjoint(own):
-                yield Fault(page.url, f"{code} at {url} does not name this page")
+                yield Issue(page.url, f"{code} at {url} does not name this page")
 
 
 def _fingerprint(url: str) -> int:
@@ -103,24 +103,25 @@ def _fingerprint(url: str) -> int:
     why="Readers cannot find the page from the site, and search engines give it little weight.",
     fix="Link to the page, or remove it if it is no longer wanted.",
 )
-def orphan(site: Site) -> Iterator[Fault]:
+def orphan(site: Site) -> Iterator[Issue]:
     if not (site.has_every_link and (site.base_url or site.in_sitemap.any())):
         return
     listed, reach = site.in_sitemap, site.reach
     # A page is no orphan if a page that readers can reach names it as canonical.
-    linked = (it for it in site.survey.with_other_canonical() if reach.click_depth(it.id) is not None)
+    linked = (page for page in site.survey.with_other_canonical() if reach.click_depth(page.id) is not None)
     named = reach.among(
         pack([urls.fingerprint(url)]) for url in filter(None, map(site.canonical_elsewhere, linked))
     )
     for page in _findable(site):
         if reach.click_depth(page.id) is None and (site.base_url or listed[page.id]) and not named[page.id]:
             where = "a sitemap" if listed[page.id] else "the folder"
-            yield Fault(page.url, f"it is in {where}, but no links lead to it from a seed")
+            yield Issue(page.url, f"it is in {where}, but no links lead to it from a seed")
 
 
 def _findable(site: Site) -> Iterator[HtmlPage]:
     """The pages that links and sitemaps should lead to."""
-    return (it for it in site.survey.audited() if not (_SEARCH.search(it.url) or it.id in site.later_pages))
+    pages = site.survey.audited()
+    return (page for page in pages if not (_SEARCH.search(page.url) or page.id in site.later_pages))
 
 
 @rule(
@@ -129,10 +130,10 @@ def _findable(site: Site) -> Iterator[HtmlPage]:
     why=f"Few readers go more than {DEEPEST} clicks from the first page.",
     fix="Link to the page from a menu, an index or a related page.",
 )
-def deep(site: Site) -> Iterator[Fault]:
+def deep(site: Site) -> Iterator[Issue]:
     for page in site.survey.audited() if site.has_every_link else ():
         if (clicks := site.reach.click_depth(page.id) or 0) > DEEPEST:
-            yield Fault(page.url, f"{clicks:,} clicks from a seed")
+            yield Issue(page.url, f"{clicks:,} clicks from a seed")
 
 
 @rule(
@@ -141,7 +142,7 @@ def deep(site: Site) -> Iterator[Fault]:
     why="The sitemap asks search engines to list a URL that they cannot, so they trust it less.",
     fix="List only pages that answer directly, allow indexing and are their own canonical.",
 )
-def sitemap_not_indexable(site: Site) -> Iterator[Fault]:
+def sitemap_not_indexable(site: Site) -> Iterator[Issue]:
     indexable = np.zeros(site.store.urls.last_id() + 1, np.bool_)
     indexable[[page.id for page in site.survey.audited() if not site.robots.why_disallowed(page.url)]] = True
     for sitemap in site.survey.sitemaps():
@@ -150,9 +151,9 @@ def sitemap_not_indexable(site: Site) -> Iterator[Fault]:
         is_fine = indexable[site.reach.ids(entries)] | np.isin(kinds, (Kind.SITEMAP, Kind.ASSET))
         for fingerprint in entries[~is_fine].tolist():
             if ending := site.check.failure(fingerprint):
-                yield Fault(ending.url, f"it fails: {ending.problem}", sitemap.url)
+                yield Issue(ending.url, f"it fails: {ending.problem}", sitemap.url)
             elif why := site.why_url_is_not_indexable(fingerprint):
-                yield Fault(site.graph.url(fingerprint) or "", f"it {why}", sitemap.url)
+                yield Issue(site.graph.url(fingerprint) or "", f"it {why}", sitemap.url)
 
 
 @rule(
@@ -161,19 +162,7 @@ def sitemap_not_indexable(site: Site) -> Iterator[Fault]:
     why="Search engines may be slow to find the page, or to see that it has changed.",
     fix="Add the page to the sitemap, or mark it noindex if it should not be found.",
 )
-def not_in_sitemap(site: Site) -> Iterator[Fault]:
+def not_in_sitemap(site: Site) -> Iterator[Issue]:
     for page in _findable(site) if site.has_every_sitemap and site.mapped_sites else ():
         if not site.in_sitemap[page.id] and urls.origin(page.url).site in site.mapped_sites:
-            yield Fault(page.url, "no sitemap lists it")
-
-
-RULES = (
-    canonical_broken,
-    canonical_not_indexable,
-    hreflang_broken,
-    hreflang_no_return,
-    orphan,
-    deep,
-    sitemap_not_indexable,
-    not_in_sitemap,
-)
+            yield Issue(page.url, "no sitemap lists it")

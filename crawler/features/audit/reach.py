@@ -69,7 +69,7 @@ class Reach:
     def _depths(self) -> Numbers:
         depths = np.full(len(self._page), -1, np.int64)
         seeds = self._db.execute(f"SELECT id FROM urls WHERE kind = {Kind.SEED}")
-        level, depth = np.unique(self._page[np.fromiter((it for (it,) in seeds), np.int64)]), 0
+        level, depth = np.unique(self._page[np.fromiter((seed for (seed,) in seeds), np.int64)]), 0
         depths[level] = 0
         while len(level):
             depth, reached = depth + 1, [level[:0]]

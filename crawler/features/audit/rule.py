@@ -10,9 +10,9 @@ SEVERITIES = ERROR, WARNING, NOTICE = "error", "warning", "notice"
 """Worst first."""
 
 
-class Fault(NamedTuple):
+class Issue(NamedTuple):
     url: str
-    """The page at fault, or the target of a link or an image."""
+    """The page that has the issue, or the target of a link or an image."""
     detail: str
     source: str | None = None
     """The page that holds the link or the image."""
@@ -26,7 +26,7 @@ class Finding(NamedTuple):
     source: str | None
 
 
-Finder = Callable[[Site], Iterable[Fault]]
+Finder = Callable[[Site], Iterable[Issue]]
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ def rule(severity: str, title: str, *, why: str, fix: str) -> Callable[[Finder],
     """Make a rule of a function. Its id is the function's name, with hyphens."""
 
     def make(find: Finder) -> Rule:
-        def once_a_file(site: Site) -> Iterable[Fault]:
-            return (fault for fault in find(site) if (fault.source or fault.url) not in site.files.aliases)
+        def once_a_file(site: Site) -> Iterable[Issue]:
+            return (issue for issue in find(site) if (issue.source or issue.url) not in site.files.aliases)
 
         return Rule(find.__name__.replace("_", "-"), severity, title, why, fix, once_a_file)
 

@@ -57,7 +57,8 @@ class Site:
     @cached_property
     def in_sitemap(self) -> NDArray[np.bool_]:
         """By a URL's id."""
-        return self.reach.among(self.store.records.links(it.id).fingerprints for it in self.survey.sitemaps())
+        links = (self.store.records.links(sitemap.id) for sitemap in self.survey.sitemaps())
+        return self.reach.among(listed.fingerprints for listed in links)
 
     @cached_property
     def mapped_sites(self) -> set[str]:
@@ -132,7 +133,7 @@ class Site:
     def _continues_a_list(self, page: HtmlPage) -> bool:
         url, numbers = _PAGE_NUMBER.subn("", page.url)
         spellings = (url, url.removesuffix("/")) if numbers else ()
-        firsts = filter(None, (self.page_at(urls.fingerprint(it)) for it in spellings))
+        firsts = filter(None, (self.page_at(urls.fingerprint(first)) for first in spellings))
         return any(not _names(first).isdisjoint(_names(page)) for first in firsts)
 
     def _is_audited(self, page: HtmlPage) -> bool:

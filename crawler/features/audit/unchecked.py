@@ -70,7 +70,7 @@ def _about_sitemaps(site: Site, settings: Settings) -> Iterator[str]:
     if not sitemaps:
         cause = "No sitemap was found" if settings.sitemaps else "Without --sitemaps, no sitemap was read"
         yield f"{cause}, so {unseen} were not looked for."
-    elif unread := next((it for it in site.survey.sitemaps() if not it.is_whole), None):
+    elif unread := next((sitemap for sitemap in site.survey.sitemaps() if not sitemap.is_whole), None):
         yield f"The sitemap {unread.url} was not read whole, so pages missing from it were not looked for."
     elif not site.mapped_sites:
         flag = "--base-url" if site.base_url else "--scope"
@@ -78,19 +78,16 @@ def _about_sitemaps(site: Site, settings: Settings) -> Iterator[str]:
 
 
 def _sites_without_answer(site: Site) -> Iterator[str]:
-    met = set()
-    for page in () if site.base_url else site.survey.audited():
-        if (name := urls.origin(page.url).site) not in met:
-            met.add(name)
-            if not site.soft_404s.answer(name):
-                yield name
+    pages = () if site.base_url else site.survey.audited()
+    names = dict.fromkeys(urls.origin(page.url).site for page in pages)
+    return (name for name in names if not site.soft_404s.answer(name))
 
 
 def _skipped(store: Store) -> Iterator[str]:
     counts = store.counts("skip")
     counts[Reason.SCOPE] = counts.get(Reason.SCOPE, 0) - skipped_sitemaps(store)
     return (
-        f"{messages.count(counts[it], 'URL')} {rest}."
-        for it, rest in _BY_RULE.items()
-        if counts.get(it, 0) > 0
+        f"{messages.count(counts[reason], 'URL')} {rest}."
+        for reason, rest in _BY_RULE.items()
+        if counts.get(reason, 0) > 0
     )

@@ -12,7 +12,7 @@ from unicodedata import normalize
 
 from selectolax.lexbor import LexborNode
 
-from .nodes import BOXES, FLOW, ancestors
+from .nodes import BOXES, FLOW, ancestors, ids
 
 _NOT_A_WORD = re.compile(r"\W+")
 _DISTINCTIVE = 25  # Fewer characters could be in the article by chance.
@@ -36,7 +36,7 @@ class Article:
         text = "".join(lines)
         for block in _blocks(root):
             if found := _found(block.parts, lines, text):
-                holders = [it.mem_id for it in (block.node, *ancestors(block.node))]
+                holders = ids([block.node, *ancestors(block.node)])
                 self._holders.update(holders)
                 if (prose := found - block.linked) >= _SENTENCE:
                     self._prose.update(dict.fromkeys(holders, prose))

@@ -1,10 +1,11 @@
 """Code blocks, without the line numbers and buttons that are drawn beside them."""
 
 import re
+from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
-from .nodes import ancestors, below, children, is_inside, outermost
+from .nodes import ancestors, below, children, is_inside, neighbour, outermost
 
 _GUTTERS = (
     ".linenos, .lineno, .linenodiv, .gutter, .rouge-gutter, .hljs-ln-numbers, .blob-num, .line-number, "
@@ -44,13 +45,8 @@ def _is_for_code(button: LexborNode) -> bool:
 
 
 def _is_beside_code(node: LexborNode) -> bool:
-    neighbours = (_neighbour(node, "prev"), _neighbour(node, "next"))
-    return any(it is not None and it.tag == "pre" for it in neighbours)
-
-
-def _neighbour(node: LexborNode, side: str) -> LexborNode | None:
-    neighbour: LexborNode | None = getattr(node, side)
-    return getattr(neighbour, side) if neighbour is not None and neighbour.is_empty_text_node else neighbour
+    neighbours = (neighbour(node, "prev"), neighbour(node, "next"))
+    return any(other is not None and other.tag == "pre" for other in neighbours)
 
 
 def _lift_code(table: LexborNode) -> None:
@@ -94,7 +90,7 @@ def _set_text(block: LexborNode, text: str) -> None:
 
 def _name_language(block: LexborNode) -> None:
     """Highlighters name it on the code, on the block, or on one of the divs around that."""
-    wrappers = [it for _, it in zip(range(3), ancestors(block), strict=False) if it.tag == "div"]
+    wrappers = [node for node in islice(ancestors(block), 3) if node.tag == "div"]
     for node in (*block.css("code")[:1], block, *wrappers):
         if language := _LANGUAGE.search(node.attrs.get("class") or ""):
             block.attrs["class"] = f"language-{language[1]}"

@@ -6,10 +6,10 @@ from selectolax.lexbor import LexborNode
 
 from . import kinds
 from .article import Article
-from .nodes import BOXES, FLOW, HEADINGS, ancestors, below, children, prose_size, shape, size
+from .nodes import BOXES, FLOW, HEADINGS, ancestors, below, children, elements, ids, prose_size, shape, size
 
-MAX_TEXT = 200_000
-MAX_ELEMENTS = 10_000
+_MAX_TEXT = 200_000
+_MAX_ELEMENTS = 10_000
 _SHORTEST_CLAIMED = 150
 _SHORTEST_UNCLAIMED = 350
 _MOST = 0.8
@@ -21,12 +21,12 @@ _COMMENTS = ":is(div, section, ol, ul):is(#comments, .comments, .comment, .comme
 def cut_to_article(root: LexborNode, is_claimed: bool) -> None:
     """`is_claimed` is whether the page says that it is an article. If not, any doubt leaves it whole."""
     shortest = _SHORTEST_CLAIMED if is_claimed else _SHORTEST_UNCLAIMED
-    if not shortest <= size(root) <= MAX_TEXT or len(root.css("*")) > MAX_ELEMENTS:
+    if not shortest <= size(root) <= _MAX_TEXT or len(root.css("*")) > _MAX_ELEMENTS:
         return
     comments = [node for node in below(root, _COMMENTS) if not node.css_first("h1")]
     in_comments = {block.mem_id for node in comments for block in node.css("pre")}
     code = [block for block in root.css("pre") if block.mem_id not in in_comments]
-    if (code and not is_claimed) or all(it.tag in FLOW for it in root.iter()):
+    if (code and not is_claimed) or all(child.tag in FLOW for child in root.iter()):
         return
     article = Article(root)
     if (prose := article.prose_in(root)) < shortest or kinds.is_listing(root, article):
@@ -54,9 +54,9 @@ def _container(root: LexborNode, article: Article, code: list[LexborNode]) -> Le
     while (child := max(node.iter(), key=article.prose_in, default=None)) is not None:
         if article.prose_in(child) <= most or child.tag in FLOW - {"table"}:
             break
-        if code and not {it.mem_id for it in code} <= {it.mem_id for it in child.css("pre")}:
+        if code and not ids(code) <= ids(child.css("pre")):
             break
-        if any(_continues(it, child, article) for it in node.iter() if it.mem_id != child.mem_id):
+        if any(_continues(other, child, article) for other in node.iter() if other.mem_id != child.mem_id):
             break
         node = child
     return node
@@ -75,17 +75,17 @@ def _is_another_piece(box: LexborNode, piece: LexborNode, article: Article) -> b
         return False
     if box.tag == "section" and article.is_in(box):
         return True
-    paragraphs = [count for it in box.css("p") if (count := prose_size(it)) >= _PARAGRAPH]
+    paragraphs = [count for block in box.css("p") if (count := prose_size(block)) >= _PARAGRAPH]
     return box.attrs.get("class") == piece.attrs.get("class") and sum(paragraphs) > size(box) * 2 // 3
 
 
 def _outside(root: LexborNode, container: LexborNode) -> list[LexborNode]:
     """All that is not in the container, except the title."""
-    ends = [it for it in (container, _title(root, container)) if it is not None]
-    holders = {it.mem_id: it for end in ends for it in ancestors(end)}
-    ignored = {it.mem_id for it in (*ancestors(root), container)}
-    kept = {*holders, *(it.mem_id for it in ends)}
-    parents = (it for it in holders.values() if it.mem_id not in ignored)
+    ends = [end for end in (container, _title(root, container)) if end is not None]
+    holders = {node.mem_id: node for end in ends for node in ancestors(end)}
+    ignored = ids([*ancestors(root), container])
+    kept = ids(ends).union(holders)
+    parents = (node for node in holders.values() if node.mem_id not in ignored)
     return [child for parent in parents for child in children(parent) if child.mem_id not in kept]
 
 
@@ -93,18 +93,18 @@ def _title(root: LexborNode, container: LexborNode) -> LexborNode | None:
     """The last h1 before the container, or failing that the last h2, unless it has an h1 of its own."""
     if container.css_first("h1"):
         return None
-    before = takewhile(lambda it: it.mem_id != container.mem_id, root.traverse())
-    headings = [it for it in before if it.tag in ("h1", "h2") and size(it)]
-    return min(reversed(headings), key=lambda it: it.tag or "", default=None)
+    before = takewhile(lambda node: node.mem_id != container.mem_id, root.traverse())
+    headings = [heading for heading in before if heading.tag in ("h1", "h2") and size(heading)]
+    return min(reversed(headings), key=lambda heading: heading.tag or "", default=None)
 
 
 def _clutter(container: LexborNode, article: Article) -> list[LexborNode]:
     """What is set among the article's paragraphs, and is no part of it."""
     lost, waiting, whole = [], [container], article.prose_in(container)
     while waiting:
-        inner = [it for it in waiting.pop().iter() if it.is_element_node]
+        inner = elements(waiting.pop())
         largest = max(inner, key=article.prose_in, default=container)
-        last = max((at for at, it in enumerate(inner) if article.is_in(it)), default=-1)
+        last = max((at for at, node in enumerate(inner) if article.is_in(node)), default=-1)
         for at, node in enumerate(inner):
             if node.tag in FLOW:
                 lost += [] if _is_in_the_flow(node, article, is_between=at < last) else [node]
@@ -144,5 +144,5 @@ def _clutter_in(box: LexborNode, is_between: bool) -> list[LexborNode]:
     if is_list or is_heading or box.css_first(kinds.DATA_TABLES):
         return []
     if pictures == 1 and prose == text:
-        return [it for it in box.traverse(include_text=True) if it.is_text_node]  # Its caption and credit.
+        return [node for node in box.traverse(include_text=True) if node.is_text_node]  # Its caption.
     return [box]

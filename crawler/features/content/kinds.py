@@ -8,7 +8,7 @@ from selectolax.lexbor import LexborNode
 
 from .article import Article
 from .metadata import Metadata
-from .nodes import HEADINGS, ancestors, below, names, prose_size, shape, size
+from .nodes import HEADINGS, ancestors, below, elements, names, prose_size, shape, size
 
 _MANUAL_MAKERS = re.compile(
     r"antora|asciidoc|docbook|docfx|docusaurus|docutils|doxygen|exdoc|gitbook|javadoc|makeinfo|mdbook|"
@@ -23,7 +23,7 @@ _NOT_ARTICLES = {
     *("ProductGroup", "ProfilePage", "SearchResultsPage", "og:product"),
     *("og:product.group", "og:product.item"),
 }
-_FURNITURE = re.compile(
+_BOILERPLATE = re.compile(
     r"(?<![a-z])(?<!has-)(?<!with-)(?<!no-)(?<!tag-)(?<!category-)"
     r"(?:ads?(?![a-z])|advert|banner|breadcrumb|cookie|footer|nav(?:bar|igation)?(?![a-z])|newsletter|"
     r"popular|promo|recommend|related|respond|share|sharing|sidebar|social|sponsor|subscri|trending)"
@@ -56,7 +56,7 @@ def claims_another_kind(metadata: Metadata) -> bool:
 
 
 def is_boilerplate(node: LexborNode) -> bool:
-    return node.tag == "aside" or _FURNITURE.search(names(node)) is not None
+    return node.tag == "aside" or _BOILERPLATE.search(names(node)) is not None
 
 
 def is_listing(root: LexborNode, article: Article) -> bool:
@@ -78,7 +78,7 @@ def _place(node: LexborNode) -> object:
 
 def has_entries(lost: list[LexborNode], kept: LexborNode, prose: int, is_marked: bool) -> bool:
     """Whether cutting the page down to `kept` would cost it entries, and not just boilerplate."""
-    like_kept = {_place(it) for it in (kept, *ancestors(kept)) if it.is_element_node}
+    like_kept = {_place(node) for node in (kept, *ancestors(kept)) if node.is_element_node}
     groups: dict[object, list[LexborNode]] = defaultdict(list)
     for node in _walk(lost):
         if is_boilerplate(node):
@@ -120,4 +120,4 @@ def _walk(nodes: list[LexborNode]) -> Iterator[LexborNode]:
     while waiting:
         yield (node := waiting.pop())
         if not is_boilerplate(node):
-            waiting += [child for child in node.iter() if child.is_element_node]
+            waiting += elements(node)

@@ -6,7 +6,7 @@ from collections.abc import Container
 from selectolax.lexbor import LexborNode
 
 from ...parse.main_part import NAVIGATION, marked_main
-from .nodes import ancestors, below, is_inside, outermost, prose_size, size
+from .nodes import ancestors, below, ids, is_inside, outermost, prose_size, size
 
 _PERMALINKS = "a.headerlink, a.id_link, a.hash-link, a.header-anchor"
 _NAVIGATION = (
@@ -27,7 +27,7 @@ def main_part(body: LexborNode, is_manual: bool) -> list[LexborNode]:
     marked = list(filter(size, marked_main(body)))
     boilerplate = {node.mem_id: node for node in _boilerplate(body, marked, is_manual)}
     part = max(marked, key=size, default=body)
-    inside = [it for it in boilerplate.values() if _is_boilerplate_of(it, part, boilerplate)]
+    inside = [node for node in boilerplate.values() if _is_boilerplate_of(node, part, boilerplate)]
     if spared := _all_there_is(part, inside):
         del boilerplate[spared.mem_id]
     for node in boilerplate.values():
@@ -38,11 +38,11 @@ def main_part(body: LexborNode, is_manual: bool) -> list[LexborNode]:
 def _boilerplate(body: LexborNode, marked: list[LexborNode], is_manual: bool) -> list[LexborNode]:
     footers = _footers(body, is_manual)
     others = [*below(body, _NAVIGATION), *_surroundings(body, marked, is_manual)]
-    holds_main = {it.mem_id for node in marked for it in (node, *ancestors(node))}
+    holds_main = ids(holder for node in marked for holder in (node, *ancestors(node)))
     prose = prose_size(body)
-    footers = [it for it in footers if not (it.css_first("h1, article") and prose_size(it) > prose // 2)]
+    footers = [box for box in footers if not (box.css_first("h1, article") and prose_size(box) > prose // 2)]
     prose -= sum(map(prose_size, outermost(footers)))
-    others = [it for it in others if not _holds_the_content(it, prose, bool(marked))]
+    others = [node for node in others if not _holds_the_content(node, prose, bool(marked))]
     return [node for node in (*footers, *others) if node.mem_id not in holds_main]
 
 
@@ -56,8 +56,8 @@ def _holds_the_content(node: LexborNode, prose: int, has_main: bool) -> bool:
 
 def _is_boilerplate_of(node: LexborNode, part: LexborNode, boilerplate: Container[int]) -> bool:
     """Whether it is in the part, and not within other boilerplate there."""
-    above = (it.mem_id for it in ancestors(node))
-    return next((it for it in above if it == part.mem_id or it in boilerplate), None) == part.mem_id
+    above = (holder.mem_id for holder in ancestors(node))
+    return next((key for key in above if key == part.mem_id or key in boilerplate), None) == part.mem_id
 
 
 def _all_there_is(part: LexborNode, boilerplate: list[LexborNode]) -> LexborNode | None:
@@ -65,7 +65,7 @@ def _all_there_is(part: LexborNode, boilerplate: list[LexborNode]) -> LexborNode
     if not boilerplate:
         return None
     left, largest = size(part) - sum(map(size, boilerplate)), max(boilerplate, key=size)
-    titles = sum(map(size, part.css("h1"))) - sum(size(it) for node in boilerplate for it in node.css("h1"))
+    titles = sum(map(size, part.css("h1"))) - sum(size(h1) for node in boilerplate for h1 in node.css("h1"))
     is_index = len(largest.css("a")) >= _LINKS_IN_AN_INDEX and largest.tag != "footer"
     return largest if left == 0 or (left == titles and is_index) else None
 
@@ -81,17 +81,17 @@ def _footers(body: LexborNode, is_manual: bool) -> list[LexborNode]:
 
 def _place(node: LexborNode) -> tuple[object, int]:
     """What the footers of like entries have in common, and which entry this one belongs to."""
-    path = tuple(it.tag for it in ancestors(node))
+    path = tuple(holder.tag for holder in ancestors(node))
     return (node.tag, node.attrs.get("class"), path), node.parent.mem_id if node.parent else 0
 
 
 def _surroundings(body: LexborNode, marked: list[LexborNode], is_manual: bool) -> list[LexborNode]:
     """Headers and sidebars outside the content. In a manual, a "sidebar" is a box in the text."""
-    content = {node.mem_id for node in (*marked, *body.css("article, section, li"))}
+    content = ids([*marked, *body.css("article, section, li")])
     return [
         node
         for node in below(body, "header, aside" if is_manual else f"header, aside, {_SIDEBARS}")
-        if not any(it.mem_id in content for it in ancestors(node)) and not _is_content(node)
+        if content.isdisjoint(ids(ancestors(node))) and not _is_content(node)
     ]
 
 

@@ -22,7 +22,7 @@ _DATE_TAGS = (
 )
 _AUTHOR_TAGS = ("author", "article:author", "citation_author", "dcterms.creator", "dc.creator")
 _WORKS = re.compile(r"Article|Posting$|^(?:Report|Recipe|Question)$")
-_REMARKS = ("Comment", "Review", "Answer")
+_REMARKS = frozenset(["Comment", "Review", "Answer"])
 _DAY = re.compile(r"(\d{4})[-/](\d\d?)[-/](\d\d?)(?!\d)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -43,13 +43,13 @@ def read_metadata(tree: LexborHTMLParser) -> Metadata:
     blocks, tags = list(_json_ld(tree)), _meta_tags(tree)
     things = _things(blocks)
     dates = [
-        *(it.get("datePublished") for it in things),
-        *(it for name in _DATE_TAGS for it in tags.get(name, ())),
+        *(thing.get("datePublished") for thing in things),
+        *(value for name in _DATE_TAGS for value in tags.get(name, ())),
     ]
     published = next(filter(None, map(iso_date, dates)), None) or _marked_date(tree)
-    by_id = {it["@id"]: it for it in things if isinstance(it.get("@id"), str) and "name" in it}
-    authors = [*(it.get("author") for it in things), *(tags.get(name) for name in _AUTHOR_TAGS)]
-    author = next(filter(None, (_names(it, by_id) for it in authors)), None) or _marked_author(tree)
+    by_id = {thing["@id"]: thing for thing in things if isinstance(thing.get("@id"), str) and "name" in thing}
+    authors = [*(thing.get("author") for thing in things), *(tags.get(name) for name in _AUTHOR_TAGS)]
+    author = next(filter(None, (_names(given, by_id) for given in authors)), None) or _marked_author(tree)
     types = {name for thing in things for name in _types(thing.get("@type"))}
     types.update(name for node in tree.css("[itemtype]") for name in _types(node.attrs["itemtype"]))
     types.update(f"og:{name.lower()}" for name in tags.get("og:type", ()))
@@ -67,14 +67,15 @@ def _json_ld(tree: LexborHTMLParser) -> Iterator[Any]:
             text = json.dumps(read, ensure_ascii=False, allow_nan=False)
             block = json.loads(_SURROGATE.sub("\ufffd", text)) if _SURROGATE.search(text) else read
             if not _is_too_deep(block):
-                yield from (it for it in _listed(block) if isinstance(it, dict))
+                yield from _objects(block)
 
 
 def _is_too_deep(value: Any) -> bool:
     level = [value]
     for _ in range(_MAX_NESTING):
-        inner = (it.values() if isinstance(it, dict) else it for it in level if isinstance(it, dict | list))
-        if not (level := [it for values in inner for it in values]):
+        containers = (item for item in level if isinstance(item, dict | list))
+        level = [item for box in containers for item in (box.values() if isinstance(box, dict) else box)]
+        if not level:
             return False
     return True
 
@@ -83,19 +84,21 @@ def _things(blocks: list[Thing]) -> list[Thing]:
     """What the page is about, with articles first. Remarks by others are left out."""
     things = list(blocks)
     for thing in things:  # The list grows as the nested ones are found.
-        things += [
-            it for key in ("@graph", "mainEntity") for it in _listed(thing.get(key)) if isinstance(it, dict)
-        ]
-    own = [it for it in things if not any(name in _REMARKS for name in _types(it.get("@type")))]
-    return sorted(own or things, key=lambda it: not any(map(_WORKS.search, _types(it.get("@type")))))
+        things += _objects(thing.get("@graph")) + _objects(thing.get("mainEntity"))
+    own = [thing for thing in things if _REMARKS.isdisjoint(_types(thing.get("@type")))]
+    return sorted(own or things, key=lambda thing: not any(map(_WORKS.search, _types(thing.get("@type")))))
 
 
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
+def _objects(value: Any) -> list[Thing]:
+    return [item for item in _listed(value) if isinstance(item, dict)]
+
+
 def _types(value: Any) -> list[str]:
-    return [it.strip(" /").rpartition("/")[2] for it in _listed(value) if isinstance(it, str)]
+    return [name.strip(" /").rpartition("/")[2] for name in _listed(value) if isinstance(name, str)]
 
 
 def _meta_tags(tree: LexborHTMLParser) -> dict[str, list[str]]:
@@ -124,10 +127,8 @@ def _marked(tree: LexborHTMLParser, selector: str) -> list[str]:
     """The values of the matches, other than those in a comment or a review."""
     values = []
     for node in tree.css(selector)[:20]:
-        kinds = (
-            name for it in ancestors(node) if it.is_element_node for name in _types(it.attrs.get("itemtype"))
-        )
-        if not any(kind in _REMARKS for kind in kinds):
+        holders = (holder for holder in ancestors(node) if holder.is_element_node)
+        if all(_REMARKS.isdisjoint(_types(holder.attrs.get("itemtype"))) for holder in holders):
             named = node.css_first("[itemprop=name]") or node
             values.append(named.attrs.get("content") or named.attrs.get("datetime") or text_of(named))
     return values
@@ -139,7 +140,7 @@ def _marked_date(tree: LexborHTMLParser) -> str | None:
     if not values and len(tree.css("article")) == 1:
         values = _marked(tree, "article time[datetime]:not(footer *)")[:1]
     dates = list(filter(None, map(iso_date, values)))
-    return dates[0] if len({it[:10] for it in dates}) == 1 else None
+    return dates[0] if len({day[:10] for day in dates}) == 1 else None
 
 
 def _marked_author(tree: LexborHTMLParser) -> str | None:

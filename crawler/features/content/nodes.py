@@ -1,6 +1,7 @@
 """Measuring and moving the nodes of a tree."""
 
 from collections.abc import Iterable, Iterator
+from typing import Literal
 
 from selectolax.lexbor import LexborNode
 
@@ -46,7 +47,12 @@ def outermost(nodes: Iterable[LexborNode]) -> list[LexborNode]:
 
 def below(node: LexborNode, selector: str) -> list[LexborNode]:
     """Each match once, and never the node itself, which `css` would include."""
-    return list({it.mem_id: it for it in node.css(selector) if it.mem_id != node.mem_id}.values())
+    return list({match.mem_id: match for match in node.css(selector) if match.mem_id != node.mem_id}.values())
+
+
+def ids(nodes: Iterable[LexborNode]) -> set[int]:
+    """Nodes are told apart by these, since `==` compares their HTML."""
+    return {node.mem_id for node in nodes}
 
 
 def names(node: LexborNode) -> str:
@@ -62,6 +68,17 @@ def shape(node: LexborNode) -> tuple[str | None, str]:
 
 def children(node: LexborNode) -> list[LexborNode]:
     return list(node.iter(include_text=True))
+
+
+def elements(node: LexborNode) -> list[LexborNode]:
+    """Its children, without text and comments."""
+    return [child for child in node.iter() if child.is_element_node]
+
+
+def neighbour(node: LexborNode, side: Literal["prev", "next"]) -> LexborNode | None:
+    """The node beside it, past any white space."""
+    other: LexborNode | None = getattr(node, side)
+    return getattr(other, side) if other is not None and other.is_empty_text_node else other
 
 
 def rename(node: LexborNode, tag: str) -> LexborNode:

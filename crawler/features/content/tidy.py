@@ -2,6 +2,7 @@
 
 import re
 from itertools import islice
+from operator import itemgetter
 
 from selectolax.lexbor import LexborNode
 
@@ -27,8 +28,8 @@ def mark_scripts(root: LexborNode) -> None:
         if _READS_ON_THE_LINE.fullmatch(text := node.text().strip()):
             continue
         if forms.keys() >= set(text):
-            for part in [it for it in node.traverse(include_text=True) if it.is_text_node]:
-                part.replace_with("".join(forms.get(it, it) for it in part.text_content or ""))
+            for part in [inner for inner in node.traverse(include_text=True) if inner.is_text_node]:
+                part.replace_with("".join(forms.get(sign, sign) for sign in part.text_content or ""))
             continue
         follows = node.next.text()[:1] if node.next else ""
         needs_brackets = not (text.isalnum() and text.isascii()) or follows.isalnum()
@@ -39,7 +40,7 @@ def mark_scripts(root: LexborNode) -> None:
 def unfold_layout_tables(root: LexborNode) -> LexborNode:
     """A table that only places things would squeeze them all into one line of Markdown. Gives the root."""
     for table in list(filter(_is_layout, root.css("table"))):
-        for part in [*(it for row in _rows(table) for it in (*row.iter(), row)), *table.iter()]:
+        for part in [*(node for row in _rows(table) for node in (*row.iter(), row)), *table.iter()]:
             rename(part, "div")
         unfolded = rename(table, "div")
         root = unfolded if table.mem_id == root.mem_id else root
@@ -54,7 +55,7 @@ def _is_layout(table: LexborNode) -> bool:
     if table.attrs.get("role") in ("presentation", "none") or table.css_first("h1"):
         return True
     cells = [cell for row in _rows(table) for cell in row.iter()]
-    if any(it.tag in ("th", "thead", "caption") for it in (*cells, *table.iter())):
+    if any(node.tag in ("th", "thead", "caption") for node in (*cells, *table.iter())):
         return False
     if len(cells) == 1 or below(table, f"table, pre, {HEADINGS}"):
         return True
@@ -69,10 +70,10 @@ def image_source(image: LexborNode) -> str:
     siblings = image.parent.iter() if image.parent and image.parent.tag == "picture" else ()
     holders = [image, *islice((node for node in siblings if node.is_element_node), _MAX_SOURCES)]
     sets = [_largest(holder.attrs.get(name)) for holder in holders for name in _SOURCE_SETS]
-    sources = (it.strip() for it in (*lazy, attributes.get("src"), *sets) if it)
-    return next((it for it in sources if it and not it.startswith(("data:", "about:"))), "")
+    sources = (url.strip() for url in (*lazy, attributes.get("src"), *sets) if url)
+    return next((url for url in sources if url and not url.startswith(("data:", "about:"))), "")
 
 
 def _largest(source_set: str | None) -> str | None:
-    candidates = _CANDIDATE.findall(source_set or "")
-    return max(candidates, key=lambda it: float(it[1].strip(".") or 1))[0] if candidates else None
+    widths = [(url, float(width.strip(".") or 1)) for url, width in _CANDIDATE.findall(source_set or "")]
+    return max(widths, key=itemgetter(1))[0] if widths else None

@@ -3,7 +3,7 @@
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from ...parse.selectors import NEVER_TEXT
-from .nodes import outermost, rename, size
+from .nodes import neighbour, outermost, rename, size
 
 _HIDDEN = '[hidden], [style*="display:none"], [style*="display: none"]'
 _SHOWN_ON_DEMAND = "pre, [role=tabpanel], [hidden=until-found]"
@@ -27,9 +27,7 @@ def drop_what_is_not_text(tree: LexborHTMLParser) -> None:
 
 def _lend_image(noscript: LexborNode) -> None:
     """A lazy image is often followed by a plain one, which has the real source."""
-    lazy = noscript.prev
-    if lazy is not None and lazy.is_empty_text_node:
-        lazy = lazy.prev
+    lazy = neighbour(noscript, "prev")
     if lazy is not None and lazy.tag == "img" and (plain := noscript.css_first("img[src]")):
         lazy.attrs["src"] = plain.attributes["src"] or ""
 

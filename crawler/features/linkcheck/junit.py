@@ -1,5 +1,6 @@
 """A link check as JUnit XML, which CI systems show as test results."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from shutil import copyfileobj
 from tempfile import TemporaryFile
@@ -21,14 +22,14 @@ class Case(NamedTuple):
 
 def write(cases: Iterable[Case], out: TextIO) -> None:
     """The totals come first, so the cases wait in a temporary file."""
-    results: dict[str | None, int] = dict.fromkeys([None, "failure", "error", "skipped"], 0)
+    results = Counter[str | None]()
     with TemporaryFile("w+", encoding="utf-8") as body:
         for case in cases:
             results[case.result] += 1
             body.writelines(_element(case))
         totals = _attributes(
             name="links",
-            tests=sum(results.values()),
+            tests=results.total(),
             failures=results["failure"],
             errors=results["error"],
             skipped=results["skipped"],
@@ -48,4 +49,5 @@ def _element(case: Case) -> Iterator[str]:
 
 def _attributes(**values: object) -> str:
     """XML has no way to write most control characters, so they are shown as escapes."""
-    return "".join(f" {name}={quoteattr(plain(it))}" for name, it in values.items() if it is not None)
+    given = {name: plain(value) for name, value in values.items() if value is not None}
+    return "".join(f" {name}={quoteattr(text)}" for name, text in given.items())

@@ -33,7 +33,7 @@ def most_linked(store: Store, links: Iterator[tuple[str, str, str]], limit: int,
     db.execute("DROP TABLE IF EXISTS temp.targets")
     db.execute("CREATE TEMP TABLE targets (position INTEGER PRIMARY KEY, url, problem, pages, sources)")
     while batch := _by_url(islice(links, _BATCH)):
-        rows = ((url, problem, len(it), json.dumps(it[:sources])) for (url, problem), it in batch.items())
+        rows = ((*target, len(pages), json.dumps(pages[:sources])) for target, pages in batch.items())
         db.executemany("INSERT INTO targets VALUES (NULL, ?, ?, ?, ?)", rows)
     ranked = (
         "SELECT url, problem, sum(pages) FROM targets GROUP BY url ORDER BY 3 DESC, min(position) LIMIT ?"

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any
 
 from ...core import urls
+from ...core.results import PageSignals
 from ...store.database import Store
 from ...store.graph import Graph
 from . import probes_table, survey
@@ -72,13 +72,13 @@ class Soft404s:
         )
 
     def _answer(self, site: str) -> probes_table.Answer | None:
-        """None if it is of no use: the request failed, or every URL gives one shell for scripts to fill."""
+        """None if it is of no use: the request failed, or every URL gives the same app shell."""
         answer = probes_table.answer(self._store, site)
         if answer is None or answer.status is None or answer.status == 429 or answer.status >= 500:
             return None
-        return None if self._is_shell(dict(answer.markup)) else answer
+        return None if self._is_shell(answer.markup) else answer
 
-    def _is_shell(self, markup: dict[str, Any]) -> bool:
+    def _is_shell(self, markup: PageSignals) -> bool:
         if not markup.get("has_scripts") or markup.get("words", 0) >= _FEW_WORDS:
             return False
         return not markup.get("words") or self._survey.has_seed_with(markup.get("text_hash"))

@@ -41,5 +41,5 @@ def _offer(store: Store, admission: Admission) -> Iterator[None]:
 
 def _html_files(folder: str) -> Iterator[str]:
     for parent, _, names in sorted(os.walk(folder)):
-        pages = (Path(parent, it) for it in sorted(names) if it.lower().endswith((".html", ".htm", ".xhtml")))
-        yield from (page.relative_to(folder).as_posix() for page in pages)
+        pages = (name for name in sorted(names) if name.lower().endswith((".html", ".htm", ".xhtml")))
+        yield from (Path(parent, name).relative_to(folder).as_posix() for name in pages)

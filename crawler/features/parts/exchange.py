@@ -7,6 +7,7 @@ Invariants:
 
 import json
 from collections.abc import Mapping, Sequence
+from itertools import starmap
 from typing import NamedTuple
 
 from ..workers.server import Server, ask
@@ -38,7 +39,9 @@ return {{redis.call('HVALS', KEYS[1]), batches}}
 """
 
 
-class Batch(NamedTuple):
+class Envelope(NamedTuple):
+    """A batch of links, on its way from one part to another."""
+
     sender: int
     sender_crawl: str
     receiver_crawl: str
@@ -58,20 +61,21 @@ class RedisExchange:
         await self._client.aclose()
 
     async def statuses(self) -> list[Status]:
-        return [Status(*json.loads(it)) for it in await ask(self._client.hvals, self._keys[0])]
+        return [Status(*json.loads(text)) for text in await ask(self._client.hvals, self._keys[0])]
 
-    async def exchange(
-        self, own: Status, replaces: str, batches: Mapping[int, Batch]
-    ) -> tuple[list[Status], list[Batch]] | None:
+    async def post(
+        self, own: Status, replaces: str, batches: Mapping[int, Envelope]
+    ) -> tuple[list[Status], list[Envelope]] | None:
         """Post, and read all statuses and our batches. None if another run has our number."""
         keys = [*self._keys, *map(self._stream, [own.number, *batches])]
-        texts = [json.dumps(it, separators=(",", ":")) for it in (own, *batches.values())]
+        texts = [json.dumps(value, separators=(",", ":")) for value in (own, *batches.values())]
         reply = await ask(
             self._client.eval, _EXCHANGE, len(keys), *keys, own.number, own.run, replaces, *texts
         )
         if reply is None:
             return None
-        return [Status(*json.loads(it)) for it in reply[0]], [Batch(*json.loads(it)) for it in reply[1]]
+        statuses, envelopes = (map(json.loads, listed) for listed in reply)
+        return list(starmap(Status, statuses)), list(starmap(Envelope, envelopes))
 
     async def clear(self, parts: int) -> None:
         await ask(self._client.delete, *self._keys, *map(self._stream, range(1, parts + 1)))

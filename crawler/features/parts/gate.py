@@ -57,19 +57,22 @@ class LinkExchange(LinkGate):
         self._strip = parameters.stripper(settings.strip_param)
         self._obeys_nofollow = not (settings.ignore_robots or settings.needs.every_link)
 
-    def divert(self, founds: Iterable[Outlinks]) -> list[Outlinks]:
+    def divert(self, outlinks: Iterable[Outlinks]) -> list[Outlinks]:
         """Put the links of other parts in their outboxes. Without Redis they stay, and are skipped."""
         leaving: list[Outbound] = []
         kept = [
-            self._own_seeds(it) if Kind.SEED in it.links.kinds else self._divide(it, leaving) for it in founds
+            self._own_seeds(found) if Kind.SEED in found.links.kinds else self._divide(found, leaving)
+            for found in outlinks
         ]
         self.outbound.add(leaving, self._has_depth)
         return [found for found in kept if found.links.kinds]
 
-    def note_doubts(self, founds: Sequence[Outlinks]) -> None:
+    def note_doubts(self, outlinks: Sequence[Outlinks]) -> None:
         """Records' links may be judged again, perhaps at a lesser depth. They come without their URLs."""
         leaving = []
-        for found in (it for it in founds if not it.links.urls.strip()):
+        for found in outlinks:
+            if found.links.urls.strip():
+                continue
             route = found.parent, found.depth, b"", self._is_new(found)
             for _, fingerprint, kind in found.links.each():
                 if kind not in _STAYING and (sent := self.outbound.get(fingerprint)):
@@ -83,8 +86,8 @@ class LinkExchange(LinkGate):
         store = self._store
         for skips in store.skips.batches(_BATCH, Reason.PART):
             with store.transaction():
-                store.skips.remove(it.fingerprint for it in skips)
-                self.divert(it.as_found() for it in skips)
+                store.skips.remove(skip.fingerprint for skip in skips)
+                self.divert(skip.as_found() for skip in skips)
             yield
 
     def _own_seeds(self, found: Outlinks) -> Outlinks:
@@ -127,7 +130,7 @@ class LinkExchange(LinkGate):
         link_batches: list[LinkBatch] = []
         for (parent, depth, chain, is_new), group in groupby(links, _route_of):
             hops = list(map(hop, unpack(chain) if chain else filter(None, [parent])))
-            listed = [(it.url, it.fingerprint, it.kind, it.request) for it in group]
+            listed = [(link.url, link.fingerprint, link.kind, link.request) for link in group]
             link_batches.append(LinkBatch(hops, bool(chain), depth, bool(is_new), listed))
         return last, link_batches
 
@@ -142,7 +145,7 @@ class LinkExchange(LinkGate):
 
         Most have come from some other part already. `is_repeat` tells so by a fingerprint and a depth.
         """
-        founds, referrers, last_id = [], list[Any](), self._referrers.last_id()
+        outlinks, referrers, last_id = [], list[Any](), self._referrers.last_id()
         for hops, are_redirects, depth, is_new, sent in link_batches:
             links = self._stripped(sent) if hops and not are_redirects else sent
             if not are_redirects and all(is_repeat(link[1], depth) for link in links):
@@ -161,9 +164,9 @@ class LinkExchange(LinkGate):
                 self._traps.sampler.note_not_new(ids[-1])
             requests = {link[1]: link[3] for link in links if link[3]}
             parent, chain = ids[-1] if ids else None, pack(ids) if are_redirects else b""
-            founds.append(Outlinks(Links.of([link[:3] for link in links]), parent, depth, chain, requests))
+            outlinks.append(Outlinks(Links.of([link[:3] for link in links]), parent, depth, chain, requests))
         self._referrers.add(referrers)
-        return founds
+        return outlinks
 
     def _stripped(self, links: list[SentLink]) -> list[SentLink]:
         """They may have gone into the outbox before --strip-param was given."""

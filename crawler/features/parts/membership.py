@@ -9,6 +9,7 @@ import json
 from collections.abc import Collection, Mapping
 from enum import StrEnum, auto
 from importlib import metadata
+from itertools import permutations
 from typing import Any, NamedTuple
 
 import mmh3
@@ -112,7 +113,5 @@ def is_over(statuses: Mapping[int, Status], parts: int, gone: Collection[int]) -
 
 
 def is_all_delivered(statuses: Mapping[int, Status], parts: int) -> bool:
-    everyone = statuses.values()
-    return len(statuses) == parts and all(
-        it is to or to.has_all_from(it) for it in everyone for to in everyone
-    )
+    pairs = permutations(statuses.values(), 2)
+    return len(statuses) == parts and all(receiver.has_all_from(sender) for sender, receiver in pairs)

@@ -21,10 +21,9 @@ from ...frontier.local import LocalFrontier
 from ...store.database import Store
 from ..workers.server import FAULTS
 from . import PartsSettings
-from . import membership as roster
 from .exchange import RedisExchange
 from .gate import LinkExchange
-from .membership import State, Status
+from .membership import State, Status, conflict, is_all_delivered, is_over
 from .peers import Peers
 
 log = logging.getLogger(__name__)
@@ -41,11 +40,11 @@ def longest_pause(parts: int) -> float:
 
 class Part:
     def __init__(
-        self, board: RedisExchange, settings: PartsSettings, own: Status, found: Sequence[Status]
+        self, exchange: RedisExchange, settings: PartsSettings, own: Status, found: Sequence[Status]
     ) -> None:
         """`found` is what the job held before this run."""
-        self._board, self._settings, self._own, self._found = board, settings, own, found
-        self._replaces = next((it.run for it in found if it.number == own.number), "")
+        self._exchange, self._settings, self._own, self._found = exchange, settings, own, found
+        self._replaces = next((peer.run for peer in found if peer.number == own.number), "")
         self._first_beats: dict[str, int] = {}
         self._is_idle = self._is_over = self._is_down = self._has_links = False
         self._leases, self._awaited = 0, list[int]()
@@ -59,7 +58,7 @@ class Part:
         self._joined_at = time.monotonic()
         self._peers = Peers(store, admission, self._gate, own, self._joined_at)
         is_needed = any(
-            not (it.has_ended or it.number == own.number or roster.conflict(own, it)) for it in self._found
+            not (peer.has_ended or peer.number == own.number or conflict(own, peer)) for peer in self._found
         )
         has_work = has_work or self._settings.retry_failed or Reason.PART in store.counts("skip")
         if not (has_work or is_needed) and store.meta.parts_finished_on == self._agreement():
@@ -67,7 +66,7 @@ class Part:
         with store.transaction():
             store.meta.awaits_parts, store.meta.parts_finished_on = True, None
         log.info(
-            "Part %s of --job %s on %s.", self._settings.part, self._settings.job, self._board.server.name
+            "Part %s of --job %s on %s.", self._settings.part, self._settings.job, self._exchange.server.name
         )
         return True
 
@@ -106,7 +105,7 @@ class Part:
             pause = 0.0
             while not self._is_over:
                 await asyncio.sleep(pause)
-                if await self._exchange():
+                if await self._beat():
                     self._local.wake()
                 self._is_over = self._is_idle and self._has_all_ended(time.monotonic())
                 self._changed.set()
@@ -122,18 +121,19 @@ class Part:
         if not self._is_over:
             await self._flush()
         statuses = self._statuses()
-        is_cut_short = any(it.queued and it.state in (State.LEFT, State.WORKING) for it in statuses.values())
-        is_whole = self._is_over and roster.is_all_delivered(statuses, self._own.parts) and not is_cut_short
+        behind = [status.state for status in statuses.values() if status.queued]
+        is_cut_short = State.LEFT in behind or State.WORKING in behind
+        is_whole = self._is_over and is_all_delivered(statuses, self._own.parts) and not is_cut_short
         with self._store.transaction():
             self._store.meta.awaits_parts = not is_whole
-            if is_whole and not any(it.queued for it in statuses.values()):
+            if is_whole and not behind:
                 self._store.meta.parts_finished_on = self._agreement()
         last = self._status()._replace(state=State.FINISHED if self._is_over else State.LEFT)
         with suppress(TimeoutError, *FAULTS):
             async with asyncio.timeout(_FAREWELL):
-                reply = await self._board.exchange(last, self._replaces, {})
-                if reply and sum(it.has_ended for it in reply[0]) == len(reply[0]) >= self._own.parts:
-                    await self._board.clear(max(it.parts for it in reply[0]))
+                reply = await self._exchange.post(last, self._replaces, {})
+                if reply and sum(peer.has_ended for peer in reply[0]) == len(reply[0]) >= self._own.parts:
+                    await self._exchange.clear(max(peer.parts for peer in reply[0]))
 
     def unfinished(self) -> Iterator[str]:
         """What the other parts had left to do, when this one last heard."""
@@ -171,56 +171,57 @@ class Part:
         return self._peers.statuses | {self._own.number: self._status()}
 
     def _gone(self, now: float) -> list[int]:
-        statuses, patience = self._peers.statuses, self._settings.tuning.max_part_wait
+        statuses, max_wait = self._peers.statuses, self._settings.tuning.max_part_wait
         return [
             number
             for number, heard_at in self._peers.heard_at.items()
-            if now - heard_at > patience or (number in statuses and statuses[number].has_ended)
+            if now - heard_at > max_wait or (number in statuses and statuses[number].has_ended)
         ]
 
     def _has_all_ended(self, now: float) -> bool:
         statuses, parts, gone = self._statuses(), self._own.parts, self._gone(now)
-        silent = [it for it, at in self._peers.heard_at.items() if now - at > _SILENCE and it not in gone]
+        heard_at = self._peers.heard_at
+        silent = [number for number in heard_at if now - heard_at[number] > _SILENCE and number not in gone]
         if silent and silent != self._awaited and not self._is_down:
-            log.info("Waiting for %s.", ", ".join(f"part {it}/{parts}" for it in silent))
+            log.info("Waiting for %s.", ", ".join(f"part {number}/{parts}" for number in silent))
         self._awaited = silent
-        if not roster.is_over(statuses, parts, gone):
+        if not is_over(statuses, parts, gone):
             return False
         # When all the parts are started again, the first finds that the others have left.
         had_left = any(
-            it.has_ended and it.run == statuses.get(it.number, self._own).run for it in self._found
+            peer.has_ended and peer.run == statuses.get(peer.number, self._own).run for peer in self._found
         )
-        is_whole = roster.is_all_delivered(statuses, parts) and not any(it.queued for it in statuses.values())
+        is_whole = is_all_delivered(statuses, parts) and not any(peer.queued for peer in statuses.values())
         return is_whole or not had_left or now - self._joined_at > self._settings.tuning.part_restart_wait
 
     async def _flush(self) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(_FAREWELL):
-                await self._exchange()
+                await self._beat()
                 while not self._is_down and self._has_links_to_deliver():
                     await asyncio.sleep(_SHORTEST_PAUSE)
-                    await self._exchange()
+                    await self._beat()
 
     def _has_links_to_deliver(self) -> bool:
         own = self._status()
-        return any(not (it.has_ended or it.has_all_from(own)) for it in self._peers.statuses.values())
+        return any(not (peer.has_ended or peer.has_all_from(own)) for peer in self._peers.statuses.values())
 
-    async def _exchange(self) -> bool:
+    async def _beat(self) -> bool:
         """One round with Redis. True if it has brought links."""
-        server, self._own = self._board.server, self._own._replace(beat=self._own.beat + 1)
+        server, self._own = self._exchange.server, self._own._replace(beat=self._own.beat + 1)
         try:
-            reply = await self._board.exchange(self._status(), self._replaces, self._peers.batches())
-        except FAULTS as fault:
+            reply = await self._exchange.post(self._status(), self._replaces, self._peers.batches())
+        except FAULTS as error:
             if not self._is_down:
                 log.warning(
-                    "%s (links for other parts wait on disk until it is back)", server.describe(fault)
+                    "%s (links for other parts wait on disk until it is back)", server.describe(error)
                 )
             self._is_down = True
             return False
         if self._is_down:
             self._is_down = False
             log.info("%s is back.", server.name)
-        if cause := self._refusal(reply[0] if reply else None):
+        if cause := self._conflict(reply[0] if reply else None):
             raise UsageError(f"--job {server.job} on {server.name} {cause}")
         assert reply
         self._peers.hear(reply[0], time.monotonic())
@@ -228,12 +229,12 @@ class Part:
             self._is_idle, self._has_links = False, True
         return has_links
 
-    def _refusal(self, statuses: Sequence[Status] | None) -> str | None:
+    def _conflict(self, statuses: Sequence[Status] | None) -> str | None:
         """Of two running parts that disagree, the one that started later gives way."""
         if statuses is None:
             return f"has another part {self._settings.part} running"
-        for it in statuses:
-            is_running = self._first_beats.setdefault(it.run, it.beat) != it.beat and not it.has_ended
-            if is_running and it.started < self._own.started and (cause := roster.conflict(self._own, it)):
+        for peer in statuses:
+            is_running = self._first_beats.setdefault(peer.run, peer.beat) != peer.beat and not peer.has_ended
+            if is_running and peer.started < self._own.started and (cause := conflict(self._own, peer)):
                 return cause
         return None

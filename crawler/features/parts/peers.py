@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 from ...frontier.admission import Admission
 from ...store.database import Store
-from . import membership as roster
-from .exchange import Batch
+from . import membership
+from .exchange import Envelope
 from .gate import LinkBatch, LinkExchange
 from .membership import Status
 
@@ -32,10 +32,10 @@ class _Posted:
 
 class Peers:
     def __init__(
-        self, store: Store, admission: Admission, exchange: LinkExchange, own: Status, now: float
+        self, store: Store, admission: Admission, gate: LinkExchange, own: Status, now: float
     ) -> None:
-        self._store, self._admission, self._exchange, self._own = store, admission, exchange, own
-        self.numbers = [it for it in range(1, own.parts + 1) if it != own.number]
+        self._store, self._admission, self._gate, self._own = store, admission, gate, own
+        self.numbers = [number for number in range(1, own.parts + 1) if number != own.number]
         self.statuses: dict[int, Status] = {}
         """The latest of each. They outlast a wiped Redis."""
         self.heard_at = dict.fromkeys(self.numbers, now)
@@ -44,20 +44,22 @@ class Peers:
 
     @property
     def has_backlog(self) -> bool:
-        return any(it.is_full for it in self._posted.values())
+        return any(posted.is_full for posted in self._posted.values())
 
     def sent(self) -> dict[str, int]:
-        return {str(it): self._exchange.outbound.last(it) for it in self.numbers}
+        return {str(number): self._gate.outbound.last(number) for number in self.numbers}
 
-    def batches(self) -> dict[int, Batch]:
+    def batches(self) -> dict[int, Envelope]:
         """The next one for each part that has taken the last, or has had the time to."""
-        batches, own, last = {}, self._own, self._exchange.outbound.last
-        taken = {it: peer.taken_from(own) or 0 for it, peer in self.statuses.items() if not peer.has_ended}
-        due = {it: at for it, at in taken.items() if last(it) > at and not self._is_on_its_way(it, at)}
+        batches, due, own, last = {}, {}, self._own, self._gate.outbound.last
+        for number, peer in self.statuses.items():
+            taken = peer.taken_from(own) or 0
+            if not peer.has_ended and last(number) > taken and not self._is_on_its_way(number, taken):
+                due[number] = taken
         size = _BYTES_FOR_A_PART // own.parts
-        for number, (reached, link_batches) in self._exchange.next_batches(due, size).items():
+        for number, (reached, link_batches) in self._gate.next_batches(due, size).items():
             peer, after = self.statuses[number], due[number]
-            batches[number] = Batch(own.number, own.crawl, peer.crawl, after, reached, link_batches)
+            batches[number] = Envelope(own.number, own.crawl, peer.crawl, after, reached, link_batches)
             self._posted[number] = _Posted(after, reached < last(number), peer.run)
         return batches
 
@@ -71,7 +73,7 @@ class Peers:
         for status in statuses:
             if (number := status.number) not in self.heard_at:
                 continue
-            if roster.conflict(self._own, status) or roster.is_outdated(self._own, status):
+            if membership.conflict(self._own, status) or membership.is_outdated(self._own, status):
                 self.statuses.pop(number, None)
                 continue
             old, self.statuses[number] = self.statuses.get(number), status
@@ -82,7 +84,7 @@ class Peers:
             if (posted := self._posted.get(number)) and posted.beat is None:
                 posted.beat = status.beat
 
-    def commit(self, batches: Sequence[Batch]) -> bool:
+    def commit(self, batches: Sequence[Envelope]) -> bool:
         """Admit these batches' links, and note what the others have taken. True if there were any."""
         store, taken = self._store, list[LinkBatch]()
         for batch in batches:
@@ -90,10 +92,10 @@ class Peers:
             if is_next and batch.receiver_crawl == self._own.crawl and batch.sender in self.statuses:
                 self.received[str(batch.sender)] = batch.sender_crawl, batch.last
                 taken += batch.link_batches
-        before = store.meta.delivered_to_parts
-        delivered = before | {str(it): peer.taken_from(self._own) or 0 for it, peer in self.statuses.items()}
+        before, own = store.meta.delivered_to_parts, self._own
+        delivered = before | {str(peer.number): peer.taken_from(own) or 0 for peer in self.statuses.values()}
         if taken or delivered != before:
             with store.transaction():
-                self._admission.offer(self._exchange.receive(taken, self._admission.is_repeat))
+                self._admission.offer(self._gate.receive(taken, self._admission.is_repeat))
                 store.meta.received_from_parts, store.meta.delivered_to_parts = self.received, delivered
         return bool(taken)

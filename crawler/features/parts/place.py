@@ -9,8 +9,7 @@ from typing import Any
 
 from ...core.errors import UsageError
 from ..workers.server import Server
-from . import PartsSettings
-from . import membership as roster
+from . import PartsSettings, membership
 from .exchange import RedisExchange
 from .membership import Status
 from .part import Part, longest_pause
@@ -31,25 +30,25 @@ async def take_place(
     if split.count > MAX_PARTS:
         raise UsageError(f"--redis joins at most {MAX_PARTS} parts, not {split.count}")
     own = Status(
-        split.own, split.count, crawl_id, os.urandom(6).hex(), time.time(), roster.terms(settings, stored)
+        split.own, split.count, crawl_id, os.urandom(6).hex(), time.time(), membership.terms(settings, stored)
     )
     server = Server.connect(settings)
-    async with aclosing(RedisExchange(server)) as board:
+    async with aclosing(RedisExchange(server)) as exchange:
         with server.naming_faults():
-            found = await _without_conflict(board, own)
-        yield Part(board, settings, own, found)
+            found = await _without_conflict(exchange, own)
+        yield Part(exchange, settings, own, found)
 
 
-async def _without_conflict(board: RedisExchange, own: Status) -> list[Status]:
+async def _without_conflict(exchange: RedisExchange, own: Status) -> list[Status]:
     """A part that was killed leaves its status, so only one that changes counts."""
-    found = await board.statuses()
-    rivals = {it.run: it for it in found if not it.has_ended and roster.conflict(own, it)}
-    pause = max(longest_pause(it.parts) for it in (own, *rivals.values()))
+    found = await exchange.statuses()
+    rivals = {peer.run: peer for peer in found if not peer.has_ended and membership.conflict(own, peer)}
+    pause = max(longest_pause(peer.parts) for peer in (own, *rivals.values()))
     for _ in range(_PAUSES_WATCHED if rivals else 0):
         await asyncio.sleep(pause)
-        for it in await board.statuses():
-            if it.run in rivals and it.beat != rivals[it.run].beat and not it.has_ended:
+        for peer in await exchange.statuses():
+            if peer.run in rivals and peer.beat != rivals[peer.run].beat and not peer.has_ended:
                 raise UsageError(
-                    f"--job {board.server.job} on {board.server.name} {roster.conflict(own, it)}"
+                    f"--job {exchange.server.job} on {exchange.server.name} {membership.conflict(own, peer)}"
                 )
     return found

@@ -28,11 +28,7 @@ class Split:
             self._owners[start] = owner
         return owner
 
-    def name(self, number: int) -> str:
-        return f"part {number}/{self.count}"
-
     def refusal(self, url: str) -> SkipReason | None:
-        owner = self.owner(url)
-        return (
-            None if owner == self.own else SkipReason(Reason.PART, f"its host belongs to {self.name(owner)}")
-        )
+        if (owner := self.owner(url)) == self.own:
+            return None
+        return SkipReason(Reason.PART, f"its host belongs to part {owner}/{self.count}")

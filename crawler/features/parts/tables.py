@@ -52,7 +52,7 @@ class OutboundLinks:
     def add(self, links: Sequence[Outbound], depth_matters: bool) -> None:
         """A link is left out if it has been added before, by a route at least as good."""
         # Numbers start from the clock, so those of commits that a power cut has undone are not used again.
-        first = self._next or max(time.time_ns() // 1000, *(self.last(it) + 1 for it in self._parts()), 0)
+        first = self._next or max(time.time_ns() // 1000, *(self.last(part) + 1 for part in self._parts()), 0)
         self._next = first + len(links)
         sent, rows = self._routes_to([link.fingerprint for link in links]), []
         for sequence, link in enumerate(links, first):
@@ -136,6 +136,3 @@ class SharedSeeds:
         """The same for the same seeds, in any order."""
         query = "SELECT count(*), sum(fingerprint & 0xFFFFFFF) FROM shared_seeds"
         return "{}:{}".format(*self._db.execute(query).fetchone())
-
-    def any_is_own(self) -> bool:
-        return self._db.execute("SELECT 1 FROM shared_seeds WHERE is_own").fetchone() is not None

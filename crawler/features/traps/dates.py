@@ -45,12 +45,12 @@ def dates_in(target: str) -> list[Dated]:
     if not _MAYBE_DATED.search(target):
         return []
     found = [_around(target, year) for year in YEAR.finditer(target)]
-    found += [Dated(*it.span(), *map(int, it.groups("0"))) for it in _COMPACT.finditer(target)]
+    found += [Dated(*match.span(), *map(int, match.groups("0"))) for match in _COMPACT.finditer(target)]
     for match in _TIMESTAMP.finditer(target):
         if int(match[1]) % _QUARTER_HOUR == 0:
             day = date(1970, 1, 1) + timedelta(round(int(match[1]) / 86_400))
             found.append(Dated(*match.span(), day.year, day.month, day.day))
-    return sorted(found, key=lambda it: not it.month)
+    return sorted(found, key=lambda dated: not dated.month)
 
 
 def _around(target: str, year: re.Match[str]) -> Dated:
@@ -74,10 +74,10 @@ class DateMask:
         self._parts = own | self._years | {dated.year % 100, dated.month, dated.day}
         if dated.day:  # The page may show the week around that day.
             days = [dated.first_day + timedelta(offset) for offset in range(-6, 8)]
-            self._parts |= {part for it in days for part in (it.day, it.month, it.isocalendar().week)}
+            self._parts |= {part for day in days for part in (day.day, day.month, day.isocalendar().week)}
         else:
             days = [dated.first_day + timedelta(offset) for offset in range(0, 37, 6)]
-            self._parts |= {*range(1, 32), *(it.isocalendar().week for it in days)}
+            self._parts |= {*range(1, 32), *(day.isocalendar().week for day in days)}
         self._is_month = not dated.day
 
     def apply(self, blocks: Sequence[str]) -> tuple[list[str], list[str]]:

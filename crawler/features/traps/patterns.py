@@ -77,7 +77,7 @@ def date_of(url: str, links: Iterable[str]) -> Dated | None:
         return found[0] if found else None
     year = str(found[0].year)
     others = (decoded_target(link) for link in links if year in link)
-    return found[0] if any(it != target and year in YEAR.findall(it) for it in others) else None
+    return found[0] if any(other != target and year in YEAR.findall(other) for other in others) else None
 
 
 def first_folder(url: str) -> str:
@@ -91,7 +91,7 @@ def exclusion(url: str) -> str:
     site = re.escape(urls.origin(url).site)
     if query and not dates_in(unquote(path)):
         parts = query.split("&")
-        part = max(parts, key=lambda it: (bool(dates_in(unquote(it))), it[-1:].isdigit()))
+        part = max(parts, key=lambda pair: (bool(dates_in(unquote(pair))), pair[-1:].isdigit()))
         name = f"(.*&)?{re.escape(part.partition('=')[0])}=" if "=" in part else ""
         return site + re.escape(masked(path)).replace(r"\{n\}", r"\d+") + r"\?" + name
     stem, number, rest = masked(path).partition("{n}")

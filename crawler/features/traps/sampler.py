@@ -115,9 +115,8 @@ class _Source:
         pattern = self._pattern_of(url, is_plain)
         if self._learned.wait(Waiting(fingerprint, pattern, self._found.parent, self._found.depth)):
             # A plain path is closed only if its samples lead to more of it.
-            is_source = (self._is_derived if is_plain else self._is_remote) and not self._is_known[
-                fingerprint
-            ]
+            is_fed = self._is_derived if is_plain else self._is_remote
+            is_source = is_fed and not self._is_known[fingerprint]
             self._learned.note_growth(pattern, is_source and pattern not in self._grown)
             self._grown.update([pattern] * is_source)
         return True
@@ -142,11 +141,8 @@ class _Source:
         host, folder = self._store.hosts.id_of(origin.host), patterns.first_folder(url)
         name = patterns.pattern(url)
         if is_plain:  # All the paths in its first folder, or in the site's root if the nesting starts there.
-            if (
-                self._sample
-                and self._sample.name == f"{origin.site}/**"
-                and folder == patterns.first_folder(page)
-            ):
+            is_in_root = self._sample is not None and self._sample.name == f"{origin.site}/**"
+            if self._sample and is_in_root and folder == patterns.first_folder(page):
                 return self._sample.id
             name = f"{origin.site}{'/' if folder.strip('/') == urls.target(page).strip('/') else folder}**"
         if known := learned.named(name):

@@ -72,5 +72,5 @@ def names_another(url: str, canonical: str | None) -> bool:
     """The same path on another host does not count: a staging site names the live one."""
     if not canonical or canonical == url:
         return False
-    own, named = (urls.target(urls.key(it.partition("#")[0])).removesuffix("/") for it in (url, canonical))
-    return own != named
+    own, named = (urls.target(urls.key(each.partition("#")[0])) for each in (url, canonical))
+    return own.removesuffix("/") != named.removesuffix("/")

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from sites import MISSING, Answer, Raw, moved, to
 
 from crawler.core import urls
-from crawler.features.linkcheck import ranking as audit
+from crawler.features.linkcheck import ranking
 from crawler.features.linkcheck.broken import LinkCheck
 from features.audit.test_audit import build
 
@@ -31,7 +31,7 @@ def test_links_are_ranked_across_batches(serve, crawl):
     crawl(serve({"/": ""}).url)
     links = (("spread" if n % 15_000 == 14_999 else f"url{n}", "404", f"page{n}") for n in range(45_000))
     with crawl.folder.reading() as store:
-        assert audit.most_linked(store, links, limit=2, sources=2) == (
+        assert ranking.most_linked(store, links, limit=2, sources=2) == (
             [("spread", "404", 3, ["page14999", "page29999"]), ("url0", "404", 1, ["page0"])],
             44_998,
             45_000,

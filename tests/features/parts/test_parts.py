@@ -12,7 +12,7 @@ from sites import Answer, moved, plain, to, until
 from crawler import UsageError, api
 from crawler.app.settings import read_settings
 from crawler.core.settings.tuning import Tuning
-from crawler.features.parts import membership as roster
+from crawler.features.parts import membership
 from crawler.features.parts.membership import State, Status
 from crawler.features.parts.split import Split
 
@@ -383,7 +383,7 @@ def status(number, state=State.IDLE, sent=0, received=0, **more):
     ],
 )
 def test_when_the_parts_have_ended(statuses, gone, is_over):
-    assert roster.is_over({it.number: it for it in statuses}, 2, gone) == is_over
+    assert membership.is_over({it.number: it for it in statuses}, 2, gone) == is_over
 
 
 def test_a_nofollow_link_that_is_allowed_later_is_the_shorter_route(parts, sites):
