@@ -20,7 +20,7 @@ from .spool import PIECE_BYTES, Spool
 
 _LEAST_RATE = 1000  # Bytes a second, over each --timeout.
 _LONGEST_REASON = 1000
-_NOT_ARCHIVED = (Kind.CHECK, Kind.ROBOTS, Kind.PROBE, Kind.LOGIN)
+_NOT_ARCHIVED = (Kind.CHECK, Kind.ROBOTS, Kind.LOGIN)
 
 
 def downloader(settings: Settings, packer: Packer, credentials: Credentials) -> Downloader:
