@@ -3,8 +3,8 @@
 import json
 from typing import NamedTuple
 
-from ...core.results import PageSignals
 from ...store.database import Store
+from .results import PageSignals
 
 
 class Answer(NamedTuple):

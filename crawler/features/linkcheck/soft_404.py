@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from ...core import urls
-from ...core.results import PageSignals
 from ...store.database import Store
 from ...store.graph import Graph
 from . import probes_table, survey
 from .probe import NAME
+from .results import PageSignals
 from .survey import HtmlPage, Survey
 
 _NOT_FOUND = re.compile(r"\b404\b|not found", re.IGNORECASE)

@@ -292,7 +292,7 @@ def test_soft_404s_are_said_to_be_unchecked_where_they_cannot_be_seen(serve, cra
 def test_mixed_content():
     def insecure(html, headers):
         job = Job("https://a.test/", Format.HTML, headers, html.encode())
-        return parser(assets=True, audit=True).parse(job).markup.get("insecure")
+        return parser(assets=True, audit=True).parse(job).results["markup"].get("insecure")
 
     html = "<img src=http://b.test/i><img src=//b.test/j><iframe src=http://b.test/f></iframe>"
     html += "<link rel=alternate type=application/rss+xml href=http://b.test/feed>" + to("http://b.test/")

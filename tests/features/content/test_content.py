@@ -38,7 +38,7 @@ def each(template, count):
 
 
 def markdown(html, **options):
-    return parse(html, content="markdown", **options).content
+    return parse(html, content="markdown", **options).results["content"]
 
 
 def json_ld(data):
@@ -113,7 +113,7 @@ WHOLE = {
 @pytest.mark.parametrize("form", ["text", "markdown"])
 @pytest.mark.parametrize("name", WHOLE)
 def test_what_is_not_an_article_keeps_its_entries(name, form):
-    content = parse(WHOLE[name], content=form).content
+    content = parse(WHOLE[name], content=form).results["content"]
     assert [n for n in range(12) if f"Entry {n}" not in content] == []
 
 
@@ -154,7 +154,7 @@ def test_markdown_is_faithful(html):
 
 def test_text_is_faithful():
     html = "<p>x<sub>i</sub>y is 2<sup>31</sup>, or <math><msup><mi>a</mi><mn>2</mn></msup></math>"
-    assert parse(html, content="text").content == "x_(i)y is 2³¹, or a^2"
+    assert parse(html, content="text").results["content"] == "x_(i)y is 2³¹, or a^2"
 
 
 def test_a_selector_takes_exactly_what_it_matches():
@@ -192,7 +192,7 @@ GRAPH = [
 )  # fmt: skip
 def test_the_date_and_the_author(html, published, author):
     parsed = parse(html, content="text")
-    assert (parsed.published, parsed.author) == (published, author)
+    assert (parsed.results.get("published"), parsed.results.get("author")) == (published, author)
 
 
 def test_structured_data_is_what_every_export_can_write():
@@ -205,7 +205,10 @@ def test_structured_data_is_what_every_export_can_write():
         "[" * 9999,
     ]
     html = "".join(f"<script type=application/ld+json>{block}</script>" for block in blocks)
-    assert json.loads(parse(html, content="html").structured_data) == [{"a": "x\ny"}, {"b": "\ufffd"}]
+    assert json.loads(parse(html, content="html").results["structured_data"]) == [
+        {"a": "x\ny"},
+        {"b": "\ufffd"},
+    ]
 
 
 def test_open_graph_stands_in_for_a_description():
@@ -267,7 +270,7 @@ def test_a_pdf_gives_its_text_or_says_why_not(serve, crawl):
 
 def test_a_long_pdf_gives_its_first_pages():
     parsed = pdf.read(a_pdf("One", "Two"), "text", None, Resolvers().at("http://h/"), seconds=0)
-    assert (parsed.content, parsed.cut) == ("One", True)
+    assert (parsed.results["content"], parsed.cut) == ("One", True)
     assert "1 of its 2 pages" in parsed.remark
 
 
