@@ -15,7 +15,7 @@ from contextlib import suppress
 from ...core import messages
 from ...core.errors import UsageError
 from ...core.model import Lease, Reason
-from ...core.results import Outcome
+from ...core.waiting import wait_for_event
 from ...frontier.admission import Admission
 from ...frontier.local import LocalFrontier
 from ...store.database import Store
@@ -72,6 +72,7 @@ class Part:
 
     def around(self, local: LocalFrontier) -> "Part":
         self._local = local
+        self.sent, self.received, self.complete = local.sent, local.received, local.complete
         return self
 
     async def lease(self) -> Lease | None:
@@ -83,20 +84,9 @@ class Part:
             self._is_idle = not (self._has_links or self._local.is_stopping or await self._send_skipped())
             while self._is_idle and not (self._is_over or self._local.is_stopping):
                 self._changed.clear()
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(_SHORTEST_PAUSE):
-                        await self._changed.wait()
+                await wait_for_event(self._changed, _SHORTEST_PAUSE)
             if self._is_over or self._local.is_stopping:
                 return None
-
-    def sent(self, lease: Lease) -> None:
-        self._local.sent(lease)
-
-    def received(self, lease: Lease) -> None:
-        self._local.received(lease)
-
-    def complete(self, lease: Lease, outcome: Outcome) -> None:
-        self._local.complete(lease, outcome)
 
     async def keep(self) -> None:
         async with asyncio.TaskGroup() as tasks:
