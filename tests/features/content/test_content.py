@@ -18,7 +18,7 @@ from sites import Answer, to
 from test_released import RELEASED, SITE
 
 from crawler import UsageError
-from crawler.app.export import tables as export
+from crawler.app import export
 from crawler.features.content import pdf
 from crawler.parse.resolving import Resolvers
 
