@@ -4,7 +4,7 @@ from functools import partial
 
 from ..core import formats, headers
 from ..core.model import PAGE_KINDS, Entry, Error, Format, Kind, Link, Links, Response, pack, unpack
-from ..core.results import Outcome, ParseResult
+from ..core.results import FRAGMENTS, Outcome, ParseResult
 from ..core.settings import Settings
 from ..store.database import Store
 from .admission import Admission, found_on
@@ -167,10 +167,8 @@ class Completer:
         links, chain = Links.of([target]), entry.chain + pack([entry.id])
         # A redirect that a fresh login has changed, and that other redirects lead to, stands for the form.
         parsed = ParseResult(
-            links,
-            fragments=_own_fragment(target, outcome.response),
-            has_password_field=outcome.response.after_login and bool(entry.chain),
-        )
+            links, has_password_field=outcome.response.after_login and bool(entry.chain)
+        ).adding(FRAGMENTS, _own_fragment(target, outcome.response))
         self._batch.record(host, entry, outcome._replace(parsed=parsed), redirect=target[0])
         for hop in unpack(chain):
             # A cookie gate, or a loop. A negative hop is in another part, which queues its own again.

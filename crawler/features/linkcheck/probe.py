@@ -11,6 +11,7 @@ from ...frontier.queues import SideRequest
 from ...frontier.scope import Scope
 from ...store.database import Store
 from . import probes_table
+from .results import SIGNALS
 
 NAME = "no-such-page-qzxvkw"
 _MAX_HOPS = 3
@@ -55,7 +56,7 @@ class Soft404Probe:
         is_barred = target and entry.redirects_left and _is_respelled(target)
         parsed, status = outcome.parsed, None if is_barred else outcome.response.status
         answer = probes_table.Answer(
-            status, target, parsed.title, parsed.markup or {}, outcome.response.digest
+            status, target, parsed.title, parsed.get(SIGNALS) or {}, outcome.response.digest
         )
         with self._store.transaction():
             probes_table.save(self._store, site, answer)

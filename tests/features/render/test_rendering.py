@@ -415,7 +415,7 @@ APP_SCRIPT = "<script src=/main.js></script>"
 def test_an_app_shell_is_told_from_a_short_page(markup, is_shell):
     job = Job("http://a.test/", Format.HTML, {"content-type": "text/html"}, markup.encode())
     parsed = parser().parse(job)
-    assert (parsed.has_little_text, parsed.is_shell) == (True, is_shell)
+    assert (parsed.results["has_little_text"], parsed.results["is_shell"]) == (True, is_shell)
 
 
 def test_bare_rows_and_utf_16_survive_rendering(serve, crawl):
