@@ -23,7 +23,6 @@ class Kind(IntEnum):
     # Side requests, which leave no record. Their kind says how each is sent and read.
     ROBOTS = 7
     LOOKUP = 8
-    PROBE = 9
     LOGIN = 11
     SOFT_404_PROBE = 12
     RESOURCE = 13  # What a page loads.

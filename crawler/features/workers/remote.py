@@ -28,7 +28,6 @@ class RemoteFrontier:
         self.session = os.urandom(6).hex()
         self.is_over = False
         """The lead has said that the crawl has ended."""
-        self.slots = self
         self.cookies: Feed | None = None
         """In a crawl without credentials, they go to the lead ahead of each outcome."""
         self._bus, self._epoch, self._session_time = bus, epoch, session_time
