@@ -2,36 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, TypedDict, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from .model import Kind, Links, Response
 
 T = TypeVar("T")
-
-
-class PageSignals(TypedDict, total=False):
-    """What a link check or an audit keeps of a page. A key that does not apply is left out."""
-
-    refresh: str
-    """The URL to which a stub sends its reader at once."""
-    unlinked: int
-    """The fingerprint of the canonical URL, if it is among the links only in order to be checked."""
-    may_make_anchors: bool
-    h1: str
-    text_hash: int
-    # Only with --audit.
-    words: int
-    robots: list[str]
-    """The values of the robots meta tags. One that is for a single crawler starts with its name."""
-    canonical: str
-    """The canonical URL that search engines take, or "" for none, if the page's first is in its body."""
-    has_scripts: bool
-    links_without_text: list[str]
-    images_without_alt: list[str]
-    insecure: list[str]
-    structured_data_errors: list[str]
-    translations: list[tuple[str, str]]
-    """Each hreflang, and its URL."""
 
 
 @dataclass(frozen=True)
@@ -74,40 +49,6 @@ class ParseResult(NamedTuple):
     """The fingerprint and the stored form of each link that is more than a plain GET."""
     results: Mapping[str, Any] = {}
     """The features' own, by name."""
-    fragments: list[tuple[int, str]] | None = None
-
-    # For readers that have yet to use `get`.
-    @property
-    def markup(self) -> PageSignals | None:
-        return self.results.get("markup")
-
-    @property
-    def signature(self) -> Any:
-        return self.results.get("signature")
-
-    @property
-    def content(self) -> Any:
-        return self.results.get("content")
-
-    @property
-    def published(self) -> Any:
-        return self.results.get("published")
-
-    @property
-    def author(self) -> Any:
-        return self.results.get("author")
-
-    @property
-    def structured_data(self) -> Any:
-        return self.results.get("structured_data")
-
-    @property
-    def has_little_text(self) -> Any:
-        return self.results.get("has_little_text", False)
-
-    @property
-    def is_shell(self) -> Any:
-        return self.results.get("is_shell", False)
 
     def get(self, key: Result[T]) -> T | None:
         return self.results.get(key.name)

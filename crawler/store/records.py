@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ..core import formats, headers
 from ..core.model import Entry, Error, Kind, Links
-from ..core.results import FRAGMENTS, Outcome, Page, ParseResult
+from ..core.results import Outcome, Page, ParseResult
 from ..core.tables import Table
 from .items import Items
 from .schema import Schema
@@ -157,7 +157,7 @@ class Records:
             if keep_links and parsed.links.kinds:
                 links.append((sequence, parsed.links.fingerprints, parsed.links.kinds))
             items += [(record.id, item) for item in parsed.items]
-            for name, value in parsed.adding(FRAGMENTS, parsed.fragments).results.items():
+            for name, value in parsed.results.items():
                 if result := self.results.get(name):
                     values[name].append((sequence, record.id, result.encode(value)))
         self._db.executemany(_INSERT, rows)
