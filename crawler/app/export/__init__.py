@@ -95,8 +95,9 @@ def table(what: str, store: Store) -> Table:
         if store.meta.settings.get("audit"):
             from .audits import with_page_facts
 
-            return with_page_facts(store, columns, _audited_row)
-        return Table(columns, (page_row(page) for _, page in store.records.pages()))
+            return store.records.with_results(with_page_facts(store, columns, _audited_row))
+        pages = Table(columns, (page_row(page) for _, page in store.records.pages()))
+        return store.records.with_results(pages)
     if what == "items":
         if not (store.meta.used_script or store.meta.settings.get("each") or store.items.count()):
             raise UsageError(
