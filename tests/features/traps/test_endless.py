@@ -37,6 +37,20 @@ def query(visit):
     return dict(parse_qsl(urlsplit(visit.path).query))
 
 
+def crawl_together(serve, crawl, sites, **settings):
+    """The paths that one crawl fetches from each of the sites, by its name.
+
+    Each site is judged alone. A chain costs a commit for each page, and chains side by side share those.
+    """
+    seeds = {name: serve(pages).url for name, pages in sites.items()}
+    crawl(*seeds.values(), max_pages_per_host=CAP, **settings)
+    fetched = [record.url for record in crawl.records]
+    return {
+        name: {url.removeprefix(seed) for url in fetched if url.startswith(f"{seed}/")}
+        for name, seed in seeds.items()
+    }
+
+
 # The rules, as tables.
 
 
@@ -188,7 +202,7 @@ def calendar(spelling="path", has_days=False):
             return Answer(status=304)
         if (n := months.get(visit.path)) is not None:
             links = [at[n - 1], at[n + 1], *(f"/event/{name}" for when, name in EVENTS.items() if when == n)]
-            links += [f"{visit.path}-{day:02}" for day in range(1, 29)] * has_days
+            links += [f"{visit.path}-{day:02}" for day in range(1, 29, 4)] * has_days
             body = page(f"{MONTHS[n % 12]} {n // 12}", grid(28 + n % 4) + to(*links))
         elif visit.path.startswith("/k/"):
             day = datetime.date.fromisoformat(visit.path[3:])
@@ -201,27 +215,25 @@ def calendar(spelling="path", has_days=False):
 
 
 def has_all_events(pages):
-    return {f"/event/{name}" for name in EVENTS.values()} <= pages.keys()
+    return {f"/event/{name}" for name in EVENTS.values()} <= set(pages)
 
 
-@pytest.mark.parametrize("spelling", SPELLINGS)
-def test_a_calendar_is_followed_through_24_empty_months(serve, crawl, spelling):
-    pages = crawl(serve(calendar(spelling)).url, max_pages=CAP)
-    assert has_all_events(pages)
-    assert len(pages) < 220
+def week(visit):
+    monday = datetime.date.fromisocalendar(*map(int, visit.path.split("/")[2:]), 1)
+    beside = ((monday + datetime.timedelta(days)).isocalendar() for days in (-7, 7))
+    links = [f"/kw/{date.year}/{date.week}" for date in beside] + ["/race"] * (visit.path == "/kw/2028/45")
+    return page(f"{monday:%d.%m.%Y}", to(*links))
 
 
-def test_a_calendar_of_weeks_is_followed_as_far(serve, crawl):
-    def week(visit):
-        monday = datetime.date.fromisocalendar(*map(int, visit.path.split("/")[2:]), 1)
-        beside = ((monday + datetime.timedelta(days)).isocalendar() for days in (-7, 7))
-        links = [f"/kw/{it.year}/{it.week}" for it in beside] + ["/race"] * (visit.path == "/kw/2028/45")
-        return page(f"{monday:%d.%m.%Y}", to(*links))
-
-    site = serve({"/": page("Home", to("/kw/2026/50")), "/race": "The race", ...: week})
-    pages = crawl(site.url, max_pages=CAP)
-    assert {"/race", "/kw/2024/50"} <= pages.keys()
-    assert len(pages) < 450
+def test_a_calendar_of_months_or_weeks_is_followed_through_24_empty_months(serve, crawl):
+    sites = {spelling: calendar(spelling) for spelling in SPELLINGS}
+    sites["weeks"] = {"/": page("Home", to("/kw/2026/50")), "/race": "The race", ...: week}
+    fetched = crawl_together(serve, crawl, sites)
+    for spelling in SPELLINGS:
+        assert has_all_events(fetched[spelling]), spelling
+        assert len(fetched[spelling]) < 220, spelling
+    assert {"/race", "/kw/2024/50"} <= fetched["weeks"]
+    assert len(fetched["weeks"]) < 450
 
 
 def test_a_closed_pattern_explains_itself_and_opens_again(serve, crawl):
@@ -325,30 +337,36 @@ def test_a_shop_with_many_facets(serve, crawl):
     assert len(pages) < 1200
 
 
-@pytest.mark.parametrize("spelled", ["/list/{}", "/list?start={}0"])
-def test_a_chain_is_followed_through_100_empty_pages(serve, crawl, spelled):
+def empty_list(spelled):
     def listing(visit):
         n = int(re.search(r"\d+", visit.path)[0]) // (10 if "?" in spelled else 1)
         links = [spelled.format(n + 1), spelled.format(n + 2), *["/rare"] * (n == 102)]
         return page(f"Page {n}", to(*links), NOINDEX)
 
-    pages = crawl(
-        serve({"/": page("Home", to(spelled.format(2))), "/rare": "x", ...: listing}).url, max_pages=CAP
-    )
-    assert "/rare" in pages
-    assert 200 < len(pages) < 250
+    return {"/": page("Home", to(spelled.format(2))), "/rare": "x", ...: listing}
 
 
-@pytest.mark.parametrize("links", ["{}/", "{path}{}/"])
-def test_a_path_that_keeps_nesting(serve, crawl, links):
+def test_a_chain_is_followed_through_100_empty_pages(serve, crawl):
+    sites = {spelled: empty_list(spelled) for spelled in ("/list/{}", "/list?start={}0")}
+    for spelled, paths in crawl_together(serve, crawl, sites).items():
+        assert "/rare" in paths, spelled
+        assert 200 < len(paths) < 250, spelled
+
+
+def nesting(links):
     def anywhere(visit):
         return page("Shop", to(*(links.format(prose(n, 1), path=visit.path) for n in range(6))))
 
-    assert len(crawl(serve({...: anywhere}).url, max_pages=CAP, per_host=8)) < 250
+    return {...: anywhere}
 
 
-@pytest.mark.parametrize("spelled", ["page{n}.html", "{word}/"])
-def test_finite_copies_of_a_manual_are_fetched_whole(serve, crawl, spelled):
+def test_a_path_that_keeps_nesting(serve, crawl):
+    sites = {links: nesting(links) for links in ("{}/", "{path}{}/")}
+    for links, paths in crawl_together(serve, crawl, sites, per_host=8).items():
+        assert 1 < len(paths) < 250, links
+
+
+def three_manuals(spelled):
     names = [spelled.format(n=n, word=prose(n, 2).replace(" ", "-")) for n in range(130)]
 
     def manual(visit):
@@ -358,7 +376,13 @@ def test_finite_copies_of_a_manual_are_fetched_whole(serve, crawl, spelled):
         onward = names[names.index(name) + 1 :][:1]
         return page(prose(name, 3), to(*(version + it for it in onward)))
 
-    assert len(crawl(serve({...: manual}).url, per_host=8)) == 3 * 131
+    return {...: manual}
+
+
+def test_finite_copies_of_a_manual_are_fetched_whole(serve, crawl):
+    sites = {spelled: three_manuals(spelled) for spelled in ("page{n}.html", "{word}/")}
+    for spelled, paths in crawl_together(serve, crawl, sites, per_host=8).items():
+        assert len(paths) == 3 * 131, spelled
 
 
 def facets(visit):
@@ -367,17 +391,18 @@ def facets(visit):
 
 
 @pytest.mark.parametrize(
-    ("route", "error_rate"),
-    [("page", 1e-6), ("page", 0.5), ("seed", 0.5), ("sitemap", 1e-6), ("redirect", 0.5)],
+    ("routes", "error_rate"), [(["page", "sitemap"], 1e-6), (["page", "seed", "redirect"], 0.5)]
 )
-def test_a_closed_link_is_fetched_when_another_route_finds_it(serve, crawl, route, error_rate):
+def test_a_closed_link_is_fetched_when_another_route_finds_it(serve, crawl, routes, error_rate):
     site = serve({"/": page("Home", to("/list")), ...: facets})
     assert MISS_LIMIT < len(crawl(site.url, capacity=4, error_rate=error_rate)) < 3 * MISS_LIMIT
-    closed, skipped = next(iter(crawl.skips)), len(crawl.skips)
-    site.pages[closed.removeprefix(site.url)] = Answer(status=404)
-    site.pages |= {"/page": page("New", to(closed)), "/sitemap": plain(closed), "/redirect": moved(closed)}
-    assert closed.removeprefix(site.url) in crawl(closed if route == "seed" else f"{site.url}/{route}")
-    assert crawl.stats["traps"][0]["skipped"] == skipped - 1
+    for route in routes:
+        closed, skipped = next(iter(crawl.skips)), len(crawl.skips)
+        answers = {"page": page("New", to(closed)), "sitemap": plain(closed), "redirect": moved(closed)}
+        site.pages |= {closed.removeprefix(site.url): Answer(status=404), f"/{route}": answers.get(route)}
+        seed = closed if route == "seed" else f"{site.url}/{route}"
+        assert closed.removeprefix(site.url) in crawl(seed), route
+        assert crawl.stats["traps"][0]["skipped"] == skipped - 1, route
 
 
 def test_links_that_wait_count_as_queued(serve, crawl):

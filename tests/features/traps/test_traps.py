@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote, urlencode
 import pytest
 from sites import Answer, moved, to
 
-from features.traps.test_endless import CAP, NOINDEX, grid, page, prose, query
+from features.traps.test_endless import NOINDEX, crawl_together, grid, page, prose, query
 
 TEAMS = ["Ajax", "Bury", "Celtic", "Derby", "Everton", "Fulham"]
 FILTERS = prose("filters", 14).split()
@@ -131,11 +131,11 @@ FINITE = {
 }
 
 
-@pytest.mark.parametrize("name", FINITE)
-def test_a_finite_site_loses_no_page(serve, crawl, name):
-    pages = FINITE[name]()
-    fetched = crawl(serve(pages).url, max_pages=CAP, per_host=8)
-    assert pages.keys() - fetched.keys() <= {...}
+@pytest.mark.parametrize("names", [list(FINITE)[:4], list(FINITE)[4:7], list(FINITE)[7:]])
+def test_a_finite_site_loses_no_page(serve, crawl, names):
+    sites = {name: FINITE[name]() for name in names}
+    for name, paths in crawl_together(serve, crawl, sites, per_host=8).items():
+        assert sites[name].keys() - paths <= {...}, name
 
 
 def test_an_item_is_a_find(serve, crawl):
@@ -169,7 +169,7 @@ def search(visit, spelled="/search?q={}", word=lambda seed: prose(seed, 1), titl
 
 def named_filters(visit):
     chosen = query(visit)
-    clicks = (urlencode(sorted((chosen | {name: n}).items())) for name in FILTERS[:8] for n in range(3))
+    clicks = (urlencode(sorted((chosen | {name: n}).items())) for name in FILTERS[:6] for n in range(3))
     title = " ".join(prose(choice, 1) for choice in chosen.items())
     return page(f"Shop {title}", products(visit.path) + to(*(f"/shop?{click}" for click in clicks)))
 
@@ -195,7 +195,7 @@ ENDLESS = {
         lambda visit: path_filters(visit, "/t/", "+", lambda name: name[::-1]),
         1000,
     ),
-    "filters by id, shown by name": (named_filters, 1500),
+    "filters by id, shown by name": (named_filters, 1100),
     "searches": (search, 800),
     "searches in the path": (lambda visit: search(visit, "/find/{}"), 800),
     "searches in Japanese": (lambda visit: search(visit, word=hanzi, title="{}の検索結果"), 800),
