@@ -73,7 +73,7 @@ def web(size, wait=0.0):
         n = int(visit.path[1:] or 0)
         children = range(3 * n + 1, min(3 * n + 4, size))
         return Answer(
-            f"<title>{n}</title>" + to(*(f"/{it}" for it in (*children, n // 2, n * 31 % size))), wait=wait
+            f"<title>{n}</title>" + to(*(f"/{k}" for k in (*children, n // 2, n * 31 % size))), wait=wait
         )
 
     return page

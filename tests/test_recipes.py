@@ -79,10 +79,12 @@ def test_links_between_the_pages_lead_somewhere():
 
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", it.lower()).replace(" ", "-") for it in headings}
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def test_the_architecture_names_files_that_exist():
     named = re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / "docs/architecture.md").read_text("utf-8"))
     assert named
-    assert [it for it in named if not ((ROOT / "crawler" / it).exists() or (ROOT / it).exists())] == []
+    assert [
+        path for path in named if not ((ROOT / "crawler" / path).exists() or (ROOT / path).exists())
+    ] == []

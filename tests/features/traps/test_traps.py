@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote, urlencode
 import pytest
 from sites import Answer, moved, to
 
-from features.traps.test_endless import NOINDEX, crawl_together, grid, page, prose, query
+from features.traps.shapes import NOINDEX, crawl_together, grid, page, prose, query
 
 TEAMS = ["Ajax", "Bury", "Celtic", "Derby", "Everton", "Fulham"]
 FILTERS = prose("filters", 14).split()
