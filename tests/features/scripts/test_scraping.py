@@ -400,7 +400,7 @@ def test_only_retry_failed_resends_a_post_and_nothing_resends_what_was_accepted(
     for retry_failed, items, posts in (False, 2, 1), (False, 0, 1), (True, 0, 2):
         got = scrape(seeds, everything, state=crawl.state, retry_failed=retry_failed, gap="failed-pages")
         assert (len(got), site.paths) == (items, {"/403": 1, "/503": 1, "/post": posts})
-    assert f"1 request failed and reached no handler, such as {site.url}/post" in caplog.text
+    assert f"1 page failed ({site.url}/post, with 500): --retry-failed tries again" in caplog.text
 
 
 def test_a_session_parameter_that_a_script_names_tells_requests_apart(serve):
