@@ -15,8 +15,7 @@ from typing import Any
 import click
 
 from crawler.app.folders import SCHEMA
-from crawler.features.duplicates import minhash
-from crawler.features.duplicates.sketches import SKETCH
+from crawler.features.duplicates import SKETCH, minhash
 
 from .measuring import CRAWLER, PEERS, check, peers_python, print_table, program, scratch
 from .servers import free_port, isolate, wait_for

@@ -13,8 +13,9 @@ from ...parse.document import Document, Extractor
 from ...parse.head import Head, links_in_head
 from ...parse.jobs import Job
 from ...parse.resolving import Resolver
+from ..linkcheck import SIGNALS
 from ..linkcheck.markup import Roots, canonical_href, line, name_of
-from ..linkcheck.results import SIGNALS, PageSignals
+from ..linkcheck.results import PageSignals
 
 MAX_LISTED = 1000
 """Of each kind of fault, on one page."""

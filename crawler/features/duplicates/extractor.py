@@ -4,8 +4,7 @@ from ...core.model import PAGE_KINDS
 from ...core.results import ParseResult
 from ...parse.document import Document, Extractor
 from ...parse.main_part import main_parts
-from . import minhash
-from .sketches import SKETCH
+from . import SKETCH, minhash
 
 
 class Sketcher(Extractor):

@@ -1,25 +1,30 @@
 """Finding broken links and anchors, and saying which links could not be verified. Start at `broken.py`."""
 
+import sqlite3
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from ...core import folders
 from ...core.errors import UsageError
 from ...core.gaps import Gap
+from ...core.results import FRAGMENTS
 from ...core.settings import Settings, readers
 from ...core.settings.flags import Life, Topic
 from ...core.settings.needs import Needs
 from ...core.tables import Table
 from ...parse.jobs import ExtractorSpec
+from ...store.results import ColumnResult, Rows
 from ...store.steps import Tables
 from ..feature import READING, Crawl, Feature
-from .results import ANCHORS, FRAGMENTS, SIGNALS, TEXTS
 
 if TYPE_CHECKING:
     from ...frontier.admission import Admission
     from ...frontier.seams import LinkGate
     from ...store.database import Store
+    from .results import PageSignals  # noqa: F401
+
+T = TypeVar("T")
 
 
 _TABLES = """
@@ -46,6 +51,29 @@ class LinkCheckSettings(Settings):
     # fmt: on
 
 
+class _Markup(ColumnResult[T]):
+    def save(self, db: sqlite3.Connection, rows: Rows) -> None:
+        """Neither column may be null."""
+        db.executemany("INSERT OR IGNORE INTO markup VALUES (?, '{}', '{}')", (row[:1] for row in rows))
+        db.executemany(f"UPDATE markup SET {self.name} = ?3 WHERE sequence = ?1", rows)
+
+
+def _checks_links(settings: Settings) -> bool:
+    return settings.checks_links
+
+
+def _checks_anchors(settings: Settings) -> bool:
+    return settings.needs.outside_pages
+
+
+SIGNALS = _Markup["PageSignals"]("markup", table="markup", is_wanted=_checks_links)
+TEXTS = _Markup[dict[str, str]]("texts", table="markup", is_wanted=_checks_links)
+"""The text of links, by fingerprint. Where a link to a fragment has another, by FINGERPRINT#FRAGMENT."""
+ANCHORS = ColumnResult[list[str]]("anchors", table="extras", is_wanted=_checks_anchors)
+"""The names that a fragment may point at."""
+_FRAGMENTS = ColumnResult[list[tuple[int, str]]](FRAGMENTS.name, table="extras", is_wanted=_checks_anchors)
+
+
 class LinkCheckFeature(Feature):
     settings = LinkCheckSettings
     exports = ("links", "broken", "redirects")
@@ -67,7 +95,7 @@ class LinkCheckFeature(Feature):
             raise UsageError("a link check needs the link graph, which --no-links drops: give --links")
 
     def tables(self) -> Tables:
-        return Tables(_TABLES, results=[SIGNALS, TEXTS, ANCHORS, FRAGMENTS])
+        return Tables(_TABLES, results=[SIGNALS, TEXTS, ANCHORS, _FRAGMENTS])
 
     def kept(self, settings: Settings) -> dict[str, Any]:
         kept = {"anchors": LinkCheckSettings.of(settings).check_anchors, "checks": settings.checks_links}

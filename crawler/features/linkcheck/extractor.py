@@ -9,16 +9,16 @@ from selectolax.lexbor import LexborHTMLParser
 
 from ...core import folders, headers, urls
 from ...core.model import Format, Kind, Links
-from ...core.results import ParseResult
+from ...core.results import FRAGMENTS, ParseResult
 from ...parse import decoding
 from ...parse.document import Document, Extractor
 from ...parse.head import read_head
 from ...parse.jobs import Job
 from ...parse.main_part import marked_main
 from ...parse.resolving import Resolvers
-from . import markup
+from . import ANCHORS, SIGNALS, TEXTS, markup
 from .markup import Roots, name_of
-from .results import ANCHORS, FRAGMENTS, SIGNALS, TEXTS, PageSignals
+from .results import PageSignals
 
 _LONGEST_ERROR_PAGE = 5000  # In words.
 _NOT_SHOWN = ["script", "style", "template", "noscript", "svg"]

@@ -13,7 +13,8 @@ from ...parse import header_links, links
 from ...parse.head import links_in_head
 from ...parse.jobs import Job
 from ...parse.resolving import Resolver
-from .results import ANCHORS, SIGNALS, PageSignals
+from . import ANCHORS, SIGNALS
+from .results import PageSignals
 
 Roots = Sequence[LexborHTMLParser | LexborNode]
 """A page's tree, and its shadow roots."""

@@ -1,13 +1,8 @@
-"""What a link check keeps of each page."""
+"""The signals that a link check or an audit reads from each page."""
 
-import sqlite3
-from typing import TypedDict, TypeVar
+from typing import TypedDict
 
-from ...core import results
-from ...core.settings import Settings
-from ...store.results import ColumnResult, Rows
-
-T = TypeVar("T")
+from . import SIGNALS as SIGNALS
 
 
 class PageSignals(TypedDict, total=False):
@@ -33,28 +28,3 @@ class PageSignals(TypedDict, total=False):
     structured_data_errors: list[str]
     translations: list[tuple[str, str]]
     """Each hreflang, and its URL."""
-
-
-class _Markup(ColumnResult[T]):
-    def save(self, db: sqlite3.Connection, rows: Rows) -> None:
-        """Neither column may be null."""
-        db.executemany("INSERT OR IGNORE INTO markup VALUES (?, '{}', '{}')", (row[:1] for row in rows))
-        db.executemany(f"UPDATE markup SET {self.name} = ?3 WHERE sequence = ?1", rows)
-
-
-def _checks_links(settings: Settings) -> bool:
-    return settings.checks_links
-
-
-def _checks_anchors(settings: Settings) -> bool:
-    return settings.needs.outside_pages
-
-
-SIGNALS = _Markup[PageSignals]("markup", table="markup", is_wanted=_checks_links)
-TEXTS = _Markup[dict[str, str]]("texts", table="markup", is_wanted=_checks_links)
-"""The text of links, by fingerprint. Where a link to a fragment has another, by FINGERPRINT#FRAGMENT."""
-ANCHORS = ColumnResult[list[str]]("anchors", table="extras", is_wanted=_checks_anchors)
-"""The names that a fragment may point at."""
-FRAGMENTS = ColumnResult[list[tuple[int, str]]](
-    results.FRAGMENTS.name, table="extras", is_wanted=_checks_anchors
-)
