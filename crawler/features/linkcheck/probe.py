@@ -10,8 +10,7 @@ from ...frontier.host import Host
 from ...frontier.queues import SideRequest
 from ...frontier.scope import Scope
 from ...store.database import Store
-from . import probes_table
-from .results import SIGNALS
+from . import SIGNALS, probes_table
 
 NAME = "no-such-page-qzxvkw"
 _MAX_HOPS = 3

@@ -2,8 +2,6 @@
 
 from typing import TypedDict
 
-from . import SIGNALS as SIGNALS
-
 
 class PageSignals(TypedDict, total=False):
     """What a link check or an audit keeps of a page. A key that does not apply is left out."""
