@@ -70,7 +70,7 @@ def test_the_example_runs(serve, site, blocks):
 
 
 def test_links_between_the_pages_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text("utf-8")):
             target = page.parent / (name or page.name)
             assert target.exists(), f"{page.name} links to {name}"
