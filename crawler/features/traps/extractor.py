@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import cache
 from html import unescape
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -187,9 +188,7 @@ def _read(
             "".join(found).strip("'\" ") for found in _PICTURE.findall("".join(_TAG.findall(part.html or "")))
         )
         exact += [resolver.url(unescape(source)) or source for source in sources]
-        for link in reversed(part.css(_LINKS)):
-            exact += _link_features(link, url, words, resolver)
-            link.decompose()
+        exact += _take_links(part, url, words, resolver)
         blocks += _BLOCK.findall(_INLINE_TAG.sub(_gap, part.html or "").replace("&nbsp;", " "))
     texts = [(tag, " ".join(text.split())) for tag, text in blocks if text and WORD.search(text)]
     tags, labels, rows = Counter(tag for tag, _ in texts), list[str](), list[str]()
@@ -206,13 +205,32 @@ def _gap(tag: re.Match[str]) -> str:
     return " " if tag[0].startswith(("<td", "<th")) else ""
 
 
-def _link_features(link: LexborNode, url: str, words: UrlWords, resolver: Resolver) -> Iterator[str]:
-    """A link to another site, or a text that neither URL predicts. Other links count by their targets."""
-    if not (target := resolver.url(link.attributes.get("href") or "")):
-        return
-    if "?" not in target and urls.origin(target).site != urls.origin(url).site:
-        yield target
-    elif _DIGITS.sub("", _SECTION.split(target, 4)[3]) != _DIGITS.sub("", _SECTION.split(url, 4)[3]):
-        text = _DIGITS.sub(" ", link.text(separator=" ")[:_LONGEST_ECHO]).strip()
-        if " " in text or not text.isascii():
-            yield words.strip(UrlWords(target).strip(text))
+def _take_links(part: LexborNode, url: str, words: UrlWords, resolver: Resolver) -> Iterator[str]:
+    """Remove the links. Yield those to other sites, and the texts that neither URL predicts.
+
+    Other links count by their targets.
+    """
+    site, section = urls.origin(url).site, _section(url)
+
+    @cache  # An index links to each page many times.
+    def read(href: str) -> tuple[str | None, UrlWords | None]:
+        if not (target := resolver.url(href)):
+            return None, None
+        if "?" not in target and urls.origin(target).site != site:
+            return target, None
+        return None, UrlWords(target) if _section(target) != section else None
+
+    for link in reversed(part.css(_LINKS)):
+        href, mark, fragment = (link.attrs.get("href") or "").strip().partition("#")
+        elsewhere, predicted = read(href)
+        if elsewhere:
+            yield elsewhere + mark + fragment
+        elif predicted:
+            text = _DIGITS.sub(" ", link.text(separator=" ")[:_LONGEST_ECHO]).strip()
+            if " " in text or not text.isascii():
+                yield words.strip(predicted.strip(text))
+        link.decompose()
+
+
+def _section(url: str) -> str:
+    return _DIGITS.sub("", _SECTION.split(url, 4)[3])
