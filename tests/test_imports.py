@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 
 from sites import to
 
@@ -22,6 +23,7 @@ def test_a_plain_crawl_and_its_parsers_load_no_features_code(serve, crawl, tmp_p
     paths = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
     site = serve({"/": f"<title>Plain</title><article><p>Words.</p>{to('/a')}</article>", "/a": ""})
     crawl.start(site.url, "-o", "pages.csv", env=os.environ | {"PYTHONPATH": paths}).ends()
-    modules = set((tmp_path / "imports").read_text().split())
-    assert {"crawler.core.engine", "crawler.parse.parser"} <= modules  # Both processes were watched.
+    modules = Counter((tmp_path / "imports").read_text().split())
+    assert {"crawler.core.engine", "crawler.parse.parser"} <= set(modules)  # Both processes were watched.
     assert list(filter(FEATURES.match, modules)) == []
+    assert modules["crawler.features.registry"] == 1  # Not in the parser.

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..core.errors import UsageError
-from ..features import FEATURES
+from ..features.registry import FEATURES
 from ..fetch.cookies import table as cookies
 from ..store.folder import StateFolder
 from ..store.schema import Schema

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ..core.messages import count
 from ..core.model import Reason
 from ..core.settings import Settings
-from ..features import FEATURES
+from ..features.registry import FEATURES
 from ..store import queries
 from ..store.database import Store
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..core import robots
 from ..core.settings import Settings
-from ..features import FEATURES
+from ..features.registry import FEATURES
 from ..store.database import Store
 
 _LATE_FLAGS = {

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 from ..core import access, urls
 from ..core.errors import StateError, UsageError
 from ..core.settings import Settings
-from ..features import FEATURES
 from ..features.linkcheck import LinkCheckSettings
 from ..features.parts import PartsSettings
+from ..features.registry import FEATURES
 from ..features.render import RenderSettings
 from ..features.scripts import ScriptsSettings
 from ..features.scripts.loading import source_hash

@@ -5,8 +5,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from ..core.settings import Settings
 from ..core.urls import Origin
-from ..features import FEATURES
 from ..features.feature import Pipeline
+from ..features.registry import FEATURES
 from ..fetch.fetcher import HttpFetcher
 from ..frontier.side_requests import Slots
 from ..parse.jobs import ExtractorSpec

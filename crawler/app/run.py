@@ -14,8 +14,8 @@ from ..core.model import Progress, Response, SkipReason
 from ..core.protocols import Frontier, Stage
 from ..core.results import Page
 from ..core.settings import Settings
-from ..features import FEATURES
 from ..features.feature import Crawl, Pipeline
+from ..features.registry import FEATURES
 from ..features.workers import WorkersSettings
 from ..fetch.cookies.table import CookieWriter
 from ..fetch.fetcher import HttpFetcher

@@ -10,7 +10,7 @@ from typing import Any
 from ..core.errors import UsageError
 from ..core.settings import Settings, readers
 from ..core.settings.flags import Life, Topic, flag_name
-from ..features import FEATURES
+from ..features.registry import FEATURES
 
 _LIFTED_BODY_BYTES = 100_000_000  # About the largest page that fits in a parser's memory.
 _MAX_BODY_BYTES = 10**9

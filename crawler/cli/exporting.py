@@ -14,7 +14,7 @@ from ..core.errors import StateError, UsageError
 from ..core.gaps import Code
 from ..core.messages import count, log
 from ..core.tables import Table
-from ..features import FEATURES
+from ..features.registry import FEATURES
 from ..store.database import Store
 from ..store.folder import StateFolder
 from . import terminal

@@ -9,9 +9,9 @@ from ..app.hints import hints
 from ..app.run import Run
 from ..app.verdict.ending import BROKEN_LINKS, FAILED, Verdict
 from ..core.settings import Settings
-from ..features import FEATURES
 from ..features.audit import AuditSettings
 from ..features.linkcheck import LinkCheckSettings
+from ..features.registry import FEATURES
 from . import summary, terminal
 
 

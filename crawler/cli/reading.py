@@ -10,7 +10,7 @@ import click
 
 from ..core import messages
 from ..core.errors import UsageError
-from ..features import FEATURES
+from ..features.registry import FEATURES
 from . import terminal
 
 if TYPE_CHECKING:

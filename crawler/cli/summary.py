@@ -10,8 +10,8 @@ from ..app.run import Run
 from ..app.settings import as_flags
 from ..app.verdict.ending import Verdict
 from ..core import messages
-from ..features import FEATURES
 from ..features.audit import AuditSettings
+from ..features.registry import FEATURES
 from . import terminal
 
 _SHOWN_TRAPS = 5

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, TextIO, get_type_hints
 from ...core.errors import UsageError
 from ...core.results import Page
 from ...core.tables import Row, Table
-from ...features import FEATURES
+from ...features.registry import FEATURES
 from ...store import queries
 from ...store.database import Store
 from ..folders import state_folder

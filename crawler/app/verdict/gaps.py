@@ -6,7 +6,7 @@ from ...core.gaps import Code, Gap, some, such_as
 from ...core.messages import count
 from ...core.model import Reason
 from ...core.settings import Settings
-from ...features import FEATURES
+from ...features.registry import FEATURES
 from ...store import logins, queries
 from ...store.database import Store
 from ..kept import added_late

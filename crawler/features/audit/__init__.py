@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ...store.database import Store
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class AuditSettings(Settings):
     # fmt: off
     audit: bool = Topic.CHECKS(

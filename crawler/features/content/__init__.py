@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ...store.database import Store
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ContentSettings(Settings):
     # fmt: off
     content: str | None = Topic.KEEP(

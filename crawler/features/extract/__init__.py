@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ...store.database import Store
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ExtractSettings(Settings):
     # fmt: off
     extract: tuple[str, ...] = Topic.KEEP(

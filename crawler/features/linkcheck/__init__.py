@@ -35,7 +35,7 @@ CREATE TRIGGER unmarked AFTER DELETE ON records BEGIN DELETE FROM markup WHERE s
 """
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class LinkCheckSettings(Settings):
     # fmt: off
     check_external: bool = Topic.CHECKS(False, "Request each link that leaves the scope.", judges=True)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ...store.database import Store
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class RefreshSettings(Settings):
     # fmt: off
     recheck_after: float | None = Topic.CHECKS(

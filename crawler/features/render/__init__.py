@@ -38,7 +38,7 @@ END;
 """
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class RenderSettings(Settings):
     # fmt: off
     render: str = Topic.JAVASCRIPT(

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ...store.database import Store
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ScriptsSettings(Settings):
     # fmt: off
     script: str | None = Topic.KEEP(

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ...store.database import Store
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class TrapsSettings(Settings):
     # fmt: off
     follow_traps: bool = Topic.REACH(False, "Keep following URL patterns that look endless.", judges=True)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ...store.folder import StateFolder
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class WarcSettings(Settings):
     # fmt: off
     warc: bool = Topic.KEEP(False, "Archive requests and responses in the state folder.", judges=True)

@@ -15,7 +15,7 @@ from ...core.settings.flags import Life, Topic
 from ..feature import Feature
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class WorkersSettings(Settings):
     # fmt: off
     redis: str | None = Topic.MACHINES(
