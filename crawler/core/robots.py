@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from string import punctuation
 from urllib.parse import quote
 
+from .model import Error, Response
 from .robots_rules import Rules
 
 MAX_BYTES = 512 * 1024
@@ -56,6 +57,23 @@ def product_token(user_agent: str) -> str:
     """The name that robots.txt knows us by: `foobot` for `Mozilla/5.0 (compatible; FooBot/1.0)` too."""
     match = _TOKEN.search(user_agent.partition("compatible;")[2] or user_agent)
     return match[0].lower() if match else "*"
+
+
+def body_of(response: Response, was_redirected: bool) -> bytes | Response:
+    """The rules that an answer for robots.txt stands for, or else the failure that stands in their way.
+
+    By RFC 9309, section 2.3.1: no robots.txt allows everything, and no answer allows nothing.
+    """
+    if response.private:  # If only its redirect leads somewhere private, it has none that we can reach.
+        return b"" if was_redirected else response
+    if response.status is None:
+        return Response(error=response.error, detail=response.detail)
+    # Rules that we never got may be the ones that forbid. Past the size limit, they do not count.
+    if response.error or (response.truncated and response.size < MAX_BYTES):
+        return Response(error=Error.ROBOTS_UNREACHABLE, detail="robots.txt was cut short")
+    if response.status >= 500 or response.status == 429:
+        return Response(error=Error.ROBOTS_UNREACHABLE, detail=f"robots.txt answered {response.status}")
+    return response.body.rpartition(b"\n")[0] if response.truncated else response.body
 
 
 @dataclass(slots=True)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 
 from ..core import robots, urls
-from ..core.model import Error, Kind, Links, Outlinks, Request, Response
+from ..core.model import Kind, Links, Outlinks, Request, Response
 from ..core.results import Outcome
 from ..core.robots import Robots
 from ..core.settings import Settings
@@ -80,17 +80,14 @@ class RobotsCache:
         self._failures.pop(urls.origin(url).url, None)
 
     def _on_done(self, origin: str, entry: SideRequest, outcome: Outcome, _: str | None, now: float) -> None:
-        """By RFC 9309, section 2.3.1: no robots.txt allows everything, and no answer allows nothing."""
-        host, response, status = self._hosts.get(entry.owner), outcome.response, outcome.response.status
-        if response.private and entry.redirects_left == robots.MAX_REDIRECTS:
-            self._fail(origin, response, now)
-        elif response.private:  # Only its redirect leads somewhere private: it has none that we can reach.
-            self._learn(host, origin, b"", now)
-        elif status is not None and status < 500 and status != 429 and not _is_cut_short(response):
-            body = response.body.rpartition(b"\n")[0] if response.truncated else response.body
+        host = self._hosts.get(entry.owner)
+        body = robots.body_of(outcome.response, entry.redirects_left < robots.MAX_REDIRECTS)
+        if isinstance(body, bytes):
             self._learn(host, origin, body, now)
+        elif body.private:
+            self._fail(origin, body, now)
         else:
-            self._miss(host, origin, response, now)
+            self._miss(host, origin, body, now)
         host.await_robots(False)
 
     def _learn(self, host: Host, origin: str, body: bytes, now: float) -> None:
@@ -108,12 +105,7 @@ class RobotsCache:
         if settings.sitemaps and self._scope.covers(origin):
             self._batch.offer(host, sitemaps_of(origin, rules))
 
-    def _miss(self, host: Host, origin: str, response: Response, now: float) -> None:
-        if response.status is None:
-            failure = Response(error=response.error, detail=response.detail)
-        else:
-            cause = "was cut short" if _is_cut_short(response) else f"answered {response.status}"
-            failure = Response(error=Error.ROBOTS_UNREACHABLE, detail=f"robots.txt {cause}")
+    def _miss(self, host: Host, origin: str, failure: Response, now: float) -> None:
         if not self._fail(origin, failure, now) or self._settings.ignore_robots:
             return
         # A few URLs on a host that never was up just become errors, as do those of one dead port on a
@@ -158,11 +150,6 @@ class RobotsCache:
             origins.append(origin)
         self._rules[origin] = fetched_at + self._tuning.robots_lifetime, rules
         return self._rules[origin]
-
-
-def _is_cut_short(response: Response) -> bool:
-    """Rules that we never got may be the ones that forbid. Past the size limit, they do not count."""
-    return response.error is not None or (response.truncated and response.size < robots.MAX_BYTES)
 
 
 def stored_rules(store: Store, settings: Settings, origin: str) -> Robots | None:
