@@ -49,7 +49,7 @@ def read_arguments(named: Sequence[Target], given: Mapping[str, Any], cleanup: E
 def _read(named: Sequence[Target], given: dict[str, Any], cleanup: ExitStack) -> Arguments:
     targets = [target for target in named if isinstance(target, str)]
     requests = [target for target in named if not isinstance(target, str)]
-    _take_user_agent(given)
+    take_user_agent(given)
     given |= script_functions(given)
     if any(_is_folder(target, given) for target in targets):
         return _for_folder(targets, given)
@@ -83,7 +83,7 @@ def _has_crawl(state: str | None) -> bool:
     return any(state_folder(path).exists() for path in ([Path(state)] if state else CRAWLS.glob("*")))
 
 
-def _take_user_agent(given: dict[str, Any]) -> None:
+def take_user_agent(given: dict[str, Any]) -> None:
     """As a header it is no secret, and robots.txt must be read for the name that is sent."""
     for header in given.get("header", ()):
         name, _, value = header.partition(":")

@@ -11,7 +11,7 @@ import click
 from .. import __version__
 from ..core.errors import UsageError
 from ..features import workers
-from . import block, flags, reading, startup, terminal
+from . import asking, block, flags, reading, startup, terminal
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -24,6 +24,7 @@ _JOBS = {
     "Scrape": "example.org --each li --extract name=a -o a.csv",
     "Scrape with Python": "example.org --script shop.py -o items.csv",
     "Run JavaScript": "example.org --render auto",
+    "Read one page": "get example.org/pricing",
     "Gather Markdown": "example.org --content markdown",
     "Archive": "example.org --warc --assets",
     "Split a large crawl": "--seeds seeds.txt --part 2/8 --redis redis://HOST",
@@ -160,5 +161,8 @@ def demo(context: click.Context, state: str) -> int:
     return run_crawl([str(site)], given)
 
 
-for _command in (reading.stats, reading.report, reading.why, reading.export, reading.diff, block.block):
+for _command in (
+    *(asking.get,),
+    *(reading.stats, reading.report, reading.why, reading.export, reading.diff, block.block),
+):
     crawler.add_command(_command)

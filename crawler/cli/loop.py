@@ -6,12 +6,14 @@ import signal
 import sys
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from . import terminal
 
+T = TypeVar("T")
 
-def run(main: Coroutine[Any, Any, int]) -> int:
+
+def run(main: Coroutine[Any, Any, T]) -> T:
     # A crawl makes few cycles, and would otherwise spend its time walking the modules and the caches.
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)

@@ -1,0 +1,209 @@
+"""Reading single pages, with nothing on disk. All calls share the parsers and each host's delay."""
+
+import asyncio
+import itertools
+import json
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from ..core import access, formats, headers, messages, urls
+from ..core.model import Entry, Format, Kind, Lease, Request, Response, SkipReason, pack
+from ..core.results import Outcome, Page, ParseResult
+from ..core.settings import Settings
+from ..core.settings.needs import Needs
+from ..features import content, render
+from ..features.feature import Pipeline
+from ..frontier.decide import MAX_HOPS, AddRecord, FollowRedirect, decide
+from ..frontier.on_demand import PoliteSlots
+from ..frontier.side_requests import SideRequests
+from ..parse.jobs import ExtractorSpec
+from ..parse.pool import ParserPool
+from ..parse.stubs import STUB_TARGET
+from .arguments import take_user_agent
+from .inputs.seeds import Seed, passwords_in
+from .settings import build_settings
+
+_FEATURES = (render.FEATURE, content.FEATURE)
+_STUB_FINDER = ExtractorSpec("crawler.parse.stubs.StubFinder")
+_TEXT_TYPES = ("json", "xml", "script", "yaml", "toml")
+
+
+class PageError(Exception):
+    """The page could not be had. The message says why."""
+
+
+class Reading(NamedTuple):
+    """The last answer on the way from a URL."""
+
+    request: Request
+    response: Response
+    parsed: ParseResult
+    asked_for: str
+    settings: Settings
+
+    @property
+    def failure(self) -> str | None:
+        response, url = self.response, self.request.url
+        where = url if url == self.asked_for else f"{self.asked_for} leads to {url}, which"
+        if response.status is not None and response.status >= 300 and not response.error:
+            return f"{where} answered {messages.status(str(response.status))}"
+        if cause := self.parsed.failure or (response.error and f"{response.error}: {response.detail}"):
+            return f"{where} failed: {cause}"
+        return None
+
+    def content(self) -> str:
+        """Raises PageError if the page has failed, or is no text."""
+        if self.failure:
+            raise PageError(self.failure)
+        if (text := self.parsed.get(content.CONTENT)) is not None:
+            return text
+        if not self.response.body:
+            return ""
+        media = formats.media_type(headers.content_type(self.response.headers))
+        lacks_extra = media in formats.PDF_TYPES and self.settings.needs.pdfs > self.settings.needs.pdf_text
+        cause = formats.NEEDS_PDF_EXTRA if lacks_extra else self.parsed.remark or "it has no text to show"
+        raise PageError(f"{self.request.url} is {media or 'of no known type'}: {cause}")
+
+    def gap(self) -> str | None:
+        """Why the content is not all there."""
+        url, selector = self.request.url, content.ContentSettings.of(self.settings).content_selector
+        if self.parsed.get(render.IS_SHELL) and not self.parsed.get(render.RENDERED):
+            return f"{url} is empty without its JavaScript: --render auto runs that"
+        if self.response.truncated or self.parsed.cut:
+            is_large = self.response.size >= self.settings.max_bytes
+            cause = self.parsed.remark or ("it is over --max-bytes" if is_large else "its body broke off")
+            return f"{url} is incomplete: {cause}"
+        if selector and not self.parsed.get(content.CONTENT):
+            return f"--content-selector {selector} matched no text on {url}"
+        if self.parsed.has_password_field and not _is_same_page(url, self.asked_for):
+            return f"{self.asked_for} leads to a login form, at {url}"
+        return None
+
+    def page(self) -> Page:
+        """As a crawl would record it."""
+        from ..store.records import Completed, rfc3339
+
+        outcome = Outcome(self.response, self.parsed)
+        record = Completed(0, Entry(self.request), Kind.SEED, outcome, None).record()
+        known = record._asdict() | {"url": self.request.url, "fetched_at": rfc3339(record.fetched_at)}
+        known["content"] = self.content()
+        known["structured_data"] = json.loads(self.parsed.get(content.STRUCTURED_DATA) or "null")
+        fields: dict[str, Any] = {name: known.get(name) for name in Page.__dataclass_fields__}
+        return Page(**fields)
+
+
+def _is_same_page(url: str, other: str) -> bool:
+    """Apart from the scheme, `www.` and a last slash."""
+    return urls.target(url).rstrip("/") == urls.target(other).rstrip("/")
+
+
+class _Named:
+    """The sites that callers have named. They stand where a crawl has its seeds."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._is_plain: dict[str, bool] = {}
+
+    def add(self, origin: urls.Origin) -> None:
+        self._is_plain[origin.site] = self._is_plain.get(origin.site) or not origin.secure
+
+    def access(self, origin: urls.Origin) -> tuple[bool, bool]:
+        settings, is_named = self._settings, origin.site in self._is_plain
+        plain = self._is_plain.get(origin.site, bool(settings.secrets_for) and any(self._is_plain.values()))
+        trusted = access.is_trusted(origin, is_named, settings)
+        return trusted, access.gets_secrets(origin, is_named, plain, settings)
+
+
+class PageReader:
+    def __init__(self, settings: Settings, pipeline: Pipeline, named: _Named) -> None:
+        self.settings, self._pipeline, self._named = settings, pipeline, named
+        self._requests = SideRequests(settings, pipeline.slots, pipeline.fetcher)
+        self._room = asyncio.Semaphore(settings.concurrency)
+
+    async def read(self, seed: Seed) -> Reading:
+        """Fetch a page, through any redirects. Raises PageError if no request could be made for it."""
+        self._named.add(urls.origin(seed.url))
+        self._pipeline.http.proxies.check([urls.origin(seed.url)])
+        if seed.authorization:
+            self._pipeline.http.credentials.use_passwords(passwords_in([seed]))
+        url = first = seed.url if self.settings.needs.routes else urls.document(seed.url)
+        async with self._room:
+            for hop in itertools.count():
+                request = Request(url, Kind.SEED)
+                lease = Lease(0, request, *self._named.access(urls.origin(url)))
+                response = await self._requests.fetch(request, lease, nullcontext)
+                if isinstance(response, SkipReason):
+                    where = f"{first} leads to {url}, which" if hop else url
+                    raise PageError(f"{where} was not fetched: {response.detail}")
+                step = await self._step(lease, response, hop)
+                if isinstance(step, Outcome):
+                    return Reading(request, step.response, step.parsed, first, self.settings)
+                url = step
+        raise AssertionError
+
+    async def parse(self, request: Request, response: Response) -> Outcome:
+        if response.format == Format.BYTES:
+            response = response._replace(format=self._format_of(response))
+        if not formats.needs_parser(request, response):
+            return Outcome(response)
+        return Outcome(response, await self._pipeline.parsers.parse(request, response))
+
+    def _format_of(self, response: Response) -> Format:
+        if media := formats.media_type(headers.content_type(response.headers)):
+            return Format.TEXT if media.startswith("text/") or media.endswith(_TEXT_TYPES) else Format.BYTES
+        start = response.body[: formats.SNIFFED_BYTES]
+        sniffed = formats.by_first_bytes(Request("", Kind.PAGE, depth=1), None, start, self.settings)
+        return sniffed if sniffed != Format.UNREAD else Format.BYTES if b"\0" in start else Format.TEXT
+
+    async def _step(self, lease: Lease, response: Response, hop: int) -> Outcome | str:
+        """The page, or the URL to which it forwards."""
+        # It has had all its tries.
+        entry = Entry(lease.request, chain=pack([0] * hop), failures=self.settings.retries)
+        entry.deferred = entry.resent = True
+        match decide(entry, Outcome(response), False, 0.0, self.settings):
+            case FollowRedirect((url, _, kind)):
+                if kind == Kind.INVALID:
+                    raise PageError(f"{lease.request.url} redirects to {url}, which is no http or https URL")
+                return url
+            case AddRecord(final):
+                response = final.response
+        outcome = await self.parse(lease.request, response)
+        target = outcome.parsed.get(STUB_TARGET)
+        if target and target != lease.request.url:
+            if hop >= MAX_HOPS:
+                raise PageError(f"after {hop} redirects, {lease.request.url} still forwards to {target}")
+            return target
+        for stage in self._pipeline.stages:
+            outcome = await stage.process(lease, outcome) or outcome
+        return outcome
+
+
+def settings_for(given: Mapping[str, Any]) -> Settings:
+    """Raises UsageError for what cannot work."""
+    take_user_agent(chosen := {"content": "markdown", **given})
+    settings = build_settings(chosen)
+    for feature in _FEATURES:
+        feature.check(settings, given)
+    return settings
+
+
+@asynccontextmanager
+async def open_reader(settings: Settings, is_own_site: bool = False) -> AsyncIterator[PageReader]:
+    extractors = [_STUB_FINDER, *filter(None, (feature.extractor(settings, None) for feature in _FEATURES))]
+    async with ParserPool(settings, extractors) as parsers, AsyncExitStack() as cleanup:
+        from ..fetch.transports.tls import import_aiohttp_without_certificates
+
+        import_aiohttp_without_certificates()  # Only now, so that the parser starts meanwhile.
+        from ..fetch.fetcher import HttpFetcher
+
+        # Bodies of every type are wanted, as they are by a handler.
+        whole = replace(settings, needs=settings.needs | Needs(chosen_links=True))
+        http, named = await cleanup.enter_async_context(HttpFetcher(whole)), _Named(settings)
+        slots = PoliteSlots(settings, http, named.access)
+        pipeline = Pipeline(http, http, parsers, slots, named.access, is_own_site, cleanup)
+        if stage := await render.FEATURE.stage(settings, pipeline):
+            pipeline.stages.append(stage)
+            cleanup.callback(asyncio.create_task(stage.keep()).cancel)
+        yield PageReader(settings, pipeline, named)
