@@ -235,6 +235,25 @@ class Response(NamedTuple):
     """The login had expired, and has been renewed since."""
     after_login: bool = False
     """The request was refused, and this is the answer that it got after a fresh login."""
+    original: "Original | None" = None
+
+
+class Original(NamedTuple):
+    """A response as it was fetched, before any stage changed it, in the form in which it is stored."""
+
+    response: Response
+    """Without its body, and without any secret header."""
+    body: bytes = b""
+    """Compressed, as is `dom`."""
+    ruled_out: int = 0
+    """Of a body that is not kept: a bit for each Format that its first bytes showed it not to have."""
+    is_captured: bool = False
+    dom: bytes = b""
+    """The page as its scripts left it, in UTF-8."""
+    dom_notes: str | None = None
+    """From the stage that makes a `dom`, for its own use."""
+    is_stored: bool = False
+    """This crawl has stored it already, just as it is."""
 
 
 class Progress(NamedTuple):

@@ -6,11 +6,11 @@ real change is logged, which lets a running crawl keep a filter in step without 
 
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Self
 
-from .files import APPLICATION_ID, connect, connect_to_read, format_version, naming_faults
+from .files import APPLICATION_ID, connect, format_version, naming_faults, reading_or_empty
 
 FORMAT_VERSION = 1
 _WAIT = 60.0
@@ -49,13 +49,7 @@ class BlockedHosts:
     @classmethod
     @contextmanager
     def reading(cls, path: Path) -> Iterator[Self]:
-        """An empty list if there is no file, or if a kill has left it empty."""
-        with naming_faults(path), ExitStack() as stack:
-            db = stack.enter_context(closing(connect_to_read(path))) if path.exists() else None
-            if db is None or not db.execute("PRAGMA schema_version").fetchone()[0]:
-                db = stack.enter_context(closing(sqlite3.connect(":memory:")))
-                db.executescript(_SCHEMA)
-            format_version(db, path, FORMAT_VERSION)
+        with reading_or_empty(path, _SCHEMA, FORMAT_VERSION) as db:
             yield cls(path, db)
 
     @contextmanager

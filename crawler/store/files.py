@@ -3,13 +3,17 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from ..core.errors import StateError
 
 APPLICATION_ID = 0x426C6F6D
 _OLDEST_SQLITE = (3, 34)
+
+
+class DamagedError(StateError):
+    cause: str
 
 
 def connect(path: Path, options: str, timeout: float = 5.0) -> sqlite3.Connection:
@@ -46,8 +50,22 @@ def format_version(db: sqlite3.Connection, path: Path, newest: int) -> int:
     return version
 
 
+@contextmanager
+def reading_or_empty(path: Path, schema: str, newest: int) -> Iterator[sqlite3.Connection]:
+    """The tables are empty if there is no file, or if a kill has left it empty."""
+    with naming_faults(path), ExitStack() as stack:
+        db = stack.enter_context(closing(connect_to_read(path))) if path.exists() else None
+        if db is None or not db.execute("PRAGMA schema_version").fetchone()[0]:
+            db = stack.enter_context(closing(sqlite3.connect(":memory:")))
+            db.executescript(schema)
+        format_version(db, path, newest)
+        yield db
+
+
 def damaged(path: Path, cause: str) -> StateError:
-    return StateError(f"{path} is damaged ({cause}), and was left alone. Restore it, or use --restart")
+    error = DamagedError(f"{path} is damaged ({cause}), and was left alone. Restore it, or use --restart")
+    error.cause = cause
+    return error
 
 
 @contextmanager
