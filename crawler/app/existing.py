@@ -72,7 +72,7 @@ def read_existing(arguments: Arguments) -> ExistingCrawl:
 
 
 def _starts_over(given: Mapping[str, Any], store: Store) -> bool:
-    is_judged = not store.meta.awaits_walls
+    is_judged = store.is_concluded()
     if given.get("refresh") and store.meta.is_refresh and not given.get("restart"):
         # A refresh that was cut short carries on, or it would push out the crawl that it compares with.
         return is_judged and (store.has_run_its_course() or store.has_reached_page_limit())
@@ -86,7 +86,7 @@ def _settings(given: Mapping[str, Any], store: Store, starts_over: bool) -> dict
     if given.get("forget_settings"):
         return {name: value for name, value in stored.items() if name == "part"}
     dropped = set(store.meta.configured if given.get("config") else ())  # The file says which still hold.
-    if store.has_reached_page_limit() and not (starts_over or store.meta.awaits_walls):
+    if store.has_reached_page_limit() and store.is_concluded() and not starts_over:
         dropped.add("max_pages")
     return {name: value for name, value in stored.items() if name not in dropped}
 

@@ -143,9 +143,12 @@ class Run:
         is_cut_off = frontier is not None and frontier.is_cut_off
         with store.transaction():
             store.meta.stopped_by = "outage" if is_cut_off else "time" if self.is_out_of_time else None
-        is_due = store.meta.awaits_walls and (store.has_run_its_course() or store.has_reached_page_limit())
-        if is_due and frontier and not frontier.is_stopping:
+        if not (store.has_run_its_course() or store.has_reached_page_limit()):
+            return
+        if store.meta.awaits_walls and frontier and not frontier.is_stopping:
             await self._judge_walls(frontier)
+        for feature in () if store.meta.awaits_walls else FEATURES:
+            feature.conclude(self.settings, self.folder, store)
 
     async def _judge_walls(self, frontier: LocalFrontier) -> None:
         from ..features.refresh.walls import Walls  # Most runs are no refresh.

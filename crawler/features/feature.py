@@ -111,6 +111,9 @@ class Feature:
 
     # After it.
 
+    def conclude(self, settings: Settings, folder: "StateFolder", store: "Store") -> None:
+        """Work that needs all the records, once walls are judged. It must bear a kill, and a second call."""
+
     def gaps(self, store: "Store") -> Iterable[Gap]:
         return ()
 

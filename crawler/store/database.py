@@ -43,6 +43,7 @@ class Store:
         )
         self.known, self.items = Known(db), Items(db)
         self._pending = [*schema.pending, "SELECT 1 FROM doubts"]
+        self._unconcluded = schema.unconcluded
 
     @classmethod
     @contextmanager
@@ -117,7 +118,13 @@ class Store:
         return list(zip(runs, ends, strict=False))
 
     def is_finished(self) -> bool:
-        return self.is_drained() and self._has_empty_queue() and not self.meta.awaits_walls
+        return self.is_drained() and self._has_empty_queue() and self.is_concluded()
+
+    def is_concluded(self) -> bool:
+        """Nothing is left of the work that follows a crawl's last page."""
+        return not (
+            self.meta.awaits_walls or any(self.db.execute(sql).fetchone() for sql in self._unconcluded)
+        )
 
     def has_run_its_course(self) -> bool:
         """A host that is set aside may stay so for good, and must not keep a crawl from ending."""

@@ -170,5 +170,6 @@ class Schema:
         self.sql = "".join([_KERNEL, *(tables.sql for tables in others)])
         self.steps = [step for tables in others for step in tables.steps]
         self.pending = [tables.pending for tables in others if tables.pending]
+        self.unconcluded = [tables.unconcluded for tables in others if tables.unconcluded]
         self.results = {result.name: result for tables in others for result in tables.results}
         self.page_fields = {name: sql for tables in others for name, sql in tables.page_fields.items()}

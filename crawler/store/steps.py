@@ -27,3 +27,5 @@ class Tables(NamedTuple):
     results: Sequence[StoredResult[Any]] = ()
     page_fields: Mapping[str, str] = {}
     """Fields of `Page` that these tables work out, each as a column of a query on `records`."""
+    unconcluded: str | None = None
+    """A query that gives a row while there are records that its feature's `conclude` has yet to see."""
