@@ -64,7 +64,8 @@ FIELDS = {
 }
 FILTER_FIELDS = """urls layers bytes fill error_rate error_rate_bound false_positives expected_false_positives
     verified estimated_lost by_layer"""
-ERRORS = "dns connect tls timeout protocol redirect_loop robots_unreachable too_complex handler resource"
+ERRORS = """dns connect tls timeout protocol redirect_loop robots_unreachable too_complex handler resource
+    retry logged_out"""
 REASONS = "scope depth excluded robots nofollow trap unsafe private known blocked limit invalid part"
 RULES = """broken-link broken-anchor broken-asset soft-404 link-to-redirect redirect-chain link-without-text
     mixed-content title-missing title-duplicate title-long description-missing description-duplicate

@@ -8,6 +8,7 @@ from ..core.urls import Origin
 from ..features.feature import Pipeline
 from ..features.registry import FEATURES
 from ..fetch.fetcher import HttpFetcher
+from ..frontier.failures import Failures
 from ..frontier.side_requests import Slots
 from ..parse.jobs import ExtractorSpec
 from ..parse.pool import ParserPool
@@ -27,10 +28,12 @@ async def open_pipeline(
     store: Store | None = None,
     access: Callable[[Origin], tuple[bool, bool]] | None = None,
     has_stages: bool = True,
+    spans_sites: bool = False,
+    failures: Failures | None = None,
 ) -> AsyncIterator[Pipeline]:
     """This logs in, if there is a `login`. Raises StateError if that fails."""
     async with ParserPool(settings, extractors(settings, store)) as parsers, AsyncExitStack() as cleanup:
-        pipeline = Pipeline(http, http, parsers, slots, access, is_own_site, cleanup)
+        pipeline = Pipeline(http, http, parsers, slots, access, is_own_site, cleanup, spans_sites, failures)
         for feature in FEATURES:
             pipeline.fetcher = await feature.wrap_fetcher(settings, pipeline)
         for feature in FEATURES if has_stages else ():

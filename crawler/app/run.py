@@ -214,7 +214,11 @@ class Run:
     ) -> AbstractAsyncContextManager[Pipeline]:
         settings, store = self.settings, self.store
         is_own_site = bool(settings.base_url) or store.sites.are_on_loopback()
-        return open_pipeline(settings, self._fetcher, local, is_own_site, store, local.access, has_stages)
+        return open_pipeline(
+            *(settings, self._fetcher, local, is_own_site, store, local.access, has_stages),
+            spans_sites=len(store.sites.first(2)) > 1,
+            failures=local.failures,
+        )
 
     def _run_out_of_time(self) -> None:
         self.is_out_of_time = True

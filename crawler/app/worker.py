@@ -89,7 +89,9 @@ class Worker:
         # Only the lead knows the seeds, so with no `access` a login's first host stands in for them.
         async with (
             HttpFetcher(settings) as http,
-            open_pipeline(settings, http, frontier, offer["is_on_loopback"]) as pipeline,
+            open_pipeline(
+                settings, http, frontier, offer["is_on_loopback"], spans_sites=offer["spans_sites"]
+            ) as pipeline,
         ):
             if self._is_stopping:
                 return

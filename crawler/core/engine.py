@@ -24,7 +24,7 @@ async def crawl(
     """Work until the frontier has nothing more to give, then finish the pages in flight."""
     slots = asyncio.Semaphore(concurrency)
 
-    async def visit(lease: Lease) -> None:
+    async def read(lease: Lease) -> Outcome | None:
         outcome = Outcome(response := await fetcher.fetch(lease, partial(frontier.sent, lease)))
         if formats.needs_parser(lease.request, response):
             frontier.received(lease)
@@ -32,9 +32,14 @@ async def crawl(
         for stage in stages:
             frontier.received(lease)
             if not (processed := await stage.process(lease, outcome)):
-                break
+                return None
             outcome = processed
-        else:
+        return outcome
+
+    async def visit(lease: Lease) -> None:
+        if (outcome := await read(lease)) and outcome.response.wants_login:
+            outcome = await read(lease._replace(logs_in=True))
+        if outcome:
             frontier.complete(lease, outcome)
         fetcher.free(lease)
         slots.release()

@@ -45,6 +45,8 @@ class Error(StrEnum):
     TOO_COMPLEX = auto()
     HANDLER = auto()
     RESOURCE = auto()
+    RETRY = auto()
+    LOGGED_OUT = auto()
 
 
 class Reason(StrEnum):
@@ -153,6 +155,8 @@ class Request(NamedTuple):
     key: str | None = None
     render: bool | None = None
     wait_for: str | None = None
+    on_error: str = ""
+    """The name of the function that hears of its failure. Empty for the script's default."""
 
 
 @dataclass(slots=True, eq=False)
@@ -198,6 +202,8 @@ class Lease(NamedTuple):
     """The user's headers, cookies and passwords may be sent."""
     delay: float = 0.0
     """The time that its host is owed between requests."""
+    logs_in: bool = False
+    """Its first response has shown that the session is over, so the login is renewed before it goes again."""
 
 
 class Capture(Protocol):
@@ -233,6 +239,8 @@ class Response(NamedTuple):
     """It failed before any of the request had gone out."""
     logged_out: bool = False
     """The login had expired, and has been renewed since."""
+    wants_login: bool = False
+    """A stage has found in it that the session is over."""
     after_login: bool = False
     """The request was refused, and this is the answer that it got after a fresh login."""
     original: "Original | None" = None

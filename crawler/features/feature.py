@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ..core.urls import Origin
     from ..fetch.fetcher import HttpFetcher
     from ..frontier.admission import Admission
+    from ..frontier.failures import Failures
     from ..frontier.seams import LinkGate, Seams
     from ..frontier.side_requests import Slots
     from ..parse.jobs import ExtractorSpec
@@ -61,6 +62,10 @@ class Pipeline:
     is_own_site: bool
     """Every seed is a folder, or on loopback."""
     cleanup: AsyncExitStack
+    spans_sites: bool = False
+    """The seeds are on more than one site."""
+    failures: "Failures | None" = None
+    """A worker has none, since the lead decides which try is the last."""
     stages: "list[Stage]" = field(default_factory=list)
 
 

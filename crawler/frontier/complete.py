@@ -21,6 +21,7 @@ from .decide import (
     may_be_sent_again,
 )
 from .dispatch import Dispatcher
+from .failures import Failures
 from .host import Host
 from .outage import is_outage_probe
 from .queues import SideRequest
@@ -41,6 +42,7 @@ class Completer:
         dispatcher: Dispatcher,
         robots: RobotsCache,
         probe: Probe | None,
+        failures: Failures,
     ) -> None:
         self._store, self._settings = store, settings
         self._scope, self._hosts = admission.scope, admission.hosts
@@ -49,7 +51,7 @@ class Completer:
         self.handler_failures = 0
         """In a row."""
         self._sitemap_warnings = SitemapWarnings(store, settings)
-        self._probe = probe
+        self._probe, self._failures = probe, failures
 
     def complete(self, host: Host, entry: Entry, outcome: Outcome, started: float, now: float) -> None:
         response = outcome.response
@@ -146,7 +148,7 @@ class Completer:
         is_page = request.kind == Kind.SITEMAP and outcome.response.format == Format.HTML
         if is_page and not self._scope.contains(request.url):  # Another site's page is not ours to read.
             outcome, kind = outcome._replace(parsed=ParseResult()), Kind.CHECK
-        self._batch.record(host, entry, outcome, kind)
+        self._failures.record(host, entry, outcome, kind)
         if outcome.parsed.links.kinds:
             outlinks = found_on(entry.id, request.depth, outcome.parsed.links)
             requests = outcome.parsed.requests

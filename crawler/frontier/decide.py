@@ -78,8 +78,8 @@ def next_try(
 
 
 def may_be_sent_again(request: Request, response: Response) -> bool:
-    """A POST that the server may have seen could take effect twice."""
-    return response.unsent or requests.is_repeatable(request)
+    """A POST that the server may have seen could take effect twice, so only its handler may ask for that."""
+    return response.unsent or response.error == Error.RETRY or requests.is_repeatable(request)
 
 
 def is_unanswered(entry: Entry, response: Response) -> bool:
@@ -97,8 +97,13 @@ def target_kind(kind: int) -> Kind:
     return Kind(kind) if kind in (Kind.ASSET, Kind.SITEMAP, Kind.REQUEST) else Kind.PAGE
 
 
+def _is_rejected(response: Response) -> bool:
+    """By its handler."""
+    return response.error in (Error.RETRY, Error.LOGGED_OUT)
+
+
 def _final(entry: Entry, outcome: Outcome, settings: Settings) -> AddRecord | FollowRedirect:
-    if (location := headers.location(outcome.response)) is None:
+    if (location := headers.location(outcome.response)) is None or _is_rejected(outcome.response):
         return AddRecord(outcome)
     if (url := headers.redirect_target(entry.request.url, outcome.response)) is None:
         return FollowRedirect(urls.invalid_link(location))

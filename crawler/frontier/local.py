@@ -32,6 +32,7 @@ from .commit import Batch
 from .complete import Completer
 from .dispatch import Dispatcher
 from .doubts import Verifier
+from .failures import Failures
 from .host import Host
 from .outage import Outage
 from .reader import Reader
@@ -70,18 +71,21 @@ class LocalFrontier:
         self._admission, self._hosts = admission, admission.hosts
         self._blocklist, self._validator, self._reader = blocklist, seams.validator, reader
         self._batch = batch = Batch(store, settings, admission, seams.writers)
-        self._outage = Outage(settings.tuning, batch.record, batch.requeue)
+        self._changed = asyncio.Event()
+        self.failures = Failures(batch, self._changed.set)
+        self._outage = Outage(settings.tuning, self.failures.record, self.failures.requeue)
         robots = RobotsCache(store, settings, admission, batch, blocklist, self._outage)
         self._checks = Checks(store, settings, blocklist, robots, batch.budget, seams.cached)
         self.access = self._checks.access
         self._dispatcher = Dispatcher(settings, self._hosts, self._checks, batch, self._outage)
         self._scheduler = self._dispatcher.scheduler
-        self._completer = Completer(store, settings, admission, batch, self._dispatcher, robots, seams.probe)
+        self._completer = Completer(
+            store, settings, admission, batch, self._dispatcher, robots, seams.probe, self.failures
+        )
         self._verifier = Verifier(store, settings, admission)
         self._rescope = Rescope(store, settings, admission)
         self._flights: dict[int, _Flight] = {}
         self._tickets = itertools.count(1)
-        self._changed = asyncio.Event()
         self._resources = SideSlots(
             self._hosts, self._checks, self._dispatcher, admission.scope, self._changed
         )
@@ -104,7 +108,7 @@ class LocalFrontier:
                 await self._run_steps(self._rescope.lift_blocks(self._blocklist))
             elif self._verifier.is_due:
                 await self._verifier.verify()
-            elif self._reader.is_behind:
+            elif self._reader.is_behind or self.failures.is_behind:
                 await self._changed.wait()
             elif due := self._dispatcher.next(now):
                 return self._launch(*due, now)
@@ -252,7 +256,7 @@ class LocalFrontier:
     async def _wait(self) -> bool:
         """Wait for a change, or for the next thing that is due. False if there is nothing to wait for."""
         times = [at for at in (self._scheduler.next_time(), self._outage.next_probe) if at is not None]
-        if not self._flights and not times:
+        if not (self._flights or times or self.failures.pending):
             return False
         if (until := min(self._early_commit(), *times, math.inf)) == math.inf:
             await self._changed.wait()  # `keep` ends this at its next commit, if nothing else does.
