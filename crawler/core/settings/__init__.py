@@ -1,8 +1,9 @@
 """The kernel's settings. Each feature declares its own in a subclass, and `app/settings.py` gathers them."""
 
+import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any, Self
+from dataclasses import Field, dataclass, field, fields
+from typing import Any, ClassVar, Self
 
 from ... import __version__
 from . import readers
@@ -15,8 +16,14 @@ USER_AGENT = f"bloom-crawler/{__version__}"
 DEFAULT_BODY_BYTES = 10_000_000
 
 
+def _chosen_or(default: object, name: str) -> property:
+    return property(lambda settings: settings.chosen.get(name, default))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """What a run has been told. A feature's subclass only declares more, and needs no decorator."""
+
     # fmt: off
     seeds: tuple[str, ...] = Topic.START(
         (), "A file of URLs to start from; - is standard input.", readers.path, "FILE", life=Life.RUN)
@@ -136,16 +143,28 @@ class Settings:
     """All that the user has set, for the kernel and for the features."""
     flags: Mapping[str, Flag] = field(default_factory=dict, repr=False)
     """All that can be set."""
+    _declared: ClassVar[dict[str, Flag]] = {}
+
+    def __init_subclass__(cls) -> None:
+        """A feature's settings are read from `chosen`. A dataclass for each would slow every start."""
+        cls._declared = cls.declared()
+        for name in inspect.get_annotations(cls):
+            if isinstance(default := getattr(cls, name), Field):
+                cls._declared[name], default = default.metadata["flag"], default.default
+            setattr(cls, name, _chosen_or(default, name))
 
     @classmethod
     def of(cls, settings: "Settings") -> Self:
         """These settings, as the feature that declares this class sees them."""
-        own = {each.name: settings.chosen[each.name] for each in fields(cls) if each.name in settings.chosen}
-        return cls(**own | {each.name: getattr(settings, each.name) for each in fields(Settings)})
+        view = object.__new__(cls)
+        vars(view).update(vars(settings))
+        return view
 
     @classmethod
     def declared(cls) -> dict[str, Flag]:
-        return {each.name: each.metadata["flag"] for each in fields(cls) if each.metadata}
+        return {
+            each.name: each.metadata["flag"] for each in fields(Settings) if each.metadata
+        } | cls._declared
 
     @property
     def headers(self) -> list[tuple[str, str]]:

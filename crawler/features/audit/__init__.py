@@ -1,7 +1,6 @@
 """What is wrong with a crawled site, by rule. Start at `audit.py`."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ...core.gaps import Gap
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     from ...store.database import Store
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class AuditSettings(Settings):
     # fmt: off
     audit: bool = Topic.CHECKS(

@@ -2,7 +2,6 @@
 
 import sqlite3
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from ...core import folders
@@ -35,7 +34,6 @@ CREATE TRIGGER unmarked AFTER DELETE ON records BEGIN DELETE FROM markup WHERE s
 """
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class LinkCheckSettings(Settings):
     # fmt: off
     check_external: bool = Topic.CHECKS(False, "Request each link that leaves the scope.", judges=True)

@@ -4,7 +4,6 @@ Each part's store is the truth. Redis holds only what the parts say again and ag
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ...core.errors import UsageError
@@ -32,7 +31,6 @@ CREATE INDEX outbound_by_fingerprint ON outbound (fingerprint);
 """
 
 
-@dataclass(frozen=True, kw_only=True)
 class PartsSettings(WorkersSettings):
     # fmt: off
     part: str | None = Topic.MACHINES(

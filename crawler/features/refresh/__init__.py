@@ -1,7 +1,6 @@
 """Using the previous crawl: to ask only for changes, and to keep a site that is behind a wall."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ...core.gaps import Gap
@@ -13,7 +12,6 @@ if TYPE_CHECKING:
     from ...store.database import Store
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class RefreshSettings(Settings):
     # fmt: off
     recheck_after: float | None = Topic.CHECKS(

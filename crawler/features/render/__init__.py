@@ -1,7 +1,7 @@
 """Running a page's scripts in a browser that has no network of its own. Start at `renderer.py`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ...core.errors import UsageError
@@ -38,7 +38,6 @@ END;
 """
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class RenderSettings(Settings):
     # fmt: off
     render: str = Topic.JAVASCRIPT(
@@ -107,7 +106,7 @@ class RenderFeature(Feature):
             return None
         from .renderer import Renderer
 
-        own = replace(own, sandbox=own.sandbox and not pipeline.is_own_site)
+        own = replace(own, chosen={**own.chosen, "sandbox": own.sandbox and not pipeline.is_own_site})
         renderer = Renderer(
             own, pipeline.slots, pipeline.fetcher, pipeline.http.credentials, pipeline.parsers.parse
         )

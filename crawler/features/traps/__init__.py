@@ -1,7 +1,6 @@
 """Noticing where a site has no end, and closing those URL patterns. Start at `sampler.py`."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ...core.gaps import Gap
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
     from ...store.database import Store
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class TrapsSettings(Settings):
     # fmt: off
     follow_traps: bool = Topic.REACH(False, "Keep following URL patterns that look endless.", judges=True)

@@ -5,7 +5,6 @@ workers and outcomes back, times their leases, and holds the seen filter.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
@@ -15,7 +14,6 @@ from ...core.settings.flags import Life, Topic
 from ..feature import Feature
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class WorkersSettings(Settings):
     # fmt: off
     redis: str | None = Topic.MACHINES(
