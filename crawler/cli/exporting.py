@@ -1,42 +1,28 @@
-"""Exporting a table or files: all of a crawl, or what has changed since its previous one."""
+"""Exporting a table or files: all of a crawl, or what has changed."""
 
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from itertools import compress
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..app import export
-from ..app.export.files import Folder
-from ..app.queries.diff import Comparison, are_new
 from ..app.verdict import Gap, find_gaps
 from ..core.errors import StateError, UsageError
-from ..core.gaps import Code
+from ..core.gaps import Code, such_as
 from ..core.messages import count, log
 from ..core.tables import Table
 from ..features.registry import FEATURES
-from ..store.database import Store
 from ..store.folder import StateFolder
 from . import terminal
+
+if TYPE_CHECKING:
+    from ..features.changes.current import CurrentPages
 
 
 def say_gaps(gaps: Sequence[Gap]) -> None:
     for gap in gaps:
         log.warning("%s", gap.hint)
-
-
-@contextmanager
-def _compared(crawl: StateFolder, store: Store, is_wanted: bool) -> Iterator[Comparison | None]:
-    """None on a first crawl, in which every page is new and none is removed."""
-    if not is_wanted:
-        yield None
-    elif not crawl.previous.exists():
-        terminal.say(f"{crawl.path} has no previous crawl, so every page is new and none is removed.")
-        yield None
-    else:
-        with crawl.previous.reading() as previous:
-            yield Comparison(previous, store)
-    say_gaps(find_gaps(store))
 
 
 def export_file(crawl: StateFolder, what: str, output: str | None) -> bool:
@@ -48,19 +34,13 @@ def export_file(crawl: StateFolder, what: str, output: str | None) -> bool:
     return False
 
 
-def export_table(crawl: StateFolder, what: str, form: str | None, output: str | None, changed: bool) -> None:
-    with crawl.reading() as store, _compared(crawl, store, changed) as comparison:
-        if (
-            output
-            and Path(output).is_file()
-            and not store.records.last_sequence()
-            and (gaps := find_gaps(store))
-        ):
+def export_table(crawl: StateFolder, what: str, form: str | None, output: str | None) -> None:
+    with crawl.reading() as store:
+        gaps = find_gaps(store)
+        if output and Path(output).is_file() and not store.records.last_sequence() and gaps:
             cause = next((gap for gap in gaps if gap.code == Code.RUN_FAILED), gaps[0]).hint
             raise StateError(f"{output} was left as it was, since this crawl has no record: {cause}")
         table = export.table(what, store)
-        if changed:
-            table = table._replace(rows=compress(table.rows, are_new(store, comparison)))
         if what in ("broken", "redirects") and "part" in store.meta.settings:
             log.warning("this is one part of a crawl, so links and redirects to other parts are not followed")
         _write(table, form, output)
@@ -68,6 +48,18 @@ def export_table(crawl: StateFolder, what: str, form: str | None, output: str | 
             from .findings import say_unchecked
 
             say_unchecked(store)
+        say_gaps(gaps)
+
+
+def export_changes(crawl: StateFolder, what: str, form: str | None, output: str | None, peek: bool) -> None:
+    """`what` is changes, or pages for those with new content."""
+    from ..app.export import changes
+
+    with crawl.reading() as store:
+        current = export.current_pages(store)
+        with (changes.changes if what == "changes" else changes.changed_pages)(current, peek) as table:
+            _write(table, form, output)
+        _say_what_is_missing(current)
 
 
 def export_together(crawls: Sequence[StateFolder], what: str, form: str | None, output: str | None) -> None:
@@ -82,6 +74,7 @@ def export_together(crawls: Sequence[StateFolder], what: str, form: str | None, 
 def _write(table: Table, form: str | None, output: str | None) -> None:
     if output in (None, "-"):
         export.write(table, form or "jsonl", sys.stdout)
+        sys.stdout.flush()  # No mark may move for rows that are still in a buffer.
         return
     form = form or export.format_of(output, "jsonl")
     with export.replacing(output) as out:
@@ -90,23 +83,39 @@ def _write(table: Table, form: str | None, output: str | None) -> None:
 
 
 def export_files(
-    crawl: StateFolder, output: str | None, changed: bool, front_matter: bool, prune: bool
+    crawl: StateFolder, output: str | None, changed: bool, front_matter: bool, prune: bool, peek: bool
 ) -> None:
+    from ..app.export.changes import changed_files
+    from ..app.export.files import Folder
+
     if output in (None, "-"):
         raise UsageError("export files needs a folder to write to: -o DIR")
-    with crawl.reading() as store, _compared(crawl, store, changed or prune) as comparison:
-        folder = Folder(store, Path(output))
-        written = folder.write(front_matter, are_new(store, comparison) if changed else None)
-        terminal.say(f"Wrote {count(written, 'file')} to {output}")
-        if comparison and prune:
-            _prune(folder, comparison)
+    with crawl.reading() as store, ExitStack() as stack:
+        current = export.current_pages(store)
+        new = stack.enter_context(changed_files(current, peek)) if changed else None
+        folder = stack.enter_context(Folder.opened(current, Path(output)))
+        wanted = (page.fingerprint for page in current.originals()) if prune or new is None else new
+        terminal.say(f"Wrote {count(folder.write(wanted, front_matter), 'file')} to {output}")
+        if prune:
+            counts = folder.prune()
+            terminal.say(f"Deleted {count(counts['deleted'], 'file')} of removed pages")
+            if counts["edited"]:
+                log.warning(f"kept {count(counts['edited'], 'file')} of removed pages that had been edited")
+            if counts["foreign"]:
+                terminal.say(f"Left {count(counts['foreign'], 'file')} that another state folder exported")
+        _say_what_is_missing(current)
 
 
-def _prune(folder: Folder, comparison: Comparison) -> None:
-    removed = {change.url for change in comparison.changes() if change.change == "removed"}
-    deleted, left = folder.prune(comparison.old, removed)
-    terminal.say(f"Deleted {count(deleted, 'file')} of removed pages")
-    if left:
-        log.warning(f"kept {count(left, 'file')} of removed pages, since they differ from those pages")
-    if comparison.blind_spot:
-        terminal.say(f"The files of pages that are merely absent are kept, since {comparison.blind_spot}.")
+def _say_what_is_missing(current: "CurrentPages") -> None:
+    say_gaps(find_gaps(current.store))
+    number, example = current.count_kept()
+    if not current.is_judged:
+        log.warning("the changes of this refresh are given only once it has ended")
+    elif not current.may_remove:
+        cause = "its previous crawl has been lost" if current.is_settled else "it has not ended"
+        log.warning(f"no page is taken to be removed from this crawl, since {cause}")
+    elif number:
+        log.warning(
+            f"kept the last good version of {count(number, 'page')} that this crawl could not read"
+            f"{such_as(example, number)}"
+        )

@@ -68,7 +68,8 @@ def _write_output(run: Run, verdict: Verdict) -> bool:
     output, what = run.settings.output, "items" if run.settings.needs.items else "pages"
     if output is None or (output == "-" and run.had_work):  # The rows have been streamed.
         return False
-    if not verdict.has_result and Path(output).is_file():
+    # A refresh that was cut short has only some of the pages that the file has.
+    if (run.store.meta.awaits_walls or not verdict.has_result) and Path(output).is_file():
         return True
     # The file may be a pipe. The verdict on the crawl stands, whether or not it is read to the end.
     with run.folder.reading() as store, suppress(BrokenPipeError):

@@ -80,7 +80,14 @@ def report(state: str | None, output: str | None = None) -> None:
 @click.argument(
     "what",
     type=click.Choice(
-        ["pages", "items", "skipped", "files", *(name for each in FEATURES for name in each.exports)]
+        [
+            "pages",
+            "items",
+            "changes",
+            "skipped",
+            "files",
+            *(name for each in FEATURES for name in each.exports),
+        ]
     ),
     default="pages",
     metavar="[WHAT]",
@@ -95,9 +102,11 @@ def report(state: str | None, output: str | None = None) -> None:
 @click.option(
     "-o", "--output", type=click.Path(), help="A file; for `files`, a folder. [default: standard output]"
 )
-@click.option("--changed", is_flag=True, help="Only the pages whose content is new since the previous crawl.")
+@click.option(
+    "--changed", is_flag=True, help="Only the pages with new content since this export was last taken."
+)
 @click.option("--front-matter", is_flag=True, help="Start each of the `files` with its page's metadata.")
-@click.option("--prune", is_flag=True, help="Delete the `files` of pages that `diff` calls removed.")
+@click.option("--prune", is_flag=True, help="Delete the `files` of pages that have been removed.")
 def export(
     what: str,
     states: tuple[str, ...],
@@ -107,9 +116,9 @@ def export(
     front_matter: bool,
     prune: bool,
 ) -> None:
-    """Write out pages, items, links, findings, skipped URLs, content files or the archive.
+    """Write out pages, items, changes, links, findings, skipped URLs, content files or the archive.
 
-    WHAT is pages, the default, or items, links, broken, redirects, findings, skipped, files or wacz.
+    WHAT is pages, the default, or items, changes, links, broken, redirects, findings, skipped, files or wacz.
     """
     from . import exporting
 
@@ -123,9 +132,11 @@ def export(
     if others:
         exporting.export_together([crawl, *others], what, form, output)
     elif what == "files":
-        exporting.export_files(crawl, output, changed, front_matter, prune)
+        exporting.export_files(crawl, output, changed, front_matter, prune, peek=False)
+    elif changed or what == "changes":
+        exporting.export_changes(crawl, what, form, output, peek=False)
     elif not exporting.export_file(crawl, what, output):
-        exporting.export_table(crawl, what, form, output, changed)
+        exporting.export_table(crawl, what, form, output)
 
 
 @click.command()

@@ -1,6 +1,6 @@
 """Questions about a whole crawl."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from ..core import urls
@@ -46,12 +46,6 @@ def has_field(store: Store, name: str) -> bool:
     """Whether an --extract has matched on any page."""
     query = "SELECT 1 FROM extras, json_each(fields) WHERE key = ? AND value != '[]'"
     return store.db.execute(query, (name,)).fetchone() is not None
-
-
-def name_register(store: Store) -> Callable[[str], bool]:
-    """A function that is true the first time that it is given each name. It keeps them on disk."""
-    store.db.execute("CREATE TEMP TABLE names (name TEXT PRIMARY KEY) WITHOUT ROWID")
-    return lambda name: store.db.execute("INSERT OR IGNORE INTO names VALUES (?)", (name,)).rowcount > 0
 
 
 def skipped(store: Store) -> Iterator[tuple[str, str, str, str | None, int]]:

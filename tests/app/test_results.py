@@ -165,7 +165,7 @@ def test_files_have_safe_names_that_never_collide(serve, crawl, tmp_path):
     site = serve({"/": to(*paths), ...: lambda visit: visit.path})
     contents = [page.content for page in crawl(site.url, content="text").values()]
     crawl.ask("export", "files", "-o", "deep/out")
-    files = [path for path in (tmp_path / "deep").rglob("*") if path.is_file()]
+    files = [path for path in (tmp_path / "deep").rglob("*.txt") if path.is_file()]
     assert sorted(path.read_text() for path in files) == sorted(contents)
     names = {str(path.relative_to(tmp_path / f"deep/out/127.0.0.1_{site.port}")).lower() for path in files}
     assert len(names) == len(paths) + 1

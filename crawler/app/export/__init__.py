@@ -5,13 +5,14 @@ import json
 import os
 import re
 from collections import UserDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO, get_type_hints
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO, get_type_hints
 
 from ...core.errors import UsageError
 from ...core.results import Page
@@ -22,6 +23,9 @@ from ...store.database import Store
 from ..folders import state_folder
 from ..settings import build_settings
 from ..verdict import find_gaps
+
+if TYPE_CHECKING:
+    from ...features.changes.current import CurrentPages
 
 FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".csv": "csv", ".parquet": "parquet"}
 _OTHER_FORMATS = re.compile(
@@ -68,14 +72,14 @@ class Skipped(NamedTuple):
 class _ItemColumns(UserDict[str, Any]):
     """Every key of any item, in the order first met. JSON Lines needs none, and saves the pass."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, items: Callable[[], Iterable[Row]]) -> None:
+        self._items = items
 
     @cached_property
     def data(self) -> dict[str, Any]:  # type: ignore[override]
         columns: dict[str, Any] = {}
-        for _, item in self._store.items.after():
-            columns |= dict.fromkeys(json.loads(item), Any)
+        for item in self._items():
+            columns |= dict.fromkeys(item, Any)
             if len(columns) > _MAX_COLUMNS:
                 raise UsageError(
                     f"the items have over {_MAX_COLUMNS:,} different keys: export them as JSON Lines"
@@ -83,27 +87,83 @@ class _ItemColumns(UserDict[str, Any]):
         return columns
 
 
+def current_pages(store: Store) -> "CurrentPages":
+    from ...features.changes.current import CurrentPages  # A plain crawl's -o has no use for it.
+
+    return CurrentPages(state_folder(store.path.parent), store)
+
+
+def item_key(store: Store) -> str | None:
+    return store.meta.settings.get("item_key") if _is_scrape(store) else None
+
+
+def _is_scrape(store: Store) -> bool:
+    return bool(store.meta.used_script or store.meta.settings.get("each") or store.items.count())
+
+
+def page_columns(store: Store) -> dict[str, Any]:
+    names = dict.fromkeys(field.partition("=")[0].strip() for field in store.meta.settings.get("extract", []))
+    types = {name: datetime if name in _TIMES else hint for name, hint in get_type_hints(Page).items()}
+    # The first release's columns keep their places, and those of --extract were its last.
+    columns = {name: types[name] for name in PAGE_COLUMNS[: PAGE_COLUMNS.index("worker") + 1]}
+    return columns | {f"fields.{name}": list[str] for name in names} | types
+
+
+def records_table(store: Store) -> Table:
+    if store.meta.settings.get("audit"):
+        from .audits import with_page_facts
+
+        return store.records.with_results(with_page_facts(store, page_columns(store), _audited_row))
+    pages = Table(page_columns(store), (page_row(page) for _, page in store.records.pages()))
+    return store.records.with_results(pages)
+
+
+def _pages_table(store: Store) -> Table:
+    """A refresh that keeps the pages' data gives their last good versions. A check gives the failures."""
+    meta = store.meta
+    keeps_data = any(map(meta.settings.get, ("content", "content_selector", "extract")))
+    if (
+        not (meta.is_refresh and keeps_data)
+        or meta.awaits_walls
+        or build_settings(meta.settings).needs.every_link
+    ):
+        return records_table(store)
+    current, records = current_pages(store), records_table(store)
+    return Table({**records.columns, "stale": str | None}, _with_kept_pages(current, records.rows))
+
+
+def _with_kept_pages(current: "CurrentPages", records: Iterable[Row]) -> Iterator[Row]:
+    for fingerprint, row in zip(current.recorded(), records, strict=True):
+        if not ((kept := current.kept(fingerprint)) and kept.is_page):
+            yield row
+    for kept in (version for version in current.all_kept() if version.is_page):
+        record = current.record(kept.fingerprint)
+        cause = (record.error or str(record.status)) if record else "unreached"
+        yield page_row(current.page(kept.fingerprint)[0]) | {"stale": cause}
+
+
+def _items_table(store: Store) -> Table:
+    if not _is_scrape(store):
+        raise UsageError("this crawl makes no items: crawl with --script FILE, or --each CSS and --extract")
+    kept: Callable[[], Iterable[str]] = tuple
+    if (field := item_key(store)) and store.meta.is_refresh and not store.meta.awaits_walls:
+        from ...features.changes.items import KeyedItems
+
+        keyed = KeyedItems(store, field)
+        keyed.keep(current_pages(store).all_kept())
+        kept = keyed.kept
+
+    def items() -> Iterator[Row]:
+        return map(json.loads, chain((item for _, item in store.items.after()), kept()))
+
+    return Table(_ItemColumns(items), items())
+
+
 def table(what: str, store: Store) -> Table:
     if what == "pages":
-        names = dict.fromkeys(
-            field.partition("=")[0].strip() for field in store.meta.settings.get("extract", [])
-        )
-        types = {name: datetime if name in _TIMES else hint for name, hint in get_type_hints(Page).items()}
-        # The first release's columns keep their places, and those of --extract were its last.
-        columns = {name: types[name] for name in PAGE_COLUMNS[: PAGE_COLUMNS.index("worker") + 1]}
-        columns |= {f"fields.{name}": list[str] for name in names} | types
-        if store.meta.settings.get("audit"):
-            from .audits import with_page_facts
-
-            return store.records.with_results(with_page_facts(store, columns, _audited_row))
-        pages = Table(columns, (page_row(page) for _, page in store.records.pages()))
-        return store.records.with_results(pages)
+        return _pages_table(store)
     if what == "items":
-        if not (store.meta.used_script or store.meta.settings.get("each") or store.items.count()):
-            raise UsageError(
-                "this crawl makes no items: crawl with --script FILE, or --each CSS and --extract"
-            )
-        return Table(_ItemColumns(store), (json.loads(item) for _, item in store.items.after()))
+        return _items_table(store)
     if what == "skipped":
         return Table.of(Skipped, queries.skipped(store))
     settings, gaps = build_settings(store.meta.settings), find_gaps(store)

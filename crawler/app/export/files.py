@@ -1,26 +1,31 @@
 """Each page's content as a file, named after its URL.
 
 Invariants:
-- Nothing is written outside the folder, whatever the URL.
-- No two pages share a file, also where the file system ignores case.
-- A file is deleted only if it holds exactly what an export of a removed page would write.
+- Nothing is written or deleted outside the folder, whatever the URLs and the manifest say.
+- No two pages share a file, also where the file system ignores case, and a page keeps its file's name.
+- A file is deleted only if it holds exactly what an export from this state folder wrote there.
 """
 
+import json
+import os
 import re
+import sys
 import unicodedata
-from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator, Set
-from contextlib import contextmanager
-from itertools import repeat
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from hashlib import sha256
 from pathlib import Path
 from urllib.parse import unquote
 
 from ...core import urls
 from ...core.errors import UsageError
 from ...core.results import Page
+from ...features.changes.current import CurrentPages
+from ...features.changes.earlier import Earlier
 from ...store import queries
-from ...store.database import Store
 from . import json_line
+from .manifest import Line, Manifest
 
 _SUFFIXES = {"text": ".txt", "markdown": ".md", "html": ".html"}
 _FRONT_MATTER = (
@@ -37,83 +42,154 @@ _OTHER_CHARSET = re.compile(r"""charset\s*=\s*+["']?+(?!utf-?8)""", re.IGNORECAS
 class Folder:
     """A folder of files, as one export writes it."""
 
-    def __init__(self, store: Store, path: Path) -> None:
-        if not queries.has_content(store):
+    def __init__(self, current: CurrentPages, root: Path, manifest: Manifest) -> None:
+        self._current, self._root, self._manifest, self._state = current, root, manifest, current.lineage
+        self._partial = root / ".page.partial"
+        self._partial.unlink(missing_ok=True)
+        self._checked = root
+        if not manifest.has_lines_from(self._state) and any(path.is_dir() for path in root.iterdir()):
+            self._list_old_files()
+        manifest.set_current((page.fingerprint, _SUFFIXES[page.form]) for page in current.originals())
+        if current.is_settled and current.has_read_all:
+            manifest.take_over(
+                self._state
+            )  # This state folder may be new, and stand in for one that was lost.
+
+    @classmethod
+    @contextmanager
+    def opened(cls, current: CurrentPages, path: Path) -> Iterator["Folder"]:
+        if not (queries.has_content(current.store) or (current.form and any(current.originals()))):
             raise UsageError(
                 "this crawl has kept no content: crawl with --restart --content text, markdown or html"
             )
-        self._store, self._root = store, path.resolve()
-        self._is_free = queries.name_register(store)
+        root = path.resolve()
+        try:
+            root.mkdir(parents=True, exist_ok=True)
+            with ExitStack() as stack:
+                _lock(root, stack)
+                manifest = Manifest(current.store.db, root)
+                stack.callback(manifest.close)
+                yield cls(current, root, manifest)
+                manifest.save()
+        except OSError as error:
+            raise UsageError(f"cannot write {error.filename or root}: {error.strerror}") from None
 
-    def write(self, has_front_matter: bool = False, wanted: Iterable[bool] | None = None) -> int:
-        """Gives the number of files. `wanted` says of each record, in order, whether to write it."""
-        count, suffix = 0, _suffix(self._store)
-        with self._explaining("write"):
-            pages = zip(self._store.records.pages(), repeat(True) if wanted is None else wanted, strict=False)
-            for (_, page), is_wanted in pages:
-                if page.content is not None:
-                    path = self._claim(page.url, suffix)
-                    if is_wanted:
-                        _write(self._root, path, _text(page, has_front_matter))
-                        count += 1
+    def write(self, fingerprints: Iterable[int], has_front_matter: bool) -> int:
+        """Gives the number of files."""
+        count = 0
+        for fingerprint in fingerprints:
+            count += 1
+            listed = self._manifest.of_page(fingerprint)
+            if listed and not self._current.is_settled and self._current.kept(fingerprint):
+                continue
+            page, form = self._current.page(fingerprint)
+            data = _data(page, form, has_front_matter)
+            name = listed.file if listed else self._new_name(page.url, _SUFFIXES[form], data)
+            line = Line(name, page.url, sha256(data).hexdigest(), fingerprint, self._state, is_current=True)
+            self._write(line, data)
+            if line != listed:
+                self._manifest.put(line)
         return count
 
-    def prune(self, previous: Store, removed: Set[str]) -> tuple[int, int]:
-        """After `write`. Gives how many files were deleted, and how many were left because they differ."""
-        suffix, deleted, left = _suffix(previous), 0, 0
-        with self._explaining("delete"):
-            for _, page in previous.records.pages():
-                if page.content is not None and page.url not in removed:
-                    self._is_free(self._name(page.url, suffix).casefold())
-            for _, page in previous.records.pages():
-                if page.content is None or page.url not in removed:
-                    continue
-                path = self._root / (name := self._name(page.url, suffix))
-                if not self._is_own_file(path) or not self._is_free(name.casefold()):
-                    continue
-                if path.read_bytes().removeprefix(BOM_UTF8) in (
-                    _text(page, with_front_matter).encode() for with_front_matter in (False, True)
-                ):
-                    path.unlink()
-                    deleted += 1
-                else:
-                    left += 1
-        return deleted, left
+    def prune(self) -> Counter[str]:
+        """After `write`. Counts the files that were `deleted`, and those left as `edited` or as `foreign`."""
+        counts = Counter[str]()
+        for line in self._manifest.outdated():
+            path = self._root / line.file
+            if not os.path.lexists(path):
+                self._manifest.remove(line)
+            elif line.state != self._state:
+                counts["foreign"] += 1
+            elif self._current.is_removed(line.fingerprint):
+                counts["deleted" if self._delete(line) else "edited"] += 1
+        return counts
 
-    def _name(self, url: str, suffix: str) -> str:
-        """A page that once had to yield its plain name keeps the other, in whatever order pages come."""
-        unique = _unique_name(url, suffix)
-        return unique if (self._root / unique).exists() else _stem(url, suffix) + suffix
+    def _list_old_files(self) -> None:
+        """Releases 1.0 and 1.1 kept no manifest. Their files are known by name, and by what they hold."""
+        with Earlier.of(self._current.folder, self._current.store) as earlier:
+            for version in filter(None, (earlier.version(page.fingerprint) for page in earlier.summaries())):
+                if version.form:
+                    self._list_old_file(version.fingerprint, Page(**json.loads(version.page)), version.form)
+        for summary in self._current.summaries():
+            if summary.form:
+                self._list_old_file(summary.fingerprint, *self._current.page(summary.fingerprint))
+        self._manifest.save()
 
-    def _claim(self, url: str, suffix: str) -> Path:
-        name = self._name(url, suffix)
-        return self._root / (name if self._is_free(name.casefold()) else _unique_name(url, suffix))
+    def _list_old_file(self, fingerprint: int, page: Page, form: str) -> None:
+        names = _unique_name(page.url, _SUFFIXES[form]), _plain_name(page.url, _SUFFIXES[form])
+        if name := next((name for name in names if (self._root / name).is_file()), None):
+            for has_front_matter in False, True:
+                digest = sha256(_data(page, form, has_front_matter)).hexdigest()
+                self._manifest.offer(Line(name, page.url, digest, fingerprint, self._state))
 
-    def _is_own_file(self, path: Path) -> bool:
-        return path.is_file() and not path.is_symlink() and path.resolve().is_relative_to(self._root)
+    def _new_name(self, url: str, suffix: str, data: bytes) -> str:
+        """The plain one, unless another page or a file that is not ours has it."""
+        path = self._root / (name := _plain_name(url, suffix))
+        if (other := self._manifest.of_file(name)) is None:
+            is_free = not os.path.lexists(path) or _holds(path, data)
+        else:  # As when /a.html has moved to /a.
+            is_outdated = other.state == self._state and not other.is_current
+            is_free = is_outdated and self._current.is_removed(other.fingerprint) and self._delete(other)
+        return name if is_free else _unique_name(url, suffix)
 
-    @contextmanager
-    def _explaining(self, verb: str) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise UsageError(f"cannot {verb} {error.filename or self._root}: {error.strerror}") from None
+    def _write(self, line: Line, data: bytes) -> None:
+        path = self._root / line.file
+        if path.parent != self._checked:
+            if not path.parent.resolve().is_relative_to(self._root):
+                raise UsageError(f"cannot write {path}: a symbolic link leads out of {self._root}")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._checked = path.parent
+        if not _holds(path, data):  # Its time stays, by which rsync and make tell what has changed.
+            self._manifest.announce(line)
+            with self._partial.open("xb") as file:
+                file.write(data)
+            self._partial.replace(path)
+
+    def _delete(self, line: Line) -> bool:
+        """False if the file has been edited."""
+        path = self._root / line.file
+        if os.path.lexists(path) and not self._manifest.is_intact(line):
+            return False
+        path.unlink(missing_ok=True)
+        self._manifest.remove(line)
+        self._checked = self._root
+        with suppress(OSError):
+            for parent in path.parents[: line.file.count("/")]:
+                parent.rmdir()
+        return True
 
 
-def _suffix(store: Store) -> str:
-    return _SUFFIXES[store.meta.settings.get("content") or "text"]
+def _lock(root: Path, stack: ExitStack) -> None:
+    """Exports to one folder, such as those of a crawl's parts, take turns where the system has a way."""
+    if sys.platform != "win32":
+        import fcntl
+
+        stack.callback(os.close, descriptor := os.open(root, os.O_RDONLY))
+        with suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
 
 
-def _text(page: Page, has_front_matter: bool) -> str:
-    if not has_front_matter:
-        return page.content or ""
-    lines = (f"{name}: {_yaml(value)}" for name in _FRONT_MATTER if (value := getattr(page, name)))
-    return f"---\n{''.join(lines)}---\n\n{page.content}"
+def _holds(path: Path, data: bytes) -> bool:
+    return path.is_file() and not path.is_symlink() and path.read_bytes() == data
+
+
+def _data(page: Page, form: str, has_front_matter: bool) -> bytes:
+    text = page.content or ""
+    if has_front_matter:
+        lines = (f"{name}: {_yaml(value)}" for name in _FRONT_MATTER if (value := getattr(page, name)))
+        text = f"---\n{''.join(lines)}---\n\n{text}"
+    # The page may still declare its old encoding. A byte-order mark overrules that in a browser.
+    needs_mark = form == "html" and not text.isascii() and _OTHER_CHARSET.search(text[:2048])
+    return text.encode("utf-8-sig" if needs_mark else "utf-8")
 
 
 def _yaml(value: object) -> str:
     """JSON is YAML. Escaped too are what YAML forbids, and the dashes that some tools split a file at."""
     return _UNSAFE_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", json_line(value))
+
+
+def _plain_name(url: str, suffix: str) -> str:
+    return _stem(url, suffix) + suffix
 
 
 def _unique_name(url: str, suffix: str) -> str:
@@ -135,16 +211,3 @@ def _safe(name: str) -> str:
     name = re.sub(r"[^\w.=,+-]", "_", unicodedata.normalize("NFC", name))
     name = re.sub(r"^[.-]|\.$", "_", name.encode()[:_NAME_BYTES].decode(errors="ignore"))
     return f"_{name}" if not name or _WINDOWS_DEVICE.match(name) else name
-
-
-def _write(root: Path, path: Path, content: str) -> None:
-    if not path.parent.resolve().is_relative_to(root):
-        raise UsageError(f"cannot write {path}: a symbolic link leads out of {root}")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # The page may still declare its old encoding. A byte-order mark overrules that in a browser.
-    needs_mark = path.suffix == ".html" and not content.isascii() and _OTHER_CHARSET.search(content[:2048])
-    data = content.encode("utf-8-sig" if needs_mark else "utf-8")
-    # A file that is already right keeps its time, by which rsync and make tell what has changed.
-    if path.is_symlink() or not path.is_file() or path.read_bytes() != data:
-        path.unlink(missing_ok=True)  # It too could be a link.
-        path.write_bytes(data)

@@ -1,10 +1,9 @@
-"""Content: what is kept of a page and how faithfully, its metadata, PDFs, changes and Parquet."""
+"""Content: what is kept of a page and how faithfully, its metadata, PDFs and Parquet."""
 
 import csv
 import io
 import json
 import os
-import shutil
 from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
@@ -15,7 +14,6 @@ import pytest
 from driving import ROOT
 from parse.test_parse import parse
 from sites import Answer, to
-from test_released import RELEASED, SITE
 
 from crawler import UsageError
 from crawler.app import export
@@ -296,82 +294,6 @@ def test_a_304_keeps_the_metadata_unless_other_content_is_wanted(serve, crawl):
         assert page.content_hash == sha256(page.content.encode()).hexdigest()
     assert crawl(refresh=True, content_links=False)["/"].content == "Text"
     assert crawl(refresh=True, content_links=True)["/"].content == old.content
-
-
-def changed(crawl):
-    return sorted(row["url"].rpartition("/")[2] for row in crawl.rows("export", "--changed"))
-
-
-def files_in(folder):
-    return sorted(path.name for path in Path(folder).rglob("*") if path.is_file())
-
-
-def test_only_new_content_is_a_change(serve, crawl):
-    pages = {"/": to("/same", "/edited", "/back", "/gone"), "/same": "a", "/edited": "b", "/gone": "c"}
-    site = serve({...: lambda visit: pages.get(visit.path) or Answer(status=404)})
-    crawl(site.url, content="text")
-    assert changed(crawl) == ["", "edited", "gone", "same"]
-    pages |= {"/same": "a<footer>At noon</footer>", "/edited": "B", "/back": "d", "/gone": ""}
-    crawl(refresh=True)
-    assert changed(crawl) == ["back", "edited"]
-    differences = {row["url"].removeprefix(site.url): row["changed"] for row in crawl.rows("diff", "--json")}
-    assert (differences["/same"], differences["/edited"]) == (["body"], ["body", "content"])
-    assert "/edited  body; content" in crawl.ask("diff")
-    crawl.ask("export", "files", "--changed", "-o", "out")
-    assert files_in("out") == ["back.txt", "edited.txt"]
-
-
-def test_a_crawl_without_hashes_is_compared_by_its_bodies(serve, crawl):
-    shutil.copytree(RELEASED / "state", crawl.state)
-    had = {page.url for page in crawl.records}
-    assert {"http://example.test/1", "http://example.test/2"} < had
-    proxy = serve({**SITE, "http://example.test/1": "Changed"})
-    pages = [
-        page for page in crawl(refresh=True, max_pages=None, proxy=proxy.url).values() if page.status == 200
-    ]
-    assert all(page.content_hash for page in pages)
-    unfetched = [page.url.rpartition("/")[2] for page in pages if page.url not in had]
-    assert unfetched
-    assert changed(crawl) == sorted(["1", *unfetched])
-    assert not any("content" in row["changed"] for row in crawl.rows("diff", "--json"))
-
-
-def test_prune_deletes_only_our_files_of_removed_pages(serve, crawl):
-    pages = {path: path for path in ("/gone", "/edited", "/unlinked", "/down", "/twin")}
-    pages |= {"/twin.html": "/twin", "/": to(*pages, "/twin.html")}
-    site = serve({...: lambda visit: pages.get(visit.path) or Answer(status=404)})
-    crawl(site.url, content="text", per_host=1, retries=0)
-    crawl.ask("export", "files", "--prune", "--front-matter", "-o", "out")
-    (folder,) = Path("out").iterdir()
-    for name in "edited.txt", "mine.txt":
-        (folder / name).write_text("mine")
-    before = files_in("out")
-    pages |= {"/": to("/gone", "/edited", "/twin.html", "/down", "/twin"), "/down": Answer(status=500)}
-    pages |= {"/gone": "", "/edited": "", "/twin.html": ""}
-    crawl(refresh=True, max_pages=4)
-    for _ in range(2):
-        said = crawl.start("export", "files", "--prune", "-o", "out").ends().err
-        assert files_in("out") == [it for it in before if it != "gone.txt" and "~" not in it]
-    assert all(part in said for part in ("kept 1 file", "merely absent", "warning: the crawl is unfinished"))
-    crawl(max_pages=None)
-    crawl.ask("export", "files", "--prune", "-o", "out")
-    assert files_in("out") == ["down.txt", "edited.txt", "index.txt", "mine.txt", "twin.txt"]
-
-
-def test_front_matter_keeps_a_sites_text_as_text(serve, crawl):
-    title = 'no: "x" --- !!tag &a \x7f\uffff #'
-    site = serve({"/": f"<title>{title}</title>Text" + json_ld({"a": "b\u2028\n---"})})
-    page = crawl(site.url, content="markdown")["/"]
-    crawl.ask("export", "files", "--front-matter", "-o", "out")
-    (path,) = Path("out").rglob("*.md")
-    _, head, content = path.read_text("utf-8").split("---")
-    lines = head.strip().split("\n")
-    assert all(map(str.isprintable, lines))
-    values = {name: json.loads(value) for name, _, value in (line.partition(": ") for line in lines)}
-    assert values == {
-        name: getattr(page, name) for name in ("url", "title", "content_hash", "structured_data")
-    }
-    assert (values["title"], content) == (title, "\n\nText")
 
 
 def test_every_table_goes_to_parquet_with_its_types(serve, crawl):

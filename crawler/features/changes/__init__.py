@@ -1,0 +1,39 @@
+"""Each page's last good version, and what has changed since an export was taken. Start at `current.py`."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from ...core.errors import UsageError
+from ...core.settings import Settings, readers
+from ...core.settings.flags import Topic
+from ..feature import Feature
+
+if TYPE_CHECKING:
+    from ...store.database import Store
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ChangesSettings(Settings):
+    # fmt: off
+    item_key: str | None = Topic.KEEP(
+        None, "The field that identifies an item, for `export changes`.", readers.text, "FIELD")
+    # fmt: on
+
+
+class ChangesFeature(Feature):
+    settings = ChangesSettings
+
+    def check(self, settings: Settings, given: Mapping[str, Any]) -> None:
+        if given.get("item_key") and not settings.needs.items:
+            raise UsageError("--item-key needs items: add --script FILE, or --each CSS and --extract")
+
+    def hints(self, settings: Settings, store: "Store") -> Iterator[str]:
+        if (field := ChangesSettings.of(settings).item_key) and settings.needs.items:
+            from .items import KeyedItems
+
+            if problem := KeyedItems(store, field).problem:
+                yield problem
+
+
+FEATURE = ChangesFeature()

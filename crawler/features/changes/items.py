@@ -1,0 +1,53 @@
+"""A scrape's items by their --item-key."""
+
+import json
+from collections.abc import Iterable, Iterator
+
+from ...store.database import Store
+from ...store.scratch import temp_table
+from .night import Version
+
+_SHOWN = 200
+_canonical = json.JSONEncoder(sort_keys=True).encode
+
+
+class KeyedItems:
+    def __init__(self, store: Store, field: str) -> None:
+        self._db, self._field = store.db, field
+        self._items = temp_table(self._db, "(key UNIQUE, text, item, url, is_kept)")
+        self.problem: str | None = None
+        """About the first of this crawl's items that has no key, or a repeated one."""
+        for url, item in self._db.execute(
+            "SELECT url, item FROM items JOIN urls USING (id) ORDER BY sequence"
+        ):
+            problem = self._add(url, item, is_kept=False)
+            self.problem = self.problem or problem
+
+    def keep(self, versions: Iterable[Version]) -> None:
+        """Add the items of pages that could not be read, unless they have turned up elsewhere."""
+        for version in versions:
+            for item in json.loads(version.items):
+                self._add(version.url, item, is_kept=True)
+
+    def entries(self, with_kept: bool) -> Iterator[tuple[str, str, str]]:
+        return self._db.execute(f"SELECT key, text, item FROM {self._items} WHERE is_kept <= ?", (with_kept,))
+
+    def kept(self) -> Iterator[str]:
+        return (item for (item,) in self._db.execute(f"SELECT item FROM {self._items} WHERE is_kept"))
+
+    def _add(self, url: str, item: str, is_kept: bool) -> str | None:
+        fields = json.loads(item)
+        if fields.get(self._field) in (None, "", [], {}):
+            return f"an item from {url} has no --item-key {self._field}: {item[:_SHOWN]}"
+        key, text = _canonical(fields[self._field]), _canonical(fields)
+        insert = f"INSERT OR IGNORE INTO {self._items} VALUES (?, ?, ?, ?, ?)"
+        if self._db.execute(insert, (key, text, item, url, is_kept)).rowcount:
+            return None
+        other, first = self._db.execute(
+            f"SELECT text, url FROM {self._items} WHERE key = ?", (key,)
+        ).fetchone()
+        if other == text and first != url:  # One product is often listed on several pages.
+            return None
+        value = json.dumps(fields[self._field], ensure_ascii=False)[:_SHOWN]
+        where = url if first == url else f"{first} and {url}"
+        return f"--item-key {self._field} is repeated: two items from {where} have {value}"
