@@ -7,14 +7,12 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import mmh3
-from aiohttp import ClientConnectionError, ClientError
-from aiohttp.http import HttpProcessingError
 
 from ..core import codings, formats, headers
-from ..core.model import Format, Kind, Lease, Response
+from ..core.model import Error, Format, Kind, Lease, Response
 from ..core.settings import Settings
 from .budget import Budget
-from .transports.exchange import Reply
+from .transports.exchange import Reply, TransportError
 
 SITEMAP_BUDGET = 80 << 20
 _SMALL_SITEMAP = 1 << 20
@@ -52,7 +50,6 @@ class Download:
         self._reply, self._lease, self._settings, self._memory = reply, lease, settings, memory
         self._received = io.BytesIO()  # Unlike a bytearray, it gives its bytes without a copy.
         self._codings: list[str] = []
-        self._ended = self._broken = False
         self.headers: dict[str, str] = {}
         for raw_name, raw_value in reply.head.raw_headers:
             name, value = raw_name.lower().decode("latin-1"), raw_value.decode("latin-1")
@@ -89,6 +86,14 @@ class Download:
     @property
     def raw(self) -> bytes:
         return self._received.getvalue()
+
+    @property
+    def _ended(self) -> bool:
+        return self._reply.content.is_ended
+
+    @property
+    def _broken(self) -> bool:
+        return self._reply.content.is_broken
 
     async def body(self) -> Body:
         """A large sitemap may have to wait for memory."""
@@ -132,21 +137,12 @@ class Download:
             await self._read_past(size)
             budget.charge(ticket, self._received.tell() - size)
         if self._broken and self.waited > _NOTICEABLE_WAIT:
-            raise ClientConnectionError("the server hung up while this sitemap waited for memory")
+            raise TransportError(Error.CONNECT, "the server hung up while this sitemap waited for memory")
 
     async def _read_past(self, size: int) -> None:
-        stream = self._reply.content
-        try:
-            while self._received.tell() <= size and not self._ended:
-                piece = await stream.readany()
-                self._keep(piece)
-                self._ended = not piece or stream.at_eof()
-        except (ClientError, HttpProcessingError) as failure:
-            # aiohttp raises before it hands over what arrived together with the break.
-            self._received.writelines(stream._buffer)
-            self._ended = self._broken = True
-            if isinstance(failure, HttpProcessingError):  # A malformed chunk.
-                raise
+        content = self._reply.content
+        while self._received.tell() <= size and not content.is_ended:
+            self._keep(await content.read())
 
     def _keep(self, piece: bytes) -> None:
         if self._received.tell():

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Self
 
-import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
@@ -18,17 +17,17 @@ from ..core.model import Error, Format, Kind, Lease, Response
 from ..core.settings import Settings
 from .bodies import SITEMAP_BUDGET, Body, Download, Downloader, SitemapMemory
 from .credentials import Credentials
-from .proxies import Proxies, split_password
+from .proxies import Proxies
 from .transports import failures
-from .transports.connections import Attempt, Connector, attempt
-from .transports.exchange import Reply, send
+from .transports.connections import Connector
+from .transports.exchange import Attempt, Outgoing, Transport
+from .transports.http1 import Http1Transport
 from .transports.resolver import DnsResolver
-from .transports.tls import Trust
 
 log = logging.getLogger(__name__)
 
 _BODILESS = ("GET", "HEAD", "OPTIONS", "TRACE")
-_KEPT_ROUTES = 1024
+_KEPT_ORIGINS = 1024
 _ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 
 
@@ -48,21 +47,16 @@ class HttpFetcher:
         self.download: Downloader = partial(Download, settings)
         """A feature may put one in its place that keeps more of each exchange."""
         self._has_warned_of_proxy = False
-        self._trust = Trust(settings)
         self._memory = SitemapMemory(settings, sitemap_budget)
         self._resolver = DnsResolver(settings.resolved)
-        self._connector = Connector(settings, self._resolver)
-        self._direct_route = lru_cache(_KEPT_ROUTES)(self._route)
-        accepted = codings.REPLAYABLE if settings.needs.whole_bodies else codings.ACCEPTED
-        self._usual_headers = CIMultiDict(
-            {"User-Agent": settings.user_agent, "Accept": _ACCEPT, "Accept-Encoding": accepted}
-        )
+        self._transport: Transport = Http1Transport(Connector(settings, self._resolver))
+        self._usual_headers = lru_cache(_KEPT_ORIGINS)(partial(_usual_headers, settings))
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *failure: object) -> None:
-        await self._connector.close()
+        await self._transport.close()
         await self._resolver.close()
 
     async def fetch(self, lease: Lease, on_sent: Callable[[], None]) -> Response:
@@ -80,18 +74,18 @@ class HttpFetcher:
             )
         if proxy and not lease.trusted and is_plainly_private(origin.host):
             return Response(private=True, address=origin.host)
-        attempt.set(current := Attempt(lease.trusted or bool(proxy or local), on_sent))
+        attempt = Attempt(lease.trusted or bool(local), on_sent)
         try:
-            response = await self._exchange(lease, local or lease.request.url, proxy, asked_for)
+            response = await self._exchange(lease, local or lease.request.url, proxy, attempt, asked_for)
         except asyncio.CancelledError:
             self.free(lease)
             raise
-        if response.status is not None:
+        if response.error is None:
             return response
-        if current.refused and not current.opened:
-            return Response(private=True, address=current.refused)
-        is_stale = current.reused and response.error in (Error.CONNECT, Error.PROTOCOL)
-        return response._replace(stale=is_stale, unsent=not current.is_connected)
+        if attempt.refused and not attempt.is_allowed:
+            return Response(private=True, address=attempt.refused)
+        is_stale = attempt.is_stale and response.error in (Error.CONNECT, Error.PROTOCOL)
+        return response._replace(stale=is_stale, unsent=not attempt.is_sent)
 
     def free(self, lease: Lease) -> None:
         self._memory.release(lease.ticket)
@@ -110,13 +104,15 @@ class HttpFetcher:
         except OSError:
             return None  # The request that follows will fail, and name the cause.
 
-    async def _exchange(self, lease: Lease, address: str, proxy: str | None, asked_for: str) -> Response:
+    async def _exchange(
+        self, lease: Lease, url: str, proxy: str | None, attempt: Attempt, asked_for: str
+    ) -> Response:
         started_at, started = time.time(), time.monotonic()
         reply = download = error = detail = None
         body = Body()
         try:
             async with asyncio.timeout(self._settings.timeout) as deadline:
-                reply = await self._send(lease, address, proxy)
+                reply = await self._transport.send(self._outgoing(lease, url, proxy), attempt)
                 download = self.download(reply, lease, self._memory)
                 self.credentials.receive(lease, download.headers)
                 await download.run(deadline)
@@ -124,7 +120,7 @@ class HttpFetcher:
             error, detail = failures.name(failure, self._settings.timeout)
         finally:
             if reply is not None:
-                reply.connection.release()  # This closes it if part of the body is still to come.
+                reply.content.close()
         elapsed = time.monotonic() - started
         if reply is None or download is None:
             return Response(started_at, elapsed, error=error, detail=detail)
@@ -147,38 +143,11 @@ class HttpFetcher:
         )
         return await download.finish(response, asked_for)
 
-    async def _send(self, lease: Lease, address: str, proxy: str | None) -> Reply:
-        request, origin = lease.request, urls.origin(address)
-        route = self._route(origin, proxy) if proxy else self._direct_route(origin, None)
-        is_relayed = bool(proxy) and not origin.secure  # Inside a tunnel, only the site can answer.
-        connection = await self._connector.take(route)
-        try:
-            headers = route.headers.copy()
-            headers.update(self._own_headers(lease))
-            target = address if is_relayed else urls.target(address)
-            handler = send(connection, request.method, target, headers, request.body)
-            attempt.get().on_sent()  # After the write, so that a pause of ours can only lengthen the delay.
-            head, content = await handler.read()
-            if head.code == 407 and is_relayed:
-                raise aiohttp.ClientHttpProxyError(route.request_info, (), status=head.code)
-        except BaseException:
-            connection.close()
-            raise
-        return Reply(head, content, connection, headers)
-
-    def _route(self, origin: urls.Origin, proxy: str | None) -> aiohttp.ClientRequest:
-        """This request is never sent. It tells aiohttp where to connect, and holds the usual headers."""
-        needs_tls = origin.secure or (proxy is not None and proxy.lower().startswith("https:"))
-        proxy, password = split_password(proxy) if proxy else (None, {})
-        return aiohttp.ClientRequest(
-            "GET",
-            URL(origin.url, encoded=True),
-            headers={**self._usual_headers, **({} if origin.secure else password)},
-            loop=asyncio.get_running_loop(),
-            proxy=URL(proxy) if proxy else None,
-            proxy_headers=CIMultiDict({**self._usual_headers, **password}) if proxy else None,
-            ssl=self._trust.context if needs_tls else True,
-        )
+    def _outgoing(self, lease: Lease, url: str, proxy: str | None) -> Outgoing:
+        origin = urls.origin(url)
+        headers = self._usual_headers(origin.url).copy()
+        headers.update(self._own_headers(lease))
+        return Outgoing(lease.request.method, url, origin, headers, lease.request.body, proxy)
 
     def _own_headers(self, lease: Lease) -> CIMultiDict[str]:
         request, headers = lease.request, self.credentials.headers(lease)
@@ -193,3 +162,14 @@ class HttpFetcher:
         if request.body:
             headers.setdefault("Content-Type", "application/octet-stream")
         return headers
+
+
+def _usual_headers(settings: Settings, origin: str) -> CIMultiDict[str]:
+    return CIMultiDict(
+        {
+            "Host": URL(origin, encoded=True).host_port_subcomponent or "",
+            "User-Agent": settings.user_agent,
+            "Accept": _ACCEPT,
+            "Accept-Encoding": codings.REPLAYABLE if settings.needs.whole_bodies else codings.ACCEPTED,
+        }
+    )

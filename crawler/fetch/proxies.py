@@ -49,13 +49,22 @@ class Proxies:
             self.of(origin)
 
 
-def split_password(proxy: str) -> tuple[str, dict[str, str]]:
-    """The bare URL, and its Proxy-Authorization. As with curl, text is UTF-8 and an escape is a byte."""
+def without_login(proxy: str) -> str:
     parts = urlsplit(proxy)
-    login, _, address = parts.netloc.rpartition("@")
-    pair = unquote_to_bytes((login if ":" in login else f"{login}:").encode(errors="surrogateescape"))
-    header = {"Proxy-Authorization": f"Basic {base64.b64encode(pair).decode()}"} if login else {}
-    return f"{parts.scheme}://{address}", header
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+
+
+def login(proxy: str) -> tuple[bytes, bytes] | None:
+    """The user name and the password. As with curl, text is UTF-8 and an escape is a byte."""
+    if not (given := urlsplit(proxy).netloc.rpartition("@")[0]):
+        return None
+    user, _, password = given.encode(errors="surrogateescape").partition(b":")
+    return unquote_to_bytes(user), unquote_to_bytes(password)
+
+
+def authorization(proxy: str) -> dict[str, str]:
+    pair = login(proxy)
+    return {"Proxy-Authorization": f"Basic {base64.b64encode(b':'.join(pair)).decode()}"} if pair else {}
 
 
 class _NoProxy:

@@ -580,7 +580,7 @@ async def test_aiohttp_still_has_the_private_names_that_we_use():
     async with aiohttp.ClientSession() as session:
         handler = session.connector._factory()
         assert type(handler) is aiohttp.client_proto.ResponseHandler, "see Connector"
-        assert "max_headers" in inspect.signature(handler.set_response_params).parameters, "see exchange.send"
+        assert "max_headers" in inspect.signature(handler.set_response_params).parameters, "see http1.py"
         stream = aiohttp.StreamReader(handler, 100)
         stream.feed_data(b"piece")
-        assert list(stream._buffer) == [b"piece"], "see Download"
+        assert list(stream._buffer) == [b"piece"], "see http1.py"

@@ -1,1 +1,1 @@
-"""Fetching over HTTP, with aiohttp."""
+"""The ways in which a request reaches a server. Start reading at exchange.py."""

@@ -1,4 +1,4 @@
-"""From aiohttp's exceptions to named errors. No detail repeats a URL, which might hold a password."""
+"""From the transports' exceptions to named errors. No detail repeats a URL, which might hold a password."""
 
 import os
 import re
@@ -9,14 +9,17 @@ from aiohttp.http import HttpProcessingError
 
 from ...core.codings import CodingError
 from ...core.model import Error
+from .exchange import TransportError
 
 # aiohttp raises ValueError for a host name or a header that it will not send.
-FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError, CodingError, ValueError)
+FAILURES = (TransportError, aiohttp.ClientError, HttpProcessingError, OSError, CodingError, ValueError)
 _QUOTED_BYTES = re.compile(r""":?\s*(?:bytearray\()?\bb['"]""")
 
 
 def name(failure: Exception, timeout: float) -> tuple[Error, str]:
     match failure:
+        case TransportError():
+            return failure.error, str(failure)
         case TimeoutError():
             return Error.TIMEOUT, f"no complete answer within {timeout:g} s"
         case aiohttp.ClientConnectorCertificateError():
@@ -25,8 +28,7 @@ def name(failure: Exception, timeout: float) -> tuple[Error, str]:
         case aiohttp.ClientSSLError():
             return Error.TLS, f"handshake failed: {getattr(failure.os_error, 'reason', 'no reason given')}"
         case aiohttp.ClientHttpProxyError():
-            advice = ": it wants a valid user name and password" if failure.status == 407 else ""
-            return Error.CONNECT, f"the proxy answered {failure.status}{advice}"
+            return name(proxy_refusal(failure.status), timeout)
         case aiohttp.ClientProxyConnectionError():
             return Error.CONNECT, f"the proxy {failure.host}:{failure.port}: {_cause(failure.os_error)}"
         case aiohttp.ClientConnectorDNSError():
@@ -43,6 +45,11 @@ def name(failure: Exception, timeout: float) -> tuple[Error, str]:
             cause = _QUOTED_BYTES.split(failure.message[:1000])[0]
             return Error.PROTOCOL, "not valid HTTP: " + " ".join(cause.split())[:200]
     return Error.PROTOCOL, str(failure)[:200]
+
+
+def proxy_refusal(status: int) -> TransportError:
+    advice = ": it wants a valid user name and password" if status == 407 else ""
+    return TransportError(Error.CONNECT, f"the proxy answered {status}{advice}")
 
 
 def _cause(failure: Exception) -> str:
