@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from ...core.settings import Settings, readers
 from ...core.settings.flags import Life, Topic
 from ...core.settings.needs import Needs
+from ...store.results import StoredResult
+from ...store.steps import Tables
 from ..feature import Feature, Pipeline
 
 if TYPE_CHECKING:
@@ -26,6 +28,11 @@ class ScriptsSettings(Settings):
     # A script's functions, from --script or from `scrape`.
     handle: Callable[..., Any] | None = None
     login: Callable[..., Any] | None = None
+    on_error: Callable[..., Any] | None = None
+
+
+TAKEN = StoredResult[bool]("on_error")
+"""An `on_error` has taken the request's failure."""
 
 
 class ScriptsFeature(Feature):
@@ -35,6 +42,9 @@ class ScriptsFeature(Feature):
     def needs(self, settings: Settings) -> Needs:
         own = ScriptsSettings.of(settings)
         return Needs(chosen_links=bool(own.handle), items=bool(own.handle), signs_in=bool(own.login))
+
+    def tables(self) -> Tables:
+        return Tables(results=[TAKEN])
 
     def kept(self, settings: Settings) -> dict[str, Any]:
         return {"script": ScriptsSettings.of(settings).handle is not None}
