@@ -1,6 +1,6 @@
 """The headers that say who the user is: which go with a request, and which must not be kept."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from multidict import CIMultiDict
 
@@ -17,8 +17,9 @@ class Credentials:
         self._passwords: Mapping[tuple[str, bool], str] = {}
         self._has_credentials = settings.has_credentials
         self._headers = CIMultiDict(settings.headers)
-        typed = ";".join(self._headers.popall("Cookie", ())).encode().split(b";")
-        self._typed_cookies = [pair.decode("latin-1") for pair in map(bytes.strip, typed) if pair]
+        self._typed_cookies = _take_cookies(self._headers)
+        self.login_headers: Callable[[Lease], Mapping[str, str]] | None = None
+        """Gives those that a script's login has set, if this request may have them."""
 
     def use_passwords(self, passwords: Mapping[tuple[str, bool], str]) -> None:
         """By a site, and whether it is reached over https: its Authorization header."""
@@ -43,7 +44,10 @@ class Credentials:
         headers = self._headers.copy() if lease.secrets else CIMultiDict()
         if password := self._password(url):
             headers["Authorization"] = password
-        typed = self._typed_cookies if lease.secrets else ()
+        typed = self._typed_cookies if lease.secrets else []
+        if self.login_headers:
+            headers.update(self.login_headers(lease))
+            typed = typed + _take_cookies(headers)
         if requests.uses_cookies(lease.request) and (
             cookies := self.cookies.header(url, lease.secrets, typed)
         ):
@@ -67,3 +71,8 @@ class Credentials:
             return None
         origin = urls.origin(url)
         return self._passwords.get((origin.site, origin.secure))
+
+
+def _take_cookies(headers: CIMultiDict[str]) -> list[str]:
+    typed = ";".join(headers.popall("Cookie", ())).encode().split(b";")
+    return [pair.decode("latin-1") for pair in map(bytes.strip, typed) if pair]
