@@ -17,7 +17,7 @@ from ..core.model import Error, Format, Kind, Lease, Response
 from ..core.settings import Settings
 from .bodies import SITEMAP_BUDGET, Body, Download, Downloader, SitemapMemory
 from .credentials import Credentials
-from .proxies import Proxies
+from .proxies import Proxies, looks_up_names
 from .transports import failures
 from .transports.connections import Connector
 from .transports.exchange import Attempt, Outgoing, Transport
@@ -69,9 +69,9 @@ class HttpFetcher:
         except UsageError as error:
             return self._without_proxy(error)
         if lease.request.kind == Kind.LOOKUP:
-            return Response(
-                address="127.0.0.1" if local else None if proxy else await self._address(origin.host)
-            )
+            if proxy and looks_up_names(proxy):
+                return Response()
+            return Response(address="127.0.0.1" if local else await self._address(origin.host))
         if proxy and not lease.trusted and is_plainly_private(origin.host):
             return Response(private=True, address=origin.host)
         attempt = Attempt(lease.trusted or bool(local), on_sent)

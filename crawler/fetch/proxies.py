@@ -25,7 +25,7 @@ class Proxies:
         for secure, scheme in ((False, "http"), (True, "https")):
             if (prefix := scheme if scheme in variables else "all") in variables:
                 try:
-                    self._proxies[secure] = readers.url("http", "https")(variables[prefix])
+                    self._proxies[secure] = readers.proxy(variables[prefix])
                 except ValueError as error:
                     name = f"{prefix}_proxy"
                     self._errors[secure] = (
@@ -33,10 +33,11 @@ class Proxies:
                     )
 
     def __bool__(self) -> bool:
-        return bool(self._proxies)
+        """Whether some proxy looks up names itself, which hides their addresses from the guard."""
+        return any(map(looks_up_names, self._proxies.values()))
 
     def of(self, origin: Origin) -> str | None:
-        """None to connect directly. Raises UsageError for a proxy that we cannot use, such as SOCKS."""
+        """None to connect directly. Raises UsageError for a proxy that we cannot use, such as SOCKS4."""
         if not (self._proxies or self._errors) or self._no_proxy.covers(origin):
             return None
         if origin.secure in self._errors:
@@ -47,6 +48,15 @@ class Proxies:
         """Raises UsageError if a request to any of these would."""
         for origin in origins if self._errors else ():
             self.of(origin)
+
+
+def is_socks(proxy: str) -> bool:
+    return proxy[:5].lower() == "socks"
+
+
+def looks_up_names(proxy: str) -> bool:
+    """As with curl, we do so for socks5://, and the proxy does for socks5h://."""
+    return not proxy.lower().startswith("socks5:")
 
 
 def without_login(proxy: str) -> str:

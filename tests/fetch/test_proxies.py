@@ -29,8 +29,8 @@ def test_no_proxy(no_proxy, direct, proxied, monkeypatch):
     assert {url: Proxies(None).of(origin(f"{url}/")) for url in expected} == expected
 
 
-def test_a_socks_variable_is_refused_only_where_it_applies(monkeypatch):
-    monkeypatch.setenv("ALL_PROXY", "socks5://me:sesame@127.0.0.1:1080")
+def test_a_socks4_variable_is_refused_only_where_it_applies(monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", "socks4://me:sesame@127.0.0.1:1080")
     monkeypatch.setenv("http_proxy", PROXY)
     monkeypatch.setenv("no_proxy", "near.test")
     Proxies(None).check([origin("http://far.test/"), origin("https://near.test/")])
@@ -40,10 +40,10 @@ def test_a_socks_variable_is_refused_only_where_it_applies(monkeypatch):
     assert "sesame" not in str(refusal.value)
 
 
-def test_a_link_that_needs_socks_fails_and_is_not_requested_directly(serve, crawl, monkeypatch, caplog):
+def test_a_link_that_needs_socks4_fails_and_is_not_requested_directly(serve, crawl, monkeypatch, caplog):
     far = serve({...: ""})
     near = serve({"/": to(f"{far.url}/far")})
-    monkeypatch.setenv("all_proxy", "socks5://127.0.0.1:1080")
+    monkeypatch.setenv("all_proxy", "socks4://127.0.0.1:1080")
     monkeypatch.setenv("no_proxy", near.host)
     got = crawl(near.url, scope="any", private="allow", retries=0)
     assert (got["/"].status, got["/far"].error, far.visits) == (200, "connect", [])

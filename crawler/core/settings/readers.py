@@ -185,6 +185,9 @@ def url(*schemes: str) -> Reader:
     return read
 
 
+proxy = url("http", "https", "socks5", "socks5h")
+
+
 def extraction(value: Any) -> str:
     if not re.fullmatch(r"[\w .-]+=.*\S.*", text(value)):
         raise ValueError(f"must look like NAME=CSS or NAME=CSS@ATTRIBUTE, not {_shown(value)}")

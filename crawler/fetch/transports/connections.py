@@ -5,19 +5,29 @@ import logging
 import socket
 import sys
 from collections import OrderedDict
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any, cast
 
-from aiohttp import ClientRequest, ClientTimeout, TCPConnector
+from aiohttp import (
+    ClientConnectorDNSError,
+    ClientProxyConnectionError,
+    ClientRequest,
+    ClientTimeout,
+    TCPConnector,
+)
+from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
 from multidict import CIMultiDict
 from yarl import URL
 
+from ...core import urls
 from ...core.settings import Settings
 from ...core.urls import Origin
-from ..proxies import authorization, without_login
+from ..proxies import authorization, is_socks, login, looks_up_names, without_login
+from . import socks
 from .exchange import Attempt, Outgoing
 from .heads import Handler
 from .resolver import DnsResolver
@@ -26,9 +36,10 @@ from .tls import Trust
 log = logging.getLogger(__name__)
 
 _OTHER_FILES = 100  # The store, the parsers' pipes, and the sockets of look-ups.
-_KEEP_ALIVE = 15.0
+KEEP_ALIVE = 15.0
 _MAX_UNRELIABLE = 10_000
 _KEPT_ROUTES = 1024
+_SOCKS_PORT = 1080
 _NO_TIMEOUT = ClientTimeout()  # The fetcher keeps one deadline for the whole request.
 
 
@@ -72,33 +83,57 @@ def _guarded_socket(address_info: tuple[Any, ...]) -> socket.socket:
     return socket.socket(family, kind, protocol)
 
 
+class IdleConnections:
+    """aiohttp's `limit` leaves these out, so a broad crawl would run out of descriptors."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._idle: OrderedDict[asyncio.Transport, None] = OrderedDict()
+        # A request may hold two sockets while it races IPv4 against IPv6.
+        self._limit = min(
+            max(socket_budget() - 2 * settings.concurrency, 1), settings.tuning.idle_connections
+        )
+
+    def add(self, transport: asyncio.Transport) -> None:
+        self._idle[transport] = None
+        if len(self._idle) > self._limit:
+            self._idle.popitem(last=False)[0].abort()
+
+    def discard(self, transport: asyncio.Transport) -> None:
+        self._idle.pop(transport, None)
+
+
+class Route(ClientRequest):
+    """This request is never sent. It tells aiohttp where to connect."""
+
+    origin: Origin
+    socks_proxy: str | None
+
+
 class Connector(TCPConnector):
-    """aiohttp's `limit` leaves out idle connections, so a broad crawl would run out of descriptors."""
+    handler = Handler
 
     def __init__(self, settings: Settings, resolver: DnsResolver) -> None:
         super().__init__(
             limit=0,
             resolver=resolver,
             use_dns_cache=False,
-            keepalive_timeout=_KEEP_ALIVE,
+            keepalive_timeout=KEEP_ALIVE,
             socket_factory=_guarded_socket,
         )
-        self._factory = cast(Any, partial(Handler, asyncio.get_running_loop()))
-        self._trust, self._user_agent = Trust(settings), settings.user_agent
-        self._direct_route = lru_cache(_KEPT_ROUTES)(self._route)
-        self._idle: OrderedDict[asyncio.Transport, None] = OrderedDict()
+        self._factory = cast(Any, partial(self.handler, asyncio.get_running_loop()))
+        self._names, self._trust, self._user_agent = resolver, Trust(settings), settings.user_agent
+        self._kept_route = lru_cache(_KEPT_ROUTES)(self._route)
+        self.idle = IdleConnections(settings)
         self._unreliable: set[URL] = set()
         """Origins that have sent more than they were asked for. Each request gets a new connection, since
         on a kept one the excess could arrive just after the next request, and pass for its response."""
-        # A request may hold two sockets while it races IPv4 against IPv6.
-        self._idle_limit = min(
-            max(socket_budget() - 2 * settings.concurrency, 1), settings.tuning.idle_connections
-        )
 
     async def take(self, request: Outgoing, attempt: Attempt) -> Connection:
         """A connection on which that request can go, new or idle."""
         origin, proxy = request.origin, request.proxy
-        route = self._route(origin, proxy) if proxy else self._direct_route(origin, None)
+        route = (
+            self._route(origin, proxy) if proxy and not is_socks(proxy) else self._kept_route(origin, proxy)
+        )
         _dial.set(dial := _Dial(attempt, is_to_proxy=bool(proxy)))
         connection = await self.connect(route, [], _NO_TIMEOUT)
         is_unreliable = bool(self._unreliable) and route.url in self._unreliable
@@ -113,29 +148,68 @@ class Connector(TCPConnector):
         if is_unreliable or request.relay:
             handler.force_close()
         if (transport := connection.transport) is not None:
-            self._idle.pop(transport, None)
-            connection.add_callback(partial(self._rest, transport))
+            self.idle.discard(transport)
+            connection.add_callback(partial(self.idle.add, transport))
         return connection
 
-    def _route(self, origin: Origin, proxy: str | None) -> ClientRequest:
-        """This request is never sent. It tells aiohttp where to connect."""
+    def _route(self, origin: Origin, proxy: str | None) -> Route:
+        socks_proxy, proxy = (proxy, None) if proxy and is_socks(proxy) else (None, proxy)
         needs_tls = origin.secure or (proxy is not None and proxy.lower().startswith("https:"))
         for_proxy = CIMultiDict({"User-Agent": self._user_agent, **authorization(proxy)}) if proxy else None
-        return ClientRequest(
+        route = Route(
             "GET",
-            URL(origin.url, encoded=True),
+            url := URL(origin.url, encoded=True),
             loop=self._loop,
             proxy=URL(without_login(proxy)) if proxy else None,
             proxy_headers=for_proxy,
             ssl=self._trust.context if needs_tls else True,
+            server_hostname=(url.raw_host or "").rstrip("."),
+        )
+        route.origin, route.socks_proxy = origin, socks_proxy
+        return route
+
+    async def _create_connection(self, req: ClientRequest, traces: Any, timeout: Any) -> ResponseHandler:
+        if not (proxy := cast(Route, req).socks_proxy):
+            return await super()._create_connection(req, traces, timeout)
+        *others, last = await self._socks_targets(req, proxy)
+        for target in others:
+            with suppress(socks.UnreachableError):
+                return await self._tunnel(req, proxy, target)
+        return await self._tunnel(req, proxy, last)
+
+    async def _socks_targets(self, route: ClientRequest, proxy: str) -> list[str]:
+        """The addresses that the guard allows, or the name if the proxy is to look it up."""
+        host = route.url.raw_host or ""
+        if urls.ip_address(host):
+            addresses = [host]
+        elif looks_up_names(proxy) and not self._names.fixed(host):
+            return [host]
+        else:
+            try:
+                addresses = await self._names.addresses(host)
+            except OSError as failure:
+                raise ClientConnectorDNSError(route.connection_key, failure) from None
+        if not (allowed := list(filter(_dial.get().attempt.allows, addresses))):
+            raise PermissionError(f"{host} is not at a public address")
+        return allowed
+
+    async def _tunnel(self, route: ClientRequest, proxy: str, target: str) -> ResponseHandler:
+        address = URL(without_login(proxy))
+        address = address.with_port(address.port or _SOCKS_PORT).with_scheme("http")
+        transport, handler = await self._create_direct_connection(
+            ClientRequest("GET", address, loop=self._loop),
+            [],
+            _NO_TIMEOUT,
+            client_error=ClientProxyConnectionError,
+        )
+        await socks.open_tunnel(transport, login(proxy), target, route.port or 0)
+        return (
+            (await self._start_tls_connection(transport, route, _NO_TIMEOUT))[1]
+            if route.is_ssl()
+            else handler
         )
 
     def _distrust(self, origin: URL) -> None:
         if len(self._unreliable) >= _MAX_UNRELIABLE:
             self._unreliable.pop()
         self._unreliable.add(origin)
-
-    def _rest(self, transport: asyncio.Transport) -> None:
-        self._idle[transport] = None
-        if len(self._idle) > self._idle_limit:
-            self._idle.popitem(last=False)[0].abort()

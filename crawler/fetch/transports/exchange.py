@@ -14,6 +14,7 @@ from ...core.addresses import is_public
 from ...core.model import Error
 from ...core.settings.headers import CONTROL
 from ...core.urls import Origin
+from ..proxies import is_socks
 
 
 class Outgoing(NamedTuple):
@@ -28,7 +29,7 @@ class Outgoing(NamedTuple):
     @property
     def relay(self) -> str | None:
         """The proxy, if it reads the request rather than carrying a tunnel."""
-        return self.proxy if self.proxy and not self.origin.secure else None
+        return self.proxy if self.proxy and not (self.origin.secure or is_socks(self.proxy)) else None
 
 
 @dataclass(slots=True)
@@ -45,7 +46,11 @@ class Attempt:
     is_sent: bool = False
     """The server may have acted on the request."""
     is_stale: bool = False
-    """A failure is likely to be the connection's, and not the request's."""
+    """A failure is likely to be the connection's, so the next try is free.
+
+    If the request is also unsent, there is no bound on such tries. So that may be said only of a connection
+    that has served another request, or of a protocol that will not be tried again.
+    """
 
     def allows(self, address: str) -> bool:
         """The address guard. Ask it before connecting to any address of the site's."""

@@ -21,9 +21,13 @@ class DnsResolver(AbstractResolver):
         self._cache: dict[str, tuple[float, list[str] | str]] = {}
         self._threads = ThreadPoolExecutor(_THREADS, "crawler-dns")
 
+    def fixed(self, host: str) -> str | None:
+        """The address that --resolve gives it."""
+        return self._fixed.get(host.removesuffix("."))
+
     async def addresses(self, host: str) -> list[str]:
         """Raises socket.gaierror if there are none."""
-        if address := self._fixed.get(host.removesuffix(".")):
+        if address := self.fixed(host):
             return [address]
         if is_loopback(host):
             return ["127.0.0.1", "::1"]

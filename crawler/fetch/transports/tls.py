@@ -3,6 +3,7 @@
 import os
 import ssl
 import sys
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -22,8 +23,8 @@ _LEGACY_SERVER_CONNECT = 0x4  # As browsers do, accept a server that lacks RFC 5
 
 
 class Trust:
-    def __init__(self, settings: Settings) -> None:
-        self._insecure = settings.insecure
+    def __init__(self, settings: Settings, protocols: Sequence[str] = ("http/1.1",)) -> None:
+        self._insecure, self._protocols = settings.insecure, protocols
         self._given = _read(settings.ca_file) if settings.ca_file and not settings.insecure else None
 
     @cached_property
@@ -36,7 +37,7 @@ class Trust:
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         context.options |= _LEGACY_SERVER_CONNECT
         context.set_ciphers(_CIPHERS)
-        context.set_alpn_protocols(["http/1.1"])
+        context.set_alpn_protocols(self._protocols)
         return context
 
 
