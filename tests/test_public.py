@@ -25,7 +25,8 @@ NAMES = {
 CRAWL_FLAGS = """seeds column base-url state [no-]restart [no-]refresh [no-]retry-failed config
     [no-]forget-settings scope include exclude strip-param prefer known block [no-]sitemaps [no-]ignore-robots
     private [no-]follow-traps depth max-pages max-pages-per-host max-time max-bytes concurrency per-host delay
-    timeout retries parsers user-agent header cookies secrets-for proxy resolve ca-file [no-]insecure
+    timeout retries parsers user-agent header cookies secrets-for proxy [no-]http2 resolve ca-file
+    [no-]insecure
     [no-]assets [no-]check-external [no-]check-anchors [no-]fail-on-broken accept junit [no-]audit skip-rule
     recheck-after render browser [no-]sandbox tabs wait-for scroll [no-]links extract each content
     [no-]content-links content-selector script [no-]warc [no-]revisits capacity error-rate [no-]verify redis

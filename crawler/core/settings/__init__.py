@@ -105,8 +105,9 @@ class Settings:
     secrets_for: tuple[str, ...] = Topic.ACCESS(
         (), "Send headers and cookies to this host, and no other.", readers.text, "HOST")
     proxy: str | None = Topic.ACCESS(
-        None, "An HTTP proxy. [default: from http_proxy and https_proxy]", readers.url("http", "https"),
-        "URL", of_worker=True)
+        None, "An http://, https://, socks5:// or socks5h:// proxy. "
+        "[default: from http_proxy and https_proxy]", readers.proxy, "URL", of_worker=True)
+    http2: bool = Topic.ACCESS(False, "Use HTTP/2 with the https servers that offer it.")
     resolve: tuple[str, ...] = Topic.ACCESS(
         (), "Connect to this address for this host.", readers.resolution, "HOST:ADDRESS", judges=True)
     ca_file: str | None = Topic.ACCESS(
