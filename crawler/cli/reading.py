@@ -85,6 +85,7 @@ def report(state: str | None, output: str | None = None) -> None:
             "items",
             "changes",
             "skipped",
+            "urls",
             "files",
             *(name for each in FEATURES for name in each.exports),
         ]
@@ -119,6 +120,7 @@ def export(
     """Write out pages, items, changes, links, findings, skipped URLs, content files or the archive.
 
     WHAT is pages, the default, or items, changes, links, broken, redirects, findings, skipped, files or wacz.
+    `urls` gives the URL of each page that answered 2xx, one to a line.
     """
     from . import exporting
 
@@ -127,7 +129,7 @@ def export(
     if changed and what not in ("pages", "files"):
         raise UsageError("--changed is only for `export pages` and `export files`")
     crawl, *others = crawls_at(states)
-    if others and (changed or what not in ("pages", "items", "links", "skipped")):
+    if others and (changed or what not in ("pages", "items", "links", "skipped", "urls")):
         raise UsageError(f"`export {what}{' --changed' * changed}` takes one --state at a time")
     if others:
         exporting.export_together([crawl, *others], what, form, output)

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO, get_type_hints
 
 from ...core.errors import UsageError
+from ...core.model import Kind
 from ...core.results import Page
 from ...core.tables import Row, Table
 from ...features.registry import FEATURES
@@ -31,6 +32,10 @@ FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".csv": "csv
 _OTHER_FORMATS = re.compile(
     r"\.(tsv|xlsx?|ods|xml|html?|md|pdf|ya?ml|toml|sql|db|sqlite3?|duckdb|arrow|feather|orc|avro|pq|pkl"
     r"|warc|wacz|zip|tar|gz|bz2|xz|zst)"
+)
+_URLS = (  # A script may send one URL several requests.
+    "SELECT DISTINCT url FROM records CROSS JOIN urls USING (id) "
+    f"WHERE records.kind IN ({Kind.PAGE}, {Kind.SEED}) AND status BETWEEN 200 AND 299 ORDER BY sequence"
 )
 _TIMES = ("fetched_at", "published")
 PAGE_COLUMNS = list(Page.__dataclass_fields__)
@@ -164,6 +169,8 @@ def table(what: str, store: Store) -> Table:
         return _pages_table(store)
     if what == "items":
         return _items_table(store)
+    if what == "urls":
+        return Table({"url": str}, ({"url": url} for (url,) in store.db.execute(_URLS)))
     if what == "skipped":
         return Table.of(Skipped, queries.skipped(store))
     settings, gaps = build_settings(store.meta.settings), find_gaps(store)
@@ -198,7 +205,7 @@ def write(table: Table, form: str, out: TextIO) -> int:
             row.update({name: "\n".join(found) for name, found in _fields(row, table).items()})
             sheet.writerow([_cell(row.get(name)) for name in table.columns])
         else:
-            out.write(json_line(row))
+            out.write(f"{row['url']}\n" if form == "urls" else json_line(row))
     return count
 
 
