@@ -15,7 +15,7 @@ find_python() {
 }
 
 prepare() {
-    local extras=${1:-http2,parquet,pdf,redis} python
+    local extras=${1:-http2,mcp,parquet,pdf,redis} python
     local stamp=$venv/installed-$extras wanted="$root $(cksum <"$root/pyproject.toml")"
     [ -x "$venv/bin/python" ] && [ "$(cat "$stamp" 2>/dev/null)" = "$wanted" ] && return
     echo "Setting up $venv (once)..." >&2
