@@ -20,6 +20,7 @@ def examples():
         "docs/recipes.md",
         "docs/audit.md",
         "docs/content.md",
+        "docs/nightly.md",
         "docs/endless-sites.md",
         "docs/archives.md",
     ):

@@ -106,6 +106,7 @@ def report(state: str | None, output: str | None = None) -> None:
 @click.option(
     "--changed", is_flag=True, help="Only the pages with new content since this export was last taken."
 )
+@click.option("--peek", is_flag=True, help="Give the changes, but do not count them as taken.")
 @click.option("--front-matter", is_flag=True, help="Start each of the `files` with its page's metadata.")
 @click.option("--prune", is_flag=True, help="Delete the `files` of pages that have been removed.")
 def export(
@@ -114,6 +115,7 @@ def export(
     form: str | None,
     output: str | None,
     changed: bool,
+    peek: bool,
     front_matter: bool,
     prune: bool,
 ) -> None:
@@ -128,15 +130,17 @@ def export(
         raise UsageError(f"{'--prune' if prune else '--front-matter'} is only for `export files`")
     if changed and what not in ("pages", "files"):
         raise UsageError("--changed is only for `export pages` and `export files`")
+    if peek and not (changed or what == "changes"):
+        raise UsageError("--peek is only for `export changes` and --changed")
     crawl, *others = crawls_at(states)
     if others and (changed or what not in ("pages", "items", "links", "skipped", "urls")):
         raise UsageError(f"`export {what}{' --changed' * changed}` takes one --state at a time")
     if others:
         exporting.export_together([crawl, *others], what, form, output)
     elif what == "files":
-        exporting.export_files(crawl, output, changed, front_matter, prune, peek=False)
+        exporting.export_files(crawl, output, changed, front_matter, prune, peek)
     elif changed or what == "changes":
-        exporting.export_changes(crawl, what, form, output, peek=False)
+        exporting.export_changes(crawl, what, form, output, peek)
     elif not exporting.export_file(crawl, what, output):
         exporting.export_table(crawl, what, form, output)
 
