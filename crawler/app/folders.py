@@ -10,11 +10,12 @@ from ..store.schema import Schema
 from ..store.steps import Tables
 
 CRAWLS = Path("crawls")
-SCHEMA = Schema([Tables(cookies.TABLES), *filter(None, (feature.tables() for feature in FEATURES))])
+_TABLES = [Tables(cookies.TABLES), *filter(None, (feature.tables() for feature in FEATURES))]
+SCHEMA = Schema(_TABLES)
 
 
 def state_folder(path: str | Path) -> StateFolder:
-    return StateFolder(Path(path), SCHEMA)
+    return StateFolder(Path(path), SCHEMA, [tables.files for tables in _TABLES if tables.files])
 
 
 def existing_crawl(path: str | None) -> StateFolder:

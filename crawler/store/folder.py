@@ -2,26 +2,18 @@
 
 A new store is written whole as `next.db`. Once that file exists the change is decided, and whoever
 holds the lock next completes it, so a kill at any point leaves the old crawl or the new one.
-WARC files are only ever renamed: from warc/ to previous/warc/, and from there to history/.
 """
 
-import hashlib
-import os
-import re
 import sqlite3
-import time
-import zlib
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from ..core.errors import StateError, UsageError
 from .database import Store
 from .files import naming_faults
 from .schema import Schema
-
-_WARC_NAME = re.compile(r"crawl-(?:(?P<time>\d{14})-)?(?P<number>\d+)(?(time)-[0-9a-f]{8})\.warc\.gz")
-"""Format 1 has only the number."""
+from .steps import FilesIn
 
 
 class BusyError(StateError):
@@ -29,15 +21,13 @@ class BusyError(StateError):
 
 
 class StateFolder:
-    def __init__(self, path: Path, schema: Schema) -> None:
-        self.path, self.schema = path, schema
+    def __init__(self, path: Path, schema: Schema, features: Sequence[FilesIn]) -> None:
+        self.path, self.schema, self._features = path, schema, features
         self.store = path / "crawl.db"
         self.checkpoint = path / "seen.bloom"
         self.blocklist = path / "blocked.db"
-        self.warcs = path / "warc"
-        self.history = path / "history"
-        self.journal = path / "warc.journal"
-        self.revisits = path / "revisits.db"
+        self.responses = path / "responses.db"
+        """It serves this crawl and the previous one, and starting afresh leaves it alone."""
         self.report = path / "report.html"
         self._next = path / "next.db"
         self._lock = path / "crawl.lock"
@@ -47,31 +37,22 @@ class StateFolder:
 
     @property
     def previous(self) -> "StateFolder":
-        return StateFolder(self.path / "previous", self.schema)
+        previous = StateFolder(self.path / "previous", self.schema, self._features)
+        previous.responses = self.responses
+        return previous
 
     def owns(self, path: Path) -> bool:
         """Whether writing this file would harm the crawl."""
-        own = [self.blocklist, self._next, self._lock, self.journal, self.revisits, *self._files()]
-        return (self.exists() and path in own and path != self.report) or path in self.all_warc_files()
+        own = [self.blocklist, self._next, self._lock, *_with_log(self.responses), *self._files()]
+        if self.exists() and path in own:
+            return path != self.report
+        return any(files(self).owns(path) for files in self._features)
 
-    def warc_files(self) -> list[Path]:
-        """This crawl's, in order."""
-        return sorted(
-            (path for path in self.warcs.glob("*") if _WARC_NAME.fullmatch(path.name)), key=warc_number
-        )
+    def feature_files(self) -> list[Path]:
+        """Those that belong to this crawl, and go with it to previous/."""
+        return [path for files in self._features for path in files(self).of_crawl()]
 
-    def all_warc_files(self) -> list[Path]:
-        """Those of every crawl that the folder has held, the oldest first."""
-        older = sorted(self.history.glob("crawl-*.warc.gz"))
-        return [*older, *self.previous.warc_files(), *self.warc_files()]
-
-    def move_to_history(self, path: Path, name: str | None = None) -> None:
-        self.history.mkdir(exist_ok=True)
-        target = self.history / (name or lasting_name(path))
-        while target.exists():  # A file was copied back from history/, and may have grown since.
-            target = self.history / new_warc_name(warc_number(target))
-        path.replace(target)
-        sync_folder(self.history)
+    warc_files = feature_files
 
     @contextmanager
     def reading(self) -> Iterator[Store]:
@@ -100,8 +81,7 @@ class StateFolder:
                     raise
                 raise BusyError(f"another crawl is running in {self.path}") from None
             with self._naming_os_faults():
-                drafts = self.warcs.glob("*.partial")
-                for leftover in [*self.path.glob(f"{self.checkpoint.name}.*.partial"), *drafts]:
+                for leftover in self.path.glob(f"{self.checkpoint.name}.*.partial"):
                     leftover.unlink()
                 self._complete_change()
             yield
@@ -116,8 +96,12 @@ class StateFolder:
         return False
 
     @contextmanager
-    def starting_afresh(self, keep_current: bool) -> Iterator[Store]:
-        """A new store, which then takes its place. The current crawl becomes the previous one, or goes."""
+    def starting_afresh(self, keep_current: bool, inherit_files: bool = False) -> Iterator[Store]:
+        """A new store, which then takes its place. The current crawl becomes the previous one, or goes.
+
+        With `inherit_files`, its features' files stay where they are, as the new crawl's. They must have
+        been recovered.
+        """
         draft = self.path / "next.db.partial"
         with self._naming_os_faults():
             for leftover in self.path.glob(f"{draft.name}*"):
@@ -125,10 +109,13 @@ class StateFolder:
             if all(path == self._lock for path in self.path.iterdir()):  # Not a folder with other uses.
                 self.path.chmod(0o700)
             with Store.creating(draft, self.schema) as store:
-                store.meta.keeps_previous = keep_current
+                store.meta.keeps_previous, store.meta.inherits_files = keep_current, inherit_files
+                for files in self._features if inherit_files else ():
+                    files(self).hand_over(store)
                 yield store
             if keep_current:
-                self._drop(self.previous)
+                self._retire(self.previous)
+                self.previous._drop()
             draft.replace(self._next)
             self._complete_change()
 
@@ -136,29 +123,29 @@ class StateFolder:
         if not self._next.exists():
             return
         with Store.reading(self._next, self.schema) as store:
-            keep = store.meta.keeps_previous
-        for path in [*self._files(), *self.warc_files()] if keep else ():
+            keep, inherits = store.meta.keeps_previous, store.meta.inherits_files
+        for path in [*self._files(), *(() if inherits else self.feature_files())] if keep else ():
             moved = self.previous.path / path.relative_to(self.path)
             moved.parent.mkdir(parents=True, exist_ok=True)
             path.replace(moved)
-        self._drop(self)
+        if not inherits:
+            self._retire(self)
+        self._drop()
         self._next.replace(self.store)
         for leftover in self.path.glob(f"{self._next.name}-*"):
             leftover.unlink()
 
     def _files(self) -> list[Path]:
-        """One crawl's store, filter and report. The database comes before its log, which is useless alone."""
-        logs = [self.store.with_name(self.store.name + suffix) for suffix in ("-wal", "-shm")]
-        return [path for path in (self.store, *logs, self.checkpoint, self.report) if path.exists()]
+        """One crawl's store, filter and report."""
+        return [path for path in (*_with_log(self.store), self.checkpoint, self.report) if path.exists()]
 
-    def _drop(self, crawl: "StateFolder") -> None:
-        """Delete this crawl or the previous one. Its WARC files move to history/."""
-        for path in crawl.warc_files():
-            self.move_to_history(path)
-        for path in crawl._files():
+    def _drop(self) -> None:
+        for path in self._files():
             path.unlink()
-        with suppress(OSError):
-            crawl.warcs.rmdir()
+
+    def _retire(self, crawl: "StateFolder") -> None:
+        for files in self._features:
+            files(self).retire(crawl)
 
     def last_run(self) -> float:
         # Not the log's time alone: a reader makes an empty log.
@@ -176,34 +163,6 @@ class StateFolder:
             raise StateError(f"cannot use {error.filename or self.path}: {error.strerror}") from None
 
 
-def new_warc_name(number: int) -> str:
-    return f"crawl-{time.strftime('%Y%m%d%H%M%S', time.gmtime())}-{number:05}-{os.urandom(4).hex()}.warc.gz"
-
-
-def warc_number(path: Path) -> int:
-    match = _WARC_NAME.fullmatch(path.name)
-    assert match is not None
-    return int(match["number"])
-
-
-def lasting_name(path: Path) -> str:
-    """A WARC file's name outside its crawl. One of format 1 takes it from its first record."""
-    if not (match := _WARC_NAME.fullmatch(path.name)) or match["time"]:
-        return path.name
-    with path.open("rb") as file:
-        start = file.read(4096)
-    with suppress(zlib.error):
-        start = zlib.decompressobj(31).decompress(start, 4096)
-    date = re.search(rb"WARC-Date: (\d{4})-(\d\d)-(\d\d)T(\d\d):(\d\d):(\d\d)", start)
-    written = b"".join(date.groups()).decode() if date else "0" * 14
-    return f"crawl-{written}-{match['number']}-{hashlib.sha256(start).hexdigest()[:8]}.warc.gz"
-
-
-def sync_folder(path: Path) -> None:
-    """Make its new names outlive a power cut, where the system has a way to."""
-    with suppress(OSError):
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+def _with_log(database: Path) -> list[Path]:
+    """The database comes before its log, which is useless alone."""
+    return [database.with_name(database.name + suffix) for suffix in ("", "-wal", "-shm")]

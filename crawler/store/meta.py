@@ -15,12 +15,12 @@ class Key(Generic[T]):
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
 
-    def __get__(self, meta: "Meta", owner: type) -> T:
+    def __get__(self, meta: "Values", owner: type) -> T:
         row = meta.db.execute("SELECT value FROM meta WHERE name = ?", (self._name,)).fetchone()
         value: T = copy.copy(self._default) if row is None else json.loads(row[0])
         return value
 
-    def __set__(self, meta: "Meta", value: T) -> None:
+    def __set__(self, meta: "Values", value: T) -> None:
         meta.db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (self._name, json.dumps(value)))
 
 
@@ -29,7 +29,7 @@ RETIRED_SETTINGS: dict[str, str | None] = {}
 
 
 class _Settings(Key[dict[str, Any]]):
-    def __get__(self, meta: "Meta", owner: type) -> dict[str, Any]:
+    def __get__(self, meta: "Values", owner: type) -> dict[str, Any]:
         stored = super().__get__(meta, owner)
         return {now: value for name, value in stored.items() if (now := RETIRED_SETTINGS.get(name, name))}
 
@@ -44,11 +44,17 @@ class RunNote(TypedDict):
     """What its records hold."""
 
 
-class Meta:
+class Values:
+    """A subclass declares keys. A feature has its own, with names that no other has."""
+
     __slots__ = ("db",)
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
+
+
+class Meta(Values):
+    __slots__ = ()
 
     # Set when the crawl begins.
     id = Key("")
@@ -58,6 +64,8 @@ class Meta:
     is_refresh = Key(False)
     keeps_previous = Key(False)
     """The crawl that this one replaces moves to previous/."""
+    inherits_files = Key(False)
+    """The features' files of the crawl that this one replaces stay in place."""
     seeded_from_previous = Key(False)
 
     # Set when a run begins.
@@ -93,6 +101,9 @@ class Meta:
     last_lift = Key(0)
     retried_up_to = Key(0)
     """The sequence number of the last record that the latest --retry-failed covers."""
+    replayed_up_to = Key(0.0)
+    """Responses stored up to this time are replayed instead of fetched."""
+    is_replaying = Key(False)
 
     # The verdict.
     stopped_by = Key[str | None](None)
@@ -112,12 +123,6 @@ class Meta:
     """The sequence number of the last record that `crawl` has yielded."""
     items_delivered = Key(0)
     """The same, of the items that `scrape` has yielded."""
-    warc = Key([1, 0])
-    """The number of the open WARC file, and its committed length."""
-    last_warc = Key(0)
-    """The highest number of a committed WARC file, if that is above the open one's."""
-    warc_appends = Key(0)
-    """How many commits have added to the archive."""
 
     # Parts, each under its number.
     received_from_parts = Key[dict[str, tuple[str, int]]]({})

@@ -2,9 +2,14 @@
 
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from .results import StoredResult
+
+if TYPE_CHECKING:
+    from .database import Store
+    from .folder import StateFolder
 
 
 class Step(NamedTuple):
@@ -19,6 +24,24 @@ class Step(NamedTuple):
     """Fills the new table from old_TABLE, where inserting `rows` in one go would not do."""
 
 
+class FeatureFiles(Protocol):
+    """The files that a feature keeps in a state folder, beside its tables."""
+
+    def of_crawl(self) -> list[Path]:
+        """Those that go with this crawl to previous/."""
+
+    def owns(self, path: Path) -> bool: ...
+
+    def retire(self, crawl: "StateFolder") -> None:
+        """This crawl, or the previous one, is about to be deleted. After a kill, this is called again."""
+
+    def hand_over(self, store: "Store") -> None:
+        """Make this crawl's files known to the new store that inherits them."""
+
+
+FilesIn = Callable[["StateFolder"], FeatureFiles]
+
+
 class Tables(NamedTuple):
     sql: str = ""
     steps: Sequence[Step] = ()
@@ -29,3 +52,4 @@ class Tables(NamedTuple):
     """Fields of `Page` that these tables work out, each as a column of a query on `records`."""
     unconcluded: str | None = None
     """A query that gives a row while there are records that its feature's `conclude` has yet to see."""
+    files: FilesIn | None = None

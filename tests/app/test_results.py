@@ -192,7 +192,7 @@ def test_duplicates_point_at_the_first_whole_copy(serve, crawl):
 def archived(crawl):
     """Each response's URL, head and payload, as two other programs read them."""
     responses = []
-    for path in crawl.folder.warc_files():
+    for path in crawl.folder.feature_files():
         with path.open("rb") as file:
             kinds = [
                 (it.record_type, it.verify_block_digest()) for it in ArchiveIterator(file, parse_http=False)
@@ -210,7 +210,7 @@ def archived(crawl):
                     )
                 )
     payloads = []
-    for path in crawl.folder.warc_files():
+    for path in crawl.folder.feature_files():
         with path.open("rb") as file:
             records = warcio.ArchiveIterator(file, check_digests="raise")
             payloads += [it.raw_stream.read() for it in records if it.rec_type == "response"]
@@ -236,19 +236,19 @@ def test_an_archive_holds_what_a_page_needs_and_no_secret(serve, crawl):
         "/gone": b"sorry",
     }  # fmt: skip
     assert records["/chunked"][0] == {}
-    assert b"sesame" not in gzip.decompress(crawl.folder.warc_files()[0].read_bytes())
+    assert b"sesame" not in gzip.decompress(crawl.folder.feature_files()[0].read_bytes())
 
 
 def test_an_archive_rotates_and_is_cut_back_to_the_last_commit(serve, crawl):
     small = {"warc_bytes": 20_000}
     site = serve({"/7": first(Answer(status=500), web(300)), ...: web(300)})
     crawl(f"{site.url}/0", warc=True, max_pages=100, tuning=small)
-    last = crawl.folder.warc_files()[-1]
+    last = crawl.folder.feature_files()[-1]
     last.write_bytes(last.read_bytes() + b"\x1f\x8btorn")
     last.with_name("crawl-00099.warc.gz").write_bytes(b"never committed")
     crawl(tuning=small)
     assert sorted(url for url, _, _ in archived(crawl)) == sorted(f"{site.url}/{n}" for n in range(300))
-    assert len(crawl.folder.warc_files()) > 2
+    assert len(crawl.folder.feature_files()) > 2
 
 
 def test_a_check_does_not_pass_on_pages_that_it_did_not_check(serve, crawl, crawls, tmp_path):

@@ -197,7 +197,7 @@ def test_a_restart_that_is_cut_short_at_any_step_is_finished(serve, crawl, crawl
     assert len(crawl()) == 4
     if steps:
         assert len(crawls("state/previous").pages) == 4
-        assert len(crawl.folder.warc_files()) == len(crawl.folder.previous.warc_files()) == 1
+        assert len(crawl.folder.feature_files()) == len(crawl.folder.previous.feature_files()) == 1
 
 
 def test_seeds_that_were_half_loaded_are_finished_by_a_resume(serve, crawl, tmp_path):

@@ -9,11 +9,18 @@ from ...core.errors import UsageError
 from ...core.settings import Settings
 from ...core.settings.flags import Topic
 from ...core.settings.needs import Needs
+from ...store.steps import Tables
 from ..feature import Crawl, Feature, Replacing
 
 if TYPE_CHECKING:
     from ...store.database import Store
     from ...store.folder import StateFolder
+    from .files import ArchiveFiles
+
+_TABLES = """
+-- The committed length of each file in warc/.
+CREATE TABLE warc_files (name TEXT PRIMARY KEY, length INTEGER NOT NULL) WITHOUT ROWID;
+"""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -37,14 +44,17 @@ class WarcFeature(Feature):
         if given.get("revisits") and not WarcSettings.of(settings).warc:
             raise UsageError("--revisits is about archives: give --warc too")
 
+    def tables(self) -> Tables:
+        return Tables(_TABLES, files=_files)
+
     def kept(self, settings: Settings) -> dict[str, Any]:
         return {"warc": WarcSettings.of(settings).warc}
 
     def recover(self, folder: "StateFolder", store: "Store | None") -> None:
-        if folder.warcs.exists() or folder.journal.exists():
+        if (files := _files(folder)).warcs.exists() or files.journal.exists():
             from .recovery import recover
 
-            recover(folder, store)
+            recover(files, store)
 
     async def open(self, settings: Settings, crawl: Crawl) -> None:
         if not (own := WarcSettings.of(settings)).warc:
@@ -52,7 +62,7 @@ class WarcFeature(Feature):
         from .archive import Archive
         from .download import downloader
 
-        archive = crawl.cleanup.enter_context(closing(Archive(crawl.folder, crawl.store, own)))
+        archive = crawl.cleanup.enter_context(closing(Archive(_files(crawl.folder), crawl.store, own)))
         crawl.show_activity("reading the earlier captures")
         await archive.prepare(crawl.is_stopping)
         crawl.http.download = downloader(settings, archive.packer, crawl.http.credentials)
@@ -71,6 +81,12 @@ class WarcFeature(Feature):
             from .cut_bodies import cut_bodies
 
             yield from cut_bodies(folder, store, settings)
+
+
+def _files(folder: "StateFolder") -> "ArchiveFiles":
+    from .files import ArchiveFiles
+
+    return ArchiveFiles(folder)
 
 
 FEATURE = WarcFeature()

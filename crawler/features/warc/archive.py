@@ -2,7 +2,7 @@
 
 Invariants:
 - A capture is on disk before the commit that covers it, and `recovery.py` undoes what no commit covers.
-- Only the open file grows. The store holds its number and its committed length.
+- Only the open file grows. The store holds each file's name and its committed length.
 - A revisit names a record that was committed before it, or with it.
 """
 
@@ -18,8 +18,9 @@ from typing import cast
 
 from ...core import model
 from ...store.database import Store
-from ...store.folder import StateFolder, new_warc_name, sync_folder, warc_number
 from . import WarcSettings, packing, records
+from .files import ArchiveFiles, new_name, number_of, sync_folder
+from .ledger import Ledger
 from .packing import PackedCapture, Packer, StoppedError
 from .records import Original
 from .recovery import Journal
@@ -46,15 +47,20 @@ class _Append:
 class Archive:
     """The folder must have been through `recover`."""
 
-    def __init__(self, folder: StateFolder, store: Store, settings: WarcSettings) -> None:
-        self._folder, self._store, self._file_bytes = folder, store, settings.tuning.warc_bytes
-        number, self._length = store.meta.warc
-        self._path = next((path for path in folder.warc_files() if warc_number(path) == number), None)
-        # A crawl that has no file yet holds the number that its first one is to have.
-        self._numbers = itertools.count(max(number - (not self._length), store.meta.last_warc) + 1)
-        with naming_disk_errors(folder.warcs):
-            self._revisits = Revisits(folder) if settings.revisits else None
-        self.packer = Packer(folder, self._numbers, settings.tuning.own_warc_bytes, self._revisits)
+    def __init__(self, files: ArchiveFiles, store: Store, settings: WarcSettings) -> None:
+        self._files, self._crawl_id, self._file_bytes = files, store.meta.id, settings.tuning.warc_bytes
+        self._ledger = ledger = Ledger(store.db)
+        lengths = files.committed_lengths(store)
+        if lengths and not ledger.lengths():  # An older format has only numbers.
+            with store.transaction():
+                ledger.note(lengths)
+                ledger.open_warc = next((name for name in lengths if number_of(name) == ledger.warc[0]), None)
+        self._path = files.warcs / name if (name := ledger.open_warc) else None
+        self._length = lengths[name] if name else 0
+        self._numbers = itertools.count(max(map(number_of, lengths), default=0) + 1)
+        with naming_disk_errors(files.warcs):
+            self._revisits = Revisits(files) if settings.revisits else None
+        self.packer = Packer(files.warcs, self._numbers, settings.tuning.own_warc_bytes, self._revisits)
         self._appends: list[_Append] = []
         self._recent: dict[str, tuple[Original, Path, int]] = {}
         """By its digest, a payload's record, and the file and the offset at which it ends."""
@@ -68,7 +74,7 @@ class Archive:
                 raise StoppedError
 
         if self._revisits:
-            with suppress(StoppedError), naming_disk_errors(self._folder.warcs):
+            with suppress(StoppedError), naming_disk_errors(self._files.warcs):
                 await self.packer.in_thread(self._revisits.catch_up, check)
 
     def close(self) -> None:
@@ -79,29 +85,29 @@ class Archive:
     def write(self, captures: Sequence[model.Capture]) -> None:
         if not captures:
             return
-        meta = self._store.meta
-        with naming_disk_errors(self._folder.warcs):
+        ledger = self._ledger
+        with naming_disk_errors(self._files.warcs):
             self._appends = appends = self._plan(cast(Sequence[PackedCapture], captures))
             journal = Journal(
-                meta.id,
-                meta.warc_appends,
+                self._crawl_id,
+                ledger.warc_appends,
                 {append.path.name: (append.start, append.end) for append in appends},
             )
-            journal.write(self._folder)
+            journal.write(self._files)
             try:
                 self._carry_out(appends)
             except OSError:
-                journal.undo(self._folder)
+                journal.undo(self._files)
                 raise
-        meta.warc_appends += 1
-        meta.last_warc = max(meta.last_warc, *(warc_number(append.path) for append in appends))
-        meta.warc = [warc_number(self._path) if self._path else 0, self._length]
+        ledger.warc_appends += 1
+        ledger.note({append.path.name: append.end for append in appends})
+        ledger.open_warc = self._path.name if self._path else None
 
     def committed(self) -> None:
         appends, self._appends = self._appends, []
         if appends:
-            with naming_disk_errors(self._folder.warcs):
-                self._folder.journal.unlink()
+            with naming_disk_errors(self._files.warcs):
+                self._files.journal.unlink()
                 if self._revisits:
                     for append in appends:
                         self._revisits.add(append.path, append.end, append.offsets)
@@ -113,7 +119,7 @@ class Archive:
             capture = self._as_revisit(packed, appends) or packed
             if capture.own_file:
                 name, offset = capture.own_file
-                appends.append(append := _Append(self._folder.warcs / name, 0, 0))
+                appends.append(append := _Append(self._files.warcs / name, 0, 0))
             else:
                 if shared is None:
                     appends.append(shared := self._open_file())
@@ -142,15 +148,14 @@ class Archive:
         if path and path.exists() and path.stat().st_size == length:
             if length < self._file_bytes:
                 return _Append(path, length, length)
-        elif length:
-            what = path or f"a WARC file in {self._folder.warcs}"
-            log.warning("%s is missing or shorter than it was; the archive goes on in a new file", what)
-        self._path = self._folder.warcs / new_warc_name(next(self._numbers))
+        elif path:
+            log.warning("%s is missing or shorter than it was; the archive goes on in a new file", path)
+        self._path = self._files.warcs / new_name(next(self._numbers))
         info = records.info(self._path.name)
         return _Append(self._path, 0, len(info), [info])
 
     def _carry_out(self, appends: list[_Append]) -> None:
-        self._folder.warcs.mkdir(exist_ok=True)
+        self._files.warcs.mkdir(exist_ok=True)
         for append in appends:
             if not append.start and isinstance(draft := append.parts[0], Draft):
                 draft.path.replace(append.path)
@@ -166,4 +171,4 @@ class Archive:
                 file.flush()
                 os.fsync(file.fileno())
         if not all(append.start for append in appends):
-            sync_folder(self._folder.warcs)
+            sync_folder(self._files.warcs)

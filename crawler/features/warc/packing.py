@@ -6,11 +6,12 @@ import os
 import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import NamedTuple, ParamSpec, TypeVar
 
-from ...store.folder import StateFolder, new_warc_name
 from ...store.records import rfc3339
 from . import records
+from .files import new_name
 from .records import Digests, Exchange, Original
 from .revisits import Revisits, may_be_original, may_be_revisit
 from .spool import PIECE_BYTES, Draft, Spool, naming_disk_errors
@@ -60,9 +61,9 @@ class Packer:
     """A body of over `own_file_bytes` gets a file of its own, so that the commit need only rename it."""
 
     def __init__(
-        self, folder: StateFolder, numbers: Iterator[int], own_file_bytes: int, revisits: Revisits | None
+        self, folder: Path, numbers: Iterator[int], own_file_bytes: int, revisits: Revisits | None
     ) -> None:
-        self._folder, self._numbers = folder.warcs, numbers
+        self._folder, self._numbers = folder, numbers
         self._own_file_bytes, self._revisits = own_file_bytes, revisits
         self._threads = ThreadPoolExecutor(_THREADS, "archive")
         self._is_closed = False
@@ -118,7 +119,7 @@ class Packer:
                 self._folder.mkdir(exist_ok=True)
                 with draft.path.open("wb") as file:
                     if payload_bytes > self._own_file_bytes:
-                        name = new_warc_name(next(self._numbers))
+                        name = new_name(next(self._numbers))
                         own_file = name, file.write(records.info(name))
                     file.writelines(pieces)
                     file.flush()

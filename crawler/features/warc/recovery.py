@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...store.database import Store
-from ...store.folder import StateFolder, new_warc_name, warc_number
 from . import reading, records
+from .files import ArchiveFiles, new_name, number_of
+from .ledger import Ledger
 from .spool import naming_disk_errors
 
 log = logging.getLogger(__name__)
@@ -32,50 +33,44 @@ class Journal(NamedTuple):
     """By a file's name, its length before and after."""
 
     @classmethod
-    def read(cls, folder: StateFolder) -> "Journal | None":
+    def read(cls, files: ArchiveFiles) -> "Journal | None":
         try:
-            return cls(*json.loads(folder.journal.read_bytes()))
+            return cls(*json.loads(files.journal.read_bytes()))
         except (FileNotFoundError, ValueError, TypeError):
             return None  # It is written whole before the append begins.
 
-    def write(self, folder: StateFolder) -> None:
-        folder.journal.write_text(json.dumps(self))
+    def write(self, files: ArchiveFiles) -> None:
+        files.journal.write_text(json.dumps(self))
 
     def is_pending(self, store: Store) -> bool:
-        return (self.crawl, self.appends) == (store.meta.id, store.meta.warc_appends)
+        return (self.crawl, self.appends) == (store.meta.id, Ledger(store.db).warc_appends)
 
-    def undo(self, folder: StateFolder) -> None:
+    def undo(self, files: ArchiveFiles) -> None:
         for name, (before, after) in self.spans.items():
-            if (path := folder.warcs / name).exists() and before <= path.stat().st_size <= after:
+            if (path := files.warcs / name).exists() and before <= path.stat().st_size <= after:
                 _cut(path, before)
 
 
-def committed_length(path: Path, store: Store) -> int | None:
-    """How much of a file in warc/ the store knows of. None stands for all of it."""
-    number, (open_number, length) = warc_number(path), store.meta.warc
-    if number == open_number:
-        return length
-    return 0 if number > max(open_number, store.meta.last_warc) else None
-
-
-def recover(folder: StateFolder, store: Store | None) -> None:
+def recover(files: ArchiveFiles, store: Store | None) -> None:
     """Call this with the folder locked. With no `store`, since it is damaged, only torn records go."""
-    with naming_disk_errors(folder.warcs):
-        if (journal := Journal.read(folder)) and store and journal.is_pending(store):
-            journal.undo(folder)
+    with naming_disk_errors(files.warcs):
+        for draft in files.warcs.glob("*.partial"):
+            draft.unlink()
+        if (journal := Journal.read(files)) and store and journal.is_pending(store):
+            journal.undo(files)
         elif journal:
             for name, (before, _) in journal.spans.items():
-                _trim(folder.warcs / name, before)
-        folder.journal.unlink(missing_ok=True)
+                _trim(files.warcs / name, before)
+        files.journal.unlink(missing_ok=True)
         if store is None:
             return
-        for path in folder.warc_files():
-            length = committed_length(path, store)
-            if length is not None and (not length or path.stat().st_size > length):
-                # A length that ends no record comes from another crawl's store, which knows none of it.
+        lengths = files.committed_lengths(store)
+        for path in files.of_crawl():
+            if not (length := lengths.get(path.name, 0)) or path.stat().st_size > length:
+                # A length that ends no record is of another file, which an older format cannot tell by name.
                 known = length if _ends_a_record(path, length) else 0
                 if _trim(path, known) > known:
-                    _move_surplus(folder, path, known)
+                    _move_surplus(files, path, known)
 
 
 def _ends_a_record(path: Path, length: int) -> bool:
@@ -104,14 +99,14 @@ def _may_hold_a_record(path: Path, start: int) -> bool:
         return data.find(_GZIP_START, start) >= 0
 
 
-def _move_surplus(folder: StateFolder, path: Path, length: int) -> None:
-    log.warning("%s holds captures that the store does not know of, so they move to %s", path, folder.history)
-    folder.revisits.unlink(missing_ok=True)  # It has the places of these records.
+def _move_surplus(files: ArchiveFiles, path: Path, length: int) -> None:
+    log.warning("%s holds captures that the store does not know of, so they move to %s", path, files.history)
+    files.revisits.unlink(missing_ok=True)  # It has the places of these records.
     if not length:
-        folder.move_to_history(path)
+        files.move_to_history(path)
         return
-    name = new_warc_name(warc_number(path))
-    draft = folder.warcs / f"{name}.partial"
+    name = new_name(number_of(path))
+    draft = files.warcs / f"{name}.partial"
     try:
         with path.open("rb") as source, draft.open("wb") as copy:
             source.seek(length)
@@ -119,7 +114,7 @@ def _move_surplus(folder: StateFolder, path: Path, length: int) -> None:
             shutil.copyfileobj(source, copy)
             copy.flush()
             os.fsync(copy.fileno())
-        folder.move_to_history(draft, name)
+        files.move_to_history(draft, name)
     finally:
         draft.unlink(missing_ok=True)
     _cut(path, length)

@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ...store.files import naming_faults
-from ...store.folder import StateFolder, lasting_name
 from . import reading
+from .files import ArchiveFiles, lasting_name
 from .records import Original
 
 _BATCH = 10_000
@@ -37,9 +37,9 @@ def may_be_original(request: bytes) -> bool:
 class Revisits:
     """Any thread may use it."""
 
-    def __init__(self, folder: StateFolder) -> None:
-        self._path, self._lock = folder.revisits, threading.Lock()
-        self._paths = {lasting_name(path): path for path in folder.all_warc_files()}
+    def __init__(self, files: ArchiveFiles) -> None:
+        self._path, self._lock = files.revisits, threading.Lock()
+        self._paths = {lasting_name(path): path for path in files.of_every_crawl()}
         with naming_faults(self._path):
             try:
                 self._open()

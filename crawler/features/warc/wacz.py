@@ -23,12 +23,13 @@ from w3lib.encoding import html_to_unicode
 from ...core import codings, formats, messages
 from ...core.errors import StateError, UsageError
 from ...core.settings import USER_AGENT
-from ...store.folder import StateFolder, lasting_name
+from ...store.folder import StateFolder
 from ...store.records import rfc3339
 from . import cdxj, reading
+from .files import ArchiveFiles, lasting_name
 from .reading import Stored
 from .records import ROUTE
-from .recovery import Journal, committed_length
+from .recovery import Journal
 from .sorting import SortedLines
 from .spool import PIECE_BYTES
 
@@ -102,19 +103,20 @@ class _Package:
 
 def _files(folder: StateFolder) -> list[tuple[Path, int]]:
     """Each with the length to read. An append that is under way, or that a kill cut short, is left out."""
-    lengths: dict[Path, int | None] = {}
+    files = ArchiveFiles(folder)
+    lengths: dict[Path, int] = {}
     with ExitStack() as stack:
         store = None
         with suppress(StateError):  # Captures outlive their store.
             store = stack.enter_context(folder.reading())
-        paths = folder.all_warc_files()
-        journal = Journal.read(folder)
+        paths = files.of_every_crawl()
+        journal = Journal.read(files)
         pending = journal.spans if store and journal and journal.is_pending(store) else {}
         if store and (pending or folder.is_running()):
-            lengths = {path: committed_length(path, store) for path in paths if path.parent == folder.warcs}
-            # A large body's file is numbered before its commit, so its number may pass for a committed one.
-            lengths |= {folder.warcs / name: before for name, (before, _) in pending.items()}
-    return [(path, path.stat().st_size if (end := lengths.get(path)) is None else end) for path in paths]
+            # In an older format, the number of a large body's file may pass for a committed one.
+            known = files.committed_lengths(store) | {name: before for name, (before, _) in pending.items()}
+            lengths = {path: known.get(path.name, 0) for path in paths if path.parent == files.warcs}
+    return [(path, lengths[path] if path in lengths else path.stat().st_size) for path in paths]
 
 
 def _exchanges(path: Path, length: int) -> Iterator[tuple[Stored, Stored]]:

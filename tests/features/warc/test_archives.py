@@ -22,6 +22,8 @@ from sites import Answer, Raw, first, moved, to, until, web
 
 from crawler.core.errors import StateError, UsageError
 from crawler.features.warc import cdxj, wacz
+from crawler.features.warc.files import ArchiveFiles
+from crawler.features.warc.ledger import Ledger
 
 NOISE = hashlib.shake_128(b"noise").digest(3_000_000)
 SMALL_FILES = {"own_warc_bytes": 2_000_000}
@@ -137,7 +139,7 @@ def test_a_body_of_any_size_and_type_is_whole(serve, crawl):
     assert pages["/page"].error_detail == "it is archived whole, but was read only up to 10.0 MB"
     assert (pages["/own"].bytes, pages["/small-coded"].bytes) == (12_000_000, 1000)
     assert pages["/copy"].duplicate_of == f"{site.url}/own"
-    assert list(crawl.folder.warcs.iterdir()) and not list(crawl.state.rglob("*.partial"))
+    assert list(ArchiveFiles(crawl.folder).warcs.iterdir()) and not list(crawl.state.rglob("*.partial"))
 
 
 def test_a_body_too_large_for_its_reader_is_still_whole(serve, crawl):
@@ -198,7 +200,7 @@ def test_pages_commit_during_a_download_and_a_kill_leaves_none_of_it(serve, craw
     command = crawl.start(site.url, "--warc")
     until(lambda: site.paths["/a"] and len(crawl.pages) == 2)
     command.destroy()
-    assert sum(it.stat().st_size for it in crawl.folder.warcs.iterdir()) < 10_000
+    assert sum(it.stat().st_size for it in ArchiveFiles(crawl.folder).warcs.iterdir()) < 10_000
     crawl()
     assert [it.payload for it in captures(crawl.state) if it.path == "/v"] == [NOISE]
 
@@ -272,7 +274,7 @@ def test_no_way_of_starting_over_loses_a_capture(serve, crawl):
     names = [it.name for it in crawl.state.rglob("*.warc.gz")]
     assert (len(had), len(names), len(set(names))) == (17, 5, 5)
     with pytest.raises(UsageError, match="own files"):
-        crawl.ask("report", "-o", next(crawl.folder.history.iterdir()))
+        crawl.ask("report", "-o", next(ArchiveFiles(crawl.folder).history.iterdir()))
 
 
 @pytest.mark.parametrize("is_its_own", [True, False])
@@ -287,9 +289,41 @@ def test_a_restored_store_costs_no_capture(serve, crawl, crawls, is_its_own):
     assert len(packed(crawl)[0]) == len(had) == 4
     crawl(tuning=SMALL_FILES)
     assert had < ids(crawl.state)
-    now = [it for it in captures(crawl.state) if it.file.parent == crawl.folder.warcs]
+    now = [it for it in captures(crawl.state) if it.file.parent == ArchiveFiles(crawl.folder).warcs]
     assert sorted(it.path for it in now) == ["/0"] * is_its_own + ["/1", "/2", "/v"]
     assert {it.kind for it in now if it.path != "/0"} == {"revisit"}
+
+
+@pytest.mark.parametrize("pages", [1, 2], ids=["longer", "as long"])
+def test_another_crawls_store_claims_no_file_by_its_length(serve, crawl, crawls, pages):
+    site, other = serve({"/0": to("/1"), "/1": to("/2"), "/2": ""}), crawls("other")
+    other(f"{site.url}/0", warc=True, max_pages=1)
+    crawl(f"{site.url}/0", warc=True, max_pages=pages)
+    (file,), (others_file,) = crawl.folder.feature_files(), other.folder.feature_files()
+    with other.folder.writing() as store, store.transaction():
+        Ledger(store.db).note({others_file.name: file.stat().st_size})
+    crawl(max_pages=2)
+    had = file.read_bytes()
+    shutil.copy(other.folder.store, crawl.folder.store)
+    crawl()
+    assert (ArchiveFiles(crawl.folder).history / file.name).read_bytes() == had
+    assert sorted(kinds(ArchiveFiles(crawl.folder).warcs)) == ["/1", "/2"]
+
+
+def test_a_new_store_can_inherit_the_archive(serve, crawl):
+    site = serve({"/": to("/v"), "/v": video()})
+    for _ in range(2):
+        crawl(site.url, warc=True, refresh=True, tuning=SMALL_FILES)
+    crawl.folder.responses.write_text("kept")
+    before = {path: path.read_bytes() for path in ArchiveFiles(crawl.folder).of_every_crawl()}
+    with crawl.folder.locked(), crawl.folder.starting_afresh(keep_current=False, inherit_files=True):
+        pass
+    assert crawl.folder.previous.responses.read_text() == "kept"
+    assert crawl.folder.owns(crawl.folder.responses)
+    crawl.folder.responses.unlink()
+    crawl(site.url, warc=True)
+    assert {path: path.read_bytes() for path in before} == before
+    assert len(before) == 4 and len(captures(ArchiveFiles(crawl.folder).warcs)) == 4
 
 
 @contextmanager
@@ -321,14 +355,20 @@ def test_a_kill_at_any_step_of_a_night(serve, crawl, crawls, tmp_path):
         crawl(refresh=True, **settings)
     assert len(copies) > 10
     for killed in (crawls(it.name) for it in copies):
-        recorded = len(killed.pages) if killed.folder.journal.exists() else None
+        recorded = len(killed.pages) if ArchiveFiles(killed.folder).journal.exists() else None
         assert recorded is None or len(packed(killed)[0]) == len(had) + recorded
         killed(**settings)
         found = captures(killed.state)
         assert had <= {it.id for it in found}
         assert Counter(it.path for it in found if it.id not in had) in ({}, {"/": 1, "/v": 1})
-        assert sorted(it.path for it in found if it.file.parent == killed.folder.warcs) == ["/", "/v"]
-        assert not (killed.folder.journal.exists() or list(killed.folder.warcs.glob("*.partial")))
+        assert sorted(it.path for it in found if it.file.parent == ArchiveFiles(killed.folder).warcs) == [
+            "/",
+            "/v",
+        ]
+        assert not (
+            ArchiveFiles(killed.folder).journal.exists()
+            or list(ArchiveFiles(killed.folder).warcs.glob("*.partial"))
+        )
 
 
 def test_a_revisit_stands_for_any_whole_body_that_is_archived(serve, crawl):
@@ -339,7 +379,7 @@ def test_a_revisit_stands_for_any_whole_body_that_is_archived(serve, crawl):
     assert set(kinds(crawl.state).values()) == {"response"}
     site.pages |= {"/": site.pages["/"] + to("/new", "/new-copy"), "/new": "new", "/new-copy": "new"}
     crawl(refresh=True, revisits=True, per_host=1)
-    tonight = [it for it in captures(crawl.state) if it.file.parent == crawl.folder.warcs]
+    tonight = [it for it in captures(crawl.state) if it.file.parent == ArchiveFiles(crawl.folder).warcs]
     assert {it.path for it in tonight if it.kind == "revisit"} == {"/v", "/copy", "/new-copy"}
     with pytest.raises(UsageError, match="give --warc"):
         crawl(warc=False, revisits=True)
@@ -349,10 +389,10 @@ def test_a_revisit_stands_for_any_whole_body_that_is_archived(serve, crawl):
 def test_a_revisit_never_names_a_record_that_is_gone(serve, crawl, fault):
     site = serve({"/": video()})
     crawl(site.url, warc=True, revisits=True)
-    (file,) = crawl.folder.warc_files()
+    (file,) = crawl.folder.feature_files()
     data = file.read_bytes()
     if fault == "index":
-        crawl.folder.revisits.write_bytes(b"damaged" * 1000)
+        ArchiveFiles(crawl.folder).revisits.write_bytes(b"damaged" * 1000)
     elif fault == "removed":
         file.unlink()
     else:
@@ -365,7 +405,7 @@ def test_a_revisit_never_names_a_record_that_is_gone(serve, crawl, fault):
     elif fault == "index":
         assert [it.kind for it in captures(crawl.state)] == ["response", "revisit"]
         return
-    assert kinds(crawl.folder.warcs) == {"/": "response"}
+    assert kinds(ArchiveFiles(crawl.folder).warcs) == {"/": "response"}
 
 
 def test_a_wacz_has_every_night_with_its_titles(serve, crawl, caplog):
@@ -387,7 +427,7 @@ def test_a_wacz_has_every_night_with_its_titles(serve, crawl, caplog):
         assert all(
             in_runs.read(it) == at_once.read(it) for it in ("indexes/index.cdx.gz", "pages/pages.jsonl")
         )
-    shutil.rmtree(crawl.folder.history)
+    shutil.rmtree(ArchiveFiles(crawl.folder).history)
     packed(crawl)
     assert "4 revisits cannot be replayed" in caplog.text
 
@@ -412,9 +452,9 @@ def test_a_format_1_file_is_packed_and_kept_under_one_new_name(serve, crawl):
     site = serve({"/": ""})
     for _ in range(2):
         crawl(site.url, restart=True, forget_settings=True)
-    (kept,) = crawl.folder.history.iterdir()
+    (kept,) = ArchiveFiles(crawl.folder).history.iterdir()
     assert {it["filename"] for it in entries} == {kept.name} != {"crawl-00001.warc.gz"}
-    assert kept.read_bytes() == before[crawl.folder.warcs / "crawl-00001.warc.gz"]
+    assert kept.read_bytes() == before[ArchiveFiles(crawl.folder).warcs / "crawl-00001.warc.gz"]
 
 
 def test_posts_are_archived_as_sent_and_indexed_by_their_bodies(serve, crawl):
@@ -433,7 +473,7 @@ def handle(response):
         "/api?__wb_method=post&all=true&ids=1&ids.2_=2&v=2",
         "/api?__wb_method=post&q=green%20tea&v=1",
     ]
-    archive = gzip.decompress(crawl.folder.warc_files()[0].read_bytes())
+    archive = gzip.decompress(crawl.folder.feature_files()[0].read_bytes())
     assert b"\r\n\r\nq=green+tea\r\n" in archive
     assert b"sesame" not in archive
     assert {it.kind for it in captures(crawl.state)} == {"response"}
