@@ -30,7 +30,7 @@ CRAWL_FLAGS = """seeds column base-url state [no-]restart [no-]refresh [no-]retr
     [no-]assets [no-]check-external [no-]check-anchors [no-]fail-on-broken accept junit [no-]audit skip-rule
     recheck-after render browser [no-]sandbox tabs wait-for scroll [no-]links extract each content
     [no-]content-links content-selector script [no-]warc [no-]revisits capacity error-rate [no-]verify redis
-    job part metrics-port output [no-]quiet [no-]verbose c d H o q v"""
+    job part item-key metrics-port output [no-]quiet [no-]verbose c d H o q v"""
 FLAGS = {
     "crawl": CRAWL_FLAGS,
     "resume": CRAWL_FLAGS,
@@ -40,7 +40,7 @@ FLAGS = {
     "stats": "state json",
     "report": "state output o",
     "why": "state json",
-    "export": "state format output changed front-matter prune o",
+    "export": "state format output changed peek front-matter prune o",
     "diff": "state json",
     "block add": "state file",
     "block remove": "state file",

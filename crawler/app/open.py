@@ -172,6 +172,10 @@ def _start_over(
             _recover(folder, old)
     except StateError:
         _recover(folder, None)
+    if existing.is_worth_keeping and folder.exists():
+        from ..features.changes.current import remember  # A first crawl has nothing to remember.
+
+        remember(folder)
     with folder.starting_afresh(existing.is_worth_keeping) as store:
         meta = store.meta
         meta.id, meta.created_at, meta.active_at = os.urandom(8).hex(), time.time(), existing.active_at

@@ -15,6 +15,7 @@ _NAMES = (
     "scripts",
     "warc",
     "refresh",
+    "changes",
     "workers",
     "parts",
 )
