@@ -17,8 +17,8 @@ from crawler.cli.commands import crawler as commands
 from crawler.core.model import Error, Reason
 
 NAMES = {
-    crawler: """HandlerError IncompleteError Page Request Response Session StateError UsageError __version__
-        crawl scrape""",
+    crawler: """Failure HandlerError IncompleteError LoggedOut Page Request Response Retry Session StateError
+        UsageError __version__ crawl scrape""",
     bloom: """BloomFilter CountingBloomFilter CuckooFilter FilterFileError FilterFullError
         ScalableBloomFilter""",
 }
@@ -75,18 +75,25 @@ RULES = """broken-link broken-anchor broken-asset soft-404 link-to-redirect redi
     sitemap-not-indexable not-in-sitemap"""
 SIGNATURES = {
     crawler.crawl: "(urls=(), **settings)",
-    crawler.scrape: "(urls=(), handle=None, *, login=None, **settings)",
+    crawler.scrape: "(urls=(), handle=None, *, login=None, on_error=None, **settings)",
     crawler.Request: """(url, handler=None, *, meta=None, method='GET', headers=None, params=None, form=None,
-        json=None, priority=0, accept=(), key=None, render=None, wait_for=None)""",
+        json=None, priority=0, accept=(), key=None, render=None, wait_for=None, body=None, files=None,
+        on_error=None)""",
     crawler.Response.json: "(self)",
     crawler.Response.css: "(self, selector)",
     crawler.Response.css_first: "(self, selector)",
-    crawler.Response.get: "(self, selector, within=None)",
-    crawler.Response.getall: "(self, selector, within=None)",
+    crawler.Response.get: "(self, selector, within=None, *, keep_whitespace=False)",
+    crawler.Response.getall: "(self, selector, within=None, *, keep_whitespace=False)",
+    crawler.Response.xpath: "(self, query, namespaces=None, **variables)",
+    crawler.Response.submit: "(self, form='form', fields=None, handler=None, *, files=None, **request)",
+    crawler.Response.from_html: "(html, url='https://example.org/', *, status=200, headers=None, meta=None)",
+    crawler.Failure: "(*, url, status, error, error_detail, meta)",
     crawler.Response.follow: "(self, target, handler=None, **request)",
     crawler.Response.links: "(self, css='a', handler=None, **request)",
     crawler.Session.get: "(self, url, *, params=None, headers=None)",
-    crawler.Session.post: "(self, url, *, form=None, json=None, params=None, headers=None)",
+    crawler.Session.post: """(self, url, *, form=None, json=None, params=None, headers=None, body=None,
+        files=None)""",
+    crawler.Session.submit: "(self, page, form='form', fields=None, *, files=None, headers=None)",
     bloom.CuckooFilter: "(capacity=100000, error_rate=1e-06)",
     bloom.CuckooFilter.add: "(self, key)",
     bloom.CuckooFilter.remove: "(self, key)",
@@ -129,10 +136,11 @@ async def test_what_a_script_can_see(serve):
 
     assert [item async for item in crawler.scrape(serve({"/": ""}).url, handle, login=login)] == []
     response = "url status headers body text depth meta json css css_first get getall follow links"
+    response += " xpath submit from_html"
     assert seen == {
-        "session": {"get", "post"},
+        "session": {"get", "post", "submit", "headers"},
         "response": {*response.split()},
-        "request": {"url", "handler"},
+        "request": {"url", "handler", "on_error", "method", "headers", "body", "meta"},
     }
 
 
