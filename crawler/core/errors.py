@@ -5,6 +5,10 @@ class UsageError(ValueError):
     """A setting, a seed or an input file cannot be used."""
 
 
+class SelectorError(UsageError):
+    """A selector is not valid, or does not find what it must. Its message holds no secret."""
+
+
 class StateError(Exception):
     """The state folder cannot be used: it is damaged, full, too new or busy."""
 
