@@ -69,7 +69,8 @@ def next_try(
         return Retry(now, is_failure=False)
     if not (politeness.may_pass(response) and may_be_sent_again(entry.request, response)):
         return None
-    if response.stale and not entry.resent and not is_aside:
+    # An HTTP/2 connection that has served others may turn a request away unread. That can happen again.
+    if response.stale and (response.unsent or not entry.resent) and not is_aside:
         return Retry(now, is_failure=False)
     if entry.failures >= settings.retries:
         return None
