@@ -1,6 +1,6 @@
 """A web crawler that can be killed at any instant and loses nothing.
 
-    async for page in crawler.crawl(["https://example.org"], depth=2):
+    for page in crawler.crawl(["https://example.org"], depth=2):
         print(page.status, page.url)
 
 The names in `__all__`, here and in `crawler.bloom`, are public. Every other module is private.
@@ -16,15 +16,18 @@ if TYPE_CHECKING:
     from .core.results import Page
     from .features.scripts.login import Session
     from .features.scripts.request import Request
-    from .features.scripts.response import Response
+    from .features.scripts.response import Failure, LoggedOut, Response, Retry
 
 __version__ = "2.0.0.dev0"
 __all__ = [
+    "Failure",
     "HandlerError",
     "IncompleteError",
+    "LoggedOut",
     "Page",
     "Request",
     "Response",
+    "Retry",
     "Session",
     "StateError",
     "UsageError",
@@ -38,7 +41,7 @@ _MODULES = {
     "IncompleteError": ".core.gaps",
     "Page": ".core.results",
     "Request": ".features.scripts.request",
-    "Response": ".features.scripts.response",
+    **dict.fromkeys(["Failure", "LoggedOut", "Response", "Retry"], ".features.scripts.response"),
     "Session": ".features.scripts.login",
 }
 

@@ -69,13 +69,12 @@ def as_from_page(request: Request, page: str, html: bytes, settings: Settings) -
     A page that does not name the request's host has no form for it, and its origin would only be refused.
     The headers of the request itself, and those of -H, come first.
     """
-    if request.method in ("GET", "HEAD"):
-        return request
     source, target = urls.origin(page), urls.origin(request.url)
     if urls.domain(source.host) != urls.domain(target.host) and target.host.encode() not in html:
         return request
-    usual = {"origin": source.url if source.secure <= target.secure else "null"}
-    usual |= _referer(urls.document(page), target)
+    usual = _referer(urls.document(page), target)
+    if request.method != "GET":
+        usual["origin"] = source.url if source.secure <= target.secure else "null"
     for name, _ in settings.headers:
         usual.pop(name.lower(), None)
     return request._replace(headers=usual | dict(request.headers))

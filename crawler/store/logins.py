@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ..core import urls
-from ..core.model import Kind
+from ..core.model import Error, Kind
 from . import records
 from .database import Store
 from .schema import TROUBLED
 
 _BATCH = 5000
 _FORMS = f"FROM records JOIN urls USING (id) WHERE ({TROUBLED}) AND has_password_field"
+_TURNED_AWAY = f"(status IS 401 OR error IS '{Error.LOGGED_OUT}')"
 _LOGIN = re.compile(r"[/._-]((log|sign)[-_]?(in|on)|sso|authorize)([/.;]|$)", re.IGNORECASE)
 _LEAST_ALIKE = 3  # One or two pages of a site may well ask for a password, as when it is to be changed.
 
@@ -77,15 +78,13 @@ def seeds_sent_to_login(store: Store) -> list[int]:
 
 
 def turned_away_every_seed(store: Store) -> bool:
-    """Whether each was answered with 401, or sent to a login form."""
-    is_read = f"SELECT 1 FROM records WHERE kind = {Kind.SEED} AND redirect IS NULL AND status IS NOT 401"
+    """Whether each was answered with 401, found to be logged out, or sent to a login form."""
+    is_read = f"SELECT 1 FROM records WHERE kind = {Kind.SEED} AND redirect IS NULL AND NOT {_TURNED_AWAY}"
     if store.db.execute(is_read).fetchone():
         return False
     seeds, sent_away = _seeds(store), set(redirects_to_login(store))
-    return bool(seeds) and all(
-        url_id in sent_away or ((record := store.records.get(url_id)) is not None and record.status == 401)
-        for url_id in seeds
-    )
+    sent_away.update(url_id for (url_id,) in store.db.execute(f"SELECT id FROM records WHERE {_TURNED_AWAY}"))
+    return bool(seeds) and sent_away.issuperset(seeds)
 
 
 def _seeds(store: Store) -> list[int]:

@@ -84,6 +84,8 @@ def _hides_links(trouble: Trouble) -> bool:
 
 
 def _spoils_items(code: Code, trouble: Trouble) -> bool:
+    if trouble.is_taken:
+        return False
     if code == Code.REFUSED_PAGES:
         return trouble.status in _DENIED
     # A page that never settles, or a shell whose handler reads its JSON, may well have given all its items.

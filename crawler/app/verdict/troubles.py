@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...core.model import Kind
+from ...features.scripts import TAKEN
 from ...store.database import Store
 from ...store.schema import TROUBLED
 
@@ -20,6 +21,8 @@ class Trouble(NamedTuple):
     is_rendered: bool
     is_accepted: bool
     """A handler has asked for this status."""
+    is_taken: bool
+    """An `on_error` has dealt with it."""
     has_parent: bool
     is_on_crawled_host: bool
     records: int
@@ -36,11 +39,12 @@ def troubles(store: Store) -> Iterator[Trouble]:
             iif(truncated, substr(coalesce(error_detail, ''), 1, 50), ''),
             is_shell AND NOT rendered, rendered,
             request NOT NULL AND status IN (SELECT value FROM json_each(request, '$.accept')),
+            {TAKEN.select()} NOT NULL,
             parent NOT NULL, (SELECT pages > 0 FROM hosts WHERE hosts.id = host),
             count(*), url, min(sequence)
         FROM records JOIN urls USING (id)
         WHERE sequence IN (SELECT sequence FROM records WHERE {TROUBLED}) AND records.kind != {Kind.CHECK}
-        GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11 ORDER BY min(sequence)
+        GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12 ORDER BY min(sequence)
         """
     )
     return (Trouble(*row[:-1]) for row in rows)

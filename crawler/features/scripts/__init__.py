@@ -1,7 +1,6 @@
 """The user's own code: handlers, which run before a page is completed, and a login. Start at `scraper.py`."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -55,17 +54,24 @@ class ScriptsFeature(Feature):
             return pipeline.fetcher
         from .login import LoginFetcher
 
-        fetcher = LoginFetcher(login, settings, pipeline.http, pipeline.parsers, pipeline.access)
+        fetcher = LoginFetcher(
+            login, settings, pipeline.http, pipeline.parsers, pipeline.access, pipeline.spans_sites
+        )
         pipeline.cleanup.push_async_callback(fetcher.close)
         await fetcher.start()
         return fetcher
 
     async def stage(self, settings: Settings, pipeline: Pipeline) -> "Stage | None":
-        if not (handle := ScriptsSettings.of(settings).handle):
+        if not (own := ScriptsSettings.of(settings)).handle:
             return None
         from .scraper import Scraper
+        from .script import Handlers
 
-        return pipeline.cleanup.enter_context(closing(Scraper(handle, settings, pipeline.parsers)))
+        scraper = Scraper(Handlers(own.handle, own.on_error), settings, pipeline.parsers)
+        pipeline.cleanup.callback(scraper.close)
+        if pipeline.failures:
+            await pipeline.cleanup.enter_async_context(pipeline.failures.heard_by(scraper.listen))
+        return scraper
 
     def hints(self, settings: Settings, store: "Store") -> Iterator[str]:
         if ScriptsSettings.of(settings).handle and not store.items.count():

@@ -1,16 +1,23 @@
 """A body as a handler reads it, in the crawl's own process. Each part is made when it is first asked for."""
 
 import threading
+from collections.abc import Mapping
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from selectolax.lexbor import LexborNode
 
 from ...core import formats, headers
-from ...core.errors import UsageError
 from ...core.model import Headers
-from ...parse import decoding, places, selectors, shadow
+from ...parse import decoding, places, shadow, streaming
 from ...parse.head import read_head
 from ...parse.resolving import Resolver, Resolvers
+from ...parse.selectors import Selectable
+
+if TYPE_CHECKING:
+    from parsel import Selector, SelectorList
+
+    from ...parse.xpath import Element
 
 Node = LexborNode
 
@@ -23,62 +30,85 @@ class _Caches(threading.local):
 _caches = _Caches()
 
 
-class LazyBody:
+class LazyBody(Selectable):
     """`has_tree` says that a parser process has built the body's tree within its limits."""
 
     def __init__(self, url: str, received: Headers, body: bytes, has_tree: bool) -> None:
-        self._url, self._content_type, self._body = url, headers.content_type(received), body
-        self._has_tree = has_tree
+        self.url, self._content_type, self._body = url, headers.content_type(received), body
+        self._media, self._has_tree = formats.media_type(self._content_type), has_tree
 
     @cached_property
     def _decoded(self) -> tuple[str, str]:
-        media = formats.media_type(self._content_type)
-        is_html = formats.is_html(media) or (media is None and self._has_tree)
+        is_html = formats.is_html(self._media) or (self._media is None and self._has_tree)
         return (decoding.html_text if is_html else decoding.other_text)(self._content_type, self._body)
+
+    @property
+    def encoding(self) -> str:
+        return self._decoded[0] if self._has_tree else "utf-8"
 
     @property
     def text(self) -> str:
         return self._decoded[1]
 
     @cached_property
-    def _trees(self) -> shadow.Trees:
+    def trees(self) -> shadow.Trees:  # type: ignore[override]
         if not self._has_tree:
             return [decoding.tree("")]
         return shadow.flatten(decoding.html_tree(self._content_type, self._body, *self._decoded))
 
-    def css(self, selector: str) -> list[Node]:
-        return shadow.select(self._trees, selector)
-
-    def css_first(self, selector: str) -> Node | None:
-        return shadow.tree_for(self._trees, selector).css_first(selector)
-
     @cached_property
-    def resolver(self) -> Resolver:
-        written = self._trees[-1]  # A <base> in a shadow root counts for nothing.
-        base = read_head(written, self._url, "*").base if written.css_first("base") else None
-        return _caches.resolvers.at(base or self._url, self._decoded[0] if self._has_tree else "utf-8")
+    def resolver(self) -> Resolver:  # type: ignore[override]
+        base = None
+        # A handler that uses only XPath is spared a second tree.
+        if "root" not in vars(self) or self.root.find(".//base") is not None:
+            written = self.trees[-1]  # A <base> in a shadow root counts for nothing.
+            base = read_head(written, self.url, "*").base if written.css_first("base") else None
+        return _caches.resolvers.at(base or self.url, self.encoding)
 
     def urls(self, hrefs: list[str]) -> list[str]:
         """Of those that lead to the web, each once."""
-        targets = map(self.resolver.url, places.without_places(hrefs, self._trees[0], self._url))
+        targets = map(self.resolver.url, places.without_places(hrefs, self.trees[0], self.url))
         return list(dict.fromkeys(filter(None, targets)))
 
-    def values(self, selector: str, within: Node | None, only_first: bool) -> list[str]:
-        if "::text" in selector or "::attr(" in selector:
-            raise UsageError(
-                f"{selector!r} is Scrapy's form: write CSS for text, or CSS@NAME for an attribute"
-            )
-        css, attribute = selectors.split_selector(selector)
-        nodes = selectors.inside(within, css) if within is not None else self.css(css)
-        values = []
-        for node in nodes:
-            value = (
-                selectors.text_of(node)
-                if attribute is None
-                else selectors.value_of(node, attribute, self.resolver)
-            )
-            if value is not None:
-                values.append(value)
-                if only_first:
-                    break
-        return values
+    @cached_property
+    def _is_xml(self) -> bool:
+        if not self._has_tree or self._media == "application/xhtml+xml":
+            return False
+        if (self._media or "").endswith("xml"):
+            return True
+        start = self.text[:1000].lstrip()  # Feeds are often sent as text/html or text/plain.
+        return start.startswith(("<?xml", "<rss", "<feed")) and "html" not in start.partition("?>")[2][:20]
+
+    @cached_property
+    def root(self) -> "Element":
+        from ...parse import xpath
+
+        if self._is_xml:
+            return xpath.xml_root(self.text, keeps_default_namespace=False)
+        if self._has_tree and self._media == "text/html" and not streaming.is_streamed(self._body):
+            root = xpath.well_formed(decoding.cheapest(self._body, *self._decoded))
+            if root is not None:
+                return root
+        return self._mirrors[0].root
+
+    @cached_property
+    def namespaces(self) -> Mapping[str, str]:  # type: ignore[override]
+        from ...parse import xpath
+
+        return xpath.prefixes(self.root) if self._is_xml else {}
+
+    def xpath(
+        self, query: str, namespaces: Mapping[str, str] | None, variables: Mapping[str, Any]
+    ) -> "SelectorList[Selector]":
+        from ...parse import xpath
+
+        root = self._root_as_written if namespaces and self._is_xml else self.root
+        known = {**self.namespaces, **(namespaces or {})}
+        top: Selector = xpath.Selector(root=root, type="xml" if self._is_xml else "html", namespaces=known)
+        return top.xpath(query, **variables)
+
+    @cached_property
+    def _root_as_written(self) -> "Element":
+        from ...parse import xpath
+
+        return xpath.xml_root(self.text, keeps_default_namespace=True)

@@ -18,7 +18,7 @@ def source_hash(handler: Callable[..., Any]) -> str | None:
 
 
 def script_functions(given: Mapping[str, Any]) -> dict[str, Any]:
-    """The `handle` and the `login` of a --script, as settings. A crawl without one loads no more of this."""
+    """The functions of a --script, as settings. A crawl without one loads no more of this."""
     if not given.get("script"):
         return {}
     if given.get("handle"):
@@ -26,6 +26,7 @@ def script_functions(given: Mapping[str, Any]) -> dict[str, Any]:
     from .script import load_script
 
     functions = load_script(given["script"])
-    if functions["login"] and given.get("login"):
-        raise UsageError(f"{given['script']} has a login of its own, so give no other")
+    for name in ("login", "on_error"):
+        if functions[name] and given.get(name):
+            raise UsageError(f"{given['script']} has its own {name}, so give no other")
     return {name: function for name, function in functions.items() if function}

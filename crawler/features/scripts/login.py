@@ -3,6 +3,7 @@
 Invariants:
 - While `login` runs, no other request of this process is under way to the hosts that it concerns.
 - Its requests keep the host's delay, and nothing that they send or get is stored or shown.
+- The session's headers go only to the site at which `login` starts, and where those of -H would go.
 - A renewal runs in a task of its own, so it ends, and lets the other requests go on, even if the request
   that began it is cancelled. If it fails, they all fail.
 """
@@ -10,7 +11,7 @@ Invariants:
 import asyncio
 import itertools
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from ...core import access, headers, model, politeness, requests, urls
@@ -18,19 +19,14 @@ from ...core.addresses import is_loopback
 from ...core.errors import StateError
 from ...core.messages import Warnings
 from ...core.model import EXEMPT_KINDS, PAGE_KINDS, Kind, Lease
-from ...core.protocols import Fetcher
 from ...core.settings import Settings
+from ...fetch.fetcher import HttpFetcher
 from ...parse.pool import ParserPool
+from .scraper import MAX_USELESS_LOGINS, MAX_USELESS_LOGINS_ONCE_PROVED
 from .session import Login, LoginAttempt, Session
 from .witness import HIDING_STATUSES, Witness, has_opened
 
-__all__ = ["Access", "Login", "LoginFetcher", "Session"]
-
-Access = Callable[[urls.Origin], tuple[bool, bool]]
-"""Whether an origin may be at a non-public address, and whether it gets the user's secrets."""
-
-_MAX_USELESS_LOGINS = 10
-_MAX_USELESS_LOGINS_ONCE_PROVED = 100  # A site may have many pages in a row that this account may not see.
+__all__ = ["Login", "LoginFetcher", "Session"]
 
 
 class _LoginPages:
@@ -70,13 +66,23 @@ class _LoginPages:
 
 
 class LoginFetcher:
-    """A fetcher that stays logged in."""
+    """A fetcher that stays logged in. Unless it is started, it logs in when the first request needs that."""
 
     def __init__(
-        self, login: Login, settings: Settings, fetcher: Fetcher, parsers: ParserPool, access: Access | None
+        self,
+        login: Login,
+        settings: Settings,
+        http: HttpFetcher,
+        parsers: ParserPool,
+        access: Callable[[urls.Origin], tuple[bool, bool]] | None,
+        spans_sites: bool,
     ) -> None:
         self._login, self._settings, self._access = login, settings, access
-        self._fetcher, self._parsers = fetcher, parsers
+        self._fetcher, self._parsers, self._spans_sites = http, parsers, spans_sites
+        http.credentials.login_headers = self._headers_for
+        self._attempt: LoginAttempt | None = None
+        self._in_session: set[int] = set()
+        """The tickets of the responses in hand that were requested since the last login."""
         self._tickets = itertools.count(-1, -1)
         self._pages = _LoginPages()
         self._witnesses: dict[urls.Origin, Witness] = defaultdict(partial(Witness, self._is_turned_away))
@@ -84,16 +90,18 @@ class LoginFetcher:
         """What rendered pages are refused even after a fresh login."""
         self._hosts: set[str] = set()
         self._first: urls.Origin | None = None
-        self._delay, self._under_way = 0.0, 0
+        self._delay, self._under_way, self._logins = 0.0, 0, 0
         self._is_quiet = asyncio.Event()
+        self._is_quiet.set()
         self._renewal: asyncio.Task[model.Response | None] | None = None
         self._renewed_for: urls.Origin | None = None
-        self._useless_logins, self._max_useless_logins = 0, _MAX_USELESS_LOGINS
+        self._useless_logins, self._max_useless_logins = 0, MAX_USELESS_LOGINS
         self._denials = Warnings("URLs that are refused after a fresh login")
 
     async def start(self) -> None:
         await self._log_in()
         await self._pause(self._first)
+        self._renewal = None
 
     async def close(self) -> None:
         """Raises what a renewal has raised, since the request that began it may be gone."""
@@ -105,10 +113,17 @@ class LoginFetcher:
 
     async def fetch(self, lease: Lease, on_sent: Callable[[], None]) -> model.Response:
         request, origin = lease.request, urls.origin(lease.request.url)
-        if not lease.secrets and origin.host not in self._hosts:
+        if request.kind == Kind.LOOKUP:
             return await self._fetcher.fetch(lease, on_sent)
-        while self._renewal:
+        if not (self._logins or self._renewal):
+            self._renewal = asyncio.create_task(self.start())
+        while self._renewal and (self._concerns(lease, origin) or not self._logins):
             await asyncio.shield(self._renewal)
+        if lease.logs_in:
+            return await self._repeat(lease)
+        self._in_session.add(lease.ticket)
+        if not self._concerns(lease, origin):
+            return await self._fetcher.fetch(lease, on_sent)
         self._under_way += 1
         self._is_quiet.clear()
         try:
@@ -118,7 +133,7 @@ class LoginFetcher:
             if not self._under_way:
                 self._is_quiet.set()
         if has_opened(response) and request.kind in PAGE_KINDS and not self._pages.has(request.url):
-            self._useless_logins, self._max_useless_logins = 0, _MAX_USELESS_LOGINS_ONCE_PROVED
+            self._useless_logins, self._max_useless_logins = 0, MAX_USELESS_LOGINS_ONCE_PROVED
             self._witnesses[origin].opened(request)
         is_refused = self._is_denial(request, response)
         if not (is_refused or _may_be_hidden(request, response)):
@@ -133,7 +148,37 @@ class LoginFetcher:
         return response._replace(logged_out=not is_true)
 
     def free(self, lease: Lease) -> None:
+        self._in_session.discard(lease.ticket)
         self._fetcher.free(lease)
+
+    def _concerns(self, lease: Lease, origin: urls.Origin) -> bool:
+        return lease.secrets or lease.logs_in or origin.host in self._hosts
+
+    def _headers_for(self, lease: Lease) -> Mapping[str, str]:
+        if not (self._attempt and (own := self._attempt.headers)):
+            return {}
+        request, origin, first = lease.request, urls.origin(lease.request.url), self._first
+        if request.kind == Kind.CHECK and not requests.uses_cookies(request):
+            return {}  # A witness is asked for as a stranger.
+        is_first = first is not None and origin.site == first.site and origin.secure >= first.secure
+        if self._settings.secrets_for:
+            may_have = lease.secrets or (is_first and request.kind == Kind.LOGIN)
+        elif is_first:  # Another site's page must not be able to borrow them.
+            may_have = lease.secrets or request.kind != Kind.RESOURCE
+        else:
+            may_have = lease.secrets and not self._spans_sites
+        return own if may_have else {}
+
+    async def _repeat(self, lease: Lease) -> model.Response:
+        """Its handler has found the session over. One login serves all the requests that met the same."""
+        if lease.ticket not in self._in_session:
+            return model.Response(logged_out=True)
+        self._fetcher.free(lease)
+        self._renewal = asyncio.create_task(self._renew(lease, model.Response(), is_refused=True))
+        self._renewed_for = None
+        response = await asyncio.shield(self._renewal)
+        assert response is not None
+        return response
 
     async def _renew(self, lease: Lease, first: model.Response, is_refused: bool) -> model.Response | None:
         """Log in, and send the request again before any other. None if the session is still good."""
@@ -143,10 +188,11 @@ class LoginFetcher:
         if is_refused or not await witness.vouches(partial(self._send_as, lease)):
             await self._log_in()
             await self._pause(origin)
+            self._in_session.add(lease.ticket)
             response = await self._fetcher.fetch(lease, lambda: None)
             if has_opened(response) and lease.request.kind in PAGE_KINDS:
-                self._useless_logins, self._max_useless_logins = 0, _MAX_USELESS_LOGINS_ONCE_PROVED
-                witness.opened(lease.request, needed_login=True)
+                self._useless_logins, self._max_useless_logins = 0, MAX_USELESS_LOGINS_ONCE_PROVED
+                witness.opened(lease.request, needed_login=first.status is not None)
             if is_refused:
                 response = self._compare(lease.request, first, response)
         await self._pause(origin)
@@ -171,7 +217,7 @@ class LoginFetcher:
     def _is_denial(self, request: model.Request, response: model.Response) -> bool:
         if request.kind == Kind.RESOURCE:  # An app's documents are often public, and only its data is not.
             closed = self._closed_resources
-            is_new = len(closed) < _MAX_USELESS_LOGINS and _page(request.url) not in closed
+            is_new = len(closed) < MAX_USELESS_LOGINS and _page(request.url) not in closed
             return response.status == 401 and is_new
         is_judged = request.kind in PAGE_KINDS and response.status not in request.accept
         return is_judged and self._is_turned_away(request, response)
@@ -181,8 +227,10 @@ class LoginFetcher:
         return response.status == 401 or self._pages.turn_away(request, target)
 
     async def _log_in(self) -> None:
-        attempt = LoginAttempt(self._exchange, self._parsers, self._settings)
+        self._attempt = attempt = LoginAttempt(self._exchange, self._parsers, self._settings)
         await attempt.run(self._login)
+        self._logins += 1
+        self._in_session.clear()
         self._pages.learn(attempt.fetched)
 
     async def _exchange(self, request: model.Request) -> model.Response:
@@ -203,7 +251,9 @@ class LoginFetcher:
         await self._pause(urls.origin(request.url))
         lease = lease._replace(ticket=next(self._tickets), request=request)
         try:
-            return await self._fetcher.fetch(lease, lambda: None)
+            while (response := await self._fetcher.fetch(lease, lambda: None)).stale and response.unsent:
+                await self._pause(urls.origin(request.url))
+            return response
         finally:
             self._fetcher.free(lease)
 

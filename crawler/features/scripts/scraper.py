@@ -1,35 +1,38 @@
-"""Running a handler on a response, and gathering what it yields.
+"""Running a handler on a response, and an `on_error` on a failure.
 
 Invariants:
-- Nothing that a handler yields takes effect before the handler has ended. If it raises, nothing does.
+- Nothing that a function yields takes effect before the function has ended. If it raises, nothing does.
 - A handler never gets part of a body.
+- A request that raises LoggedOut straight after a fresh login has failed, so logins are bounded.
 """
 
 import asyncio
 import inspect
+import json
 import logging
 import re
-from collections.abc import AsyncIterable, Callable, Iterable, Mapping
-from dataclasses import is_dataclass
+from collections.abc import AsyncIterable, Callable
 from functools import partial
 from typing import Any
 
-from ...core import formats, model, parameters, requests
+from ...core import formats, model, parameters
 from ...core.errors import StateError, UsageError
-from ...core.model import Error, Format, Kind, Link, Links
+from ...core.messages import count
+from ...core.model import Error, Format, Kind, Links
 from ...core.results import Outcome
 from ...core.settings import Settings
+from ...frontier.failures import Hearing
 from ...parse.pool import ParserPool
-from .request import Handler, Request, as_json, to_send
-from .response import Response
+from . import TAKEN
+from .response import Failure, LoggedOut, Response, Retry
 from .script import Handlers
 from .thread import HandlerThread
+from .yields import Yields
 
 log = logging.getLogger(__name__)
 
-MAX_ITEM_BYTES = 16_000_000
-MAX_PAGE_BYTES = 64_000_000
-MAX_YIELDS = 250_000
+MAX_USELESS_LOGINS = 10
+MAX_USELESS_LOGINS_ONCE_PROVED = 100  # A site may have many pages in a row that this account may not see.
 _TRACEBACKS = 3
 _MAX_DETAIL = 300
 _MARKUP = re.compile(rb"[\xef\xbb\xbf\xff\xfe\s\0]*+<")
@@ -43,11 +46,13 @@ async def has_tree(parsers: ParserPool, request: model.Request, response: model.
 
 
 class Scraper:
-    def __init__(self, first: Handler, settings: Settings, parsers: ParserPool) -> None:
-        self._handlers, self._settings, self._parsers = Handlers(first), settings, parsers
+    def __init__(self, handlers: Handlers, settings: Settings, parsers: ParserPool) -> None:
+        self._handlers, self._settings, self._parsers = handlers, settings, parsers
         self._strip = parameters.stripper(settings.strip_param) or str
         self._thread = HandlerThread()
         self._failures = 0
+        self._logged_out, self._max_logged_out = 0, MAX_USELESS_LOGINS
+        """Pages in a row."""
         self.first_exception: BaseException | None = None
 
     def close(self) -> None:
@@ -62,38 +67,67 @@ class Scraper:
         if request.kind not in model.PAGE_KINDS:
             return outcome
         nothing = Outcome(response, parsed._replace(links=Links()))
-        if (
-            response.error
-            or response.logged_out
-            or parsed.failure
-            or not formats.is_handled(request, response.status, self._settings)
-        ):
+        if response.logged_out or not self._is_handled(request, outcome):
             return nothing
         if response.truncated and response.size < self._settings.max_bytes:
             return _with_error(nothing, Error.CONNECT, "the connection closed before the body's end")
-        yields = _Yields(self._handlers, request, response.body, self._settings, self._strip)
-        if failure := await self._run(request, response, yields):
-            return _with_error(nothing, Error.HANDLER, self._report(request, failure))
-        assets = (
-            [link for link in parsed.links.each() if link[2] == Kind.ASSET] if self._settings.assets else []
+        name = request.handler or _label(self._handlers.first)
+        if response.truncated:
+            cause = f"it was not run, since the body is over --max-bytes {self._settings.max_bytes}"
+            return self._failed(nothing, request, name, UsageError(cause))
+        is_markup = response.format == Format.HTML or await has_tree(self._parsers, request, response)
+        yields = Yields(self._handlers, request, response.body, self._settings, self._strip)
+        page = Response(request, response, is_markup)
+        match await self._run(request.handler, self._handlers.first, page, yields):
+            case None:
+                self._logged_out = 0
+                if self._settings.needs.signs_in:
+                    self._max_logged_out = MAX_USELESS_LOGINS_ONCE_PROVED
+                assets = parsed.links.each() if self._settings.assets else ()
+                return Outcome(
+                    response, yields.added_to(parsed, (to for to in assets if to[2] == Kind.ASSET))
+                )
+            case Retry() as retry:
+                return _rejected(nothing, Error.RETRY, _detail(name, retry))
+            case LoggedOut() as refusal:
+                return self._after_logout(lease, nothing, _detail(name, refusal))
+            case failure:
+                return self._failed(nothing, request, name, failure)
+
+    def listen(self, request: model.Request, outcome: Outcome) -> Hearing | None:
+        """Takes up each failure that has an `on_error`. That of a handler is the script's own fault."""
+        if not (request.on_error or self._handlers.on_error) or request.kind not in model.PAGE_KINDS:
+            return None
+        if outcome.response.error == Error.HANDLER or self._is_handled(request, outcome):
+            return None
+        return partial(self._hear, request, outcome)
+
+    def _is_handled(self, request: model.Request, outcome: Outcome) -> bool:
+        is_whole = not (outcome.response.error or outcome.parsed.failure)
+        return is_whole and formats.is_handled(request, outcome.response.status, self._settings)
+
+    async def _hear(self, request: model.Request, outcome: Outcome) -> Outcome:
+        response, parsed, _ = outcome
+        failure = Failure(
+            url=request.url,
+            status=response.status,
+            error=str(error) if (error := Error.TOO_COMPLEX if parsed.failure else response.error) else None,
+            error_detail=parsed.failure or response.detail,
+            meta=json.loads(request.meta or "{}"),
         )
-        links = Links.of([*yields.links.values(), *assets])
-        return Outcome(
-            response, parsed._replace(links=links, items=yields.items, requests=list(yields.requests.items()))
-        )
+        yields = Yields(self._handlers, request, b"", self._settings, self._strip)
+        if raised := await self._run(request.on_error, self._handlers.on_error, failure, yields):
+            name, nothing = request.on_error or _label(self._handlers.on_error), parsed._replace(failure=None)
+            return self._failed(outcome._replace(parsed=nothing), request, name, raised)
+        return outcome._replace(parsed=yields.added_to(parsed).adding(TAKEN, True))
 
     async def _run(
-        self, request: model.Request, response: model.Response, yields: "_Yields"
+        self, name: str, default: Callable[..., Any] | None, argument: object, yields: Yields
     ) -> BaseException | None:
+        """Gives what the function raises."""
         try:
-            if response.truncated:
-                raise UsageError(
-                    f"it was not run, since the body is over --max-bytes {self._settings.max_bytes}"
-                )
-            handler = self._handlers.find(request.handler)
-            is_markup = response.format == Format.HTML or await has_tree(self._parsers, request, response)
-            call = partial(handler, Response(request, response, is_markup))
-            if inspect.iscoroutinefunction(handler) or inspect.isasyncgenfunction(handler):
+            call = partial(function := self._handlers.find(name, default), argument)
+            if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
                 result: Any = call()
             elif isinstance(result := await self._thread.run(partial(yields.take_from, call)), BaseException):
                 return result
@@ -111,86 +145,40 @@ class Scraper:
             return failure
         return None
 
-    def _report(self, request: model.Request, failure: BaseException) -> str:
-        name, self._failures = self._handlers.label(request.handler), self._failures + 1
+    def _after_logout(self, lease: model.Lease, outcome: Outcome, detail: str) -> Outcome:
+        response, can_log_in = outcome.response, self._settings.needs.signs_in
+        if can_log_in and not (lease.logs_in or response.after_login):
+            return outcome._replace(response=response._replace(wants_login=True))
+        self._logged_out += 1
+        cause = "straight after a fresh login" if can_log_in else "and the script has no login"
+        if self._logged_out >= self._max_logged_out:
+            pages = count(self._logged_out, "page")
+            raise StateError(f"handlers have raised LoggedOut for {pages} in a row, {cause}")
+        return _rejected(outcome, Error.LOGGED_OUT, f"{detail}, {cause}")
+
+    def _failed(self, outcome: Outcome, request: model.Request, name: str, failure: BaseException) -> Outcome:
+        self._failures += 1
         self.first_exception = self.first_exception or failure
         if self._failures <= _TRACEBACKS:
             log.warning("the handler %s failed on %s", name, request.url, exc_info=failure)
         elif self._failures == _TRACEBACKS + 1:
             log.warning("more handlers have failed: their pages have the error `handler`")
-        kind = "" if isinstance(failure, UsageError) else f"{type(failure).__name__}: "
-        return f"{name}: {kind}{failure}"[:_MAX_DETAIL].encode(errors="replace").decode()
+        return _with_error(outcome, Error.HANDLER, _detail(name, failure))
+
+
+def _label(function: object) -> str:
+    return str(getattr(function, "__name__", "the handler"))
+
+
+def _detail(name: str, raised: BaseException) -> str:
+    kind = None if isinstance(raised, UsageError) else type(raised).__name__
+    return ": ".join(filter(None, [name, kind, str(raised)]))[:_MAX_DETAIL].encode(errors="replace").decode()
 
 
 def _with_error(outcome: Outcome, error: Error, detail: str) -> Outcome:
     return outcome._replace(response=outcome.response._replace(error=error, detail=detail))
 
 
-class _Yields:
-    """An item is turned into JSON at once, since its handler may go on to change it."""
-
-    def __init__(
-        self,
-        handlers: Handlers,
-        page: model.Request,
-        body: bytes,
-        settings: Settings,
-        strip: Callable[[str], str],
-    ) -> None:
-        self._handlers, self._page, self._body = handlers, page, body
-        self._settings, self._strip = settings, strip
-        self._count = self._bytes = 0
-        self.items: list[str] = []
-        self.links: dict[int, Link] = {}
-        self.requests: dict[int, str] = {}
-
-    def take_from(self, call: "partial[Any]") -> Any:
-        """Gives the exception that it raises, or what it returns if that is to be awaited."""
-        try:
-            if inspect.isawaitable(result := call()) or isinstance(result, AsyncIterable):
-                return result
-            self.add_all(result)
-        except BaseException as failure:  # noqa: BLE001 - It is the user's code.
-            return failure
-        return None
-
-    def add_all(self, result: Any) -> None:
-        is_many = isinstance(result, Iterable) and not isinstance(result, Mapping | str | bytes)
-        for value in result if is_many else () if result is None else [result]:
-            self.add(value)
-
-    def add(self, value: Any) -> None:
-        self._count += 1
-        if isinstance(value, Request):
-            self._add_request(value)
-        elif isinstance(value, Mapping) or (is_dataclass(value) and not isinstance(value, type)):
-            self.items.append(text := as_json(value, "an item"))
-            if (size := len(text) if text.isascii() else len(text.encode())) > MAX_ITEM_BYTES:
-                raise UsageError(f"an item is larger than {MAX_ITEM_BYTES // 10**6} MB")
-            self._bytes += size
-        elif isinstance(value, list | tuple):
-            self.add_all(value)
-        else:
-            raise UsageError(
-                f"it yielded {type(value).__name__}, which is neither an item (a dict) nor a Request"
-            )
-        if self._count > MAX_YIELDS or self._bytes > MAX_PAGE_BYTES:
-            raise UsageError(
-                f"it yielded more than {MAX_YIELDS:,} times, or {MAX_PAGE_BYTES // 10**6} MB, for one page"
-            )
-
-    def _add_request(self, yielded: Request) -> None:
-        name = self._page.handler if yielded.handler is None else self._handlers.name_of(yielded.handler)
-        request = to_send(yielded, name, self._settings.needs.routes)
-        request = requests.as_from_page(request, self._page.url, self._body, self._settings)
-        if request.kind == Kind.PAGE:
-            request = request._replace(url=self._strip(request.url))
-        link = requests.link(request)
-        earlier = self.links.get(link[1])
-        # The first counts, unless it is a link that --scope may refuse, and this one is not.
-        if earlier is None or (earlier[2], link[2]) == (Kind.PAGE, Kind.REQUEST):
-            self.links[link[1]] = link[0], link[1], int(link[2])
-            self.requests.pop(link[1], None)
-            if stored := requests.stored(request):
-                self.requests[link[1]] = stored
-            self._bytes += len(link[0]) + len(stored or "")
+def _rejected(outcome: Outcome, error: Error, detail: str) -> Outcome:
+    """Its body is not the page's, so it is no copy of another that met the same."""
+    return outcome._replace(response=outcome.response._replace(error=error, detail=detail, digest=None))

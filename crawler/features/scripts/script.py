@@ -4,20 +4,21 @@ import inspect
 import itertools
 import sys
 import traceback
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from ...core.errors import UsageError
-from .request import Handler
+from .request import ErrorHandler, Handler, Request
 
 _MODULE = "_crawler_script"  # Not the file's own name, which may be that of a module in use.
 _numbers = itertools.count(1)
 
 
 def load_script(path: str) -> dict[str, Any]:
-    """Run the file. Gives its `handle` and its `login`, as settings."""
+    """Run the file. Gives its `handle`, `login` and `on_error`, as settings."""
     try:
         code = compile(Path(path).read_bytes(), path, "exec", dont_inherit=True)
     except OSError as error:
@@ -36,15 +37,17 @@ def load_script(path: str) -> dict[str, Any]:
         raise UsageError(f"{place_of(error, path)}: {type(error).__name__}: {error}") from None
     if not callable(handle := vars(module).get("handle")):
         raise UsageError(f"{path}:1: the script has no function handle(response)")
-    return checked(handle, vars(module).get("login"), f"{path}: ")
+    return checked(handle, vars(module).get("login"), vars(module).get("on_error"), f"{path}: ")
 
 
-def checked(handle: Any, login: Any, where: str = "") -> dict[str, Any]:
+def checked(handle: Any, login: Any, on_error: Any, where: str = "") -> dict[str, Any]:
     if handle is not None and not callable(handle):
         raise UsageError(f"{where}the handler must be a function that takes a response")
     if login is not None and not inspect.iscoroutinefunction(login):
         raise UsageError(f"{where}login must be defined as `async def login(session)`")
-    return {"handle": handle, "login": login}
+    if on_error is not None and not callable(on_error):
+        raise UsageError(f"{where}on_error must be a function that takes a failure")
+    return {"handle": handle, "login": login, "on_error": on_error}
 
 
 def place_of(error: BaseException, file: str | None) -> str:
@@ -56,25 +59,27 @@ def place_of(error: BaseException, file: str | None) -> str:
 
 
 class Handlers:
-    """Finds handlers by name, in the first one's module. The first one's own name is empty."""
+    """Finds a script's functions by name, in the first handler's module. The defaults have empty names."""
 
-    def __init__(self, first: Handler) -> None:
-        self._first = first
+    def __init__(self, first: Handler, on_error: ErrorHandler | None = None) -> None:
+        self.first, self.on_error = first, on_error
         function = first.func if isinstance(first, partial) else first
         self._module = sys.modules.get(getattr(function, "__module__", ""))
 
-    def find(self, name: str) -> Handler:
-        handler: Handler | None = getattr(self._module, name, None) if name else self._first
-        if not callable(handler):
-            raise UsageError(f"the script no longer has the handler {name}")
-        return handler
+    def find(self, name: str, default: Callable[..., Any] | None) -> Callable[..., Any]:
+        function: Callable[..., Any] | None = getattr(self._module, name, None) if name else default
+        if not callable(function):
+            raise UsageError(f"the script no longer has the function {name}")
+        return function
 
-    def name_of(self, handler: Handler) -> str:
-        if handler is self._first:
+    def names(self, request: Request, current: str = "") -> tuple[str, str]:
+        """Of its handler, which is the current one if it names none, and of its `on_error`."""
+        handler = current if request.handler is None else self._name(request.handler, self.first)
+        return handler, "" if request.on_error is None else self._name(request.on_error, self.on_error)
+
+    def _name(self, function: Callable[..., Any], default: object) -> str:
+        if function is default:
             return ""
-        if getattr(self._module, handler.__name__, None) is not handler:
-            raise UsageError(f"{handler.__name__} must be defined or imported in the first handler's module")
-        return str(handler.__name__)
-
-    def label(self, name: str) -> str:
-        return name or str(getattr(self._first, "__name__", "the handler"))
+        if getattr(self._module, function.__name__, None) is not function:
+            raise UsageError(f"{function.__name__} must be defined or imported in the first handler's module")
+        return str(function.__name__)

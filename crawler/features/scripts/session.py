@@ -1,20 +1,20 @@
 """One run of the user's `login` function, and whether it has failed."""
 
 import asyncio
-import json
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Mapping, MutableMapping
 from typing import Any
-from urllib.parse import parse_qs
+
+from multidict import CIMultiDict
 
 from ...core import headers, model, requests, urls
-from ...core.errors import StateError
+from ...core.errors import SelectorError, StateError, UsageError
 from ...core.model import Kind
 from ...core.settings import Settings
 from ...frontier.decide import MAX_HOPS
 from ...parse.pool import ParserPool
 from .body import Node
-from .request import Request, to_send
+from .payloads import Files, field_names
+from .request import Request, checked_headers, from_page, to_send
 from .response import Response
 from .scraper import has_tree
 from .script import place_of
@@ -23,13 +23,15 @@ from .script import place_of
 class Session:
     """What `login` gets. It follows redirects, and the cookies that it is given are the crawl's."""
 
-    def __init__(self, send: Callable[[model.Request], Awaitable[Response]]) -> None:
+    def __init__(self, send: Callable[[Request, Response | None], Awaitable[Response]]) -> None:
         self._send = send
+        self.headers: MutableMapping[str, str] = CIMultiDict()
+        """They go with this login's later requests and with the crawl's, and are secrets like those of -H."""
 
     async def get(
         self, url: str, *, params: Mapping[str, Any] | None = None, headers: Mapping[str, str] | None = None
     ) -> Response:
-        return await self._send(to_send(Request(url, params=params, headers=headers)))
+        return await self._send(Request(url, params=params, headers=headers), None)
 
     async def post(
         self,
@@ -39,9 +41,25 @@ class Session:
         json: Any = None,
         params: Mapping[str, Any] | None = None,
         headers: Mapping[str, str] | None = None,
+        body: bytes | str | None = None,
+        files: Files | None = None,
     ) -> Response:
-        request = Request(url, method="POST", form=form, json=json, params=params, headers=headers)
-        return await self._send(to_send(request))
+        request = Request(
+            url, method="POST", form=form, json=json, params=params, headers=headers, body=body, files=files
+        )
+        return await self._send(request, None)
+
+    async def submit(
+        self,
+        page: Response,
+        form: str = "form",
+        fields: Mapping[str, Any] | None = None,
+        *,
+        files: Files | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Response:
+        """Send a form of that page, as `Response.submit` would."""
+        return await self._send(page.submit(form, fields, files=files, headers=headers), page)
 
 
 Login = Callable[[Session], Awaitable[object]]
@@ -59,20 +77,24 @@ class LoginAttempt:
         self._exchange, self._parsers, self._settings = exchange, parsers, settings
         self.fetched: list[tuple[str, str]] = []
         """The method and the URL of each request."""
+        self.headers: dict[str, str] = {}
+        """Those of the session, as they stood at its last request or at its end."""
+        self._session = Session(self._send)
         self._last: Response | None = None
         self._sent_fields: set[str] = set()
 
     async def run(self, login: Login) -> None:
         """Raises StateError, with no secret in its message, if the login has failed."""
         try:
-            await login(Session(self._send))
+            await login(self._session)
+            self._take_headers()
         except StateError:
             raise
         except (Exception, SystemExit, asyncio.CancelledError) as failure:  # noqa: BLE001 - The user's code.
             if (task := asyncio.current_task()) and task.cancelling():
                 raise asyncio.CancelledError from None
             place = place_of(failure, getattr(getattr(login, "__code__", None), "co_filename", "login"))
-            if isinstance(failure, _NoAnswerError):
+            if isinstance(failure, _ExplainedError | SelectorError):
                 raise StateError(f"login failed at {place}: {failure}") from None
             cause = f"{type(failure).__name__} (its message may hold a secret, and is not shown)"
             raise StateError(f"login failed at {place}: it raised {cause}") from None
@@ -83,33 +105,34 @@ class LoginAttempt:
             if self._sent_fields & _login_fields(last):
                 raise StateError(f"login failed: {site} asked for the password again, so it may be wrong")
 
-    async def _send(self, request: model.Request) -> Response:
-        page, html = (self._last.url, self._last.body) if self._last else (request.url, b"")
-        request = requests.as_from_page(request._replace(kind=Kind.LOGIN), page, html, self._settings)
-        self._sent_fields.update(_field_names(request))
+    def _take_headers(self) -> None:
+        try:
+            self.headers = checked_headers(self._session.headers)
+        except UsageError as error:
+            raise _ExplainedError(str(error).replace("a Request's", "the session's")) from None
+
+    async def _send(self, wanted: Request, page: Response | None) -> Response:
+        self._take_headers()
+        source, html = (page.url, page.body) if (page := page or self._last) else (wanted.url, b"")
+        request = from_page(wanted, to_send(wanted)._replace(kind=Kind.LOGIN), source, html, self._settings)
+        self._sent_fields.update(field_names(request.body))
         for _ in range(MAX_HOPS):
             response = await self._exchange(request)
             if response.status is None or response.error:
                 cause = (
                     "it is not at a public address (see --private)" if response.private else response.detail
                 )
-                raise _NoAnswerError(f"{urls.origin(request.url).url} did not answer: {cause}")
+                raise _ExplainedError(f"{urls.origin(request.url).url} did not answer: {cause}")
             self.fetched.append((request.method, request.url))
             if (target := headers.redirect_target(request.url, response)) is None:
                 self._last = Response(request, response, await has_tree(self._parsers, request, response))
                 return self._last
             request = requests.redirected(request, response.status, target)
-        raise _NoAnswerError(f"{urls.origin(request.url).url} redirects without end")
+        raise _ExplainedError(f"{urls.origin(request.url).url} redirects without end")
 
 
-class _NoAnswerError(ConnectionError):
+class _ExplainedError(ConnectionError):
     """Its message is ours, and so holds no secret."""
-
-
-def _field_names(request: model.Request) -> list[str]:
-    with suppress(ValueError):
-        return list(fields) if isinstance(fields := json.loads(request.body), dict) else []
-    return list(parse_qs(request.body.decode(), keep_blank_values=True))
 
 
 def _login_fields(page: Response) -> set[str | None]:

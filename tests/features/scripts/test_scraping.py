@@ -244,7 +244,7 @@ BAD = {
     "lambda": (lambda response: [response.follow("/", lambda it: None)], "top level"),
     "endless": (lambda response: iter(list, None), "more than 250,000"),
     "exit": (lambda response: sys.exit(3), "SystemExit"),
-    "selector": (lambda response: response.css("a["), "SelectolaxError"),
+    "selector": (lambda response: response.css("a["), "'a[' is not a CSS selector"),
 }
 
 
@@ -501,7 +501,7 @@ def test_a_login_may_be_given_beside_a_script_that_has_none(serve, tmp_path):
 
     assert scrape(site.url, script=script, login=login) == [{"text": "s=1"}]
     script.write_text(script.read_text() + "async def login(session): ...\n")
-    with pytest.raises(crawler.UsageError, match="login of its own"):
+    with pytest.raises(crawler.UsageError, match="its own login"):
         scrape(site.url, script=script, login=login)
 
 
