@@ -373,3 +373,11 @@ def test_a_url_is_decoded_where_that_hides_nothing(url, shown):
 
 def test_text_keeps_its_joiners_and_shows_its_controls():
     assert readable(f"{FAMILY}\xa0\x1b\u202e") == f"{FAMILY}\xa0\\x1b\\u202e"
+
+
+def test_pages_behind_a_login_are_not_in_the_report(serve, crawl, reader):
+    site = serve({"/": html("Account", "Your balance")})
+    file = report_of(crawl, site.url, "-H", "Authorization: Bearer sesame")
+    reader.open(file, f"#/page?url={quote(site.url)}/")
+    assert "The crawl had credentials" in reader.text()
+    assert 'id="packed-sources' not in file.read_text("utf-8")

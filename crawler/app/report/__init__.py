@@ -24,6 +24,7 @@ from .changes import ReportChanges
 from .findings import RuleFindings, by_rule
 from .limits import ReportLimits
 from .links import ReportLinks
+from .sources import ReportSources
 
 
 class Report(NamedTuple):
@@ -76,6 +77,7 @@ def _contents(
     catalog = Catalog(store, audit, limits)
     links = ReportLinks(store, audit, catalog, limits)
     findings = by_rule(audit, catalog, limits)
+    sources = ReportSources(store, catalog, findings, limits)
     changes = None
     if folder.previous.exists():
         with folder.previous.reading() as old:
@@ -89,6 +91,7 @@ def _contents(
         "changes": changes.rows if changes else [],
         "hosts": queries.top_hosts(store, limits.rows),
         "remedies": REMEDIES,
+        "sources": sources.data(),
     }
     return {
         "catalog": catalog,
@@ -100,4 +103,5 @@ def _contents(
         "has_every_host": len(data["hosts"]) < limits.rows,
         "packed_data": document.packed_json(data),
         "packed_links": document.packed(links.packed()),
+        "packed_sources": sources.bundles,
     }

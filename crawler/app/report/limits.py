@@ -17,6 +17,10 @@ class ReportLimits:
     findings: int = 250_000
     """Of each rule. One row holds the findings on all the pages that have the same link."""
     links: int = 4_000_000
+    sources: int = 12_000_000
+    """Bytes of the pages' HTML, in all. That adds about a fifth as much to the file."""
+    page_source: int = 100_000
+    """Characters of one page's."""
 
 
 def within(rows: Iterable[T], most: int, room: int, size: Callable[[T], int]) -> Iterator[T]:

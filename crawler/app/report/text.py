@@ -15,6 +15,11 @@ def _escaped(text: str) -> str:
     return text if text.isprintable() else _HIDDEN.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def with_escapes(text: str) -> str:
+    """For text of many lines, which keeps its layout."""
+    return _HIDDEN.sub(lambda match: match[0] if match[0] in "\t\n\r" else ascii(match[0])[1:-1], text)
+
+
 def readable(text: str) -> str:
     """With its URLs decoded, and cut if it is long."""
     if "://" in text:

@@ -1,7 +1,7 @@
 // One URL: its facts, its findings, the path from the seed, and its links in and out.
 import {address} from "./address.js";
 import {badge, spellings, statusBadge, statusColumn, textColumn, urlColumn, urlLink} from "./cells.js";
-import {byUrl, crawl, nodes, rules} from "./data.js";
+import {byUrl, crawl, nodes, rules, unpack} from "./data.js";
 import {card, counted, cuts, el, heading, note, number, quiet, size} from "./dom.js";
 import {clickPath, linksIn, linksOut, loadLinks} from "./links.js";
 import {filterBy, listing} from "./listing.js";
@@ -91,6 +91,17 @@ function linksOf(node, query) {
   ];
 }
 
+async function sourceOf(node) {
+  const bundle = crawl.sources.bundles[node.at], title = "What the crawler saw";
+  if (bundle == null) return node.type === "page" && card(title, el("p", {class: "quiet"}, crawl.sources.absence));
+  const [html, isCut] = JSON.parse(new TextDecoder().decode(await unpack(`packed-sources-${bundle}`)))[node.at];
+  const command = el("code", {}, `crawler get URL --format html ${document.body.dataset.state}`);
+  return card(title, el("details", {open: html.length < 5000},
+    el("summary", {}, node.rendered ? "The page after its scripts had run" : "The HTML that the server sent"),
+    isCut && note("Only its start is shown. ", command, " prints all of it."),
+    el("pre", {class: "source"}, html)));
+}
+
 export async function pageView(query) {
   const isKnown = node => node?.type || node?.reason;
   const named = nodes[query.at] ?? byUrl.get(query.url);
@@ -111,6 +122,6 @@ export async function pageView(query) {
     el("p", {class: "actions"}, node.title && el("span", {class: "url"}, node.shown), visit(node.url)),
     el("div", {class: "grid lead"}, card("Facts", facts(node)),
       el("div", {class: "stack"}, card("Findings", findingsOn(node)), card("Path from the seed", pathTo(node)))),
-    card("", linksOf(node, query)),
+    card("", linksOf(node, query)), await sourceOf(node),
   ];
 }
