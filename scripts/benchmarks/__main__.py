@@ -22,6 +22,7 @@ from . import (
 commands = [
     speed.speed,
     speed.start,
+    speed.transports,
     web.web,
     broad.polite,
     broad.hosts,
