@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable
 from functools import lru_cache, partial
+from importlib.util import find_spec
 from typing import Self
 
 from multidict import CIMultiDict
@@ -49,7 +50,7 @@ class HttpFetcher:
         self._has_warned_of_proxy = False
         self._memory = SitemapMemory(settings, sitemap_budget)
         self._resolver = DnsResolver(settings.resolved)
-        self._transport: Transport = Http1Transport(Connector(settings, self._resolver))
+        self._transport = _transport(settings, self._resolver)
         self._usual_headers = lru_cache(_KEPT_ORIGINS)(partial(_usual_headers, settings))
 
     async def __aenter__(self) -> Self:
@@ -162,6 +163,16 @@ class HttpFetcher:
         if request.body:
             headers.setdefault("Content-Type", "application/octet-stream")
         return headers
+
+
+def _transport(settings: Settings, resolver: DnsResolver) -> Transport:
+    if not settings.http2:
+        return Http1Transport(Connector(settings, resolver))
+    if not find_spec("h2"):
+        raise UsageError("--http2 needs an extra: pip install 'bloom-crawler[http2]'")
+    from .transports.http2 import Http2Transport
+
+    return Http2Transport(settings, resolver)
 
 
 def _usual_headers(settings: Settings, origin: str) -> CIMultiDict[str]:

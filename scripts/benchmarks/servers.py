@@ -27,7 +27,7 @@ http {{
     log_format short '$msec $server_addr $status $request_uri'; access_log requests.log short;
     client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
     log_not_found off; sendfile on; tcp_nopush on; keepalive_requests 1000000;
-    server {{ listen 127.0.0.1:{port}; root {root}; }}
+    server {{ listen 127.0.0.1:{port} {tls}; root {root}; }}
 }}
 """
 
@@ -78,9 +78,13 @@ def daemon(command: list[object], port: int) -> Iterator[None]:
 
 
 @contextmanager
-def nginx(root: Path, folder: Path) -> Iterator[Server]:
+def nginx(root: Path, folder: Path, certificate: Path | None = None) -> Iterator[Server]:
+    """With a certificate, which holds its key too, it serves https and offers HTTP/2."""
     port = free_port()
-    (folder / "nginx.conf").write_text(_NGINX.format(port=port, root=root))
+    tls = (
+        f"ssl http2; ssl_certificate {certificate}; ssl_certificate_key {certificate}" if certificate else ""
+    )
+    (folder / "nginx.conf").write_text(_NGINX.format(port=port, root=root, tls=tls))
     with daemon([program("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"], port):
         yield Server(port, folder / "requests.log")
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import median
 
 import click
+import trustme
 
 from .measuring import (
     CRAWLER,
@@ -103,6 +104,23 @@ def compare(server: Server, commands: dict[str, list[object]], runs: int) -> Ite
             f"{1000 * median(it.cpu for it in its) / len(expected):.2f}",
             f"{median(it.tree_memory for it in its) / 1e6:.0f}",
         ]
+
+
+@click.command()
+@click.option("--runs", default=3)
+@click.option("--pages", default=5000)
+def transports(runs: int, pages: int) -> None:
+    """HTTP/1.1 beside --http2, on a generated site over TLS."""
+    with scratch() as folder:
+        generate_site(folder / "site", pages)
+        authority, certificate = trustme.CA(), folder / "site.pem"
+        authority.cert_pem.write_to_path(folder / "ca.pem")
+        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(certificate)
+        with nginx(folder / "site", folder, certificate) as server:
+            seed = f"https://127.0.0.1:{server.port}/index.html"
+            crawl: list[object] = [*CRAWLER, "-q", seed, "--ca-file", folder / "ca.pem"]
+            commands = {"HTTP/1.1": crawl, "--http2": [*crawl, "--http2"]}
+            print_table(["Transport", *HEADING], compare(server, commands, runs))
 
 
 @click.command()

@@ -13,7 +13,7 @@ import brotli
 import pytest
 import trustme
 from driving import program
-from sites import HANG_UP, Answer, Raw, first, free_port, moved, plain, to, until
+from sites import HANG_UP, Answer, Raw, first, free_port, moved, plain, to
 from warcio.archiveiterator import ArchiveIterator
 
 from crawler import UsageError
@@ -192,20 +192,6 @@ def test_the_systems_cas_are_trusted_by_the_same_rules(serve, crawls, authority,
     site = serve({"/": "fine"}, tls=authority)
     assert crawls("alone")(site.url)["/"].status == 200
     assert crawls("beside")(site.url, ca_file="other.pem")["/"].status == 200
-
-
-@pytest.fixture
-def proxy(tmp_path):
-    port = free_port()
-    (tmp_path / "proxy.conf").write_text(
-        f"Port {port}\nListen 127.0.0.1\nBind 127.0.0.9\nBasicAuth me sesame\n"
-    )
-    with subprocess.Popen(
-        [program("tinyproxy"), "-d", "-c", "proxy.conf"], stdout=subprocess.DEVNULL
-    ) as process:
-        until(lambda: socket.socket().connect_ex(("127.0.0.1", port)) == 0)
-        yield f"http://me:sesame@127.0.0.1:{port}"
-        process.kill()
 
 
 def test_a_proxy_carries_http_and_https(serve, crawl, authority, proxy):

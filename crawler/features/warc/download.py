@@ -71,7 +71,8 @@ class ArchivedDownload(Download):
     async def finish(self, response: Response, url: str) -> Response:
         """The response with its records, and with the cause if they are not whole."""
         cut, detail = self._cut(response)
-        exchange = Exchange(url, response.started_at, self._as_sent(), self._head(), cut)
+        protocol = "h2" if self._reply.head.version[0] == 2 else None
+        exchange = Exchange(url, response.started_at, self._as_sent(), self._head(), cut, protocol)
         capture = await self._packer.pack(exchange, self._reply.head.code, self._payload)
         truncated = response.truncated or cut is not None
         return response._replace(capture=capture, truncated=truncated, detail=detail or response.detail)
@@ -175,7 +176,7 @@ class ArchivedDownload(Download):
         reply = self._reply
         # The body has been de-chunked.
         dropped = {b"transfer-encoding", *map(str.encode, self._credentials.secret_in_responses)}
-        major, minor = reply.head.version
+        major, minor = min(reply.head.version, (1, 1))
         reason = re.sub(r"[^ -~]", "", reply.head.reason or "")[:_LONGEST_REASON]
         head = [f"HTTP/{major}.{minor} {reply.head.code} {reason}".encode()]
         head += [

@@ -30,6 +30,8 @@ class Exchange(NamedTuple):
     head: bytes
     cut: str | None = None
     """Why the body is not whole, in the words of WARC-Truncated."""
+    protocol: str | None = None
+    """If it was not HTTP/1. The request and the head have that form even so, since replay tools need it."""
 
 
 class Original(NamedTuple):
@@ -107,7 +109,8 @@ def _request(exchange: Exchange, response_id: str) -> bytes:
 def _shared(exchange: Exchange) -> dict[str, str]:
     url, _, route = exchange.url.partition("#")
     fields = {"WARC-Date": rfc3339(exchange.started_at), "WARC-Target-URI": url}
-    return fields | {ROUTE: route} if route else fields
+    optional = {ROUTE: route, "WARC-Protocol": exchange.protocol}
+    return fields | {name: value for name, value in optional.items() if value}
 
 
 def _small(kind: str, record_id: str, fields: dict[str, str], block: bytes) -> bytes:

@@ -94,7 +94,8 @@ class IdleConnections:
         )
 
     def add(self, transport: asyncio.Transport) -> None:
-        self._idle[transport] = None
+        if not transport.is_closing():
+            self._idle[transport] = None
         if len(self._idle) > self._limit:
             self._idle.popitem(last=False)[0].abort()
 

@@ -185,13 +185,14 @@ class Session(asyncio.Protocol):
     def _reset(self, stream: Stream, code: int) -> None:
         self._uploads.pop(stream.number, None)
         cause = f"the server reset the stream ({_name(code)})"
-        if code in (ErrorCodes.REFUSED_STREAM, ErrorCodes.HTTP_1_1_REQUIRED):
-            stream.refuse(cause, is_stale=code in _NEEDS_HTTP1)
-        else:
-            stream.fail(cause, is_fault=code in _NEEDS_HTTP1, is_stale=False)
-        if code in _NEEDS_HTTP1:
+        if code == ErrorCodes.HTTP_1_1_REQUIRED:
+            stream.refuse(cause, is_stale=True)
             self._on_fault()
             self.retire()
+        elif code == ErrorCodes.REFUSED_STREAM:
+            stream.refuse(cause, is_stale=False)
+        else:  # Even PROTOCOL_ERROR says nothing of other requests: it is how nginx drops one.
+            stream.fail(cause, is_fault=False, is_stale=False)
 
     def _go_away(self, code: int, last: int) -> None:
         cause = f"the server ended the connection ({_name(code)})"
@@ -203,6 +204,8 @@ class Session(asyncio.Protocol):
                 # If it has taken no request at all, trying again for free might never end.
                 stream.refuse(cause, is_stale=last > 0 or self._is_faulty)
         self.retire()
+        if self._is_faulty:  # It will answer no more, and may not hang up.
+            self._transport.abort()
 
     def _fall_back(self, cause: str) -> None:
         self._cause, self._is_faulty = cause, True
