@@ -2,6 +2,7 @@
 
 import pytest
 from modelling.faults import check_faults, check_wall
+from modelling.replays import check_replay
 from modelling.sequences import check_sequence
 
 
@@ -30,3 +31,11 @@ def test_a_crawl_with_no_gap_has_the_result_of_a_site_with_no_faults(seed, featu
 @pytest.mark.parametrize(("seed", "features"), [(3, ""), (6, ""), (8, "audit"), (11, "content")])
 def test_a_refresh_that_meets_a_wall_keeps_the_last_good_crawl(seed, features, tmp_path):
     check_wall(seed, tmp_path, features.split())
+
+
+@pytest.mark.parametrize(
+    ("seed", "features"),
+    [*((seed, "") for seed in range(6)), (6, "warc"), (7, "render"), (8, "parts"), (9, "audit")],
+)
+def test_any_sequence_of_questions_and_stops_ends_as_a_fresh_crawl_does(seed, features, tmp_path):
+    check_replay(seed, tmp_path, features.split())

@@ -23,6 +23,7 @@ NAMES = {
         ScalableBloomFilter""",
 }
 CRAWL_FLAGS = """seeds column base-url state [no-]restart [no-]refresh [no-]retry-failed config
+    [no-]replay [no-]bodies
     [no-]forget-settings scope include exclude strip-param prefer known block [no-]sitemaps [no-]ignore-robots
     private [no-]follow-traps depth max-pages max-pages-per-host max-time max-bytes concurrency per-host delay
     timeout retries parsers user-agent header cookies secrets-for proxy [no-]http2 resolve ca-file

@@ -75,8 +75,9 @@ def _starts_over(given: Mapping[str, Any], store: Store) -> bool:
     is_judged = store.is_concluded()
     if given.get("refresh") and store.meta.is_refresh and not given.get("restart"):
         # A refresh that was cut short carries on, or it would push out the crawl that it compares with.
-        return is_judged and (store.has_run_its_course() or store.has_reached_page_limit())
-    needs_fresh_verdict = given.get("fail_on_broken") or given.get("junit")
+        is_over = store.has_run_its_course() or store.has_reached_page_limit() or store.meta.replayed_up_to
+        return is_judged and bool(is_over)
+    needs_fresh_verdict = (given.get("fail_on_broken") or given.get("junit")) and not given.get("replay")
     is_stale = needs_fresh_verdict and is_judged and store.has_run_its_course()
     return bool(given.get("restart") or given.get("refresh") or is_stale)
 

@@ -1,8 +1,9 @@
 """Finding a crawl's state folder, and opening it with every feature's tables."""
 
+from contextlib import suppress
 from pathlib import Path
 
-from ..core.errors import UsageError
+from ..core.errors import StateError, UsageError
 from ..features.registry import FEATURES
 from ..fetch.cookies import table as cookies
 from ..store.folder import StateFolder
@@ -16,6 +17,15 @@ SCHEMA = Schema(_TABLES)
 
 def state_folder(path: str | Path) -> StateFolder:
     return StateFolder(Path(path), SCHEMA, [tables.files for tables in _TABLES if tables.files])
+
+
+def previous_crawl(folder: StateFolder) -> float | None:
+    """Its `created_at`, under which its responses are stored. None if there is none that can be read."""
+    with suppress(StateError):
+        if folder.previous.exists():
+            with folder.previous.reading() as store:
+                return store.meta.created_at
+    return None
 
 
 def existing_crawl(path: str | None) -> StateFolder:

@@ -1,4 +1,4 @@
-"""What each run's records hold, and so what is missing from those that an earlier run made."""
+"""What each run's records hold, and so which of them are not what this run's settings would give."""
 
 from typing import Any
 
@@ -7,37 +7,55 @@ from ..core.settings import Settings
 from ..features.registry import FEATURES
 from ..store.database import Store
 
-_LATE_FLAGS = {
+_FLAGS = {
     "assets": "--assets",
+    "links": "--links",
+    "stripped": "this --strip-param",
+    "token": "this --user-agent",
     **{key: flag for each in FEATURES for key, flag in each.late_flags.items()},
 }
+_HARMLESS_TO_KEEP = ("links", "checks", "warc")
+"""Records that have these are right without them too."""
 
 
-def kept_by(settings: Settings) -> dict[str, Any]:
-    """A false value stands for nothing."""
+def kept_by(settings: Settings, script: str | None = None) -> dict[str, Any]:
+    """A false value stands for nothing. `script` is the hash of its text, if that is known."""
     kept = {
+        "bodies": settings.bodies,
         "links": settings.links,
         "assets": settings.assets,
-        "styles": settings.assets,  # Format 1 took url() only for an archive.
         "sitemaps": settings.sitemaps,
         "stripped": sorted(settings.strip_param),
         "token": robots.product_token(settings.user_agent),
     }
-    return kept | {key: value for feature in FEATURES for key, value in feature.kept(settings).items()}
+    kept |= {key: value for feature in FEATURES for key, value in feature.kept(settings).items()}
+    return kept | {"script": script} if script else kept
+
+
+def earlier_runs(store: Store) -> list[dict[str, Any]]:
+    """What was kept by each run that has read a page."""
+    query = "SELECT 1 FROM records WHERE sequence > ? AND sequence <= ? AND status BETWEEN 200 AND 299"
+    runs = store.run_ends()
+    return [run["kept"] for run, end in runs if store.db.execute(query, (run["after"], end)).fetchone()]
+
+
+def changed(earlier: list[dict[str, Any]], wanted: dict[str, Any]) -> dict[str, str]:
+    """The flags, by their keys, with which or without which some pages were read unlike now."""
+    return {
+        key: flag
+        for key, flag in _FLAGS.items()
+        if (wanted[key] or key not in _HARMLESS_TO_KEEP)
+        and not all(_agree(kept.get(key), wanted[key]) for kept in earlier)
+    }
 
 
 def added_late(store: Store, settings: Settings) -> list[str]:
-    """The flags of this run without which some of the crawl's pages were fetched."""
-    wanted = kept_by(settings)
-    earlier = [run["kept"] for run, end in store.run_ends() if end > run["after"]]
-    return [
-        flag
-        for key, flag in _LATE_FLAGS.items()
-        if wanted[key] and any(kept.get(key) != wanted[key] for kept in earlier)
-    ]
+    """The flags of this crawl without which some of its pages were read."""
+    wanted = kept_by(settings, store.meta.script_hash)
+    late = changed(earlier_runs(store), wanted)
+    return [flag for key, flag in late.items() if wanted[key] and key not in ("token", "stripped", "checks")]
 
 
-def stripped_before(store: Store, settings: Settings) -> list[str]:
-    """The parameters that earlier runs took off links, and this one does not."""
-    names = {name for run in store.meta.runs for name in run["kept"].get("stripped", [])}
-    return sorted(names.difference(settings.strip_param))
+def _agree(earlier: Any, wanted: Any) -> bool:
+    """True stands for a value that is not known, as for a handler in a notebook."""
+    return earlier == wanted or (bool(earlier) == bool(wanted) and (not earlier or True in (earlier, wanted)))

@@ -23,7 +23,7 @@ from ..fetch.fetcher import HttpFetcher
 from ..fetch.transports.connections import within_file_limit
 from ..store.database import Store
 from ..store.folder import BusyError, StateFolder
-from . import export, stored_settings
+from . import export, replay, stored_settings
 from .arguments import Arguments, Target, read_arguments
 from .existing import ExistingCrawl, read_existing
 from .inputs import known
@@ -39,13 +39,15 @@ _LOCK_WAIT = 1.5
 
 
 @asynccontextmanager
-async def open_run(targets: Sequence[Target], given: Mapping[str, Any]) -> AsyncIterator[Run]:
+async def open_run(
+    targets: Sequence[Target], given: Mapping[str, Any], is_command: bool = False
+) -> AsyncIterator[Run]:
     """Raises UsageError or StateError, having changed nothing."""
     async with AsyncExitStack() as stack:
         arguments = read_arguments(targets, given, stack.enter_context(ExitStack()))
         folder, existing = (
             arguments.folder,
-            ExistingCrawl(is_worth_keeping=bool(arguments.folder.warc_files())),
+            ExistingCrawl(is_worth_keeping=bool(arguments.folder.feature_files())),
         )
         if existed := folder.exists():
             await _lock(folder, stack)
@@ -66,6 +68,8 @@ async def open_run(targets: Sequence[Target], given: Mapping[str, Any]) -> Async
             await _lock(folder, stack)
         if existing.starts_over and (existed or not folder.exists()):
             _start_over(arguments, existing, site, settings, to_store)
+        elif existed:
+            _replay_if_due(arguments, settings, is_command)
         store = stack.enter_context(folder.writing())
         with store.transaction():
             _store_settings(store, arguments, settings, to_store, existing)
@@ -94,6 +98,12 @@ def _recover(folder: StateFolder, store: Store | None) -> None:
 def _check(arguments: Arguments, settings: Settings, existing: ExistingCrawl) -> None:
     for feature in FEATURES:
         feature.check(settings, arguments.given)
+    if settings.replay and (settings.restart or settings.refresh):
+        raise UsageError(
+            "--replay reads this crawl again, and --restart, --refresh or a FOLDER starts another"
+        )
+    if settings.recheck_after and not settings.bodies:
+        raise UsageError("--recheck-after reuses stored responses, and --no-bodies stores none")
     _check_who_gets_secrets(arguments, settings, existing.sites)
     own_folder = arguments.folder.path.resolve()
     known.check([path for path in arguments.given.get("known", ()) if Path(path).resolve() != own_folder])
@@ -193,6 +203,17 @@ def _start_over(
         log.info("%s. The previous crawl is kept in %s", doing, folder.previous.path)
     if arguments.sources and existing.sources and existing.has_other_seeds:
         log.info("Its seeds are crawled as well as these. --restart would drop them.")
+
+
+def _replay_if_due(arguments: Arguments, settings: Settings, is_command: bool) -> None:
+    folder = arguments.folder
+    with ExitStack() as reading:
+        old = reading.enter_context(folder.reading())
+        if cause := replay.cause(folder, old, settings, arguments.given, is_command):
+            _recover(folder, old)
+            with folder.starting_afresh(keep_current=False, inherit_files=True) as new:
+                replay.start(folder, old, new, cause)
+                reading.close()
 
 
 def _store_settings(

@@ -8,6 +8,7 @@ from ..core.urls import Origin
 from ..features.feature import Pipeline
 from ..features.registry import FEATURES
 from ..fetch.fetcher import HttpFetcher
+from ..fetch.originals import Originals
 from ..frontier.failures import Failures
 from ..frontier.side_requests import Slots
 from ..parse.jobs import ExtractorSpec
@@ -32,8 +33,12 @@ async def open_pipeline(
     failures: Failures | None = None,
 ) -> AsyncIterator[Pipeline]:
     """This logs in, if there is a `login`. Raises StateError if that fails."""
-    async with ParserPool(settings, extractors(settings, store)) as parsers, AsyncExitStack() as cleanup:
+    parsers = ParserPool(settings, extractors(settings, store), compresses=settings.bodies and has_stages)
+    async with parsers, AsyncExitStack() as cleanup:
         pipeline = Pipeline(http, http, parsers, slots, access, is_own_site, cleanup, spans_sites, failures)
+        pipeline.is_replay = store is not None and store.meta.is_replaying
+        if settings.bodies and has_stages:
+            pipeline.stages.append(Originals(settings, http.credentials))
         for feature in FEATURES:
             pipeline.fetcher = await feature.wrap_fetcher(settings, pipeline)
         for feature in FEATURES if has_stages else ():

@@ -16,9 +16,10 @@ from ..frontier.doubts import Verifier
 from ..frontier.rescope import Rescope
 from ..store.blocklist import BlockedHosts
 from ..store.database import Store
+from ..store.responses import Responses
 from .arguments import Arguments
+from .folders import previous_crawl
 from .inputs import blocklists, known, seeds
-from .kept import stripped_before
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +36,9 @@ class Reconciler:
         admission: Admission,
         blocklist: Blocklist,
         passwords: seeds.Passwords,
+        responses: Responses,
     ) -> None:
+        self._responses = responses
         self._folder, self._sources = arguments.folder, arguments.sources
         self._settings, self._store = settings, store
         self._admission, self._blocklist, self._passwords = admission, blocklist, dict(passwords)
@@ -56,8 +59,7 @@ class Reconciler:
         store, settings, scope = self._store, self._settings, self._admission.scope
         rescope = Rescope(store, settings, self._admission)
         got_nothing = store.is_finished() and not any(200 <= count < 300 for count in store.counts("status"))
-        if names := ", ".join(stripped_before(store, settings)):
-            log.warning("some pages' links were stored without %s: --refresh reads them again", names)
+        yield from self._free_responses()
         yield from self._load_lists()
         self.activity = "loading the filter"
         yield from self._admission.seen.load()
@@ -75,14 +77,20 @@ class Reconciler:
                 store.meta.judged_by, store.meta.prepared = None, False
             yield from rescope.after_new_rules()
             yield _VERIFY
-        if got_nothing:
-            yield from rescope.try_seeds_again()
         if settings.retry_failed or got_nothing:
             yield from rescope.retry_failed()
+        if got_nothing:
+            yield from rescope.try_seeds_again()
         yield from rescope.lift_blocks(self._blocklist)
         with store.transaction():
             store.hosts.end_set_asides()
             store.meta.judged_by, store.meta.prepared = None if settings.follow else judged_by, True
+
+    def _free_responses(self) -> Iterator[object]:
+        """Those of the crawls that the folder no longer has."""
+        if (others := self._responses.others()) and (gone := set(others) - {previous_crawl(self._folder)}):
+            self.activity = "freeing older responses"
+            yield from self._responses.free(gone)
 
     def _load_lists(self) -> Iterator[object]:
         settings = self._settings

@@ -21,6 +21,7 @@ from ..fetch.cookies.table import CookieWriter
 from ..fetch.fetcher import HttpFetcher
 from ..frontier.admission import Admission
 from ..frontier.blocklist import Blocklist
+from ..frontier.cache import Cache
 from ..frontier.checkpoint import LocalSeen
 from ..frontier.local import LocalFrontier
 from ..frontier.reader import Reader
@@ -28,7 +29,9 @@ from ..frontier.seams import Seams
 from ..frontier.side_requests import SideRequests
 from ..store.database import Store
 from ..store.meta import RunNote
+from ..store.responses import Responses
 from .arguments import Arguments
+from .folders import previous_crawl
 from .inputs.seeds import Passwords
 from .kept import kept_by
 from .pipeline import open_pipeline
@@ -65,7 +68,15 @@ class Run:
         for feature in FEATURES:
             self._admission.gates += filter(None, [feature.gate(settings, store, self._admission)])
         self._blocklist = Blocklist(self.folder.blocklist, cleanup)
-        self._reconciler = Reconciler(arguments, settings, store, self._admission, self._blocklist, passwords)
+        has_responses = settings.bodies or self.folder.responses.exists()
+        self._responses = cleanup.enter_context(
+            (Responses.writing if has_responses else Responses.reading)(
+                self.folder.path, store.meta.created_at
+            )
+        )
+        self._reconciler = Reconciler(
+            arguments, settings, store, self._admission, self._blocklist, passwords, self._responses
+        )
         self._frontier: LocalFrontier | None = None
         self._stages: list[Stage] = []
         self._reader = Reader()
@@ -172,8 +183,11 @@ class Run:
         seams, jar = await self._open_features(), self._fetcher.credentials.shareable_cookies
         if jar:
             seams.writers.append(CookieWriter(self.store.db, jar.feed()))
+        store, settings = self.store, self.settings
+        previous = previous_crawl(self.folder) if store.meta.is_refresh or settings.recheck_after else None
+        cache = Cache(store, settings, self._admission.scope, self._responses, previous)
         self._frontier = local = LocalFrontier(
-            self.store, self.settings, self._admission, self._blocklist, seams, self._reader
+            store, settings, self._admission, self._blocklist, seams, self._reader, cache
         )
         if self._is_stopping:
             local.stop()
@@ -193,9 +207,9 @@ class Run:
                 local.close()
 
     async def _open_features(self) -> Seams:
-        store, kept = self.store, kept_by(self.settings)
+        store, kept = self.store, kept_by(self.settings, self.store.meta.script_hash)
         crawl = Crawl(
-            *(self.folder, store, self._admission, self._fetcher, Seams(), kept, self._cleanup),
+            *(self.folder, store, self._admission, self._fetcher, Seams(), self._cleanup),
             is_stopping=lambda: self._is_stopping,
             show_activity=partial(setattr, self._reconciler, "activity"),
         )

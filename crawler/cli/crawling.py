@@ -23,7 +23,7 @@ def run_crawl(targets: Sequence[str], given: Mapping[str, Any]) -> int:
 
 
 async def _crawl(targets: Sequence[str], given: Mapping[str, Any]) -> int:
-    async with open_run(targets, given) as run:
+    async with open_run(targets, given, is_command=True) as run:
         settings = run.settings
         if settings.quiet:
             terminal.be_quiet()

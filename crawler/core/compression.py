@@ -2,11 +2,15 @@
 
 import sys
 
+from .results import Result
+
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
 
+COMPRESSED = Result[bytes]("compressed")
+"""The body that was parsed. The first stage takes it out of the results again."""
 # Level 3 saves a further twentieth of the space, for a third more CPU.
 _COMPRESSOR = zstd.ZstdCompressor(
     options={zstd.CompressionParameter.compression_level: 1, zstd.CompressionParameter.checksum_flag: True}

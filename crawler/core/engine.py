@@ -25,7 +25,8 @@ async def crawl(
     slots = asyncio.Semaphore(concurrency)
 
     async def read(lease: Lease) -> Outcome | None:
-        outcome = Outcome(response := await fetcher.fetch(lease, partial(frontier.sent, lease)))
+        response = lease.stored or await fetcher.fetch(lease, partial(frontier.sent, lease))
+        outcome = Outcome(response)
         if formats.needs_parser(lease.request, response):
             frontier.received(lease)
             outcome = Outcome(response, await parsers.parse(lease.request, response))
@@ -38,7 +39,7 @@ async def crawl(
 
     async def visit(lease: Lease) -> None:
         if (outcome := await read(lease)) and outcome.response.wants_login:
-            outcome = await read(lease._replace(logs_in=True))
+            outcome = await read(lease._replace(logs_in=True, stored=None))
         if outcome:
             frontier.complete(lease, outcome)
         fetcher.free(lease)

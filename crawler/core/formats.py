@@ -96,6 +96,16 @@ def by_first_bytes(request: Request, media: str | None, start: bytes, settings: 
     return _by_type(media, settings)
 
 
+def sought(request: Request, media: str | None, settings: Settings) -> int:
+    """A bit for each Format that `by_first_bytes` might give, where the headers alone would not."""
+    is_plain = not (is_handled(request, 200, settings) or request.kind == Kind.ASSET)
+    return (
+        (is_plain and media is None) << Format.HTML
+        | (is_plain and _may_be_a_sitemap(request, media, settings)) << Format.SITEMAP
+        | settings.needs.pdf_text << Format.PDF
+    )
+
+
 def _of_asset_or_handled(request: Request, media: str | None, settings: Settings) -> Format:
     body_format = Format.HTML if is_html(media) else _by_type(media, settings)
     if request.kind != Kind.ASSET:

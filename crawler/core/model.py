@@ -172,6 +172,10 @@ class Entry:
     """The packed ids of the redirects that led here."""
     deferred: bool = False
     """It has waited out a long Retry-After once."""
+    is_live: bool = False
+    """No stored response may stand for it."""
+    stored: "Response | None" = None
+    """What stands for its request, until its next lease has ended."""
     failures: int = 0
     resent: bool = False
     followed: bool = False
@@ -204,6 +208,8 @@ class Lease(NamedTuple):
     """The time that its host is owed between requests."""
     logs_in: bool = False
     """Its first response has shown that the session is over, so the login is renewed before it goes again."""
+    stored: "Response | None" = None
+    """This stands for the request, which is not sent."""
 
 
 class Capture(Protocol):
@@ -229,7 +235,7 @@ class Response(NamedTuple):
     """Of the body of a successful answer."""
     truncated: bool = False
     not_modified: bool = False
-    """The answer was a 304, and this is the previous crawl's response."""
+    """The answer was a 304, and this is the stored response that it confirmed."""
     stale: bool = False
     """A kept connection turned out to be closed, so the server may never have seen the request."""
     private: bool = False
@@ -255,6 +261,8 @@ class Original(NamedTuple):
     """Compressed, as is `dom`."""
     ruled_out: int = 0
     """Of a body that is not kept: a bit for each Format that its first bytes showed it not to have."""
+    limit: int = 0
+    """Of a body that is cut: the most that would have been read."""
     is_captured: bool = False
     dom: bytes = b""
     """The page as its scripts left it, in UTF-8."""

@@ -56,6 +56,11 @@ class ParseResult(NamedTuple):
     def adding(self, key: Result[T], value: T | None) -> "ParseResult":
         return self if value is None else self._replace(results={**self.results, key.name: value})
 
+    def without(self, key: Result[T]) -> "ParseResult":
+        return self._replace(
+            results={name: value for name, value in self.results.items() if name != key.name}
+        )
+
     def obeying(self, directives: set[str]) -> "ParseResult":
         """nofollow is about links to pages. It leaves assets and the parts of a sitemap index alone."""
         links = self.links

@@ -42,8 +42,6 @@ class Crawl:
     admission: "Admission"
     http: "HttpFetcher"
     seams: "Seams"
-    kept: Mapping[str, Any]
-    """What this run's records hold, from every feature's `kept`."""
     cleanup: ExitStack
     is_stopping: Callable[[], bool]
     show_activity: Callable[[str], None]
@@ -66,6 +64,8 @@ class Pipeline:
     """The seeds are on more than one site."""
     failures: "Failures | None" = None
     """A worker has none, since the lead decides which try is the last."""
+    is_replay: bool = False
+    """It may need no request at all, so nothing that takes one is done ahead of need."""
     stages: "list[Stage]" = field(default_factory=list)
 
 
@@ -73,7 +73,7 @@ class Feature:
     settings: ClassVar[type[Settings]] = Settings
     """The class that declares its flags."""
     late_flags: ClassVar[Mapping[str, str]] = {}
-    """For keys of `kept`: how to name the flag, if pages were fetched before it was given."""
+    """For keys of `kept`: how to name the flag. When its value changes, the crawl is replayed."""
 
     exports: ClassVar[Sequence[str]] = ()
     """The words after `export` that are its own. It has `table` or `export_file` for each."""
@@ -95,6 +95,9 @@ class Feature:
 
     def recover(self, folder: "StateFolder", store: "Store | None") -> None:
         """Bring its own files in line with the store, after whatever ended the last run."""
+
+    def carry_over(self, old: "Store", new: "Store") -> None:
+        """A replay makes a new store. Copy to it what the stored responses will not give again."""
 
     # In the crawl.
 

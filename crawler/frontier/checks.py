@@ -1,19 +1,20 @@
 """The rules that a URL must pass when its turn comes. `scope.py` has those that apply on sight."""
 
-from collections.abc import Callable
 from functools import lru_cache
 
 from ..core import access, folders, urls
-from ..core.model import Entry, Error, Kind, Reason, Request, Response, SkipReason
-from ..core.results import Outcome
+from ..core.model import Entry, Error, Kind, Reason, Response, SkipReason
 from ..core.settings import Settings
 from ..store.database import Store
 from .blocklist import Blocklist
+from .cache import Cache
 from .decide import private
 from .host import Host
 from .robots import RobotsCache
 from .sitemap_budget import SitemapBudget
 
+NOT_STORED = SkipReason("held", "a replay reads the stored responses first")
+"""It is no skip: the URL moves to the back of the queue."""
 _NOT_FOLLOWED = SkipReason(Reason.EXCLUDED, "the follow function refused it")
 
 
@@ -25,17 +26,17 @@ class Checks:
         blocklist: Blocklist,
         robots: RobotsCache,
         budget: SitemapBudget,
-        cached: Callable[[Request], Outcome | None] | None,
+        cache: Cache,
     ) -> None:
         self._store, self._settings = store, settings
         self._blocklist, self._robots, self._budget = blocklist, robots, budget
-        self._cached = cached
+        self._cache = cache
         self.access = lru_cache(4096)(self._access)
         self.failure: Exception | None = None
         """What the user's `follow` function has raised."""
 
-    def check(self, host: Host, entry: Entry, now: float) -> bool | SkipReason | Response | Outcome:
-        """True to request it, False to wait, or else how it ends without a request."""
+    def check(self, host: Host, entry: Entry, now: float) -> bool | SkipReason | Response:
+        """True for a lease, perhaps on `entry.stored`. False to wait, or else how it ends without one."""
         if not entry.followed and (follows := self._ask_follow(entry)) is not True:
             return follows
         if blocked := self._blocklist.covering(host.name):
@@ -45,8 +46,10 @@ class Checks:
             return has_room is False and SkipReason(
                 Reason.LIMIT, f"its host has had --max-pages-per-host {limit}"
             )
-        if self._cached and not entry.allowed and (old := self._cached(entry.request)):
-            return old
+        if self._cache.is_replaying:
+            return self._check_in_replay(host, entry, now)
+        if self._cache.find(entry):
+            return self._charge(host, entry)
         if host.given_up:
             return host.given_up
         if (wait := host.rate.paused_until - now) > self._settings.tuning.max_wait:
@@ -56,8 +59,20 @@ class Checks:
             return True
         if (verdict := self._ask_robots(host, entry.request.url, now)) is not True:
             return verdict
-        entry.allowed = True
-        return self._budget.charge(host.id, entry) or True
+        return self._charge(host, entry)
+
+    def _check_in_replay(self, host: Host, entry: Entry, now: float) -> bool | SkipReason | Response:
+        """Where robots.txt is stored, what it forbids is skipped, though that has no stored response."""
+        url, cache = entry.request.url, self._cache
+        is_answered = cache.find(entry) and entry.stored and entry.stored.status
+        asks_robots = is_answered or cache.has_robots(urls.origin(url).url)
+        if asks_robots and (verdict := self._ask_robots(host, url, now, is_live=False)) is not True:
+            return verdict
+        return self._charge(host, entry) if entry.stored else NOT_STORED
+
+    def _charge(self, host: Host, entry: Entry) -> bool | SkipReason:
+        was_allowed, entry.allowed = entry.allowed, True
+        return was_allowed or self._budget.charge(host.id, entry) or True
 
     def check_resource(self, host: Host, url: str, now: float) -> bool | SkipReason:
         """The same for what a page loads. It cannot wait for a later run."""
@@ -69,7 +84,8 @@ class Checks:
             return SkipReason(Error.RESOURCE, f"its host's Retry-After asks for another {wait:,.0f} s")
         if self._settings.ignore_robots:
             return True
-        if self._robots.get(urls.origin(url).url, now) is None and (host.awaits_robots or host.aside):
+        rules = self._robots.get(urls.origin(url).url, now, is_live=True)
+        if rules is None and (host.awaits_robots or host.aside):
             return not host.awaits_robots and SkipReason(
                 Error.RESOURCE, f"its host is set aside: {host.aside}"
             )
@@ -92,14 +108,16 @@ class Checks:
             return False
         return entry.followed or _NOT_FOLLOWED
 
-    def _ask_robots(self, host: Host, url: str, now: float) -> bool | SkipReason | Response:
+    def _ask_robots(
+        self, host: Host, url: str, now: float, is_live: bool = True
+    ) -> bool | SkipReason | Response:
         if self._settings.ignore_robots and not (
             self._settings.sitemaps or self._settings.needs.robots_files
         ):
             return True
         origin = urls.origin(url).url
-        if (rules := self._robots.get(origin, now)) is None:
-            self._robots.request(host, origin)
+        if (rules := self._robots.get(origin, now, is_live)) is None:
+            self._robots.request(host, origin, is_live)
             return False
         if self._settings.ignore_robots or self._is_in_checked_folder(url):
             return True

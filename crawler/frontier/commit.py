@@ -2,7 +2,7 @@
 
 Invariants:
 - A record, its links, its doubts, what the writers keep of it and its URL's leaving the queue are
-  committed together or not at all.
+  committed together or not at all. Its response is committed just before.
 - Fewer than 250 finished pages are ever uncommitted.
 """
 
@@ -10,14 +10,15 @@ import time
 from collections.abc import Sequence
 
 from ..core.messages import Warnings
-from ..core.model import Capture, Entry, Kind, Outlinks, Reason, Response, SkipReason, pack
+from ..core.model import Capture, Entry, Kind, Outlinks, Reason, Request, Response, SkipReason
 from ..core.results import Outcome
 from ..core.settings import Settings
 from ..store.database import Store
-from ..store.queue import Place
+from ..store.queue import HELD, Place
 from ..store.records import Completed
 from ..store.skips import Skip
-from .admission import Admission, found_on
+from .admission import Admission
+from .cache import Cache
 from .host import Host
 from .seams import Writer
 from .sitemap_budget import SitemapBudget
@@ -29,8 +30,9 @@ _MAX_BYTES = 16 << 20
 
 class Batch:
     def __init__(
-        self, store: Store, settings: Settings, admission: Admission, writers: Sequence[Writer]
+        self, store: Store, settings: Settings, admission: Admission, writers: Sequence[Writer], cache: Cache
     ) -> None:
+        self._cache = cache
         self._store, self._settings, self._admission, self._writers = store, settings, admission, writers
         self.budget = SitemapBudget(store, settings, admission.scope)
         self._skipped_seeds = Warnings("skipped seeds")
@@ -44,19 +46,19 @@ class Batch:
         self._found: list[Outlinks] = []
         self._requeued: dict[int, tuple[str | None, bytes]] = {}
         self._deferred: list[Place] = []
+        self._held: list[tuple[Host, Entry]] = []
         self._bytes, self.is_full = 0, False
         self.robots: dict[str, bytes] = {}
 
     @property
     def is_empty(self) -> bool:
         waiting = self._done, self._found, self._requeued, self._deferred, self._captures, self.robots
-        return not any(waiting)
+        return not (any(waiting) or self._held or self._bytes)
 
     def _grew(self, size: int = 0) -> None:
         self._bytes += size
-        self.is_full = (
-            len(self._records) >= _MAX_RECORDS or len(self._skips) >= _MAX_SKIPS or self._bytes >= _MAX_BYTES
-        )
+        unsent = len(self._skips) + len(self._held)
+        self.is_full = len(self._records) >= _MAX_RECORDS or unsent >= _MAX_SKIPS or self._bytes >= _MAX_BYTES
 
     def record(
         self, host: Host, entry: Entry, outcome: Outcome, kind: int | None = None, redirect: str | None = None
@@ -66,6 +68,7 @@ class Batch:
         if redirect or kind is not None:
             host.queue.refund(entry)
         self.keep_capture(response)
+        self._bytes += self._cache.add(entry.request, response)
         outcome = Outcome(response, parsed, outcome.worker)
         self._records.append(
             Completed(host.id, entry, entry.request.kind if kind is None else kind, outcome, redirect)
@@ -82,13 +85,14 @@ class Batch:
             self._captures.append(capture)
             self._grew(capture.size)
 
-    def reuse(self, host: Host, entry: Entry, old: Outcome) -> None:
-        """Record an earlier outcome. A redirect has its target as its only link."""
-        links = old.parsed.links
-        is_redirect = (old.response.status or 0) >= 300
-        self.record(host, entry, old, redirect=links.urls if is_redirect else None)
-        chain = entry.chain + pack([entry.id]) if is_redirect else None
-        self.offer(host, found_on(entry.id, entry.request.depth, links, chain))
+    def keep_response(self, request: Request, response: Response) -> None:
+        """That of a side request."""
+        self._grew(1 + self._cache.add(request, response))
+
+    def hold_back(self, host: Host, entry: Entry) -> None:
+        host.queue.refund(entry)
+        self._held.append((host, entry))
+        self._grew()
 
     def skip(self, host: Host, entry: Entry, refusal: SkipReason) -> None:
         host.queue.refund(entry)
@@ -106,6 +110,7 @@ class Batch:
     def requeue(self, url_id: int, url: str | None = None, chain: bytes = b"") -> None:
         """Queue a URL again, perhaps in another spelling, if it has been recorded or skipped."""
         self._requeued[url_id] = url, chain
+        self._cache.remove(self._store.urls.get(url_id).fingerprint)
 
     def defer(self, host: Host, entry: Entry) -> None:
         self._deferred.append(_place(host, entry))
@@ -119,12 +124,15 @@ class Batch:
         """`seconds` is how long the crawl has run in all."""
         store, admission = self._store, self._admission
         with store.transaction():
+            self._cache.commit()
             records = ((completed.record(), completed.outcome.parsed) for completed in self._records)
             store.records.add(records, self._settings.links)
             self.budget.commit(self._records)
             for writer in self._writers:
                 writer.write(self._captures)
             store.queue.remove([_place(host, entry) for host, entry in self._done])
+            for host, entry in self._held:
+                store.queue.move(_place(host, entry), (host.id, entry.level + HELD, entry.priority, entry.id))
             store.queue.mark_deferred(self._deferred)
             store.skips.add(Skip.of(store.urls.get(entry.id), why) for entry, why in self._skips)
             for url_id, (spelling, chain) in self._requeued.items():
@@ -140,7 +148,7 @@ class Batch:
             store.meta.active_at, store.meta.seconds = time.time(), seconds
         for writer in self._writers:
             writer.committed()
-        for host, entry in self._done:
+        for host, entry in (*self._done, *self._held):
             host.queue.committed(entry)
         self._clear()
 

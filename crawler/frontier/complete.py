@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ..core import formats, headers
+from ..core import formats, headers, politeness
 from ..core.model import PAGE_KINDS, Entry, Error, Format, Kind, Link, Links, Response, pack, unpack
 from ..core.results import FRAGMENTS, Outcome, ParseResult
 from ..core.settings import Settings
@@ -64,6 +64,15 @@ class Completer:
             self._batch.keep_capture(response)
             return
         owner = self._hosts.get(entry.owner) if isinstance(entry, SideRequest) else host
+        if entry.stored and _is_as_stored(response, entry.stored):
+            self._complete_stored(owner, entry, outcome, now)
+            return
+        entry.stored, entry.is_live = None, True
+        if response.error in (
+            Error.RETRY,
+            Error.LOGGED_OUT,
+        ):  # Its handler has turned it down: never store it.
+            outcome = outcome._replace(response=response._replace(original=None))
         decision = decide(entry, outcome, bool(owner.aside), now, self._settings)
         if isinstance(decision, Retry) and not decision.is_failure:
             entry.resent = entry.resent or response.stale
@@ -71,17 +80,19 @@ class Completer:
             return
         entry.is_repeatable = may_be_sent_again(entry.request, response)
         if response.status is not None:
-            host.responded(entry, response, started, now)
-            for excused in self._outage.answered(host, entry.request.url, started, now) or ():
-                self._excuse(*excused)
+            self.note_answer(host, entry, response, started, now)
         elif not response.private and entry.is_repeatable and self._outage.excuses(host, entry, now):
             return
         if isinstance(entry, SideRequest):
             self._complete_side(owner, entry, outcome, decision, now)
         else:
             self._complete_url(host, entry, outcome, decision, now)
-            if self._probe:
-                self._probe.after_page(host, entry, outcome, partial(self._robots.allows, now=now))
+            self._offer_to_probe(host, entry, outcome, now)
+
+    def note_answer(self, host: Host, entry: Entry, response: Response, started: float, now: float) -> None:
+        host.responded(entry, response, started, now)
+        for excused in self._outage.answered(host, entry.request.url, started, now) or ():
+            self._excuse(*excused)
 
     def retry(self, host: Host, entry: Entry) -> None:
         # Nothing keeps a host in memory for another host's side request.
@@ -94,11 +105,32 @@ class Completer:
                 if probe := host.probe_if_due(now):
                     self._robots.forget_failure(probe.request.url)
 
+    def _complete_stored(self, host: Host, entry: Entry, outcome: Outcome, now: float) -> None:
+        """A stored response was its request's last try, and says nothing of how its host is today."""
+        entry.failures, entry.deferred, entry.is_probe = self._settings.retries, True, False
+        decision = decide(entry, outcome, False, now, self._settings)
+        if isinstance(entry, SideRequest):
+            self._complete_side(host, entry, outcome, decision, now)
+        else:
+            if isinstance(decision, FollowRedirect):
+                self._redirect(host, entry, outcome, *decision)
+            else:
+                self._record(host, entry, decision.outcome if isinstance(decision, AddRecord) else outcome)
+            self._offer_to_probe(host, entry, outcome, now)
+        entry.stored = None
+        self._hosts.review(host.id)
+
+    def _offer_to_probe(self, host: Host, entry: Entry, outcome: Outcome, now: float) -> None:
+        if self._probe:
+            self._probe.after_page(host, entry, outcome, partial(self._robots.allows, now=now))
+
     def _complete_side(
         self, owner: Host, entry: SideRequest, outcome: Outcome, decision: Decision, now: float
     ) -> None:
         if entry.on_done is None:
             return
+        if not politeness.may_pass(outcome.response) and outcome.response.status:
+            self._batch.keep_response(entry.request, outcome.response)
         match decision:
             # A host that is set aside gets one try at its robots.txt for each time that it is probed.
             case Retry(at) if not (owner.aside and entry.request.kind == Kind.ROBOTS):
@@ -187,6 +219,11 @@ class Completer:
         entry.failures, entry.is_done, entry.is_probe = 0, False, False
         if not is_outage_probe(entry):
             self.retry(host, entry)
+
+
+def _is_as_stored(response: Response, stored: Response) -> bool:
+    """False if a stage has asked for another try, or has had one made."""
+    return response.started_at == stored.started_at and response.error in (stored.error, Error.HANDLER)
 
 
 def _own_fragment(target: Link, response: Response) -> list[tuple[int, str]] | None:

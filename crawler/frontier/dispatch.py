@@ -1,13 +1,15 @@
 """Choosing the next request: which host, and what from it. URLs that need no request are completed here."""
 
 import time
+from collections import deque
 from collections.abc import Iterable
 
 from ..core import urls
 from ..core.model import Entry, Kind, Request, Response, SkipReason
 from ..core.results import Outcome
 from ..core.settings import Settings
-from .checks import Checks
+from .cache import Cache
+from .checks import NOT_STORED, Checks
 from .commit import Batch
 from .host import Host
 from .hosts import HostPool
@@ -18,13 +20,17 @@ from .scheduler import Scheduler
 _LEAST_ACTIVE = 64
 _HEADS = 40_000  # Entries in memory, over all hosts.
 _SHORTEST_HEAD, _LONGEST_HEAD = 8, 512
+_READY = 16  # Stored responses that are read ahead of their leases.
 _TIME_SLICE = 0.01  # How long one host's refused URLs may hold up the others.
 
 
 class Dispatcher:
     def __init__(
-        self, settings: Settings, hosts: HostPool, checks: Checks, batch: Batch, outage: Outage
+        self, settings: Settings, hosts: HostPool, checks: Checks, batch: Batch, outage: Outage, cache: Cache
     ) -> None:
+        self._cache = cache
+        self.ready: deque[tuple[Host, Entry]] = deque()
+        """Those with a stored response. They make no request, so they need no turn."""
         self._settings, self._hosts, self._checks, self._batch = settings, hosts, checks, batch
         self.scheduler = Scheduler(settings.per_host, hosts.review)
         self.outage = outage
@@ -38,12 +44,16 @@ class Dispatcher:
         """The hosts that had nothing to give at their last turn."""
 
     def next(self, now: float) -> tuple[Host, Entry] | None:
+        due = None if self.ready else self._next_request(now)
+        return due or (self.ready.popleft() if self.ready else None)
+
+    def _next_request(self, now: float) -> tuple[Host, Entry] | None:
         self.scheduler.run_timers(now)
         if self.outage.since is not None or self._paused:
             self._attend_outage(now)
         if to_review := self._hosts.changes.to_review:
             self._review(list(to_review), now)
-        while not self._batch.is_full and not self._checks.failure and (host := self._next_host(now)):
+        while self._has_room and not self._checks.failure and (host := self._next_host(now)):
             if (entry := self._front(host, now)) is None:
                 self._stalled.add(host.id)
                 self._hosts.review(host.id)
@@ -54,6 +64,10 @@ class Dispatcher:
             return host, host.take(entry)
         self.needs_break = self.needs_break or self._batch.is_full or bool(self._hosts.changes.to_review)
         return None
+
+    @property
+    def _has_room(self) -> bool:
+        return not self._batch.is_full and len(self.ready) < _READY
 
     def take_break(self) -> bool:
         needed, self.needs_break = self.needs_break, False
@@ -73,14 +87,14 @@ class Dispatcher:
             self._stalled.discard(host.id)
             entry = self._front(host, now)
             del to_review[host.id]
-            if entry is None and (self.needs_break or self._batch.is_full):
+            if entry is None and (self.needs_break or not self._has_room):
                 to_review[host.id] = None  # Behind the others.
                 return
             if entry:
                 self.scheduler.schedule(host)
             else:
                 if host.queue.has_uncommitted_links:
-                    self.commit_by = min(self.commit_by, host.rate.due)
+                    self.commit_by = 0.0 if self._cache.is_replaying else min(self.commit_by, host.rate.due)
                 self.scheduler.cancel(host)
                 if host.id not in self._paused:
                     self._hosts.rest(host, now)
@@ -92,7 +106,7 @@ class Dispatcher:
             is_broad_enough = len(self._hosts.active) >= max(_LEAST_ACTIVE, self._settings.concurrency)
             if is_broad_enough and (host := self.scheduler.pop(now)):
                 return host
-            may_grow = not (self.needs_break or self._batch.is_full) and self.outage.since is None
+            may_grow = self._has_room and not self.needs_break and self.outage.since is None
             if not may_grow or (host := self._hosts.next_candidate()) is None:
                 return self.scheduler.pop(now)
             self._hosts.review(host.id)
@@ -121,17 +135,22 @@ class Dispatcher:
     def _front(self, host: Host, now: float) -> Entry | None:
         """What the host is to be asked next."""
         queue, deadline = host.queue, None
-        while not self._batch.is_full and not self._checks.failure:
+        while self._has_room and not self._checks.failure:
             if self.outage.pauses(host) and host.id not in self._on_trial:
                 self._paused[host.id] = None
                 return None
+            if queue.side_requests and self._cache.find(queue.side_requests[0]):
+                self._make_ready(host, queue.side_requests[0])
+                continue
             if queue.side_requests and self.is_worth_waiting_for(host, now):
                 return queue.side_requests[0]
             if (entry := self._next_entry(host)) is None:
                 return None
             if (verdict := self._checks.check(host, entry, now)) is True:
-                return entry
-            if verdict is not False:
+                if not entry.stored:
+                    return entry
+                self._make_ready(host, entry)
+            elif verdict is not False:
                 self._complete_unsent(host, entry, verdict, now)
                 if time.monotonic() > (deadline := deadline or time.monotonic() + _TIME_SLICE):
                     self.needs_break = True
@@ -140,15 +159,18 @@ class Dispatcher:
                 return None
         return None
 
-    def _complete_unsent(
-        self, host: Host, entry: Entry, verdict: SkipReason | Response | Outcome, now: float
-    ) -> None:
+    def _make_ready(self, host: Host, entry: Entry) -> None:
+        host.queue.take(entry)
+        host.queue.count(entry)
+        self.ready.append((host, entry))
+
+    def _complete_unsent(self, host: Host, entry: Entry, verdict: SkipReason | Response, now: float) -> None:
         host.queue.take(entry)
         entry.is_done = True
-        if isinstance(verdict, SkipReason):
+        if verdict is NOT_STORED:
+            self._batch.hold_back(host, entry)
+        elif isinstance(verdict, SkipReason):
             self._batch.skip(host, entry, verdict)
-        elif isinstance(verdict, Outcome):
-            self._batch.reuse(host, entry, verdict)
         else:
             host.queue.count(entry)
             self._on_trial.discard(host.id)

@@ -82,6 +82,14 @@ class HostPool:
         else:
             self._scan()
 
+    def reopen(self) -> None:
+        """Any host may have URLs to give, from the first level on."""
+        self.limits.level = 0
+        self._scan()
+        for host in self.active.values():
+            host.queue.forget_head()
+            self.review(host.id)
+
     def shrank(self, host_id: int) -> None:
         if host := self.active.get(host_id):
             host.queue.forget_head()

@@ -9,6 +9,7 @@ Invariants:
 - A URL stays in the queue on disk until the commit that records or skips it.
 - The crawl ends only when nothing is in flight, waiting, uncommitted or in doubt.
 - Under --depth, a level opens only when the same is true of the level before.
+- In a replay, the URLs with no stored response wait until the same is true of all the others.
 """
 
 import asyncio
@@ -20,13 +21,15 @@ from dataclasses import dataclass
 
 from ..core import urls
 from ..core.messages import log
-from ..core.model import Entry, Kind, Lease, Progress, SkipReason
+from ..core.model import Entry, Kind, Lease, Progress, Response, SkipReason
 from ..core.results import Outcome
 from ..core.settings import Settings
 from ..core.waiting import wait_for_event
 from ..store.database import Store
+from ..store.queue import HELD
 from .admission import Admission
 from .blocklist import Blocklist
+from .cache import Cache, conditions
 from .checks import Checks
 from .commit import Batch
 from .complete import Completer
@@ -52,7 +55,7 @@ class _Flight:
     host: Host
     entry: Entry
     started: float
-    old: Outcome | None
+    old: Response | None
     """What a 304 would stand for."""
     is_with_host: bool = True
 
@@ -66,18 +69,19 @@ class LocalFrontier:
         blocklist: Blocklist,
         seams: Seams,
         reader: Reader,
+        cache: Cache,
     ) -> None:
         self._store, self._settings = store, settings
         self._admission, self._hosts = admission, admission.hosts
-        self._blocklist, self._validator, self._reader = blocklist, seams.validator, reader
-        self._batch = batch = Batch(store, settings, admission, seams.writers)
+        self._blocklist, self._cache, self._reader = blocklist, cache, reader
+        self._batch = batch = Batch(store, settings, admission, seams.writers, cache)
         self._changed = asyncio.Event()
         self.failures = Failures(batch, self._changed.set)
         self._outage = Outage(settings.tuning, self.failures.record, self.failures.requeue)
         robots = RobotsCache(store, settings, admission, batch, blocklist, self._outage)
-        self._checks = Checks(store, settings, blocklist, robots, batch.budget, seams.cached)
+        self._checks = Checks(store, settings, blocklist, robots, batch.budget, cache)
         self.access = self._checks.access
-        self._dispatcher = Dispatcher(settings, self._hosts, self._checks, batch, self._outage)
+        self._dispatcher = Dispatcher(settings, self._hosts, self._checks, batch, self._outage, cache)
         self._scheduler = self._dispatcher.scheduler
         self._completer = Completer(
             store, settings, admission, batch, self._dispatcher, robots, seams.probe, self.failures
@@ -135,15 +139,12 @@ class LocalFrontier:
 
     def complete(self, lease: Lease, outcome: Outcome) -> None:
         flight = self._flights[lease.ticket]
-        if self._validator and flight.old and outcome.response.status == 304:
-            if (confirmed := self._validator.confirmed(flight.old, outcome)) is None:
-                flight.entry.needs_body = True
-                self.release(lease)
-                return
-            outcome = confirmed
         self.received(lease)
         del self._flights[lease.ticket]
-        self._completer.complete(flight.host, flight.entry, outcome, flight.started, time.monotonic())
+        if flight.old and outcome.response.status == 304:
+            self._confirm(flight, flight.old, outcome.response)
+        else:
+            self._completer.complete(flight.host, flight.entry, outcome, flight.started, time.monotonic())
         if self._completer.handler_failures >= MAX_HANDLER_FAILURES and not self._is_stopping:
             log.warning("handlers have failed on %d pages in a row, so the run stops", MAX_HANDLER_FAILURES)
             self.stop()
@@ -217,18 +218,24 @@ class LocalFrontier:
         )
 
     def _launch(self, host: Host, entry: Entry, now: float) -> Lease:
-        request, old = entry.request, None
-        if (
-            self._validator
-            and entry.id
-            and not entry.needs_body
-            and (old := self._validator.outcome(request))
-        ):
-            request = request._replace(headers={**request.headers, **self._validator.conditions(old)})
-        lease = Lease(next(self._tickets), request, *self.access(urls.origin(request.url)), host.rate.delay)
+        request, stored = entry.request, entry.stored
+        if old := self._cache.revalidates and not stored and self._cache.earlier(entry):
+            request = request._replace(headers={**request.headers, **conditions(old)})
+        access = self.access(urls.origin(request.url))
+        lease = Lease(next(self._tickets), request, *access, host.rate.delay, stored=stored)
         entry.has_credentials = lease.secrets and self._admission.scope.signed_in
-        self._flights[lease.ticket] = _Flight(host, entry, now, old)
+        self._flights[lease.ticket] = _Flight(host, entry, now, old or None, is_with_host=not stored)
         return lease
+
+    def _confirm(self, flight: _Flight, old: Response, new: Response) -> None:
+        """After a 304, the stored response gets a lease of its own, to be parsed wherever the store is."""
+        host, entry = flight.host, flight.entry
+        self._completer.note_answer(host, entry, new, flight.started, time.monotonic())
+        host.answered()
+        if self._cache.confirm(entry, old, new):
+            self._dispatcher.ready.append((host, entry))
+        else:
+            host.retry(entry)
 
     def _early_commit(self) -> float:
         return max(
@@ -275,8 +282,12 @@ class LocalFrontier:
             pass
         elif not limits.is_reached and self._admit_held():
             await asyncio.sleep(0)
-        elif not limits.is_reached and (level := self._store.hosts.lowest_level()) > limits.level:
+        elif not limits.is_reached and limits.level < (level := self._store.hosts.lowest_level()) < HELD:
             limits.level = level
+        elif self._cache.is_replaying:
+            with self._store.transaction():
+                self._cache.end_replay()
+            self._hosts.reopen()
         elif steps := self._admission.last_links():
             await self._run_steps(steps)
         else:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from ..core.model import EXEMPT_KINDS, PAGE_KINDS, Entry, Lease, Request, SkipReason
 from ..core.results import Outcome
 from ..core.settings import Settings
-from ..store.queue import Queue
+from ..store.queue import HELD, Queue
 
 _PROBE_CHOICES = 512
 
@@ -33,7 +33,12 @@ class SideRequest(Entry):
             return None
         request = Request(url, self.request.kind)
         return replace(
-            self, request=request, redirects_left=self.redirects_left - 1, failures=0, resent=False
+            self,
+            request=request,
+            redirects_left=self.redirects_left - 1,
+            failures=0,
+            resent=False,
+            stored=None,
         )
 
 
@@ -59,7 +64,7 @@ class CrawlLimits:
 
     def allow(self, entry: Entry) -> bool:
         is_exempt = entry.counted or entry.request.kind in EXEMPT_KINDS
-        return is_exempt or (entry.level <= self.level and not self.is_reached)
+        return entry.level < HELD if is_exempt else entry.level <= self.level and not self.is_reached
 
 
 class HostQueue:

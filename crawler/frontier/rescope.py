@@ -97,7 +97,7 @@ class Rescope:
             with self._store.transaction():
                 for url, record in denied:
                     if not records.was_accepted(url, record):
-                        self._admission.requeue(url)
+                        self._retry(url)
             yield
         yield from self._rejudge_skips(Reason.ROBOTS)
 

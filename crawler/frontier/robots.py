@@ -47,9 +47,13 @@ class RobotsCache:
         self._bytes = 0
         self._failures: dict[str, tuple[float, Response | None]] = {}
         """When to ask again, and the response that stood in the way. With None, stale rules serve."""
+        self._replayed: set[str] = set()
+        """The origins whose rules are from a stored response. Those may be weeks old."""
 
-    def get(self, origin: str, now: float) -> Robots | Response | None:
+    def get(self, origin: str, now: float, is_live: bool = False) -> Robots | Response | None:
         """The rules, or the response that stood in the way of getting them. None if they must be fetched."""
+        if is_live and origin in self._replayed:
+            return None
         ask_at, failure = self._failures.get(origin, (now, None))
         if failure and now < ask_at:
             return failure
@@ -63,12 +67,13 @@ class RobotsCache:
             isinstance(rules, Robots) and not rules.forbids(urls.target(url))
         )
 
-    def request(self, host: Host, origin: str) -> None:
+    def request(self, host: Host, origin: str, is_live: bool) -> None:
         """The host's queue waits until this is done."""
         host.await_robots()
         host.retry(
             SideRequest(
                 Request(f"{origin}/robots.txt", Kind.ROBOTS),
+                is_live=is_live,
                 owner=host.id,
                 on_done=partial(self._on_done, origin),
                 may_follow=lambda url: not self._blocklist.covering(urls.origin(url).host),
@@ -81,6 +86,7 @@ class RobotsCache:
 
     def _on_done(self, origin: str, entry: SideRequest, outcome: Outcome, _: str | None, now: float) -> None:
         host = self._hosts.get(entry.owner)
+        (self._replayed.add if entry.stored else self._replayed.discard)(origin)
         body = robots.body_of(outcome.response, entry.redirects_left < robots.MAX_REDIRECTS)
         if isinstance(body, bytes):
             self._learn(host, origin, body, now)

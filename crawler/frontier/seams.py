@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from ..core.model import Capture, Entry, Link, Outlinks, Request
+from ..core.model import Capture, Entry, Link, Outlinks
 from ..core.results import Outcome
 from ..store.records import Completed
 from .host import Host
@@ -53,17 +53,6 @@ class Writer(Protocol):
         """Called once that transaction has committed."""
 
 
-class Validator(Protocol):
-    """Earlier outcomes that a 304 can confirm."""
-
-    def outcome(self, request: Request) -> Outcome | None: ...
-
-    def conditions(self, old: Outcome) -> dict[str, str]: ...
-
-    def confirmed(self, old: Outcome, new: Outcome) -> Outcome | None:
-        """None if the URL must be fetched after all."""
-
-
 class Probe(Protocol):
     """It asks hosts for URLs of its own, which leave no record."""
 
@@ -77,6 +66,3 @@ class Probe(Protocol):
 class Seams:
     writers: list[Writer] = field(default_factory=list)
     probe: Probe | None = None
-    validator: Validator | None = None
-    cached: Callable[[Request], Outcome | None] | None = None
-    """An earlier outcome that stands with no request."""

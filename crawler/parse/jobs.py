@@ -44,18 +44,22 @@ class Job(NamedTuple):
     headers: Headers
     body: bytes
     kind: int = Kind.PAGE
+    compresses: bool = False
+    """Its body is to come back in the form in which it is stored."""
 
 
 def frame_job(job: Job) -> tuple[bytes, bytes]:
     """In two pieces, so that the body is not copied."""
-    head = marshal.dumps((job.url, job.format, dict(job.headers), len(job.body), int(job.kind)))
+    head = marshal.dumps(
+        (job.url, job.format, dict(job.headers), len(job.body), int(job.kind), job.compresses)
+    )
     return LENGTH.pack(len(head)) + head, job.body
 
 
 def read_jobs(source: BinaryIO) -> Iterator[Job]:
     while prefix := source.read(LENGTH.size):
-        url, body_format, headers, size, kind = marshal.loads(source.read(*LENGTH.unpack(prefix)))
-        yield Job(url, body_format, headers, source.read(size), kind)
+        url, body_format, headers, size, *rest = marshal.loads(source.read(*LENGTH.unpack(prefix)))
+        yield Job(url, body_format, headers, source.read(size), *rest)
 
 
 def frame_result(parsed: ParseResult, traceback: str = "") -> bytes:

@@ -108,7 +108,11 @@ class _Process(asyncio.SubprocessProtocol):
 
 
 class ParserPool:
-    def __init__(self, settings: Settings, extractors: Sequence[jobs.ExtractorSpec] = ()) -> None:
+    def __init__(
+        self, settings: Settings, extractors: Sequence[jobs.ExtractorSpec] = (), compresses: bool = False
+    ) -> None:
+        """With `compresses`, a body that has yet to be stored comes back among its results."""
+        self._compresses = compresses
         self._options = json.dumps([options_of(settings), extractors])
         self._size = settings.parsers or min(os.cpu_count() or 1, _MAX_DEFAULT_PARSERS)
         self._loop = asyncio.get_running_loop()
@@ -137,7 +141,10 @@ class ParserPool:
 
     def parse(self, request: Request, response: Response) -> asyncio.Future[ParseResult]:
         body = b"" if response.format == Format.BYTES else response.body  # Only its headers are read.
-        job = jobs.Job(request.url, int(response.format), response.headers, body, request.kind)
+        compresses = (
+            self._compresses and not response.original and 0 < len(body) <= jobs.MAX_RESULT_BYTES // 4
+        )
+        job = jobs.Job(request.url, int(response.format), response.headers, body, request.kind, compresses)
         task = _Task(request.url, jobs.frame_job(job), self._loop.create_future())
         self._waiting.append(task)
         self.hand_out()

@@ -9,6 +9,7 @@ import traceback
 
 from selectolax.lexbor import SelectolaxError
 
+from ..core.compression import COMPRESSED, compress
 from ..core.model import Format
 from ..core.results import ParseResult
 from . import jobs
@@ -37,7 +38,8 @@ def _answer(parser: Parser, job: jobs.Job) -> bytes:
         seconds = jobs.LONG_CPU_SECONDS if job.format in (Format.SITEMAP, Format.PDF) else jobs.CPU_SECONDS
         signal.setitimer(signal.ITIMER_PROF, seconds)
     try:
-        return jobs.frame_result(parser.parse(job))
+        compressed = compress(job.body) if job.compresses else None
+        return jobs.frame_result(parser.parse(job).adding(COMPRESSED, compressed))
     except (MemoryError, SelectolaxError):
         return jobs.frame_result(ParseResult(failure="parsing it took too much memory"))
     except BaseException as bug:  # noqa: BLE001  A panic in a Rust library is not an Exception.

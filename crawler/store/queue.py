@@ -12,6 +12,9 @@ from .urls import Url
 FIRST = -(1 << 62)
 """The priority of the URLs that no page limit holds back."""
 
+HELD = 1 << 40
+"""Added to the level of a URL that must wait until a replay has run out of stored responses."""
+
 _CHOSEN = 1 << 31  # One step of a chosen priority outweighs any depth.
 _PREFERRED = _CHOSEN // 2
 
@@ -59,6 +62,9 @@ class Queue:
     def move(self, old: Place, new: Place) -> None:
         self._db.execute(f"UPDATE queue SET level = ?, priority = ? WHERE {_AT}", (*new[1:3], *old))
 
+    def release_held(self) -> None:
+        self._db.execute(f"UPDATE queue SET level = level - {HELD} WHERE level >= {HELD}")
+
     def mark_retried(self, place: Place) -> None:
         self._db.execute(f"UPDATE queue SET retried = 1 WHERE {_AT}", place)
 
@@ -74,7 +80,8 @@ class Queue:
         """Where the URL is queued, with or without --depth and --prefer."""
         place: Place | None = self._db.execute(
             "SELECT host, level, priority, id FROM queue "
-            f"WHERE host = ?1 AND level IN (0, ?2) AND priority IN (?3, ?3 - {_PREFERRED}) AND id = ?4",
+            f"WHERE host = ?1 AND level IN (0, ?2, {HELD}, ?2 + {HELD}) "
+            f"AND priority IN (?3, ?3 - {_PREFERRED}) AND id = ?4",
             (host, *order_of(url.kind, url.parent, url.depth, url.request), url.id),
         ).fetchone()
         return place
@@ -86,8 +93,8 @@ class Queue:
     def entries(self, host: int, limit: int, from_end: bool = False) -> list[Entry]:
         order = "DESC" if from_end else "ASC"
         rows = self._db.execute(
-            "SELECT url, kind, depth, request, id, parent, level, priority, coalesce(chain, x''), deferred "
-            f"FROM queue JOIN urls USING (id) WHERE host = ? "
+            "SELECT url, kind, depth, request, id, parent, level, priority, coalesce(chain, x''), "
+            "deferred, retried FROM queue JOIN urls USING (id) WHERE host = ? "
             f"ORDER BY level {order}, priority {order}, queue.id {order} LIMIT ?",
             (host, limit),
         )

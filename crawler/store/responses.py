@@ -12,7 +12,7 @@ Invariants:
 import json
 import logging
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -38,7 +38,8 @@ CREATE TABLE crawls (crawl REAL PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE bodies (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
 CREATE TABLE responses (
     key INTEGER NOT NULL, crawl REAL NOT NULL, url TEXT NOT NULL, variant INTEGER NOT NULL,
-    body INTEGER, dom INTEGER, dom_notes TEXT, ruled_out INTEGER NOT NULL, is_captured INTEGER NOT NULL,
+    body INTEGER, dom INTEGER, dom_notes TEXT,
+    ruled_out INTEGER NOT NULL, size_limit INTEGER NOT NULL, is_captured INTEGER NOT NULL,
     fetched_at REAL NOT NULL, elapsed REAL NOT NULL, status INTEGER, error TEXT, detail TEXT,
     headers TEXT NOT NULL, format INTEGER NOT NULL, size INTEGER NOT NULL, digest INTEGER,
     truncated INTEGER NOT NULL, not_modified INTEGER NOT NULL, after_login INTEGER NOT NULL
@@ -104,20 +105,22 @@ class Responses:
     def get(self, key: int, crawl: float | None = None) -> StoredResponse | None:
         """Of this crawl, unless another is named. Raises DamagedBodyError."""
         try:
-            if (row := self._db.execute(_GET, (key, crawl or self._crawl)).fetchone()) is None:
+            row = self._db.execute(_GET, (key, self._crawl if crawl is None else crawl)).fetchone()
+            if row is None:
                 return None
-            fields = dict(zip(_OF_RESPONSE, row[9:21], strict=True))
+            fields = dict(zip(_OF_RESPONSE, row[10:22], strict=True))
             fields |= {name: bool(fields[name]) for name in _OF_RESPONSE[-3:]}
             response = Response(**fields | {"headers": json.loads(fields["headers"])})
         except (sqlite3.DatabaseError, ValueError, TypeError) as error:
             raise DamagedBodyError(error) from None
-        original = Original(response, row[21], row[7], bool(row[8]), row[22], row[6], is_stored=True)
+        original = Original(response, row[22], row[7], row[8], bool(row[9]), row[23], row[6], is_stored=True)
         return StoredResponse(key, row[2], row[3], original)
 
-    def last_fetched_at(self) -> float:
-        """0 if the crawl has no response."""
-        query = "SELECT coalesce(max(fetched_at), 0) FROM responses WHERE crawl = ?"
-        return float(self._db.execute(query, (self._crawl,)).fetchone()[0])
+    def extent(self) -> tuple[int, float]:
+        """How many the crawl has, and when the last was fetched."""
+        query = "SELECT count(*), coalesce(max(fetched_at), 0) FROM responses WHERE crawl = ?"
+        number, last = self._db.execute(query, (self._crawl,)).fetchone()
+        return number, last
 
     def add(self, added: Sequence[StoredResponse]) -> None:
         """In a commit of its own. Each takes the place of any that the crawl has under its key."""
@@ -139,13 +142,25 @@ class Responses:
                 for key, url, variant, kept in by_key.values()
             ]
             db.executemany("INSERT INTO bodies VALUES (?, ?)", bodies)
-            db.executemany(f"INSERT INTO responses VALUES (?{', ?' * 20})", rows)
+            db.executemany(f"INSERT INTO responses VALUES (?{', ?' * 21})", rows)
             db.executemany("DELETE FROM responses WHERE rowid = ?", replaced)
 
-    def remove(self, keys: Iterable[int]) -> None:
+    def remove(self, keys: Iterable[int], fetched_after: float = 0.0) -> None:
         with self._transaction() as db:
-            query = "DELETE FROM responses WHERE key = ? AND crawl = ?"
-            db.executemany(query, ((key, self._crawl) for key in keys))
+            query = "DELETE FROM responses WHERE key = ? AND crawl = ? AND fetched_at > ?"
+            db.executemany(query, ((key, self._crawl, fetched_after) for key in keys))
+
+    def take_from(self, crawl: float, is_taken: Callable[[int, str], bool]) -> None:
+        """Put that crawl's responses in place of this one's, where `is_taken` by their key and URL."""
+        with self._transaction() as db:
+            db.create_function("is_taken", 2, is_taken)
+            db.execute("DELETE FROM responses WHERE crawl = ? AND is_taken(key, url)", (self._crawl,))
+            columns = ", ".join(row[1] for row in db.execute("PRAGMA table_info(responses)").fetchall()[2:])
+            db.execute(
+                f"INSERT INTO responses SELECT key, ?, {columns} FROM responses "
+                "WHERE crawl = ? AND is_taken(key, url)",
+                (self._crawl, crawl),
+            )
 
     def others(self) -> list[float]:
         """The other crawls that have responses here."""
@@ -243,7 +258,7 @@ def _has_failed(response: Response) -> bool:
 def _row(original: Original) -> tuple[Any, ...]:
     response = original.response
     return (
-        *(original.dom_notes, original.ruled_out, original.is_captured),
+        *(original.dom_notes, original.ruled_out, original.limit, original.is_captured),
         *(response.started_at, response.elapsed, response.status, response.error, response.detail),
         *(json.dumps(response.headers, separators=(",", ":")), response.format, response.size),
         *(response.digest, response.truncated, response.not_modified, response.after_login),

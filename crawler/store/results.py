@@ -1,4 +1,4 @@
-"""Features' results that are stored with the record. They come back after a 304, and behind a wall."""
+"""Features' results that are stored with the record."""
 
 import json
 import sqlite3

@@ -124,6 +124,8 @@ CREATE TABLE doubts (
 -- What the seeds open: their sites, and the areas that are in scope.
 CREATE TABLE sites (site TEXT PRIMARY KEY, trusted INTEGER NOT NULL, plain INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE roots (root TEXT PRIMARY KEY) WITHOUT ROWID;
+-- In a replay, the seeds of the store that this one has replaced, until they are admitted.
+CREATE TABLE former_seeds (url TEXT NOT NULL, trusted INTEGER NOT NULL, request TEXT);
 CREATE TABLE robots (origin TEXT PRIMARY KEY, fetched_at REAL NOT NULL, body BLOB NOT NULL);
 
 -- Of a split crawl: other parts' URLs that lead here, and every part's seeds.

@@ -8,8 +8,10 @@ import traceback
 from pathlib import Path
 
 from .faults import check_faults, check_wall
+from .replays import check_replay
 from .sequences import check_sequence
 
+CHECKS = check_sequence, check_faults, check_wall, check_replay
 SHARES = {"warc": 0.3, "content": 0.25, "render": 0.1, "audit": 0.25, "parts": 0.15}
 
 
@@ -32,5 +34,6 @@ def passes(check, seed):
 
 logging.disable(logging.WARNING)
 seeds = range(int(sys.argv[1]), int(sys.argv[2]) + 1)
-results = [passes(check, seed) for seed in seeds for check in (check_sequence, check_faults, check_wall)]
+checks = [check for check in CHECKS if check.__name__ in sys.argv[3:]] or CHECKS
+results = [passes(check, seed) for seed in seeds for check in checks]
 sys.exit(not all(results))

@@ -53,7 +53,7 @@ class Seed(NamedTuple):
 class SeedSource(NamedTuple):
     """Some seeds."""
 
-    kind: str  # "urls", "file", or "crawl" for the seeds of the previous crawl
+    kind: str  # "urls", "file", "crawl" for the seeds of the previous crawl, or "replay"
     name: str
     stamp: str
     """The same stamp means the same seeds."""
@@ -75,7 +75,7 @@ class SeedSource(NamedTuple):
             listed = lists.read_urls(self.pipe or self.path, self.name, warn, self.column)
             return (_seed(url, is_named=False) for url in listed)
         assert folder is not None
-        return _seeds_of(folder.previous)
+        return _read(folder.previous, _seeds_of) if self.kind == "crawl" else _read(folder, _former_seeds)
 
     def without_secrets(self) -> "SeedSource":
         return self._replace(urls=[urls.without_credentials(url) for url in self.urls], pipe=None)
@@ -85,6 +85,7 @@ class SeedSource(NamedTuple):
 
 
 PREVIOUS_CRAWL = SeedSource("crawl", "the previous crawl", "previous")
+_REPLAYED_CRAWL = SeedSource("replay", "the crawl that is replayed", "replay")
 
 
 def from_urls(texts: Sequence[str], verb: str = "crawl", requests: Sequence[str | None] = ()) -> SeedSource:
@@ -136,11 +137,31 @@ def _seed(url: str, is_named: bool) -> Seed:
     return Seed(url, is_named or is_loopback(urls.origin(url).host), authorization)
 
 
-def _seeds_of(folder: StateFolder) -> Iterator[Seed]:
+def _read(folder: StateFolder, seeds_in: Callable[[Store], Iterator[Seed]]) -> Iterator[Seed]:
     with folder.reading() as store:
-        for url, request in store.urls.seeds():
-            site = store.sites.get(urls.origin(url).site)
-            yield Seed(url, bool(site and site.trusted), request=request)
+        yield from seeds_in(store)
+
+
+def _seeds_of(store: Store) -> Iterator[Seed]:
+    if _REPLAYED_CRAWL.stamp in {source.stamp for source in pending(store)}:
+        yield from _former_seeds(store)
+        return
+    for url, request in store.urls.seeds():
+        site = store.sites.get(urls.origin(url).site)
+        yield Seed(url, bool(site and site.trusted), request=request)
+
+
+def _former_seeds(store: Store) -> Iterator[Seed]:
+    rows = store.db.execute("SELECT * FROM former_seeds ORDER BY rowid")
+    return (Seed(url, bool(trusted), request=request) for url, trusted, request in rows)
+
+
+def carry_over(old: Store, new: Store) -> None:
+    """To the store of a replay."""
+    rows = ((seed.url, seed.trusted, seed.request) for seed in _seeds_of(old))
+    new.db.executemany("INSERT INTO former_seeds VALUES (?, ?, ?)", rows)
+    unread = [source for source in pending(old) if source.stamp != _REPLAYED_CRAWL.stamp]
+    new.meta.pending_seeds = [source.as_json() for source in (_REPLAYED_CRAWL, *unread)]
 
 
 def passwords_in(seeds: Iterable[Seed]) -> Passwords:
@@ -166,6 +187,7 @@ def load(
         source.name for source in sources if source.kind == "file"
     }
     sources += [source for source in pending(store) if not replaced & {source.stamp, source.name}]
+    sources.sort(key=lambda source: source.kind != "replay")  # Until it is loaded, it has all the seeds.
     unread = list(sources)
     for source in sources:
         if source.kind == "file" and not source.pipe and not Path(source.path).is_file():
@@ -183,6 +205,7 @@ def load(
         unread.remove(source)
         with store.transaction():
             meta.pending_seeds = [left.as_json() for left in unread]
+            store.db.execute("DELETE FROM former_seeds")
             meta.loaded_seeds = [*meta.loaded_seeds[-99:], source.stamp]
 
 

@@ -127,8 +127,8 @@ def _by_settings(store: Store, settings: Settings) -> Iterator[Gap]:
     if late := added_late(store, settings):
         flags = " or ".join(filter(None, [", ".join(late[:-1]), late[-1]]))
         hint = (
-            f"some pages were fetched without {flags}: --refresh fetches them again, "
-            "and another --state starts a crawl of its own"
+            f"some pages were read without {flags}: --replay reads them again, fetching those that are "
+            "not stored, and --refresh fetches them all"
         )
         yield Gap(Code.LATE_SETTINGS, len(late), queries.first_url(store), hint, "--render" in late)
     if (lost := store.meta.estimated_lost) > _NEGLIGIBLE_LOSS:

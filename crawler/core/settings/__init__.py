@@ -38,6 +38,9 @@ class Settings:
         readers.path, "DIR", life=Life.RUN)
     restart: bool = Topic.START(False, "Start over, keeping this crawl as the previous one.", life=Life.RUN)
     refresh: bool = Topic.START(False, "Crawl again, asking only for what has changed.", life=Life.RUN)
+    replay: bool = Topic.START(
+        False, "Read the stored responses again, as happens when a setting or the script has changed. "
+        "--no-replay carries on without.", life=Life.RUN)
     retry_failed: bool = Topic.START(
         False, "Queue again the pages that ended in an error, 429 or 5xx.", life=Life.RUN)
     config: str | None = Topic.START(
@@ -115,8 +118,11 @@ class Settings:
     insecure: bool = Topic.ACCESS(False, "Accept any TLS certificate.")
 
     assets: bool = Topic.CHECKS(False, "Request images, scripts and style sheets too.", judges=True)
+    recheck_after: float | None = Topic.CHECKS(
+        None, "Reuse another site's good answer from the previous crawl, for a time such as 24h.",
+        readers.positive_seconds, "T")
 
-
+    bodies: bool = Topic.KEEP(True, "Do not store the responses, which replays, search and --refresh use.")
     links: bool = Topic.KEEP(True, "Do not keep which page links to which.")
 
     capacity: int = Topic.FILTER(

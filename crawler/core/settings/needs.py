@@ -23,8 +23,6 @@ class Needs(NamedTuple):
     # Which bodies are downloaded.
     whole_bodies: bool = False
     """Every body, to its end, as it was sent. No request is conditional."""
-    fresh_pages: bool = False
-    """A page may have changed though its document has not."""
     outside_pages: bool = False
     """The HTML of another site's page is read when a link to it is checked."""
     plain_text: bool = False

@@ -33,6 +33,7 @@ def carry_over(old: Store, new: Store, admission: Admission, sites: Container[st
         if not old.records.get(url.id) and (skip := old.skips.get(url.fingerprint)):
             new.skips.add([Skip.of(copy, SkipReason(skip.reason, skip.detail))])
     copier.copy_refused_links()
+    copier.copy_responses(sites)
     copier.copy_soft_404_probes(reached)
     for origin in old.sites.origins_with_robots():  # The wall may have stood in place of that file too.
         if urls.origin(f"{origin}/").site in reached and (stored := old.sites.robots(origin)):

@@ -2,8 +2,10 @@
 
 from collections.abc import Container
 
+from ...core import urls
 from ...core.model import SkipReason
 from ...store.database import Store
+from ...store.responses import Responses, path_in
 from ...store.scratch import temp_table
 from ...store.urls import Url
 
@@ -16,11 +18,8 @@ class Copier:
     def __init__(self, old: Store, new: Store) -> None:
         self._old, self._new, self._db = old, new, new.db
         self._ids = temp_table(new.db, "(fingerprint INTEGER PRIMARY KEY, id INTEGER)")
-        self._copies = temp_table(new.db, "(old_id INTEGER PRIMARY KEY, id INTEGER)")
+        self._copies = temp_table(new.db, "(old_id INTEGER PRIMARY KEY, id INTEGER UNIQUE)")
         new.db.execute(f"INSERT INTO {self._ids} SELECT fingerprint, id FROM urls")
-        kept = [run["kept"] for run in (*old.meta.runs, *new.meta.runs)]
-        # Otherwise a later 304 would vouch for results that the record does not hold.
-        self._keeps_validators = all(each == kept[0] for each in kept)
 
     def id_of(self, fingerprint: int) -> int | None:
         """In the new store."""
@@ -40,7 +39,6 @@ class Copier:
         self._new.skips.remove([url.fingerprint])
         if record := self._old.records.get(old_id):
             copy = record._replace(id=url.id, host=host)
-            copy = copy if self._keeps_validators else copy._replace(etag=None, last_modified=None)
             self._new.records.add([(copy, self._old.records.parsed(record)[1])])
 
     def copy_refused_links(self) -> None:
@@ -54,6 +52,17 @@ class Copier:
     def copy_soft_404_probes(self, sites: Container[str]) -> None:
         rows = self._old.db.execute("SELECT * FROM made_up")
         self._db.executemany("REPLACE INTO made_up VALUES (?, ?)", (row for row in rows if row[0] in sites))
+
+    def copy_responses(self, sites: Container[str]) -> None:
+        """Those of these sites and of the copied records, so that a replay does not read the wall."""
+        is_copy = f"SELECT 1 FROM {self._ids} JOIN {self._copies} USING (id) WHERE fingerprint = ?"
+
+        def is_taken(key: int, url: str) -> bool:
+            return urls.origin(url).site in sites or self._db.execute(is_copy, (key,)).fetchone() is not None
+
+        if path_in(folder := self._new.path.parent).exists():
+            with Responses.writing(folder, self._new.meta.created_at) as responses:
+                responses.take_from(self._old.meta.created_at, is_taken)
 
     def _copy_of(self, old_id: int | None) -> int | None:
         row = self._db.execute(f"SELECT id FROM {self._copies} WHERE old_id = ?", (old_id,)).fetchone()

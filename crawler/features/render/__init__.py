@@ -72,8 +72,7 @@ class RenderFeature(Feature):
     late_flags: ClassVar = {"render": "--render"}
 
     def needs(self, settings: Settings) -> Needs:
-        render = RenderSettings.of(settings).render
-        return Needs(routes=render != "never", fresh_pages=render == "always")
+        return Needs(routes=RenderSettings.of(settings).renders)
 
     def check(self, settings: Settings, given: Mapping[str, Any]) -> None:
         own = RenderSettings.of(settings)
@@ -93,7 +92,8 @@ class RenderFeature(Feature):
         return Tables(_TRIGGERS, results=[RENDERED, IS_SHELL])
 
     def kept(self, settings: Settings) -> dict[str, Any]:
-        return {"render": RenderSettings.of(settings).renders}
+        own = RenderSettings.of(settings)
+        return {"render": own.renders and [own.render, own.wait_for, own.scroll]}
 
     def extractor(self, settings: Settings, store: "Store | None") -> ExtractorSpec | None:
         """Even a crawl that renders nothing must know an app shell when it meets one."""
@@ -110,7 +110,7 @@ class RenderFeature(Feature):
         renderer = Renderer(
             own, pipeline.slots, pipeline.fetcher, pipeline.http.credentials, pipeline.parsers.parse
         )
-        await renderer.open(pipeline.cleanup)
+        await renderer.open(pipeline.cleanup, pipeline.is_replay)
         return renderer
 
 

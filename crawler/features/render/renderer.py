@@ -23,7 +23,18 @@ from ...core.protocols import Fetcher
 from ...core.results import Outcome, ParseResult
 from ...fetch.credentials import Credentials
 from ...frontier.side_requests import SideRequests, Slots
-from . import HAS_LITTLE_TEXT, IS_SHELL, RENDERED, SCRIPTS, WORDS, RenderSettings, auto, exchange, program
+from . import (
+    HAS_LITTLE_TEXT,
+    IS_SHELL,
+    RENDERED,
+    SCRIPTS,
+    WORDS,
+    RenderSettings,
+    auto,
+    exchange,
+    program,
+    snapshots,
+)
 from .browser import Browser
 from .tab import PageError, Snapshot
 from .traffic import MAX_REQUESTS, Missing
@@ -50,13 +61,13 @@ class Renderer:
         self._stop_at: float | None = None
         self._incomplete = Warnings("rendered pages that are incomplete")
 
-    async def open(self, stack: AsyncExitStack) -> None:
+    async def open(self, stack: AsyncExitStack, is_replay: bool) -> None:
         """Raises UsageError if rendering is on and there is no browser. Under auto it starts when needed."""
         if self._settings.renders:
             program.find(self._settings.browser)
         program.remove_abandoned_profiles()
         stack.push_async_callback(self._browser.close)
-        if self._settings.render == "always":
+        if self._settings.render == "always" and not is_replay:
             await self._browser.start()
 
     async def keep(self) -> None:
@@ -115,9 +126,9 @@ class Renderer:
             async with group.sampling:
                 if not group.is_rendered:
                     group.pages_until_sample -= 1
-                    return (
-                        fetched if group.pages_until_sample > 0 else await self._sample(lease, fetched, group)
-                    )
+                    if snapshots.is_sample(fetched.response, is_due=group.pages_until_sample <= 0):
+                        return await self._sample(lease, fetched, group)
+                    return fetched._replace(response=snapshots.passed_over(fetched.response))
         return await self._render(lease, fetched)
 
     async def _sample(self, lease: Lease, fetched: Outcome, group: auto.PageGroup) -> Outcome:
@@ -141,12 +152,18 @@ class Renderer:
             self._groups.note_sample(group, None)  # It says nothing of the pages that do get their data.
             return rendered
         self._groups.note_sample(group, has_gained)
-        return rendered if has_gained else fetched
+        plain_page = fetched.response._replace(original=rendered.response.original)
+        return rendered if has_gained else fetched._replace(response=plain_page)
 
     async def _render(self, lease: Lease, fetched: Outcome) -> Outcome:
         request, (response, parsed, _) = lease.request, fetched
+        selector = request.wait_for or self._settings.wait_for
+        recipe = [selector, self._settings.scroll]
+        stored = snapshots.recall(request.url, response, recipe)
         try:
-            snapshot = await self._browser.render(lease, exchange.document(response, parsed.encoding))
+            snapshot = stored or await self._browser.render(
+                lease, exchange.document(response, parsed.encoding)
+            )
         except PageError as error:  # The links of its document are still followed.
             return Outcome(response._replace(digest=None), parsed._replace(failure=plain(error)))
         body, limit = snapshot.html.encode(errors="replace"), self._settings.max_bytes
@@ -159,7 +176,7 @@ class Renderer:
         if has_same_title and (needed := _needed(request.url, parsed, snapshot)):
             detail = plain(f"{needed.url[:200]} was not loaded: {needed.cause}")
             return Outcome(response._replace(error=Error.RESOURCE, detail=detail, digest=None), parsed)
-        selector = request.wait_for or self._settings.wait_for
+        response = response if stored else snapshots.kept(response, snapshot, recipe)
         lack = _lack(request.url, parsed, snapshot, selector, has_same_title)
         if lack := "the rendered page is over --max-bytes" if len(body) > limit else lack:
             parsed = parsed._replace(cut=True, remark=plain(lack))

@@ -4,10 +4,10 @@ from base64 import b64decode, b64encode
 from typing import Any
 
 from ...core import requests
-from ...core.model import Kind, Lease, Links, Response
+from ...core.model import Kind, Lease, Links, Original, Response
 from ...core.results import Outcome, ParseResult
 
-# Only these headers leave a worker, since a Set-Cookie may be a secret.
+# Besides those of the `original`, only these headers leave a worker, since a Set-Cookie may be a secret.
 _READ_BY_THE_LEAD = {
     "content-type",
     "date",
@@ -20,7 +20,7 @@ _READ_BY_THE_LEAD = {
 
 
 def encode_lease(lease: Lease) -> list[Any]:
-    return [lease.ticket, [*lease.request[:3], requests.stored(lease.request)], *lease[2:]]
+    return [lease.ticket, [*lease.request[:3], requests.stored(lease.request)], *lease[2:-1]]
 
 
 def decode_lease(ticket: int, request: list[Any], *rest: Any) -> Lease:
@@ -33,12 +33,30 @@ def encode_outcome(kind: int, outcome: Outcome) -> list[Any]:
     urls, fingerprints, kinds = parsed.links
     packed = [b64encode(part).decode() for part in (body, fingerprints, kinds)]
     headers = {name: value for name, value in response.headers.items() if name in _READ_BY_THE_LEAD}
-    return [response._asdict() | {"body": None, "headers": headers}, parsed[1:], urls, *packed]
+    original = response.original and _encode_original(response.original)
+    fields = response._asdict() | {"body": None, "headers": headers, "original": original}
+    return [fields, parsed[1:], urls, *packed]
 
 
 def decode_outcome(encoded: list[Any], worker: str) -> Outcome:
-    response, parsed, urls, *packed = encoded
+    fields, parsed, urls, *packed = encoded
     body, fingerprints, kinds = map(b64decode, packed)
-    return Outcome(
-        Response(**response | {"body": body}), ParseResult(Links(urls, fingerprints, kinds), *parsed), worker
-    )
+    original = fields["original"] and _decode_original(fields["original"])
+    response = Response(**fields | {"body": body, "original": original})
+    return Outcome(response, ParseResult(Links(urls, fingerprints, kinds), *parsed), worker)
+
+
+def weight(item: list[Any]) -> int:
+    """The bytes of the bodies in one item of a letter."""
+    original = item[0] == "complete" and item[2][0]["original"]
+    return len(original["body"]) + len(original["dom"]) if original else 0
+
+
+def _encode_original(original: Original) -> dict[str, Any]:
+    packed = {name: b64encode(getattr(original, name)).decode() for name in ("body", "dom")}
+    return original._asdict() | packed | {"response": original.response._asdict() | {"body": None}}
+
+
+def _decode_original(fields: dict[str, Any]) -> Original:
+    fields |= {name: b64decode(fields[name]) for name in ("body", "dom")}
+    return Original(**fields | {"response": Response(**fields["response"] | {"body": b""})})

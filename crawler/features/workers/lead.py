@@ -106,6 +106,10 @@ class Lead:
                 await self._change()
             if (lease := await self._local.lease()) is None:
                 break
+            if lease.stored:  # It is here already.
+                self._stick(lease.request.url, self._own)
+                while not self._own.has_room(self._server_time):
+                    await self._change()
             # A redirect stays with the worker that may just have been given a cookie for it.
             member = self._sticky.pop(lease.request.url, None)
             if not (member := member if member and self._is_there(member) else self._least_busy()):

@@ -16,6 +16,8 @@ from . import encoding
 from .bus import BEAT, LEAD, Bus, Letter
 from .server import FAULTS
 
+_LETTER_BYTES = 4 << 20  # Of bodies, besides those of its last item.
+
 
 class SessionLostError(Exception):
     """The lead may have taken this session's leases back. Drop them, and join again."""
@@ -152,7 +154,10 @@ class RemoteFrontier:
     async def _post(self) -> bool:
         if self._posting is None:
             self._letters_out += 1
-            self._posting, self._unsent = Letter(self.session, self._letters_out, self._unsent), []
+            sizes = itertools.accumulate(map(encoding.weight, self._unsent))
+            count = 1 + sum(size < _LETTER_BYTES for size in sizes)
+            self._posting = Letter(self.session, self._letters_out, self._unsent[:count])
+            del self._unsent[:count]
         is_current = await self._bus.post(self._epoch, [(LEAD, self._posting)])
         self._posting = None
         return is_current

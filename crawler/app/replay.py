@@ -1,0 +1,63 @@
+"""Starting a replay: whether one is due, and the new store that it fills from the stored responses.
+
+The replay itself is an ordinary run, in which `frontier/cache.py` answers the requests.
+"""
+
+import logging
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from ..core.messages import count
+from ..core.settings import Settings
+from ..features.registry import FEATURES
+from ..features.scripts import ScriptsSettings
+from ..features.scripts.loading import source_hash
+from ..store.database import Store
+from ..store.folder import StateFolder
+from ..store.responses import Responses
+from . import kept
+from .inputs import seeds
+
+log = logging.getLogger(__name__)
+
+_LASTING = (
+    *("created_at", "built_site", "seeded_from_previous", "loaded_seeds", "known", "active_at"),
+    *("used_secrets", "signed_in", "used_script", "used_login", "used_proxy_password", "settings"),
+)
+
+
+def cause(
+    folder: StateFolder, store: Store, settings: Settings, given: Mapping[str, Any], is_command: bool
+) -> str | None:
+    """Why this run replays the crawl, if it does."""
+    if "replay" in given:
+        return "--replay was given" if given["replay"] else None
+    handle = ScriptsSettings.of(settings).handle
+    earlier = kept.earlier_runs(store)
+    changed = kept.changed(earlier, kept.kept_by(settings, handle and source_hash(handle)))
+    has_bodies = folder.responses.exists() and all(run.get("bodies") for run in earlier)
+    # A program has had the old handler's items, and would be given all of them again.
+    if not (changed and has_bodies) or ("script" in changed and not is_command):
+        return None
+    names = ", ".join(flag.removeprefix("this ") for flag in changed.values())
+    return f"{names} {'has' if len(changed) == 1 else 'have'} changed"
+
+
+def start(folder: StateFolder, old: Store, new: Store, cause: str) -> None:
+    """Fill the store that is about to take the old one's place."""
+    with Responses.writing(folder.path, old.meta.created_at) as responses:
+        number, new.meta.replayed_up_to = responses.extent()
+    new.meta.id, new.meta.is_replaying = os.urandom(8).hex(), True
+    for name in _LASTING:
+        setattr(new.meta, name, getattr(old.meta, name))
+    for table in ("known", "cookies"):
+        rows = old.db.execute(f"SELECT * FROM {table}")
+        new.db.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows.description))})", rows)
+    seeds.carry_over(old, new)
+    for feature in FEATURES:
+        feature.carry_over(old, new)
+    log.info(
+        "Replaying %s, since %s. Only what is not stored will be fetched.",
+        *(count(number, "stored response"), cause),
+    )
