@@ -59,4 +59,5 @@ def _encode_original(original: Original) -> dict[str, Any]:
 
 def _decode_original(fields: dict[str, Any]) -> Original:
     fields |= {name: b64decode(fields[name]) for name in ("body", "dom")}
-    return Original(**fields | {"response": Response(**fields["response"] | {"body": b""})})
+    fields["response"] = Response(**fields["response"] | {"body": b""})
+    return Original(**fields)

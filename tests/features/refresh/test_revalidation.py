@@ -23,7 +23,8 @@ def test_an_unchanged_site_costs_only_304s_and_gives_whole_results(serve, crawl)
     for _ in range(2):
         assert [path for path, page in crawl(refresh=True).items() if page.not_modified] == ["/", "/a"]
         assert (results(), changes(crawl, site)) == (before, {})
-    assert all(page.not_modified for page in crawl(refresh=True, content="text").values())
+    page = crawl(refresh=True, content="text")["/"]
+    assert page.not_modified and page.content.startswith("Hi")
 
 
 def test_a_304_brings_and_lifts_x_robots_tag(serve, crawl):
