@@ -1,31 +1,31 @@
-"""What differs between two crawls of the same site."""
+"""What differs between two crawls of the same site, or of its copies on two hosts."""
 
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from ...core import urls
 from ...core.gaps import Code
 from ...core.messages import count
-from ...core.model import Kind
+from ...core.model import Kind, Reason
 from ...features.refresh.copying import WALL
 from ...store.database import Store
-from ...store.graph import Graph
 from ...store.records import Record
 from ...store.urls import Url
 from ..verdict import find_gaps
+from .sides import Side
 
 _GONE = (404, 410)
 _LEAVE_NO_TRACE = (Code.UNFINISHED, Code.SET_ASIDE, Code.NETWORK_DOWN, Code.PARTS, Code.NO_VERIFY)
 """Any other gap is at a URL, and explains a page's absence only if the old crawl found links there."""
 _SHOWN = ("status", "error", "title", "redirect")
+_ALLOWED, _DISALLOWED = {"robots": "allowed"}, dict.fromkeys(_SHOWN) | {"robots": "disallowed"}
 
 
 class Change(NamedTuple):
     url: str
     change: str
     changed: list[str]
-    """Which of status, title, redirect, body and content differ."""
+    """Which of status, title, redirect, body, content and the keys of `Side.signals` differ."""
     old: dict[str, Any] | None
     new: dict[str, Any] | None
 
@@ -36,7 +36,7 @@ class Change(NamedTuple):
             return f"status {new['status']}" if new else "no page links to it any more"
         before, after = ({**side, "status": side.get("error") or side.get("status")} for side in (old, new))
         return "; ".join(
-            name if name not in _SHOWN else f"{name}: {before[name]} -> {after[name]}"
+            name if name in ("body", "content") else f"{name}: {before[name]} -> {after[name]}"
             for name in self.changed
         )
 
@@ -44,27 +44,64 @@ class Change(NamedTuple):
 class Comparison:
     def __init__(self, old: Store, new: Store) -> None:
         self.old, self._new = old, new
-        self._old_graph, self._new_graph = Graph(old), Graph(new)
         self.gaps = find_gaps(new)
+        self._before, self._after = Side(old, new), Side(new, old)
+        self._old_graph, self._new_graph = self._before.site.graph, self._after.site.graph
         self._old_has_links = not old.meta.links_dropped
 
     def changes(self) -> Iterator[Change]:
-        for url, after in self._new.records.with_urls():
-            old_id, before = self.before(url)
-            if _is_page(after) and (before is None or _is_page(before)):
-                skip = self.old.skips.get(url.fingerprint)
-                was_found = skip.reason != WALL.reason if skip else old_id is not None
-                if change := _compare(url.url, before, after, was_found):
-                    yield change
+        with self._before.with_bodies(), self._after.with_bodies():
+            yield from filter(None, (self._change(*row) for row in self._new.records.with_urls()))
+        for url, before in self._old_pages() if Reason.ROBOTS in self._new.counts("skip") else ():
+            if _is_page(before) and self._after.was_refused(url):
+                yield Change(url.url, "changed", ["robots"], _shown(before) | _ALLOWED, _DISALLOWED)
         if self.blind_spot is None:
             for url, before in self._old_pages():
                 if _is_page(before) and not self._is_still_found(url):
                     yield Change(url.url, "removed", [], _shown(before), None)
 
-    def before(self, url: Url) -> tuple[int | None, Record | None]:
-        """The URL's id and its record in the old crawl."""
-        old_id = self._old_graph.id_of(url.fingerprint)
-        return old_id, None if old_id is None else self.old.records.get(old_id)
+    def _change(self, url: Url, after: Record) -> Change | None:
+        old_url = self._after.across(url)
+        old_id = self._old_graph.id_of(old_url.fingerprint)
+        before = None if old_id is None else self.old.records.get(old_id)
+        if not (_is_page(after) and (before is None or _is_page(before))):
+            return None
+        if before:
+            return _by_status(url.url, before, after) or self._compare(old_url, before, url, after)
+        if self._before.was_refused(old_url):
+            return Change(url.url, "changed", ["robots"], _DISALLOWED, _shown(after) | _ALLOWED)
+        # A page that the old crawl found but did not fetch is not new.
+        skip = self.old.skips.get(old_url.fingerprint)
+        was_found = skip.reason != WALL.reason if skip else old_id is not None
+        is_added = _is_good(after) and not was_found
+        return Change(url.url, "added", [], None, _shown(after)) if is_added else None
+
+    def _compare(self, old_url: Url, before: Record, url: Url, after: Record) -> Change | None:
+        if before.status in _GONE:
+            return None
+        both_read, side = _is_good(before) and _is_good(after), self._before
+        are_alike = both_read and before.status == after.status
+        differences = {
+            "status": (before.status, before.error) != (after.status, after.error),
+            "title": both_read and before.title != after.title,
+            "redirect": both_read and side.common(before.redirect) != side.common(after.redirect),
+            "body": are_alike
+            and _bodies_differ(before, after)
+            and not side.has_same_body(old_url, before, self._after, url, after),
+            "content": both_read
+            and _have_hashes(before, after)
+            and before.content_hash != after.content_hash,
+        }
+        old = side.signals(old_url, before) if are_alike else {}
+        new = self._after.signals(url, after) if are_alike else {}
+        signals = [name for name in old if name in new and old[name] != new[name]]
+        changed = [name for name, differs in differences.items() if differs] + signals
+        old, new = ({name: values[name] for name in signals} for values in (old, new))
+        return (
+            Change(url.url, "changed", changed, _shown(before) | old, _shown(after) | new)
+            if changed
+            else None
+        )
 
     @cached_property
     def blind_spot(self) -> str | None:
@@ -77,8 +114,9 @@ class Comparison:
         )
 
     def _old_pages(self) -> Iterator[tuple[Url, Record]]:
+        """Each under the URL that it would have in the new crawl."""
         return (
-            (url, record)
+            (self._before.across(url), record)
             for url, record in self.old.records.with_urls()
             if _is_good(record) and record.kind != Kind.CHECK
         )
@@ -101,12 +139,6 @@ class Comparison:
         return not _is_good(after) or after.truncated > before.truncated or after.is_shell > before.is_shell
 
 
-def are_new(store: Store, comparison: Comparison | None) -> Iterator[bool]:
-    """For each record, in order, whether it has content that the old crawl, if there is one, lacks."""
-    for url, after in store.records.with_urls():
-        yield _is_new(comparison.before(url)[1] if comparison else None, after)
-
-
 def _is_page(record: Record) -> bool:
     return record.kind not in (Kind.CHECK, Kind.SITEMAP)
 
@@ -115,40 +147,16 @@ def _is_good(record: Record) -> bool:
     return record.error is None and record.status is not None and record.status < 400
 
 
-def _compare(url: str, before: Record | None, after: Record, was_found: bool) -> Change | None:
-    if before is None:  # A page that the old crawl found but did not fetch is not new.
-        return Change(url, "added", [], None, _shown(after)) if _is_good(after) and not was_found else None
-    if after.status in _GONE or before.status in _GONE:
-        if before.status in _GONE and not _is_good(after):
-            return None
-        return Change(
-            url, "removed" if after.status in _GONE else "added", ["status"], _shown(before), _shown(after)
-        )
-    both_read = _is_good(before) and _is_good(after)
-    differences = {
-        "status": (before.status, before.error) != (after.status, after.error),
-        "title": both_read and before.title != after.title,
-        "redirect": both_read and urls.key(before.redirect or "") != urls.key(after.redirect or ""),
-        "body": both_read and before.status == after.status and _bodies_differ(before, after),
-        "content": both_read and _have_hashes(before, after) and before.content_hash != after.content_hash,
-    }
-    changed = [name for name, differs in differences.items() if differs]
-    return Change(url, "changed", changed, _shown(before), _shown(after)) if changed else None
+def _by_status(url: str, before: Record, after: Record) -> Change | None:
+    """For a page that has gone, or has come back."""
+    is_gone = after.status in _GONE and before.status not in _GONE
+    if is_gone or (before.status in _GONE and _is_good(after)):
+        return Change(url, "removed" if is_gone else "added", ["status"], _shown(before), _shown(after))
+    return None
 
 
 def _have_hashes(before: Record, after: Record) -> bool:
     return before.content_hash is not None and after.content_hash is not None
-
-
-def _is_new(before: Record | None, after: Record) -> bool:
-    """Unlike an added page, this may be one that the old crawl found and did not get to."""
-    if not (_is_page(after) and after.is_success and after.error is None):
-        return False
-    if before is None or not (_is_page(before) and before.is_success and before.error is None):
-        return True
-    if _have_hashes(before, after):
-        return before.content_hash != after.content_hash
-    return _bodies_differ(before, after)
 
 
 def _bodies_differ(before: Record, after: Record) -> bool:

@@ -17,6 +17,9 @@ class RobotsFiles:
         self._store = store
         self._rules = lru_cache(1000)(self._read)
 
+    def is_known(self, url: str) -> bool:
+        return bool(self._rules(urls.origin(url).url))
+
     def why_disallowed(self, url: str) -> str | None:
         rules, target = self._rules(urls.origin(url).url), urls.target(urls.document(url))
         engines = [engine for engine in rules if rules[engine].forbids(target)]

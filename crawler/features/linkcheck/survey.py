@@ -156,6 +156,15 @@ def urls_outside(store: Store) -> Iterator[tuple[int, str]]:
     )
 
 
+def first_seed(store: Store) -> str | None:
+    """Where its redirects have led, if it has answered there."""
+    query = (
+        "SELECT url FROM urls LEFT JOIN records USING (id) "
+        f"WHERE urls.depth = 0 AND urls.kind IN ({Kind.PAGE}, {Kind.SEED}) ORDER BY status IS NOT 200, id"
+    )
+    return next((url for (url,) in store.db.execute(f"{query} LIMIT 1")), None)
+
+
 def record_ids(store: Store) -> Iterator[int]:
     return (url_id for (url_id,) in store.db.execute("SELECT id FROM records ORDER BY sequence"))
 
