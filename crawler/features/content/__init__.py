@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from ...core.model import Format, Kind
 from ...core.settings import Settings, readers
 from ...core.settings.flags import Topic
 from ...core.settings.needs import Needs
 from ...parse.jobs import ExtractorSpec
-from ...store.results import ColumnResult, RecordResult
+from ...store.results import ColumnResult, RecordResult, StoredResult
 from ...store.steps import Tables
 from ..feature import READING, Feature
 
@@ -43,6 +43,17 @@ STRUCTURED_DATA = ColumnResult[str]("structured_data", table="extras", is_text=T
 CONTENT_HASH = RecordResult[str]("content_hash", is_wanted=_keeps_content)
 PUBLISHED = RecordResult[str]("published", is_wanted=_keeps_content)
 AUTHOR = RecordResult[str]("author", is_wanted=_keeps_content)
+OUTLINE = StoredResult[list[list[Any]]]("outline", is_wanted=_keeps_content)
+"""The fields of each `Heading`. Only an HTML page has one."""
+
+
+class Heading(NamedTuple):
+    at: int
+    """Where its line starts in the content."""
+    level: int
+    text: str
+    anchor: str
+    """Empty if nothing in the page leads to it."""
 
 
 class ContentFeature(Feature):
@@ -67,7 +78,7 @@ class ContentFeature(Feature):
 
     def tables(self) -> Tables:
         # The content comes last, so that its row is not written again.
-        return Tables(results=[CONTENT_HASH, PUBLISHED, AUTHOR, STRUCTURED_DATA, CONTENT])
+        return Tables(results=[CONTENT_HASH, PUBLISHED, AUTHOR, OUTLINE, STRUCTURED_DATA, CONTENT])
 
     def kept(self, settings: Settings) -> dict[str, Any]:
         own = ContentSettings.of(settings)

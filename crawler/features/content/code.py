@@ -5,7 +5,7 @@ from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
-from .nodes import ancestors, below, children, is_inside, neighbour, outermost
+from .nodes import HEADINGS, ancestors, below, children, element, elements, is_inside, neighbour, outermost, rename, words
 
 _GUTTERS = (
     ".linenos, .lineno, .linenodiv, .gutter, .rouge-gutter, .hljs-ln-numbers, .blob-num, .line-number, "
@@ -14,11 +14,17 @@ _GUTTERS = (
 _BUTTONS = "button, [role=button], clipboard-copy, .copybutton, .copybtn, .copy-button, .copy-btn, .copy"
 _COPY = re.compile(r"cop(?:y|ied)(?: code| to clipboard)?!?", re.IGNORECASE)
 _NUMBERS = re.compile(r"[\d\s.:]*")
-_LANGUAGE = re.compile(r"\b(?:highlight|language|lang)-(?!default\b|none\b)([\w+#]+)")
+_LANGUAGE = re.compile(r"\b(?:highlight|language|lang)-(?!default\b|none\b)([\w+#]+)|^(mermaid|rust) ")
 _LINES = ("div", "p", "li", "tr", "pre")
+_PREFORMATTED = re.compile(r"white-space:\s*pre(-wrap)?\s*(?:[;!]|$)")
+_INLINE = ("a", "b", "strong", "i", "em", "code", "span", "font", "small", "tt")
 
 
 def tidy_code(root: LexborNode) -> None:
+    """Each block of code becomes a `pre` that holds only text."""
+    for node in below(root, ":is(div, code)[style*=white-space]:not(pre *)"):
+        if _is_preformatted(node):
+            rename(node, "pre").attrs["class"] = node.attrs.get("class") or ""
     for button in below(root, _BUTTONS):
         if _is_for_code(button):
             button.decompose(recursive=False)
@@ -31,8 +37,17 @@ def tidy_code(root: LexborNode) -> None:
             gutter.decompose(recursive=False)
     for block in outermost(root.css("pre")):
         _name_language(block)
-        if below(block, ", ".join(_LINES)):
-            _set_text(block, _lines(block))
+        _set_text(block, _lines(block) if below(block, ", ".join(("br", *_LINES))) else block.text().replace("\xa0", " "))
+        while block.parent and block.parent.tag in _INLINE:  # Their marks would end up around the fence.
+            rename(block.parent, "div")
+
+
+def _is_preformatted(node: LexborNode) -> bool:
+    """Prose is often set in `pre-wrap`, so that counts only for code."""
+    style = _PREFORMATTED.search(node.attrs.get("style") or "")
+    if not style or (style[1] and node.tag != "code") or node.css_first(f"pre, table, {HEADINGS}"):
+        return False
+    return "\n" in _lines(node).strip()
 
 
 def _is_for_code(button: LexborNode) -> bool:
@@ -50,20 +65,18 @@ def _is_beside_code(node: LexborNode) -> bool:
 
 
 def _lift_code(table: LexborNode) -> None:
-    """Replace a table that only sets code beside its line numbers with the code."""
-    if (first := table.css_first("td, th")) is None or not _is_gutter(first):
+    """Replace a table that only sets code beside its line numbers, perhaps under a title, with those."""
+    if (first := table.css_first("td")) is None or not first.css_first(f"pre, {_GUTTERS}"):
         return
-    rows = [list(row.iter()) for row in table.css("tr")]
-    if not all(len(cells) == 2 and _NUMBERS.fullmatch(cells[0].text()) for cells in rows):
+    rows = [elements(row) for row in table.css("tr")]
+    titles = rows.pop(0) if len(rows) > 1 and len(rows[0]) == 1 else []
+    if not rows or not all(len(cells) == 2 and _NUMBERS.fullmatch(cells[0].text()) for cells in rows):
         return
     if len(rows) > 1 or (block := rows[0][1].css_first("pre")) is None:
-        block = table.parser.create_node("pre")
-        block.insert_child("\n".join(_lines(cells[1]).removesuffix("\n") for cells in rows))
+        block = element(table, "pre", "\n".join(_lines(cells[1]).removesuffix("\n") for cells in rows))
+    for title in (*table.css("caption"), *titles):
+        table.insert_before(element(table, "p", words(title)), move=True)
     table.replace_with(block, move=True)
-
-
-def _is_gutter(cell: LexborNode) -> bool:
-    return cell.tag == "td" and cell.css_first(f"pre, {_GUTTERS}") is not None
 
 
 def _lines(root: LexborNode) -> str:
@@ -92,6 +105,7 @@ def _name_language(block: LexborNode) -> None:
     """Highlighters name it on the code, on the block, or on one of the divs around that."""
     wrappers = [node for node in islice(ancestors(block), 3) if node.tag == "div"]
     for node in (*block.css("code")[:1], block, *wrappers):
-        if language := _LANGUAGE.search(node.attrs.get("class") or ""):
-            block.attrs["class"] = f"language-{language[1]}"
+        declared = node.attrs.get("data-language") or node.attrs.get("data-lang") or ""
+        if language := _LANGUAGE.search(f"{node.attrs.get('class') or ''} lang-{declared}"):
+            block.attrs["class"] = f"language-{language[1] or language[2]}"
             return

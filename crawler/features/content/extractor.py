@@ -12,13 +12,18 @@ from ...parse.document import Document, Extractor
 from ...parse.jobs import Job
 from ...parse.resolving import Resolver, Resolvers
 from ...parse.shadow import tree_for
-from . import AUTHOR, PUBLISHED, STRUCTURED_DATA, convert, kinds, visible
+from . import AUTHOR, PUBLISHED, STRUCTURED_DATA, convert, kinds, marks, visible
+from .boxes import label_tabs, quote_admonitions, unfold_summaries
+from .doxygen import rewrite_doxygen
+from .formulas import write_formulas
+from .headings import tidy_headings
+from .icons import write_icons
 from .code import tidy_code
 from .convert import with_content
 from .cutting import cut_to_article
 from .main_part import main_part
 from .metadata import Metadata, read_metadata
-from .nodes import outermost
+from .nodes import outermost, wrap
 
 
 @dataclass
@@ -50,34 +55,50 @@ class Content(Extractor):
         tree = tree_for(document.trees, self.selector or "*")
         parsed = parsed.adding(PUBLISHED, metadata.published).adding(AUTHOR, metadata.author)
         parsed = parsed.adding(STRUCTURED_DATA, metadata.structured_data)
-        return with_content(parsed, _convert(tree, document.text, metadata, self, document.resolver))
+        if self.form == "html":
+            matches = outermost(tree.css(self.selector)) if self.selector else None
+            html = document.text if matches is None else "\n".join(node.html or "" for node in matches)
+            return with_content(parsed, html)
+        outline = convert.Outline()
+        texts = [
+            convert.to_markdown(part, outline, document.resolver, self.keeps_links)
+            if self.form == "markdown"
+            else convert.to_text(part, outline)
+            for part in _parts(tree, document.text, metadata, self.selector)
+        ]
+        return with_content(parsed, *outline.locate("\n\n".join(filter(None, texts))))
 
 
-def _convert(
-    tree: LexborHTMLParser, source: str, metadata: Metadata, options: Content, resolver: Resolver
-) -> str:
-    selector = options.selector
-    if options.form == "html":
-        return "\n".join(node.html or "" for node in outermost(tree.css(selector))) if selector else source
-    visible.drop_what_is_not_text(tree)
-    parts = outermost(tree.css(selector)) if selector else _what_a_reader_came_for(tree, metadata)
-    for part in parts if selector else ():
-        tidy_code(part)
-    texts = (
-        convert.to_markdown(part, resolver, options.keeps_links)
-        if options.form == "markdown"
-        else convert.to_text(part)
-        for part in parts
-    )
-    return "\n\n".join(filter(None, texts))
-
-
-def _what_a_reader_came_for(tree: LexborHTMLParser, metadata: Metadata) -> list[LexborNode]:
+def _parts(tree: LexborHTMLParser, source: str, metadata: Metadata, selector: str | None) -> list[LexborNode]:
+    """The elements that are content, in markup that the converter can write."""
     if (body := tree.body) is None:
         return []
-    visible.drop_hidden(body)
-    tidy_code(body)
+    marks.clear(body)
+    write_formulas(body, source)
+    write_icons(body)
+    visible.drop_what_is_not_text(tree)
+    if not selector:
+        return _what_a_reader_came_for(body, metadata)
+    parts = [wrap(node) for node in outermost(tree.css(selector))]  # The node itself may be replaced.
+    for part in parts:
+        label_tabs(part)
+        _simplify(part)
+    return parts
+
+
+def _simplify(root: LexborNode) -> None:
+    rewrite_doxygen(root)
+    tidy_code(root)
+    quote_admonitions(root)
+    tidy_headings(root)
+    unfold_summaries(root)
+
+
+def _what_a_reader_came_for(body: LexborNode, metadata: Metadata) -> list[LexborNode]:
     is_manual = kinds.is_manual(body, metadata)
+    label_tabs(body)
+    visible.drop_hidden(body)
+    _simplify(body)
     parts = main_part(body, is_manual)
     if parts and not is_manual and not kinds.claims_another_kind(metadata):
         parts = parts if len(parts) == 1 else [body]

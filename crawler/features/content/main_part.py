@@ -8,13 +8,12 @@ from selectolax.lexbor import LexborNode
 from ...parse.main_part import NAVIGATION, marked_main
 from .nodes import ancestors, below, ids, is_inside, outermost, prose_size, size
 
-_PERMALINKS = "a.headerlink, a.id_link, a.hash-link, a.header-anchor"
 _NAVIGATION = (
     f"{NAVIGATION}, .navheader, .navfooter, "
     ":is(div, ol, ul):is(.breadcrumb, .breadcrumbs), a.skip-link, "
     "div:is(.cookie-banner, #cookie-banner, .cookie-consent, #cookie-consent, .cookie-notice, #cookie-notice)"
 )
-_FOOTERS = "footer, :is(div, p):is(.footer, #footer, .site-footer, .page-footer)"
+_FOOTERS = "footer, :is(div, p, address):is(.footer, #footer, .site-footer, .page-footer)"
 _SIDEBARS = "div:is(.sidebar, #sidebar, .navbar, #navbar, .nav, #nav)"
 _PARAGRAPH = 200
 _LINKS_IN_AN_INDEX = 5
@@ -22,8 +21,6 @@ _LINKS_IN_AN_INDEX = 5
 
 def main_part(body: LexborNode, is_manual: bool) -> list[LexborNode]:
     """This prunes the tree."""
-    for node in body.css(_PERMALINKS):
-        node.decompose(recursive=False)
     marked = list(filter(size, marked_main(body)))
     boilerplate = {node.mem_id: node for node in _boilerplate(body, marked, is_manual)}
     part = max(marked, key=size, default=body)

@@ -8,6 +8,7 @@ from selectolax.lexbor import LexborNode
 HEADINGS = "h1, h2, h3, h4, h5, h6"
 FLOW = frozenset([*HEADINGS.split(", "), "p", "pre", "blockquote", "ul", "ol", "dl", "table"])
 """The blocks that running text is made of."""
+CODE = ("code", "pre", "kbd", "samp")
 BOXES = {
     *("body", "main", "article", "section", "aside", "header", "footer", "nav", "div", "form", "center"),
     *("details", "summary", "address", "figure", "figcaption", "caption", "li", "dt", "dd", "td", "th"),
@@ -82,9 +83,60 @@ def neighbour(node: LexborNode, side: Literal["prev", "next"]) -> LexborNode | N
 
 
 def rename(node: LexborNode, tag: str) -> LexborNode:
-    """Put an element with this tag, and the same children, in the node's place."""
-    renamed = node.parser.create_node(tag)
-    for child in children(node):
-        renamed.insert_child(child, move=True)
+    """Put an element with this tag, and the same children and id, in the node's place."""
+    renamed = element(node, tag, *children(node))
+    if node.id:
+        renamed.attrs["id"] = node.id
     node.replace_with(renamed, move=True)
     return renamed
+
+
+def element(near: LexborNode, tag: str, *inner: LexborNode | str) -> LexborNode:
+    """A new element in the same tree. The nodes are moved into it."""
+    made = near.parser.create_node(tag)
+    for child in inner:
+        made.insert_child(child, move=True)
+    return made
+
+
+def wrap(node: LexborNode) -> LexborNode:
+    """Put a div around it, unless it is the whole page."""
+    if node.tag in ("html", "body"):
+        return node
+    node.insert_before(wrapper := element(node, "div"), move=True)
+    wrapper.insert_child(node, move=True)
+    return wrapper
+
+
+def prepend(node: LexborNode, child: LexborNode) -> None:
+    if (first := node.first_child) is None:
+        node.insert_child(child, move=True)
+    elif first.mem_id != child.mem_id:
+        first.insert_before(child, move=True)
+
+
+def drop(root: LexborNode, selector: str) -> None:
+    for node in below(root, selector):
+        node.decompose(recursive=False)
+
+
+def words(node: LexborNode) -> str:
+    """Its text on one line."""
+    return " ".join(node.text().split())
+
+
+def label(near: LexborNode, text: str) -> LexborNode:
+    """A paragraph in bold, which names what follows it."""
+    return element(near, "p", element(near, "strong", text))
+
+
+def texts(root: LexborNode) -> Iterator[LexborNode]:
+    """The text nodes that are outside code. Each may be replaced."""
+    parents = [root]
+    while parents:
+        if (parent := parents.pop()).tag not in CODE:
+            for node in children(parent):
+                if node.is_text_node:
+                    yield node
+                else:
+                    parents.append(node)

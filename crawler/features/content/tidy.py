@@ -6,8 +6,6 @@ from operator import itemgetter
 
 from selectolax.lexbor import LexborNode
 
-from .nodes import HEADINGS, below, rename, size
-
 _SCRIPTS = {
     "sup": ("^", dict(zip("0123456789+-\u2212=()ni", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ⁿⁱ", strict=True))),
     "sub": ("_", dict(zip("0123456789+-\u2212=()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎", strict=True))),
@@ -17,7 +15,6 @@ _READS_ON_THE_LINE = re.compile(r"st|nd|rd|th|er|ème|\[.*\]|\W*", re.DOTALL)
 _LAZY_SOURCES = ("data-src", "data-lazy-src", "data-original", "data-lazy")
 _SOURCE_SETS = ("data-srcset", "data-lazy-srcset", "srcset")
 _CANDIDATE = re.compile(r"[\s,]*(\S*[^\s,])(?:,|\s*(\d{0,9}\.?\d{0,9})[^,]*)")
-_LONG_CELL = 400
 _MAX_SOURCES = 3
 
 
@@ -35,32 +32,6 @@ def mark_scripts(root: LexborNode) -> None:
         needs_brackets = not (text.isalnum() and text.isascii()) or follows.isalnum()
         node.insert_before(mark + "(" * needs_brackets)
         node.insert_after(")" * needs_brackets)
-
-
-def unfold_layout_tables(root: LexborNode) -> LexborNode:
-    """A table that only places things would squeeze them all into one line of Markdown. Gives the root."""
-    for table in list(filter(_is_layout, root.css("table"))):
-        for part in [*(node for row in _rows(table) for node in (*row.iter(), row)), *table.iter()]:
-            rename(part, "div")
-        unfolded = rename(table, "div")
-        root = unfolded if table.mem_id == root.mem_id else root
-    return root
-
-
-def _rows(table: LexborNode) -> list[LexborNode]:
-    return [row for group in table.iter() for row in group.iter() if row.tag == "tr"]
-
-
-def _is_layout(table: LexborNode) -> bool:
-    if table.attrs.get("role") in ("presentation", "none") or table.css_first("h1"):
-        return True
-    cells = [cell for row in _rows(table) for cell in row.iter()]
-    if any(node.tag in ("th", "thead", "caption") for node in (*cells, *table.iter())):
-        return False
-    if len(cells) == 1 or below(table, f"table, pre, {HEADINGS}"):
-        return True
-    longest = max(cells, key=size, default=table)
-    return size(longest) > max(_LONG_CELL, size(table) // 2) and len(longest.css("p, br, li, div")) > 1
 
 
 def image_source(image: LexborNode) -> str:
