@@ -62,6 +62,15 @@ def export_changes(crawl: StateFolder, what: str, form: str | None, output: str 
         _say_what_is_missing(current)
 
 
+def export_chunks(crawl: StateFolder, form: str | None, output: str | None, size: int | None) -> None:
+    from ..app.export.chunks import chunks
+
+    with crawl.reading() as store:
+        current = export.current_pages(store)
+        _write("chunks", chunks(current, size), form, output)
+        _say_what_is_missing(current)
+
+
 def export_together(crawls: Sequence[StateFolder], what: str, form: str | None, output: str | None) -> None:
     from ..app.queries.together import joined_table
 

@@ -84,6 +84,7 @@ def report(state: str | None, output: str | None = None) -> None:
             "pages",
             "items",
             "changes",
+            "chunks",
             "skipped",
             "urls",
             "files",
@@ -109,6 +110,12 @@ def report(state: str | None, output: str | None = None) -> None:
 @click.option("--peek", is_flag=True, help="Give the changes, but do not count them as taken.")
 @click.option("--front-matter", is_flag=True, help="Start each of the `files` with its page's metadata.")
 @click.option("--prune", is_flag=True, help="Delete the `files` of pages that have been removed.")
+@click.option(
+    "--chunk-size",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="The most characters in one of the `chunks`. [default: 2000]",
+)
 def export(
     what: str,
     states: tuple[str, ...],
@@ -118,16 +125,19 @@ def export(
     peek: bool,
     front_matter: bool,
     prune: bool,
+    chunk_size: int | None,
 ) -> None:
-    """Write out pages, items, changes, links, findings, skipped URLs, content files or the archive.
+    """Write out pages, items, changes, chunks, links, findings, skipped URLs, content files or the archive.
 
-    WHAT is pages, the default, or items, changes, links, broken, redirects, findings, skipped, files or wacz.
-    `urls` gives the URL of each page that answered 2xx, one to a line.
+    WHAT is pages, the default, or items, changes, chunks, links, broken, redirects, findings, skipped,
+    files or wacz. `urls` gives the URL of each page that answered 2xx, one to a line.
     """
     from . import exporting
 
     if (front_matter or prune) and what != "files":
         raise UsageError(f"{'--prune' if prune else '--front-matter'} is only for `export files`")
+    if chunk_size and what != "chunks":
+        raise UsageError("--chunk-size is only for `export chunks`")
     if changed and what not in ("pages", "files"):
         raise UsageError("--changed is only for `export pages` and `export files`")
     if peek and not (changed or what == "changes"):
@@ -139,6 +149,8 @@ def export(
         exporting.export_together([crawl, *others], what, form, output)
     elif what == "files":
         exporting.export_files(crawl, output, changed, front_matter, prune, peek)
+    elif what == "chunks":
+        exporting.export_chunks(crawl, form, output, chunk_size)
     elif changed or what == "changes":
         exporting.export_changes(crawl, what, form, output, peek)
     elif not exporting.export_file(crawl, what, output):

@@ -24,6 +24,7 @@ class Code(StrEnum):
     CUT_BODIES = "cut-bodies"
     INCOMPLETE_RENDERS = "incomplete-renders"
     APP_SHELLS = "app-shells"
+    CONTENT_SELECTOR = "content-selector"
     SET_ASIDE = "set-aside"
     NETWORK_DOWN = "network-down"
     PARTS = "parts"

@@ -1,10 +1,12 @@
 """Each page's main content as text, Markdown or HTML, and the text of PDFs. Start at `extractor.py`."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
+from ...core.gaps import Gap
 from ...core.model import Format, Kind
 from ...core.settings import Settings, readers
 from ...core.settings.flags import Topic
@@ -12,10 +14,11 @@ from ...core.settings.needs import Needs
 from ...parse.jobs import ExtractorSpec
 from ...store.results import ColumnResult, RecordResult, StoredResult
 from ...store.steps import Tables
-from ..feature import READING, Feature
+from ..feature import Feature
 
 if TYPE_CHECKING:
     from ...store.database import Store
+    from ...store.folder import StateFolder
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -33,18 +36,26 @@ class ContentSettings(Settings):
         return self.content or ("text" if self.content_selector else None)
 
 
-def _keeps_content(settings: Settings) -> bool:
-    return ContentSettings.of(settings).form is not None
-
-
-CONTENT = ColumnResult[str]("content", table="extras", is_text=True, is_wanted=_keeps_content)
-STRUCTURED_DATA = ColumnResult[str]("structured_data", table="extras", is_text=True, is_wanted=_keeps_content)
+CONTENT = ColumnResult[str]("content", table="extras", is_text=True)
+STRUCTURED_DATA = ColumnResult[str]("structured_data", table="extras", is_text=True)
 """A JSON array."""
-CONTENT_HASH = RecordResult[str]("content_hash", is_wanted=_keeps_content)
-PUBLISHED = RecordResult[str]("published", is_wanted=_keeps_content)
-AUTHOR = RecordResult[str]("author", is_wanted=_keeps_content)
-OUTLINE = StoredResult[list[list[Any]]]("outline", is_wanted=_keeps_content)
-"""The fields of each `Heading`. Only an HTML page has one."""
+CONTENT_HASH = RecordResult[str]("content_hash")
+PUBLISHED = RecordResult[str]("published")
+AUTHOR = RecordResult[str]("author")
+OUTLINE = StoredResult[list[list[Any]]]("outline")
+"""The fields of each `Heading`. Only the text or Markdown of an HTML page has one."""
+CUTS = StoredResult[list[list[Any]]]("cuts")
+"""The banners that were taken out of the content: where each was, and its text."""
+UNMATCHED = StoredResult[bool]("unmatched")
+"""Only a page on which --content-selector gave no text has it. It says whether an earlier crawl had some."""
+
+_TABLES = """
+CREATE TABLE banners (origin TEXT NOT NULL, text TEXT NOT NULL, pages INTEGER NOT NULL);
+-- The last record that `conclude` has seen.
+CREATE TABLE content_concluded (sequence INTEGER NOT NULL);
+"""
+_UNCONCLUDED = f"""SELECT 1 FROM results WHERE name IN ('{OUTLINE.name}', '{UNMATCHED.name}')
+    AND sequence > (SELECT coalesce(max(sequence), 0) FROM content_concluded)"""
 
 
 class Heading(NamedTuple):
@@ -78,16 +89,16 @@ class ContentFeature(Feature):
 
     def tables(self) -> Tables:
         # The content comes last, so that its row is not written again.
-        return Tables(results=[CONTENT_HASH, PUBLISHED, AUTHOR, OUTLINE, STRUCTURED_DATA, CONTENT])
+        results = (CONTENT_HASH, PUBLISHED, AUTHOR, OUTLINE, CUTS, UNMATCHED, STRUCTURED_DATA, CONTENT)
+        return Tables(_TABLES, unconcluded=_UNCONCLUDED, results=results)
 
     def kept(self, settings: Settings) -> dict[str, Any]:
         own = ContentSettings.of(settings)
-        kept = {
+        return {
             "content": own.form
             and [own.content, own.content_selector, *([] if own.content_links else ["no links"])],
             "pdfs": settings.needs.pdf_text,
         }
-        return {**kept, "reading": READING} if own.form else kept
 
     def extractor(self, settings: Settings, store: "Store | None") -> ExtractorSpec | None:
         if not (own := ContentSettings.of(settings)).form:
@@ -103,13 +114,43 @@ class ContentFeature(Feature):
         }
         return ExtractorSpec(f"{__name__}.extractor.Content", options)
 
+    def conclude(self, settings: Settings, folder: "StateFolder", store: "Store") -> None:
+        if not store.db.execute(_UNCONCLUDED).fetchone():
+            return
+        from . import banners, unmatched
+
+        has_previous = store.meta.is_refresh and folder.previous.exists()
+        with folder.previous.reading() if has_previous else nullcontext() as previous:
+            if not ContentSettings.of(settings).content_selector:
+                banners.remove(store, previous)
+            elif previous:
+                unmatched.compare(store, previous)
+        with store.transaction():
+            store.db.execute("DELETE FROM content_concluded")
+            store.db.execute("INSERT INTO content_concluded VALUES (?)", (store.records.last_sequence(),))
+
+    def gaps(self, store: "Store") -> Iterable[Gap]:
+        if not (selector := store.meta.settings.get("content_selector")):
+            return ()
+        from . import unmatched
+
+        return unmatched.gaps(store, selector)
+
+    def closing_lines(self, settings: Settings, folder: "StateFolder", store: "Store") -> Iterable[str]:
+        own = ContentSettings.of(settings)
+        if own.content_selector or own.form in (None, "html"):
+            return ()
+        from . import banners
+
+        return banners.describe(store)
+
     def hints(self, settings: Settings, store: "Store") -> Iterator[str]:
         from ...core.formats import NEEDS_PDF_EXTRA, PDF_TYPES
-        from ...store import queries
 
-        selector = ContentSettings.of(settings).content_selector
-        if selector and not queries.has_content(store, least=1):
-            yield f"--content-selector {selector} matched no text on any page"
+        if selector := ContentSettings.of(settings).content_selector:
+            from . import unmatched
+
+            yield from unmatched.hints(store, selector)
         # Without the extra, PDFs are not downloaded. One that fails to load leaves word in their records.
         detail = NEEDS_PDF_EXTRA if settings.needs.pdf_text else None
         types = store.counts("type").keys() & PDF_TYPES if settings.needs.pdfs else ()

@@ -6,7 +6,20 @@ from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
-from .nodes import FLOW, HEADINGS, ancestors, below, elements, label, names, neighbour, prepend, rename, size, words
+from .nodes import (
+    FLOW,
+    HEADINGS,
+    ancestors,
+    below,
+    elements,
+    label,
+    names,
+    neighbour,
+    prepend,
+    rename,
+    size,
+    words,
+)
 
 Tab = tuple[LexborNode, LexborNode]
 """A label and its panel."""
@@ -14,8 +27,9 @@ Tab = tuple[LexborNode, LexborNode]
 # Few tools give an admonition a role, so the rest are the names that they have in common.
 _ADMONITIONS = (
     ":is(div, aside, section, details, dl):is([role=note], [role=doc-notice], [role=doc-tip], .admonition, "
-    ".admonitionblock, .theme-admonition, .callout, .markdown-alert, .custom-block, .notecard, .starlight-aside, "
-    ".note, .tip, .important, .attention, .caution, .warning, .danger):not(td *, th *, pre *), "
+    ".admonitionblock, .theme-admonition, .callout, .markdown-alert, .custom-block, .notecard, "
+    ".starlight-aside, .note, .tip, .important, .attention, .caution, .warning, .danger)"
+    ":not(td *, th *, pre *), "
     "details:is(.abstract, .bug, .example, .failure, .info, .question, .quote, .success)"
 )
 _LONGEST_TITLE = 100
@@ -77,7 +91,9 @@ def quote_admonitions(body: LexborNode) -> None:
     boxes = [box for box in below(body, _ADMONITIONS) if size(box) and not box.css_first("h1, main, article")]
     inner = {box.mem_id for box in boxes if box.parent and size(box.parent) == size(box)}
     quoted = {box.mem_id for box in boxes}
-    for box in [box for box in boxes if not (box.mem_id in inner and box.parent and box.parent.mem_id in quoted)]:
+    for box in [
+        box for box in boxes if not (box.mem_id in inner and box.parent and box.parent.mem_id in quoted)
+    ]:
         first = next((node for node in elements(box) if size(node)), None)
         if first is not None and _is_a_title(first) and size(first) < size(box):
             first.replace_with(label(first, words(first)), move=True)

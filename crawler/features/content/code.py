@@ -5,7 +5,19 @@ from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
-from .nodes import HEADINGS, ancestors, below, children, element, elements, is_inside, neighbour, outermost, rename, words
+from .nodes import (
+    HEADINGS,
+    ancestors,
+    below,
+    children,
+    element,
+    elements,
+    is_inside,
+    neighbour,
+    outermost,
+    rename,
+    words,
+)
 
 _GUTTERS = (
     ".linenos, .lineno, .linenodiv, .gutter, .rouge-gutter, .hljs-ln-numbers, .blob-num, .line-number, "
@@ -37,7 +49,10 @@ def tidy_code(root: LexborNode) -> None:
             gutter.decompose(recursive=False)
     for block in outermost(root.css("pre")):
         _name_language(block)
-        _set_text(block, _lines(block) if below(block, ", ".join(("br", *_LINES))) else block.text().replace("\xa0", " "))
+        _set_text(
+            block,
+            _lines(block) if below(block, ", ".join(("br", *_LINES))) else block.text().replace("\xa0", " "),
+        )
         while block.parent and block.parent.tag in _INLINE:  # Their marks would end up around the fence.
             rename(block.parent, "div")
 

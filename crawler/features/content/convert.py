@@ -34,7 +34,9 @@ class Outline:
             if text := marks.restore(text_of(node), "$"):
                 number = str(len(self._headings))
                 prepend(node, element(node, "span", f"{marks.HEADING}{number}{marks.HEADING_END}"))
-                self._headings[number] = Heading(0, int((node.tag or "")[1]), text, node.attrs.get(ANCHOR) or "")
+                self._headings[number] = Heading(
+                    0, int((node.tag or "")[1]), text, node.attrs.get(ANCHOR) or ""
+                )
 
     def locate(self, marked: str) -> tuple[str, list[Heading]]:
         """The text without its marks, and the headings that start a line of it."""

@@ -2,7 +2,19 @@
 
 from selectolax.lexbor import LexborNode
 
-from .nodes import HEADINGS, below, children, drop, element, elements, neighbour, prepend, rename, texts, words
+from .nodes import (
+    HEADINGS,
+    below,
+    children,
+    drop,
+    element,
+    elements,
+    neighbour,
+    prepend,
+    rename,
+    texts,
+    words,
+)
 
 
 def rewrite_doxygen(body: LexborNode) -> None:
@@ -42,7 +54,9 @@ def _list_members(table: LexborNode) -> None:
         drop(row, "img, br")
         for text in texts(row):
             text.replace_with((text.text_content or "").replace("\xa0", ""))
-        inner: list[LexborNode | str] = [node for cell in elements(row) for node in (*children(cell), " ")]
+        inner: list[LexborNode | str] = []
+        for cell in elements(row):
+            inner += [*children(cell), " "]
         if not kind.startswith(("memitem", "memdesc")):
             box.insert_child(element(row, "div", *inner), move=True)
             members = item = None
@@ -70,4 +84,6 @@ def _write_signature(prototype: LexborNode) -> None:
         title.replace_with(heading, move=True)
     else:
         prototype.insert_before(heading, move=True)
-    prototype.replace_with(element(prototype, "p", *(node for note in notes for node in (note, " "))), move=True)
+    prototype.replace_with(
+        element(prototype, "p", *(node for note in notes for node in (note, " "))), move=True
+    )

@@ -10,17 +10,17 @@ from ...core.results import ParseResult
 from ...parse import assets, decoding
 from ...parse.document import Document, Extractor
 from ...parse.jobs import Job
-from ...parse.resolving import Resolver, Resolvers
+from ...parse.resolving import Resolvers
 from ...parse.shadow import tree_for
-from . import AUTHOR, PUBLISHED, STRUCTURED_DATA, convert, kinds, marks, visible
+from . import AUTHOR, CONTENT, PUBLISHED, STRUCTURED_DATA, UNMATCHED, Heading, convert, kinds, marks, visible
 from .boxes import label_tabs, quote_admonitions, unfold_summaries
+from .code import tidy_code
+from .convert import with_content
+from .cutting import cut_to_article
 from .doxygen import rewrite_doxygen
 from .formulas import write_formulas
 from .headings import tidy_headings
 from .icons import write_icons
-from .code import tidy_code
-from .convert import with_content
-from .cutting import cut_to_article
 from .main_part import main_part
 from .metadata import Metadata, read_metadata
 from .nodes import outermost, wrap
@@ -55,10 +55,19 @@ class Content(Extractor):
         tree = tree_for(document.trees, self.selector or "*")
         parsed = parsed.adding(PUBLISHED, metadata.published).adding(AUTHOR, metadata.author)
         parsed = parsed.adding(STRUCTURED_DATA, metadata.structured_data)
+        content, outline = self._convert(document, tree, metadata)
+        if self.selector and not content:
+            # With a remark and no hash, it is a page that gave no text, and its last good version stays.
+            parsed = parsed._replace(remark=parsed.remark or "--content-selector matched no text")
+            return parsed.adding(CONTENT, "").adding(UNMATCHED, False)
+        return with_content(parsed, content, outline)
+
+    def _convert(
+        self, document: Document, tree: LexborHTMLParser, metadata: Metadata
+    ) -> tuple[str, list[Heading] | None]:
         if self.form == "html":
             matches = outermost(tree.css(self.selector)) if self.selector else None
-            html = document.text if matches is None else "\n".join(node.html or "" for node in matches)
-            return with_content(parsed, html)
+            return document.text if matches is None else "\n".join(node.html or "" for node in matches), None
         outline = convert.Outline()
         texts = [
             convert.to_markdown(part, outline, document.resolver, self.keeps_links)
@@ -66,7 +75,7 @@ class Content(Extractor):
             else convert.to_text(part, outline)
             for part in _parts(tree, document.text, metadata, self.selector)
         ]
-        return with_content(parsed, *outline.locate("\n\n".join(filter(None, texts))))
+        return outline.locate("\n\n".join(filter(None, texts)))
 
 
 def _parts(tree: LexborHTMLParser, source: str, metadata: Metadata, selector: str | None) -> list[LexborNode]:

@@ -63,7 +63,7 @@ def _with_its_drawing(node: LexborNode) -> LexborNode:
     """MathML is for screen readers, and what the eye sees is beside it, hidden from them."""
     while (parent := node.parent) is not None and (parent.tag or "").startswith(("span", "div", "mjx-")):
         others = (other for other in children(parent) if other.mem_id != node.mem_id)
-        if parent.id and parent.tag == "div" or not all(map(_is_unspoken, others)):
+        if (parent.id and parent.tag == "div") or not all(map(_is_unspoken, others)):
             break
         node = parent
     return node

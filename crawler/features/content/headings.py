@@ -1,4 +1,4 @@
-"""Headings: the anchor that leads to each, and the signatures of an API, which are headings in all but name."""
+"""Headings, the anchors that lead to them, and an API's signatures, which are headings in all but name."""
 
 from itertools import islice
 
@@ -39,7 +39,8 @@ def _name(node: LexborNode) -> str | None:
 
 def _targets(heading: LexborNode) -> list[LexborNode]:
     """The elements whose anchor would bring a reader to the heading, the likeliest first."""
-    opened, before = [], []
+    opened: list[LexborNode] = []
+    before: list[LexborNode] = []
     for node in (heading, *islice(ancestors(heading), _WRAPPERS)):
         while (other := node.prev) is not None and not size(other) and len(before) < _WRAPPERS:
             before.append(node := other)
@@ -51,7 +52,13 @@ def _targets(heading: LexborNode) -> list[LexborNode]:
         opened.append(parent)
     sections = [node for node in opened if node.tag == "section"]
     anchors = [node for node in before if node.tag in ("a", "span")]
-    return [heading, *sections[:1], *below(heading, "[id], a[name]"), *anchors, *opened * (heading.tag != "h1")]
+    return [
+        heading,
+        *sections[:1],
+        *below(heading, "[id], a[name]"),
+        *anchors,
+        *opened * (heading.tag != "h1"),
+    ]
 
 
 def _promote_signatures(body: LexborNode) -> None:

@@ -6,12 +6,23 @@ from selectolax.lexbor import LexborNode
 
 from .nodes import ancestors, below, size
 
-_ICONS = "svg:not(svg *), [role=img]:not(img), :is(i, span):empty:is([aria-label], [title], [class*=icon], [class*=fa-])"
+_ICONS = (
+    "svg:not(svg *), [role=img]:not(img), "
+    ":is(i, span):empty:is([aria-label], [title], [class*=icon], [class*=fa-], [class*=bi-])"
+)
 _TICK, _CROSS, _UNKNOWN = "✓", "✗", "(icon)"
 _NAME = re.compile(r"\b(?:(check|checkmark|tick|done|yes)|close|cross|times|xmark|x|no)\b")
 # Material for MkDocs copies its icons into the page with no name. This is how their outlines start.
 _OUTLINES = {
-    _TICK: ("M21 7 9 19", "M21,7L9,19", "M.41 13.41", "m9 20.42", "M13.78 4.22", "M21.03 5.72", "M434.8 70.1"),
+    _TICK: (
+        "M21 7 9 19",
+        "M21,7L9,19",
+        "M.41 13.41",
+        "m9 20.42",
+        "M13.78 4.22",
+        "M21.03 5.72",
+        "M434.8 70.1",
+    ),
     _CROSS: ("M19 6.41", "M19,6.41", "M20 6.91", "M3.72 3.72", "M5.72 5.72", "M55.1 73.4"),
 }
 _LONGEST_EMOJI = 10
@@ -35,6 +46,8 @@ def _meaning(icon: LexborNode) -> str | None:
         return None
     if (cell := holders.get("td") or holders.get("th")) and size(cell) == size(icon):
         return _label(icon) or _sign(icon) or (_UNKNOWN if icon.tag == "svg" else None)
+    if icon.tag == "svg" and icon.parent and icon.parent.tag == "div" and size(icon.parent) == size(icon):
+        return None  # An illustration.
     return None if "a" in holders or icon.attrs.get("aria-hidden") == "true" else _label(icon)
 
 
@@ -47,7 +60,9 @@ def _label(icon: LexborNode) -> str | None:
 
 def _sign(icon: LexborNode) -> str | None:
     attributes = [node.attributes for node in (icon, *icon.css("use"))]
-    names = (each.get(name) or "" for each in attributes for name in ("class", "data-icon", "href", "xlink:href"))
+    names = (
+        each.get(name) or "" for each in attributes for name in ("class", "data-icon", "href", "xlink:href")
+    )
     if named := _NAME.search(" ".join(names)):
         return _TICK if named[1] else _CROSS
     outline = (path.attrs.get("d") or "") if (path := icon.css_first("path")) else ""

@@ -35,6 +35,7 @@ def main_part(body: LexborNode, is_manual: bool) -> list[LexborNode]:
 def _boilerplate(body: LexborNode, marked: list[LexborNode], is_manual: bool) -> list[LexborNode]:
     footers = _footers(body, is_manual)
     others = [*below(body, _NAVIGATION), *_surroundings(body, marked, is_manual)]
+    others += _controls(body) if is_manual else []
     holds_main = ids(holder for node in marked for holder in (node, *ancestors(node)))
     prose = prose_size(body)
     footers = [box for box in footers if not (box.css_first("h1, article") and prose_size(box) > prose // 2)]
@@ -89,6 +90,16 @@ def _surroundings(body: LexborNode, marked: list[LexborNode], is_manual: bool) -
         node
         for node in below(body, "header, aside" if is_manual else f"header, aside, {_SIDEBARS}")
         if content.isdisjoint(ids(ancestors(node))) and not _is_content(node)
+    ]
+
+
+def _controls(body: LexborNode) -> list[LexborNode]:
+    """Buttons that are in no sentence, and the page's table of contents beside its article."""
+    buttons = body.css("div > button:not([aria-expanded])")
+    lists = body.css("ul:not(article *, li *)") if body.css_first("article h1") else []
+    return [
+        *(button for button in buttons if button.parent and size(button.parent) == size(button)),
+        *(node for node in lists if size(node) == sum(map(size, node.css("a[href^='#']"))) > 0),
     ]
 
 

@@ -1,0 +1,167 @@
+"""Taking out the paragraphs that a site repeats at the top or the bottom of its pages.
+
+Invariants:
+- What is cut from a page is stored with it, so its whole text can always be had again.
+- The banners are a function of those whole texts and of the previous crawl's banners. So neither the order
+  of the pages, nor a kill, nor a second call changes the result.
+- A banner stays one while any page has it. Otherwise a site near the threshold would change every night.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from hashlib import sha256
+from itertools import takewhile
+from typing import NamedTuple
+
+from ...core import messages, urls
+from ...store.database import Store
+from ...store.scratch import temp_table
+from . import CUTS, OUTLINE, Heading
+
+_FEWEST_PAGES = 5
+_SHARE = 0.8
+_SHORTEST, _LONGEST = 20, 500  # "In stock" is data, however many pages say so.
+_AT_AN_EDGE = 5
+_BATCH = 200
+_BREAK = "\n\n"
+_PAGES = f"""SELECT sequence, url, content, {OUTLINE.select()} AS outline, {CUTS.select()}
+    FROM records JOIN urls USING (id) JOIN extras USING (sequence)
+    WHERE sequence > ? AND status BETWEEN 200 AND 299 AND outline NOT NULL ORDER BY sequence LIMIT {_BATCH}"""
+
+
+class Block(NamedTuple):
+    at: int
+    text: str
+
+
+class _Page(NamedTuple):
+    sequence: int
+    url: str
+    text: str
+    """With its banners."""
+    outline: list[Heading]
+    cuts: list[Block]
+
+    @property
+    def origin(self) -> str:
+        return urls.origin(self.url).url
+
+    def key(self, block: Block) -> str:
+        """A link to "#" leads somewhere else on each page."""
+        return block.text.replace(f"]({self.url}#", "](#")
+
+
+def remove(store: Store, previous: Store | None) -> None:
+    _find(store, previous)
+    banners = {(origin, text) for origin, text in store.db.execute("SELECT origin, text FROM banners")}
+    for pages in _batches(store) if banners or _has_cuts(store) else ():
+        with store.transaction():
+            for page in pages:
+                if (cuts := _cuts(page, banners)) != page.cuts:
+                    _save(store, page, cuts)
+
+
+def describe(store: Store) -> Iterator[str]:
+    query = (
+        f"SELECT text, count(*) OVER () FROM banners WHERE length(text) >= {_SHORTEST} ORDER BY pages DESC, 1"
+    )
+    if (row := store.db.execute(query).fetchone()) and _has_cuts(store):
+        text = messages.plain(" ".join(row[0].replace(">", " ").split()))
+        yield f"Left out of the content: {messages.count(row[1], 'repeated banner')}, such as {text[:60]!r}"
+
+
+def shifted(outline: Sequence[Heading], cuts: Sequence[Block]) -> list[Heading]:
+    """The outline of the content as it is stored."""
+    return [
+        each._replace(at=each.at - sum(len(cut.text) for cut in cuts if cut.at < each.at)) for each in outline
+    ]
+
+
+def _has_cuts(store: Store) -> bool:
+    query = "SELECT 1 FROM results WHERE name = ? AND value != '[]'"
+    return store.db.execute(query, (CUTS.name,)).fetchone() is not None
+
+
+def _find(store: Store, previous: Store | None) -> None:
+    """Copies of a page count once. Each page has a row with no text, by which the pages are counted."""
+    db = store.db
+    seen = temp_table(db, "(origin, text, page, PRIMARY KEY (origin, text, page)) WITHOUT ROWID")
+    known = temp_table(db, "(origin, text, PRIMARY KEY (origin, text)) WITHOUT ROWID")
+    with store.transaction():
+        if previous:
+            rows = previous.db.execute("SELECT origin, text FROM banners")
+            db.executemany(f"INSERT INTO {known} VALUES (?, ?)", rows)
+        for page in (page for pages in _batches(store) for page in pages if page.text):
+            keys = ["", *(page.key(block) for edge in _edges(page) for block in edge)]
+            origin, identity = page.origin, sha256(page.text.encode()).digest()[:8]
+            db.executemany(
+                f"INSERT OR IGNORE INTO {seen} VALUES (?, ?, ?)", ((origin, key, identity) for key in keys)
+            )
+        db.execute("DELETE FROM banners")
+        db.execute(
+            f"""INSERT INTO banners SELECT origin, text, pages FROM (
+                SELECT origin, text, count(*) AS pages, max(count(*)) OVER (PARTITION BY origin) AS total
+                FROM {seen} GROUP BY origin, text
+            ) WHERE text != ''
+                AND (pages >= max({_FEWEST_PAGES}, total * {_SHARE}) OR (origin, text) IN {known})"""
+        )
+
+
+def _batches(store: Store) -> Iterator[list[_Page]]:
+    after = 0
+    while rows := store.db.execute(_PAGES, (after,)).fetchall():
+        after = rows[-1][0]
+        yield [_page(*row) for row in rows]
+
+
+def _page(sequence: int, url: str, text: str, outline: str, stored_cuts: str | None) -> _Page:
+    cuts = list(map(Block._make, json.loads(stored_cuts or "[]")))
+    for cut in cuts:
+        text = text[: cut.at] + cut.text + text[cut.at :]
+    return _Page(sequence, url, text, list(map(Heading._make, json.loads(outline))), cuts)
+
+
+def _edges(page: _Page) -> tuple[list[Block], list[Block]]:
+    """The paragraphs that could be banners: from the top down, past the title, and from the bottom up."""
+    headings = [heading.at for heading in page.outline]
+    top, bottom, at, end = [], [], 0, len(page.text)
+    for text in page.text.split(_BREAK, _AT_AN_EDGE)[:_AT_AN_EDGE]:
+        top += [] if at in headings[:1] else [Block(at, text)]
+        at += len(text) + len(_BREAK)
+    for text in page.text.rsplit(_BREAK, _AT_AN_EDGE)[: -_AT_AN_EDGE - 1 : -1]:
+        bottom.append(Block(end - len(text), text))
+        end -= len(text) + len(_BREAK)
+
+    def is_plain(block: Block) -> bool:
+        is_table = "\n|" in block.text or "\t" in block.text
+        return not (block.at in headings or is_table or "```" in block.text) and len(block.text) <= _LONGEST
+
+    plain = list(takewhile(is_plain, bottom))
+    opens_a_section = plain and bottom[len(plain) :] and bottom[len(plain)].at in headings[1:]
+    return list(takewhile(is_plain, top)), plain[:-1] if opens_a_section else plain
+
+
+def _cuts(page: _Page, banners: set[tuple[str, str]]) -> list[Block]:
+    """Each has the empty line that parts it from the rest. A page that has nothing else is left whole."""
+    origin, text = page.origin, page.text
+    runs = (takewhile(lambda block: (origin, page.key(block)) in banners, edge) for edge in _edges(page))
+    blocks = sorted({block for run in runs for block in run if len(block.text) >= _SHORTEST})
+    if not blocks or text.count(_BREAK) + 1 <= len(blocks) + len(page.outline[:1]):
+        return []
+    cuts, end = [], len(text)
+    for block in reversed(blocks):
+        if block.at + len(block.text) == end:
+            cuts.append(Block(end := block.at - len(_BREAK), _BREAK + block.text))
+        else:
+            cuts.append(Block(block.at, block.text + _BREAK))
+    return cuts[::-1]
+
+
+def _save(store: Store, page: _Page, cuts: list[Block]) -> None:
+    text, db = page.text, store.db
+    for cut in reversed(cuts):
+        text = text[: cut.at] + text[cut.at + len(cut.text) :]
+    db.execute("UPDATE extras SET content = ? WHERE sequence = ?", (text, page.sequence))
+    digest = sha256(text.encode()).hexdigest()
+    db.execute("UPDATE records SET content_hash = ? WHERE sequence = ?", (digest, page.sequence))
+    db.execute("REPLACE INTO results VALUES (?, ?, ?)", (page.sequence, CUTS.name, json.dumps(cuts)))
