@@ -41,7 +41,7 @@ FLAGS = {
     "stats": "state json",
     "report": "state output o",
     "why": "state json",
-    "export": "state format output changed peek front-matter prune o",
+    "export": "state format output changed peek front-matter prune chunk-size o",
     "diff": "state json",
     "block add": "state file",
     "block remove": "state file",
