@@ -31,6 +31,8 @@ class ExistingCrawl(NamedTuple):
     troubled_hosts: Sequence[tuple[str, HostState]] = ()
     active_at: float = 0.0
     crawl_id: str = ""
+    is_half_replayed: bool = False
+    """It is about to be started over, and has stored responses that a replay has yet to read."""
 
 
 def read_existing(arguments: Arguments) -> ExistingCrawl:
@@ -45,6 +47,7 @@ def read_existing(arguments: Arguments) -> ExistingCrawl:
                 configured=() if given.get("config") else store.meta.configured,
                 active_at=store.meta.active_at,
                 crawl_id=store.meta.id,
+                is_half_replayed=starts_over and store.meta.is_replaying,
             )
             if not given.get("restart"):
                 _check_same_part(given, store)
@@ -75,8 +78,9 @@ def _starts_over(given: Mapping[str, Any], store: Store) -> bool:
     is_judged = store.is_concluded()
     if given.get("refresh") and store.meta.is_refresh and not given.get("restart"):
         # A refresh that was cut short carries on, or it would push out the crawl that it compares with.
-        is_over = store.has_run_its_course() or store.has_reached_page_limit() or store.meta.replayed_up_to
-        return is_judged and bool(is_over)
+        if store.meta.replayed_up_to:
+            return not store.meta.awaits_walls
+        return is_judged and (store.has_run_its_course() or store.has_reached_page_limit())
     needs_fresh_verdict = (given.get("fail_on_broken") or given.get("junit")) and not given.get("replay")
     is_stale = needs_fresh_verdict and is_judged and store.has_run_its_course()
     return bool(given.get("restart") or given.get("refresh") or is_stale)

@@ -66,6 +66,9 @@ async def open_run(
         leadership, part = await _join_job(PartsSettings.of(settings), to_store, existing.crawl_id, stack)
         if not existed:
             await _lock(folder, stack)
+        if settings.refresh and existing.is_half_replayed and not (settings.restart or leadership or part):
+            await _finish_replay(arguments, settings, to_store, existing, is_command)
+            existing = existing._replace(is_worth_keeping=read_existing(arguments).is_worth_keeping)
         if existing.starts_over and (existed or not folder.exists()):
             _start_over(arguments, existing, site, settings, to_store)
         elif existed:
@@ -214,6 +217,34 @@ def _replay_if_due(arguments: Arguments, settings: Settings, is_command: bool) -
             with folder.starting_afresh(keep_current=False, inherit_files=True) as new:
                 replay.start(folder, old, new, cause)
                 reading.close()
+
+
+async def _finish_replay(
+    arguments: Arguments,
+    settings: Settings,
+    to_store: dict[str, Any],
+    existing: ExistingCrawl,
+    is_command: bool,
+) -> None:
+    """A refresh that was compared with half a crawl would miss a wall, and have no pages to keep."""
+    log.info("Finishing the replay that was cut short, so that the refresh can be compared with it.")
+    _replay_if_due(arguments, settings, is_command)
+    async with AsyncExitStack() as stack:
+        fetcher = await _open_fetcher(arguments, settings, existing.built_site, stack)
+        store, cleanup = stack.enter_context(arguments.folder.writing()), stack.enter_context(ExitStack())
+        with store.transaction():
+            _store_settings(store, arguments, settings, to_store, existing)
+        _recover(arguments.folder, store)
+        run = Run(arguments, settings, store, existing.passwords, fetcher, None, None, cleanup)
+        stack.callback(asyncio.create_task(_stop_when_replayed(run)).cancel)
+        await run.crawl()
+
+
+async def _stop_when_replayed(run: Run) -> None:
+    """What was never stored is left to the refresh."""
+    while run.store.meta.is_replaying:
+        await asyncio.sleep(0.02)
+    run.stop()
 
 
 def _store_settings(

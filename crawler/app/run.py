@@ -162,15 +162,16 @@ class Run:
             feature.conclude(self.settings, self.folder, store)
 
     async def _judge_walls(self, frontier: LocalFrontier) -> None:
-        from ..features.refresh.walls import Walls  # Most runs are no refresh.
+        from ..features.changes.earlier import Earlier  # Most runs are no refresh.
+        from ..features.refresh.walls import Walls
 
         if not self.folder.previous.exists():
             with self.store.transaction():
                 self.store.meta.awaits_walls = False
             return
         failures = [gap for gap in of_the_start(self.store, is_scrape=False) if gap.is_fatal]
-        with self.folder.previous.reading() as old:
-            await Walls(self.store, old, self.settings).judge(
+        with self.folder.previous.reading() as old, Earlier.of(self.folder, self.store) as earlier:
+            await Walls(self.store, old, earlier, self.settings).judge(
                 self._admission, partial(self._ask, frontier), failures
             )
         self._reader.notify()

@@ -44,6 +44,8 @@ def _row(current: CurrentPages, change: Change) -> Row:
     """A URL may come with another session id each night. The consumer must know it by one."""
     page = current.record(change.key) if change.change == "removed" else current.page(change.key)[0]
     fields = page_row(page) if page else dict.fromkeys(PAGE_COLUMNS[: PAGE_COLUMNS.index("content")])
+    if current.form:  # Also for a file that has none, such as an archive.
+        fields.setdefault("content", None)
     return fields | {"url": change.label}
 
 

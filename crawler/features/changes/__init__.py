@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Any
 from ...core.errors import UsageError
 from ...core.settings import Settings, readers
 from ...core.settings.flags import Topic
+from ...parse.jobs import ExtractorSpec
+from ...store.results import StoredResult
+from ...store.steps import Tables
 from ..feature import Feature
 
 if TYPE_CHECKING:
@@ -21,12 +24,22 @@ class ChangesSettings(Settings):
     # fmt: on
 
 
+STUB_TARGET = StoredResult[str]("stub_target", is_text=True)
+"""A static host moves a page by leaving a refresh stub in its place. See `parse/stubs.py`."""
+
+
 class ChangesFeature(Feature):
     settings = ChangesSettings
 
     def check(self, settings: Settings, given: Mapping[str, Any]) -> None:
         if given.get("item_key") and not settings.needs.items:
             raise UsageError("--item-key needs items: add --script FILE, or --each CSS and --extract")
+
+    def tables(self) -> Tables:
+        return Tables(results=[STUB_TARGET])
+
+    def extractor(self, settings: Settings, store: "Store | None") -> ExtractorSpec | None:
+        return ExtractorSpec("crawler.parse.stubs.StubFinder") if settings.needs.plain_text else None
 
     def hints(self, settings: Settings, store: "Store") -> Iterator[str]:
         if (field := ChangesSettings.of(settings).item_key) and settings.needs.items:

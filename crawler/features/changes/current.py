@@ -22,10 +22,10 @@ from ...store.files import DamagedError
 from ...store.folder import StateFolder
 from ...store.scratch import temp_table
 from . import ledger
+from .alike import alike_pages
 from .earlier import Earlier
 from .night import Fate, Night, Summary, Version
 
-_LEAST_ALIKE = 3
 _SUMMARY = ", ".join(Summary._fields)
 _BEST_FIRST = "ORDER BY url IS NOT canonical, length(url), url, fingerprint"
 
@@ -44,10 +44,12 @@ class CurrentPages:
         self._originals = temp_table(self._db, f"({_SUMMARY})")
         self._night = night = Night(store)
         meta, is_whole = store.meta, store.has_run_its_course()
-        self.form, self._is_refresh, self.is_judged = night.form, meta.is_refresh, not meta.awaits_walls
-        self.is_settled = self.is_judged and (is_whole or store.has_reached_page_limit())
+        self.form, self._is_refresh, self._is_judged = night.form, meta.is_refresh, not meta.awaits_walls
+        self.is_settled = store.is_concluded() and (is_whole or store.has_reached_page_limit())
         """The crawl has ended. Until then nothing is removed, and a kept version may be an outdated one."""
-        self._is_blind = not (is_whole and self.is_judged) or meta.estimated_lost >= 1
+        self.is_judged = self.is_settled or not self._is_refresh
+        """What it has read counts. A refresh may yet turn out to have met a wall, also in a replay."""
+        self._is_blind = not (is_whole and self._is_judged) or meta.estimated_lost >= 1
         """A page's absence proves nothing, whichever pages linked to it."""
         with Earlier.of(folder, store) as earlier:
             self.lineage, self._earlier_crawl = earlier.lineage, earlier.crawl
@@ -64,10 +66,7 @@ class CurrentPages:
 
     def summary(self, fingerprint: int) -> Summary | None:
         """If this crawl has read the page."""
-        row = self._db.execute(
-            f"{self._read} AND records.id = ?", (self._night.id_of(fingerprint),)
-        ).fetchone()
-        return Summary._make(row) if row else None
+        return None if self.kept(fingerprint) else self._night.summary(fingerprint)
 
     def originals(self) -> Iterator[Summary]:
         """The pages with content. Of copies, only the canonical one, or else that with the shortest URL."""
@@ -142,7 +141,8 @@ class CurrentPages:
 
     def _keep(self, earlier: Earlier) -> None:
         if any(gap[0] == Code.SAME_BODY for gap in self.store.meta.walls):
-            self._find_alike(earlier)
+            for _, group in alike_pages(self.store, earlier):
+                self._night.set_fate(filter(earlier.summary, group), Fate.ALIKE)
         self._find_dead_ends()
         self._visit(self._night.with_fate(Fate.FLAWED if self._is_refresh else Fate.UNREAD, Fate.UNREAD))
         if self._is_blind or (self._is_refresh and "part" in self.store.meta.settings):
@@ -163,32 +163,22 @@ class CurrentPages:
         self._db.executemany(f"INSERT OR IGNORE INTO {self._to_visit} VALUES (NULL, ?)", zip(fingerprints))
 
     def _worth_keeping(self, fingerprint: int, earlier: Earlier) -> Version | None:
-        fate = self._night.fate(fingerprint) if self.is_judged else None
+        fate = self._night.fate(fingerprint) if self._is_judged else None
         if fate in (None, Fate.UNREAD):
             return earlier.version(fingerprint)
         if fate not in (Fate.FLAWED, Fate.DIVERTED, Fate.ALIKE) or not self._is_refresh:
             return None
         version = earlier.version(fingerprint)
-        is_better = version and version.fate != fate and (fate != Fate.FLAWED or version.form == self.form)
-        return version if is_better else None
+        if not version or version.fate == fate:
+            return None
+        # Under other settings, a page may rightly give no text.
+        is_read_alike = (version.form, version.selector) == (self.form, self._night.selector)
+        return version if fate != Fate.FLAWED or is_read_alike else None
 
     def _find_dead_ends(self) -> None:
         """A page that has moved to a URL that fails has not been read either."""
-        if self.store.counts("record").get("redirect") and any(
-            self._night.with_fate(Fate.UNREAD, Fate.UNREAD)
+        night = self._night
+        while any(night.with_fate(Fate.UNREAD, Fate.UNREAD)) and (
+            ends := [source for source, target in night.moves() if night.fate(target) == Fate.UNREAD]
         ):
-            from ...store.graph import Graph  # It loads numpy.
-
-            chains = self._db.execute(f"SELECT fingerprint, final FROM {Graph(self.store).last_hops}")
-            ends = (first for first, last in chains if self._night.fate(last) == Fate.UNREAD)
-            self._night.set_fate(ends, Fate.UNREAD)
-
-    def _find_alike(self, earlier: Earlier) -> None:
-        """A section under maintenance. If it is still so in the next crawl, that is taken to be the site."""
-        groups = self._db.execute(
-            f"SELECT json_group_array(fingerprint) FROM ({self._night.pages}) "
-            f"WHERE typeof(body) = 'integer' GROUP BY body HAVING count(*) >= {_LEAST_ALIKE}"
-        )
-        for group in (json.loads(listed) for (listed,) in groups.fetchall()):
-            if len({version.body for version in map(earlier.version, group) if version}) >= _LEAST_ALIKE:
-                self._night.set_fate(group, Fate.ALIKE)
+            night.set_fate(ends, Fate.UNREAD)

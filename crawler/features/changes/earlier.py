@@ -12,6 +12,8 @@ from ...store.folder import StateFolder
 from . import ledger
 from .night import Night, Summary, Version
 
+_KEPT_PAGES = f"SELECT {', '.join(Summary._fields)} FROM kept WHERE crawl = ? AND is_page"
+
 
 class Earlier:
     def __init__(self, db: sqlite3.Connection, previous: Store | None, crawl: str) -> None:
@@ -43,6 +45,13 @@ class Earlier:
             return Version._make(row)
         return self._night.version(fingerprint) if self._night else None
 
+    def summary(self, fingerprint: int) -> Summary | None:
+        """If it was a page."""
+        row = self._db.execute(f"{_KEPT_PAGES} AND fingerprint = ?", (self.crawl, fingerprint)).fetchone()
+        if row:
+            return Summary._make(row)
+        return self._night.summary(fingerprint) if self._night else None
+
     def fingerprints(self, is_referred: bool = False) -> Iterator[int]:
         """Some come twice."""
         query = "SELECT fingerprint FROM kept WHERE crawl = ? AND is_referred >= ?"
@@ -51,6 +60,5 @@ class Earlier:
 
     def summaries(self) -> Iterator[Summary]:
         """Of the pages. If one comes twice, the first counts."""
-        query = f"SELECT {', '.join(Summary._fields)} FROM kept WHERE crawl = ? AND is_page"
-        kept = map(Summary._make, self._db.execute(query, (self.crawl,)))
+        kept = map(Summary._make, self._db.execute(_KEPT_PAGES, (self.crawl,)))
         return chain(kept, self._night.summaries() if self._night else ())

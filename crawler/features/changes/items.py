@@ -8,6 +8,7 @@ from ...store.scratch import temp_table
 from .night import Version
 
 _SHOWN = 200
+_ADVICE = "Give each item a value of its own in that field, or run the crawl again with another --item-key"
 _canonical = json.JSONEncoder(sort_keys=True).encode
 
 
@@ -15,6 +16,10 @@ class KeyedItems:
     def __init__(self, store: Store, field: str) -> None:
         self._db, self._field = store.db, field
         self._items = temp_table(self._db, "(key UNIQUE, text, item, url, is_kept)")
+        settings = store.meta.settings
+        names = {extraction.partition("=")[0].strip() for extraction in settings.get("extract", ())}
+        # --each adds the listing's URL. An item that a new one has pushed to the next page has not changed.
+        self._ignored = "url" if settings.get("each") and "url" not in names else None
         self.problem: str | None = None
         """About the first of this crawl's items that has no key, or a repeated one."""
         for url, item in self._db.execute(
@@ -38,8 +43,9 @@ class KeyedItems:
     def _add(self, url: str, item: str, is_kept: bool) -> str | None:
         fields = json.loads(item)
         if fields.get(self._field) in (None, "", [], {}):
-            return f"an item from {url} has no --item-key {self._field}: {item[:_SHOWN]}"
-        key, text = _canonical(fields[self._field]), _canonical(fields)
+            return f"an item from {url} has no --item-key {self._field}: {item[:_SHOWN]}. {_ADVICE}"
+        key = _canonical(fields[self._field])
+        text = _canonical({name: value for name, value in fields.items() if name != self._ignored})
         insert = f"INSERT OR IGNORE INTO {self._items} VALUES (?, ?, ?, ?, ?)"
         if self._db.execute(insert, (key, text, item, url, is_kept)).rowcount:
             return None
@@ -50,4 +56,4 @@ class KeyedItems:
             return None
         value = json.dumps(fields[self._field], ensure_ascii=False)[:_SHOWN]
         where = url if first == url else f"{first} and {url}"
-        return f"--item-key {self._field} is repeated: two items from {where} have {value}"
+        return f"--item-key {self._field} is repeated: two items from {where} have {value}. {_ADVICE}"

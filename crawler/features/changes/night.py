@@ -6,10 +6,12 @@ from dataclasses import asdict
 from enum import IntEnum
 from typing import NamedTuple
 
+from ...core import urls
 from ...core.model import Kind, Reason
 from ...store import logins
 from ...store.database import Store
 from ...store.scratch import temp_table
+from . import STUB_TARGET
 
 
 class Fate(IntEnum):
@@ -18,7 +20,7 @@ class Fate(IntEnum):
     READ = 0
     MOVED = 1
     # These three are answers too, but a refresh prefers a better one from an earlier crawl.
-    FLAWED = 2  # Cut, an empty app shell, or a PDF that gave no text.
+    FLAWED = 2  # Cut, an empty app shell, or a PDF or a --content-selector that gave no text.
     DIVERTED = 3  # By a temporary redirect.
     ALIKE = 4  # It has the body of other pages, from which it used to differ.
     UNREAD = 5
@@ -58,6 +60,7 @@ class Version(NamedTuple):
     """It was found through another part of a split crawl."""
     links: bytes | None
     """Packed fingerprints. None under --no-links."""
+    selector: str | None
     page: str
     """This and the next two are JSON."""
     results: str
@@ -69,16 +72,18 @@ _BY_ROUTE = (Reason.DEPTH, Reason.NOFOLLOW, Reason.INVALID)
 """These refuse one link to a page. A page that failed may have another."""
 _IN_PAGE = ("content", "structured_data", "fields", "sketch")
 _SUCCESS = "status BETWEEN 200 AND 299"
+_IS_STUB = f"coalesce({STUB_TARGET.select()} != url, false)"
 _FATE = f"""CASE
     WHEN records.kind = {Kind.CHECK} OR status IN (404, 410) THEN {Fate.GONE}
     WHEN error NOT NULL THEN {Fate.UNREAD}
     WHEN redirect NOT NULL THEN iif(status IN (301, 308), {Fate.MOVED}, {Fate.DIVERTED})
+    WHEN {_SUCCESS} AND {_IS_STUB} THEN {Fate.MOVED}
     WHEN {_SUCCESS} THEN iif(
         truncated OR (is_shell AND NOT rendered) OR (error_detail NOT NULL AND content_hash IS NULL),
         {Fate.FLAWED}, {Fate.READ})
     WHEN status IN (SELECT value FROM json_each(request, '$.accept')) THEN {Fate.READ}
     ELSE {Fate.UNREAD} END"""
-_IS_PAGE = f"{_SUCCESS} AND (records.kind != {Kind.SITEMAP} OR content_hash NOT NULL)"
+_IS_PAGE = f"{_SUCCESS} AND (records.kind != {Kind.SITEMAP} OR content_hash NOT NULL) AND NOT {_IS_STUB}"
 _BODY = "coalesce(digest, etag, last_modified)"
 _SUMMARY = f"""urls.fingerprint, url, content_hash, {_BODY} AS body, json_array(
     coalesce(content_hash, iif({{fields}} IS NULL, {_BODY}, NULL)), {{fields}},
@@ -90,6 +95,7 @@ class Night:
     def __init__(self, store: Store) -> None:
         self._store, self._db, settings = store, store.db, store.meta.settings
         self.form = settings.get("content") or ("text" if settings.get("content_selector") else "")
+        self.selector: str | None = settings.get("content_selector")
         self._has_links = not store.meta.links_dropped
         fields = store.records.results["fields"].select() if settings.get("extract") else "NULL"
         content = store.records.results["content"].select()  # Format 1 has no hash of it.
@@ -142,8 +148,18 @@ class Night:
         query = f"SELECT fingerprint {self._answers}" + " AND parent < 0" * is_referred
         return (fingerprint for (fingerprint,) in self._db.execute(query))
 
+    def moves(self) -> Iterator[tuple[int, int]]:
+        """The fingerprint of each URL that redirects or is a stub, and that of its target."""
+        query = f"SELECT fingerprint, coalesce(redirect, {STUB_TARGET.select()}) {self._answers}"
+        rows = self._db.execute(f"{query} AND fate IN ({Fate.MOVED}, {Fate.DIVERTED})")
+        return ((fingerprint, urls.fingerprint(target.partition("#")[0])) for fingerprint, target in rows)
+
     def summaries(self) -> Iterator[Summary]:
         return map(Summary._make, self._db.execute(self.pages))
+
+    def summary(self, fingerprint: int) -> Summary | None:
+        row = self._db.execute(f"{self.pages} AND records.id = ?", (self.id_of(fingerprint),)).fetchone()
+        return Summary._make(row) if row else None
 
     def version(self, fingerprint: int) -> Version | None:
         records, url_id = self._store.records, self.id_of(fingerprint)
@@ -154,4 +170,5 @@ class Night:
         _, parsed = records.parsed(record)
         links = parsed.links.fingerprints if self._has_links or record.kind == Kind.ASSET else None
         results = {name: value for name, value in parsed.results.items() if name not in _IN_PAGE}
-        return Version._make([*row, links, *map(json.dumps, (asdict(page), results, parsed.items))])
+        stored = map(json.dumps, (asdict(page), results, parsed.items))
+        return Version._make([*row, links, self.selector, *stored])

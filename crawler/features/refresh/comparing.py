@@ -12,7 +12,6 @@ _ORIGIN = "substr(url, 1, instr(substr(url, 9), '/') + 8)"
 _PAGES = f"FROM records JOIN urls USING (id) WHERE records.kind IN ({Kind.PAGE}, {Kind.SEED})"
 _IS_READ = f"(status BETWEEN 200 AND 299 AND coalesce(error = '{Error.HANDLER}', true))"
 _IS_GONE = "status IN (301, 308, 404, 410)"
-_SIZE_OF_A_TOKEN = 100  # A challenge or an error page differs from one request to the next by about this.
 
 
 class ReadPage(NamedTuple):
@@ -44,16 +43,6 @@ def pages_unread(store: Store) -> Counter[str]:
 def pages_with_items(store: Store) -> Counter[str]:
     """A page whose handler failed counts, since that is no fault of the site."""
     return _by_site(store, f"{_PAGES} AND (id IN (SELECT id FROM items) OR error = '{Error.HANDLER}')")
-
-
-def alike_pages(store: Store, column: str, least: int) -> Iterator[tuple[str, list[int]]]:
-    """Each group of one site's pages that agree in this column, and nearly in size, by fingerprint."""
-    rows = store.db.execute(
-        f"SELECT {_ORIGIN}, group_concat(fingerprint) {_PAGES} AND {_IS_READ} AND {column} NOT NULL "
-        f"GROUP BY 1, {column} HAVING count(*) >= ? AND max(bytes) - min(bytes) <= {_SIZE_OF_A_TOKEN}",
-        (least,),
-    )
-    return ((urls.origin(origin).site, list(map(int, listed.split(",")))) for origin, listed in rows)
 
 
 def read_pages(store: Store, sites: Container[str]) -> Iterator[ReadPage]:

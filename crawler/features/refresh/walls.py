@@ -17,13 +17,14 @@ from ...core.settings import Settings
 from ...frontier.admission import Admission
 from ...store.database import Store
 from ...store.graph import Graph
+from ..changes.alike import alike_pages
+from ..changes.earlier import Earlier
 from . import comparing
 from .carrying import carry_over
 from .comparing import ReadPage
 
 Ask = Callable[[Sequence[str]], Awaitable[list[Response | SkipReason]]]
 
-_LEAST_ALIKE = 3
 _SAMPLE = 7
 _GONE = (301, 308, 404, 410)
 _LONGEST_ROUTE = 1000
@@ -36,14 +37,14 @@ _SHRUNK = "fewer than half of the pages could be read, and the others have not b
 
 
 class Walls:
-    def __init__(self, new: Store, old: Store, settings: Settings) -> None:
+    def __init__(self, new: Store, old: Store, earlier: Earlier, settings: Settings) -> None:
         self._narrowing = {
             "max_pages",
             "known",
             "render",
             *(name for name, flag in settings.flags.items() if flag.judges),
         }
-        self._new, self._old = new, old
+        self._new, self._old, self._earlier = new, old, earlier
         self._new_graph, self._old_graph = Graph(new), Graph(old)
         self._read, self._were_read = comparing.pages_read(new), comparing.pages_read(old)
         self._is_scrape = settings.needs.items
@@ -51,16 +52,19 @@ class Walls:
     async def judge(self, admission: Admission, ask: Ask, failures: list[Gap]) -> None:
         """`ask` requests a few URLs, and leaves no record. `failures` could not be found again later."""
         causes: dict[str, str] = {}
-        for site, cause in [*self._unread(), *self._of_one_body(), *self._without_items()]:
+        alike = list(alike_pages(self._new, self._earlier))
+        of_one_body = ((site, _ONE_BODY) for site, group in alike if 2 * len(group) > self._read[site])
+        for site, cause in [*self._unread(), *of_one_body, *self._without_items()]:
             causes.setdefault(site, cause)
         causes |= dict.fromkeys(await self._shrunk(causes, ask), _SHRUNK)
         new = self._new
-        gaps = [*(failures if causes else ()), *self._gaps(causes), *self._section_of_one_body(causes)]
         with new.transaction():
-            new.meta.walls = [list(gap) for gap in gaps]
             if causes:
                 new.meta.is_all_walled = self._read.keys() <= causes.keys()
                 carry_over(self._old, new, admission, causes)
+                alike = list(alike_pages(new, self._earlier))
+            gaps = [*(failures if causes else ()), *self._gaps(causes), *self._sections(alike)]
+            new.meta.walls = [list(gap) for gap in gaps]
             new.meta.awaits_walls = False
 
     def _unread(self) -> Iterator[tuple[str, str]]:
@@ -71,28 +75,15 @@ class Walls:
                 if unread[site] or (gone[site] and self._new.sites.get(site)):
                     yield site, _NOTHING
 
-    def _merged_pages(self, column: str) -> Iterator[tuple[str, list[int]]]:
-        """Groups of a site's pages that used to differ in this column, and now agree."""
-        for site, fingerprints in comparing.alike_pages(self._new, column, _LEAST_ALIKE):
-            before = (self._old.records.get(self._old_graph.id_of(each) or 0) for each in fingerprints)
-            if len({getattr(old, column) for old in before if old and old.is_success}) >= _LEAST_ALIKE:
-                yield site, fingerprints
-
-    def _of_one_body(self) -> Iterator[tuple[str, str]]:
-        for site, fingerprints in [*self._merged_pages("digest"), *self._merged_pages("title")]:
-            if 2 * len(fingerprints) > self._read[site]:
-                yield site, _ONE_BODY
-
-    def _section_of_one_body(self, walled: dict[str, str]) -> Iterator[Gap]:
+    def _sections(self, alike: list[tuple[str, list[int]]]) -> Iterator[Gap]:
         """Too few for a wall, but a part of the site may be under maintenance."""
-        pages = [page for site, group in self._merged_pages("digest") if site not in walled for page in group]
-        if pages:
-            example = self._new_graph.url(pages[0])
+        if number := len({page for _, group in alike for page in group}):
+            example = Graph(self._new).url(alike[0][1][0])
             hint = (
-                f"{count(len(pages), 'page')} that used to differ now have one body, such as {example}: "
-                "if that is a maintenance page, --refresh reads them again"
+                f"{count(number, 'page')} that used to differ now have one body, such as {example}: "
+                "if that is a maintenance page, --refresh reads them again, and if not, --restart accepts it"
             )
-            yield Gap(Code.SAME_BODY, len(pages), example, hint)
+            yield Gap(Code.SAME_BODY, number, example, hint)
 
     def _without_items(self) -> Iterator[tuple[str, str]]:
         if self._is_scrape:

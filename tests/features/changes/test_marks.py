@@ -2,8 +2,11 @@
 
 import shutil
 
+import pytest
 from sites import MISSING, Answer, to
 from test_released import RELEASED, SITE
+
+from crawler import StateError, UsageError
 
 from .nights import changed, changes, files_in, home, night, page
 
@@ -46,3 +49,31 @@ def test_a_crawl_without_hashes_is_compared_by_its_bodies(serve, crawl):
     unfetched = [path for path, record in pages.items() if record.status == 200 and record.url not in had]
     assert unfetched and changed(crawl) == sorted(["/1", *unfetched])
     assert not any("content" in row["changed"] for row in crawl.rows("diff", "--json"))
+
+
+def test_a_peek_and_an_export_that_is_cut_short_move_no_mark(serve, crawl):
+    site = serve(home("/a") | {"/a": page("a")})
+    night(crawl, site)
+    changes(crawl)
+    site.pages["/a"] = page("A")
+    night(crawl, site)
+    assert changes(crawl, "--peek") == {"/a": "changed"}
+    with pytest.raises(UsageError, match="No space left"):
+        crawl.ask("export", "changes", "-o", "/dev/full")
+    night(crawl, site)
+    assert changes(crawl) == {"/a": "changed"}
+
+
+def test_a_file_with_no_content_still_has_the_field(serve, crawl):
+    night(crawl, serve({"/": to("/a.bin"), "/a.bin": Answer("x", type="application/zip")}))
+    assert [row["content"] for row in crawl.rows("export", "changes")] == ["to", None]
+
+
+def test_a_damaged_ledger_is_named_and_left_alone(serve, crawl):
+    night(crawl, site := serve(home()))
+    (path := crawl.state / "changes.db").write_text("not a database" * 100)
+    for command in lambda: changes(crawl), lambda: night(crawl, site):
+        with pytest.raises(StateError, match=r"changes\.db is damaged"):
+            command()
+    path.unlink()
+    assert set(changes(crawl).values()) == {"added"}

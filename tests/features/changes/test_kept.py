@@ -1,0 +1,75 @@
+"""Which pages are removed, and which stay as they were."""
+
+import itertools
+
+import pytest
+from sites import MISSING, Answer, moved
+
+from .model import check_nights
+from .nights import DOWN, changes, home, night, page, pruned
+
+SECTION = ["/a", "/b", "/c"]
+
+
+@pytest.mark.parametrize("seed", [0, 2])
+def test_consumers_hold_the_sites_pages_after_random_nights(seed, tmp_path):
+    check_nights(seed, tmp_path, count=10)
+
+
+def stub(target):
+    return f'<meta http-equiv=refresh content="0; url={target}#top">Redirecting'
+
+
+def start(serve, crawl, pages):
+    night(crawl, site := serve(pages))
+    changes(crawl), pruned(crawl)
+    return site
+
+
+@pytest.mark.parametrize("move", [lambda target: moved(target, 301), stub])
+def test_a_moved_page_goes_once_its_new_url_answers(serve, crawl, move):
+    site = start(serve, crawl, home("/old") | {"/old": page("old")})
+    site.pages |= {"/old": move("/between"), "/between": move("/new"), "/new": DOWN}
+    night(crawl, site)
+    assert (changes(crawl), pruned(crawl)) == ({}, ["old.txt"])
+    site.pages["/new"] = page("old")
+    night(crawl, site)
+    assert (changes(crawl), pruned(crawl)) == ({"/old": "removed", "/new": "added"}, ["new.txt"])
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [DOWN, Answer(status=403), moved("/steady0"), "<div id=root></div><script src=/app.js></script>"],
+)
+def test_a_hub_in_trouble_keeps_what_is_behind_it_and_hides_no_other_removal(serve, crawl, trouble):
+    pages = home("/hub", "/other") | {
+        "/hub": page("hub", "/leaf"),
+        "/leaf": page("leaf"),
+        "/other": page("x"),
+    }
+    site = start(serve, crawl, pages)
+    site.pages |= home("/hub") | {"/hub": trouble}
+    for expected in {"/other": "removed"}, {}:
+        night(crawl, site)
+        assert (changes(crawl), pruned(crawl)) == (expected, ["hub.txt", "leaf.txt"])
+    site.pages["/hub"] = pages["/hub"]
+    night(crawl, site)
+    assert changes(crawl) == {}
+    site.pages["/hub"] = MISSING
+    night(crawl, site)
+    assert (changes(crawl), pruned(crawl)) == ({"/hub": "removed", "/leaf": "removed"}, [])
+
+
+def test_a_section_under_maintenance_is_kept_until_a_restart_accepts_it(serve, crawl):
+    pages = {path: page(path) for path in [*SECTION, "/leaf"]} | {"/a": page("a", "/leaf")}
+    site, tokens = start(serve, crawl, home(*SECTION) | pages), itertools.count()
+    site.pages |= dict.fromkeys(SECTION, lambda _: f"<title>Sorry</title>Request {next(tokens)}")
+    seed = site.pages["/"]
+    for site.pages["/"] in seed, DOWN, seed:
+        night(crawl, site)
+        assert "same-body" in [gap["code"] for gap in crawl.stats["gaps"]]
+        assert (changes(crawl), pruned(crawl)) == ({}, ["a.txt", "b.txt", "c.txt", "leaf.txt"])
+    night(crawl, site, refresh=False, restart=True)
+    assert changes(crawl) == dict.fromkeys(SECTION, "changed") | {"/leaf": "removed"}
+    night(crawl, site)
+    assert crawl.stats["gaps"] == []
