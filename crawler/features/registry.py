@@ -11,11 +11,11 @@ _NAMES = (
     "extract",
     "duplicates",
     "traps",
+    "changes",
     "content",  # It prunes the tree, so no extractor comes after it.
     "scripts",
     "warc",
     "refresh",
-    "changes",
     "workers",
     "parts",
 )
