@@ -426,7 +426,7 @@ def test_a_crawl_that_got_nothing_tries_again(serve, crawl, obstacle):
 
 
 def test_a_flag_that_comes_too_late_for_some_pages_is_named(serve, crawl, caplog):
-    crawl(f"{serve({...: web(9)}).url}/0", max_pages=3, assets=True)
+    crawl(f"{serve({...: web(9)}).url}/0", max_pages=3, assets=True, bodies=False)
     assert "without" not in caplog.text
     crawl(content="text")
-    assert "some pages were fetched without this --content:" in caplog.text
+    assert "some pages were read without this --content:" in caplog.text

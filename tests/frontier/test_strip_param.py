@@ -24,7 +24,7 @@ def test_strip_param_may_change_on_a_resume(serve, crawl, caplog):
     site.pages |= {"/go": moved("/b?ref=3"), ...: lambda visit: page(visit.path, to("/c?ref=4"))}
     crawl(site.url, max_pages=1)
     assert crawl(max_pages="none", strip_param="r*").keys() == {"/", "/a", "/go", "/b?ref=3", "/c"}
-    assert {"/a?ref=1", "/a?ref=2"} <= crawl(strip_param="").keys()
-    assert "stored without r*" in caplog.text
-    assert "/c?ref=4" in crawl(refresh=True)
+    assert "/c?ref=4" not in crawl(strip_param="", replay=False)
+    assert "read without this --strip-param: --replay" in caplog.text
+    assert {"/a?ref=1", "/a?ref=2", "/c?ref=4"} <= crawl().keys() and site.paths["/"] == 1
     assert "/a?ref=1" not in crawl(refresh=True, strip_param="ref")

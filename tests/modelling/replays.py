@@ -15,18 +15,8 @@ from .sequences import STOPS, change, first_settings, telling, turn_on
 from .web import serving
 
 SELECTORS = "", "a", "a[href*='/a/'], a[rel]", "a:not([href*='/b/'])"
-FIELDS = [
-    "status",
-    "error",
-    "redirect",
-    "content_type",
-    "truncated",
-    "title",
-    "noindex",
-    "content",
-    "fields",
-    "content_hash",
-]
+FIELDS = ["status", "error", "redirect", "content_type", "truncated", "title", "noindex"]
+FIELDS += ["content", "fields", "content_hash"]
 
 
 def ask_anew(chance, web, seeds, settings):

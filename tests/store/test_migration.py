@@ -152,19 +152,20 @@ def test_a_previous_crawl_and_a_known_one_stay_in_format_1(old, crawls, serve):
     had = {page.url for page in old.records if page.status == 200 and page.depth}
     known = crawls("known")("http://example.test", proxy=site.url, known=old.state)
     assert had and not had & {page.url for page in known.values()}
-    # Format 1 lacks some of what --content and a link check keep, so those would fetch the pages again.
-    refreshed = old(
-        refresh=True,
-        warc=False,
-        content="none",
-        extract="",
-        check_anchors=False,
-        max_pages=None,
-        proxy=site.url,
-    )
-    assert {page.url for page in refreshed.values() if page.not_modified} == had
+    refreshed = old(refresh=True, max_pages=None, proxy=site.url)
+    assert had <= {page.url for page in refreshed.values() if page.status == 200 and not page.not_modified}
     assert old.rows("diff", "--json") != []
     assert (version(old.folder.store), version(old.folder.previous.store)) == (3, 1)
+
+
+def test_an_older_crawl_has_no_bodies_says_so_and_fetches_them_on_request(old, serve):
+    site, urls = serve(SITE), {page.url for page in old.records}
+    old(content="text", max_pages=len(urls), proxy=site.url)
+    (gap,) = (gap for gap in old.stats["gaps"] if gap["code"] == "late-settings")
+    assert "not stored" in gap["hint"] and not urls & site.paths.keys()
+    old(replay=True, max_pages=None, proxy=site.url)
+    assert urls <= {page.url for page in old.records}
+    assert "late-settings" not in {gap["code"] for gap in old.stats["gaps"]}
 
 
 def test_a_kill_or_a_full_disk_in_the_middle_leaves_format_1_whole(crawls):

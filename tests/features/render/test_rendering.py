@@ -91,13 +91,16 @@ def is_running(group):
     return any(pgid == str(group) and state != "Z" for pgid, state in map(str.split, listed.splitlines()))
 
 
-def test_an_app_is_named_then_rendered_and_then_refreshed(serve, crawl, caplog):
+def test_an_app_is_named_then_rendered_and_then_refreshed(serve, crawl, caplog, browser):
     site = serve(app(5))
     assert not crawl(site.url)["/"].rendered
     assert "--render auto" in caplog.text
     assert "--render auto" in crawl.why(site.url)["hint"]
-    crawl(render="auto")
-    assert "without --render: --refresh" in caplog.text
+    assert titles(crawl(render="auto")) == titles_of_app(5)
+
+    site.visits.clear()
+    assert crawl(extract="name=h1", browser=noting_starts(browser))["/3"].fields == {"name": ["Page 3"]}
+    assert not site.visits and not Path("starts").exists()
 
     site.visits.clear()
     # With one slot, the page that is being rendered holds them all.
@@ -114,7 +117,7 @@ def test_an_app_is_named_then_rendered_and_then_refreshed(serve, crawl, caplog):
 
     site.pages["/api/"] = plain(json.dumps({"title": "Page 0", "text": "News", "links": ["/1", "/2"]}))
     crawl(refresh=True)
-    assert not any(site.sent("If-None-Match").values())
+    assert site.sent("If-None-Match")["/"] and not site.sent("If-None-Match")["/api/"]
     assert [row["url"] for row in crawl.rows("diff", "--json") if row["change"] == "changed"] == [
         f"{site.url}/"
     ]

@@ -64,12 +64,14 @@ def shared(serve, crawl, server):
     return Shared()
 
 
-def test_a_killed_worker(shared):
+def test_a_killed_worker(shared, crawl):
     shared.start()
     shared.worker.destroy()
     shared.ends_whole()
     assert shared.site.paths.total() <= PAGES + 6
     assert shared.site.most_at_once <= 7
+    shared.site.visits.clear()
+    assert len(crawl(extract="to=a@href")) == PAGES and not shared.site.visits, "the lead lacks responses"
 
 
 def test_an_interrupted_worker_hands_in_its_pages(shared, crawl):
