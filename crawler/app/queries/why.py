@@ -126,7 +126,7 @@ class Explainer:
         elif page.truncated:
             hint = "its body was cut short, so links may be missing: see --max-bytes"
         elif not page.rendered and (record := self._store.records.get(admitted.id)) and record.is_shell:
-            hint = "it has scripts and hardly any text: --refresh --render auto would run them"
+            hint = "it has scripts and hardly any text: --render auto would run them"
         path = self._path(admitted.parent)
         return Explanation(
             url, "fetched", page.error, f"{detail}, at {page.fetched_at}", path, hint, page.status, page.depth
