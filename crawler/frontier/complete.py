@@ -180,6 +180,8 @@ class Completer:
         is_page = request.kind == Kind.SITEMAP and outcome.response.format == Format.HTML
         if is_page and not self._scope.contains(request.url):  # Another site's page is not ours to read.
             outcome, kind = outcome._replace(parsed=ParseResult()), Kind.CHECK
+        if outcome.parsed.has_password_field and self._was_redirect_retried(entry):
+            outcome = outcome._replace(parsed=outcome.parsed._replace(items=()))
         self._failures.record(host, entry, outcome, kind)
         if outcome.parsed.links.kinds:
             outlinks = found_on(entry.id, request.depth, outcome.parsed.links)
@@ -194,6 +196,11 @@ class Completer:
             self.handler_failures = (
                 self.handler_failures + 1 if outcome.response.error == Error.HANDLER else 0
             )
+
+    def _was_redirect_retried(self, entry: Entry) -> bool:
+        """A login form may still be queued when --retry-failed drops the items of those that were read."""
+        hops = (self._store.records.get(hop) for hop in unpack(entry.chain) if hop > 0 and hop != entry.id)
+        return self._scope.signed_in and not all(record and record.redirect for record in hops)
 
     def _redirect(
         self, host: Host, entry: Entry, outcome: Outcome, target: Link, request: str | None

@@ -129,7 +129,8 @@ class Trial:
         got = result(self.subject, self.settings)
         if not gaps:
             # No record is ever taken back, so the form that an earlier run was sent to keeps its own.
-            got = [row for row in got if not (once.get("retry_failed") and row[1].endswith("/login"))]
+            forms = [row for row in got if row[0] != "items" and row[1].endswith("/login")]
+            got = [row for row in got if not (once.get("retry_failed") and row in forms)]
             oracles.assert_same("with no gap, the result", got, self.good)
         if self.subject.is_scrape and not (stop or self.subject.is_incomplete or "app-shells" in gaps):
             items = ([row for row in rows if row[0] == "items"] for rows in (got, self.good))

@@ -113,5 +113,7 @@ def _check_store(part, settings):
     with part.folder.reading() as store:
         pages = [(url, record) for url, record in store.records.with_urls() if record.kind in PAGE_KINDS]
     handled = [url.url for url, record in pages if record.is_success and not record.error]
+    if settings.get("retry_failed"):  # It drops the items of a form that the retried pages had led to.
+        handled = [url for url in handled if not url.endswith("/login")]
     items = Counter(tuple(row.values()) for row in part.rows("export", "items")) if settings["script"] else {}
     assert items == Counter(product(handled if settings["script"] else [], range(2))), "the items differ"
