@@ -21,6 +21,8 @@ from ..frontier.side_requests import SideRequests
 from ..parse.jobs import ExtractorSpec
 from ..parse.pool import ParserPool
 from ..parse.stubs import STUB_TARGET
+from ..store.folder import StateFolder
+from ..store.pages import MissingBodyError, StoredPage, StoredPages, require_bodies
 from .arguments import take_user_agent
 from .inputs.seeds import Seed, passwords_in
 from .settings import build_settings
@@ -32,6 +34,10 @@ _TEXT_TYPES = ("json", "xml", "script", "yaml", "toml")
 
 class PageError(Exception):
     """The page could not be had. The message says why."""
+
+
+class NotStoredError(PageError):
+    pass
 
 
 class Reading(NamedTuple):
@@ -73,7 +79,11 @@ class Reading(NamedTuple):
             return f"{url} is empty without its JavaScript: --render auto runs that"
         if self.response.truncated or self.parsed.cut:
             is_large = self.response.size >= self.settings.max_bytes
-            cause = self.parsed.remark or ("it is over --max-bytes" if is_large else "its body broke off")
+            cause = (
+                self.parsed.remark
+                or self.response.detail
+                or ("it is over --max-bytes" if is_large else "its body broke off")
+            )
             return f"{url} is incomplete: {cause}"
         if selector and not self.parsed.get(content.CONTENT):
             return f"--content-selector {selector} matched no text on {url}"
@@ -143,7 +153,27 @@ class PageReader:
                 url = step
         raise AssertionError
 
-    async def parse(self, request: Request, response: Response) -> Outcome:
+    async def read_stored(self, folder: StateFolder, url: str) -> Reading:
+        """The same from a crawl. Raises NotStoredError, or UsageError if that ran with --no-bodies."""
+        first = url
+        for _ in range(MAX_HOPS):
+            page, response = stored_page(folder, url)
+            request = Request(page.url, Kind.SEED)
+            response, parsed, _worker = await self._parse(request, response)
+            if (url := parsed.get(STUB_TARGET) or page.url) == page.url:
+                parsed = parsed.adding(render.RENDERED, bool(page.rendered))
+                return Reading(request, response, parsed, first, self.settings)
+        raise PageError(f"{first} forwards in a loop")
+
+    async def has_tree(self, reading: Reading) -> bool:
+        """Whether the body is markup that this process can afford to parse."""
+        from ..features.scripts.scraper import has_tree
+
+        if reading.response.format == Format.HTML:
+            return not reading.parsed.failure
+        return await has_tree(self._pipeline.parsers, reading.request, reading.response)
+
+    async def _parse(self, request: Request, response: Response) -> Outcome:
         if response.format == Format.BYTES:
             response = response._replace(format=self._format_of(response))
         if not formats.needs_parser(request, response):
@@ -169,7 +199,7 @@ class PageReader:
                 return url
             case AddRecord(final):
                 response = final.response
-        outcome = await self.parse(lease.request, response)
+        outcome = await self._parse(lease.request, response)
         target = outcome.parsed.get(STUB_TARGET)
         if target and target != lease.request.url:
             if hop >= MAX_HOPS:
@@ -180,10 +210,33 @@ class PageReader:
         return outcome
 
 
+def stored_page(folder: StateFolder, url: str) -> tuple[StoredPage, Response]:
+    """Through the redirects that the crawl has recorded."""
+    with folder.reading() as store, StoredPages.of(store) as pages:
+        for _ in range(MAX_HOPS):
+            found = store.urls.find(urls.fingerprint(url)) or store.urls.find(
+                urls.fingerprint(urls.document(url))
+            )
+            if not (found and (record := store.records.get(found.id)) and (page := pages.get(found.id))):
+                break
+            if record.redirect and not record.error:
+                url = record.redirect
+                continue
+            require_bodies(store)
+            try:
+                response = pages.response(page)
+            except MissingBodyError as error:
+                raise NotStoredError(str(error)) from None
+            if response.format in (Format.UNREAD, Format.ARCHIVED) and record.is_success:
+                raise NotStoredError(f"{url} has no stored body, since the crawl did not read its type")
+            return page, response._replace(truncated=bool(record.truncated), detail=record.error_detail)
+    raise NotStoredError(f"the crawl in {folder.path} has not fetched {url}")
+
+
 def settings_for(given: Mapping[str, Any]) -> Settings:
     """Raises UsageError for what cannot work."""
     take_user_agent(chosen := {"content": "markdown", **given})
-    settings = build_settings(chosen)
+    settings = build_settings({"parsers": 1, **chosen})
     for feature in _FEATURES:
         feature.check(settings, given)
     return settings

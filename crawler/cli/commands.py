@@ -28,6 +28,7 @@ _JOBS = {
     "Gather Markdown": "example.org --content markdown",
     "Archive": "example.org --warc --assets",
     "Split a large crawl": "--seeds seeds.txt --part 2/8 --redis redis://HOST",
+    "Search a crawl": "search free shipping",
     "Ask about a page": "why example.org/pricing",
 }
 
@@ -162,7 +163,7 @@ def demo(context: click.Context, state: str) -> int:
 
 
 for _command in (
-    *(asking.get,),
+    *(asking.get, asking.search, asking.shell, asking.mcp),
     *(reading.stats, reading.report, reading.why, reading.export, reading.diff, block.block),
 ):
     crawler.add_command(_command)

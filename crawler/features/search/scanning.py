@@ -1,0 +1,97 @@
+"""Passing stored pages through the parser processes, in order and in bounded memory."""
+
+import asyncio
+import re
+from collections import Counter, deque
+from collections.abc import Callable, Iterable
+from itertools import takewhile
+
+from ...core.errors import UsageError
+from ...core.model import Format, Kind, Request, Response
+from ...core.results import ParseResult
+from ...core.settings import Settings
+from ...core.tables import Row
+from ...parse.jobs import ExtractorSpec
+from ...parse.pool import ParserPool
+from ...store.pages import ANSWERED, MAY_BE_HTML, MissingBodyError, StoredPage, StoredPages
+from . import MATCHES, NO_BODY, Unsearched
+
+_PAGES_AHEAD = 256
+_BYTES_AHEAD = 32 << 20
+
+Deliver = Callable[[StoredPage, ParseResult], None]
+
+
+def scan(bodies: Iterable[tuple[StoredPage, Response]], extractor: ExtractorSpec, deliver: Deliver) -> None:
+    asyncio.run(_scan(bodies, extractor, deliver))
+
+
+async def _scan(
+    bodies: Iterable[tuple[StoredPage, Response]], extractor: ExtractorSpec, deliver: Deliver
+) -> None:
+    waiting: deque[tuple[StoredPage, int, asyncio.Future[ParseResult]]] = deque()
+    held = 0
+
+    async def take() -> int:
+        page, size, result = waiting.popleft()
+        deliver(page, await result)
+        await asyncio.sleep(0)  # The parsers get more work meanwhile.
+        return size
+
+    async with ParserPool(Settings(), [extractor]) as parsers:
+        for page, response in bodies:
+            # In this form the parser leaves the page to the extractor, and looks for no links.
+            result = parsers.parse(Request(page.url, Kind.CHECK), response._replace(format=Format.HTML))
+            waiting.append((page, len(response.body), result))
+            held += len(response.body)
+            while len(waiting) > _PAGES_AHEAD or held > _BYTES_AHEAD:
+                held -= await take()
+        while waiting:
+            await take()
+
+
+def checked(kind: str, pattern: str) -> ExtractorSpec:
+    """`kind` is Regex or Css. Raises UsageError for a pattern that is none."""
+    from ...parse.selectors import check_selector
+
+    if not pattern or pattern.encode(errors="replace").decode() != pattern:
+        raise UsageError(f"--{kind.lower()} needs a pattern, in UTF-8")
+    if kind == "Css":
+        check_selector("--css", pattern)
+    else:
+        try:
+            re.compile(pattern)
+        except (re.error, OverflowError, RecursionError) as error:
+            raise UsageError(f"--regex {pattern!r} is not a regular expression: {error}") from None
+    return ExtractorSpec(f"{__package__}.extractors.{kind}", {"pattern": pattern})
+
+
+def find(
+    pages: StoredPages, extractor: ExtractorSpec, found: Callable[[Row], None], limit: int | None
+) -> tuple[int, list[Unsearched]]:
+    """Hand over each page that matches. Gives how many were searched, and which were not."""
+    unsearched: dict[str, Unsearched] = {}
+    counts = Counter[str]()
+
+    def deliver(page: StoredPage, parsed: ParseResult) -> None:
+        if counts["found"] == limit:
+            return
+        if cause := parsed.failure:
+            unsearched.setdefault(cause, Unsearched(cause, page.url)).count += 1
+        elif matches := parsed.get(MATCHES):
+            found({"url": page.url, "title": page.title, "matches": matches})
+            counts["found"] += 1
+        counts["searched"] += not cause
+
+    def bodies() -> Iterable[tuple[StoredPage, Response]]:
+        for page in takewhile(
+            lambda _: counts["found"] != limit, pages.where(f"{ANSWERED} AND {MAY_BE_HTML}")
+        ):
+            try:
+                if (response := pages.response(page)).format == Format.HTML:
+                    yield page, response
+            except MissingBodyError:
+                deliver(page, ParseResult(failure=NO_BODY))
+
+    scan(bodies(), extractor, deliver)
+    return counts["searched"], list(unsearched.values())
