@@ -1,22 +1,26 @@
 """What differs between two crawls of the same site, or of its copies on two hosts."""
 
+import sqlite3
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from ...core.gaps import Code
-from ...core.messages import count
-from ...core.model import Kind, Reason
+from ...core.model import Kind, Reason, pack, unpack
+from ...features.changes import ledger
+from ...features.changes.current import CurrentPages
+from ...features.changes.earlier import Earlier
+from ...features.changes.night import Version
 from ...features.refresh.copying import WALL
 from ...store.database import Store
 from ...store.records import Record
 from ...store.urls import Url
+from ..folders import state_folder
 from ..verdict import find_gaps
 from .sides import Side
 
 _GONE = (404, 410)
 _LEAVE_NO_TRACE = (Code.UNFINISHED, Code.SET_ASIDE, Code.NETWORK_DOWN, Code.PARTS, Code.NO_VERIFY)
-"""Any other gap is at a URL, and explains a page's absence only if the old crawl found links there."""
+"""Any other gap is at a URL, and explains the absence only of the pages that lay behind it."""
 _SHOWN = ("status", "error", "title", "redirect")
 _ALLOWED, _DISALLOWED = {"robots": "allowed"}, dict.fromkeys(_SHOWN) | {"robots": "disallowed"}
 
@@ -41,24 +45,67 @@ class Change(NamedTuple):
         )
 
 
+class _OldPages(Earlier):
+    """Under the fingerprints that they would have on the new crawl's host."""
+
+    def __init__(self, db: sqlite3.Connection, old: Store, side: Side) -> None:
+        super().__init__(db, old, ledger.name_of(old))
+        pairs = ((url.fingerprint, side.across(url).fingerprint) for url, _ in old.records.with_urls())
+        self._to_new = {before: after for before, after in pairs if before != after}
+        self._to_old = {after: before for before, after in self._to_new.items()}
+
+    def version(self, fingerprint: int) -> Version | None:
+        if not (version := super().version(self._to_old.get(fingerprint, fingerprint))):
+            return None
+        links = version.links and pack([self._to_new.get(link, link) for link in unpack(version.links)])
+        return version._replace(fingerprint=fingerprint, links=links)
+
+
 class Comparison:
     def __init__(self, old: Store, new: Store) -> None:
         self.old, self._new = old, new
         self.gaps = find_gaps(new)
         self._before, self._after = Side(old, new), Side(new, old)
         self._old_graph, self._new_graph = self._before.site.graph, self._after.site.graph
-        self._old_has_links = not old.meta.links_dropped
+        traceless = (gap.hint.partition(": ")[0] for gap in self.gaps if gap.code in _LEAVE_NO_TRACE)
+        self.blind_spot = next(traceless, None)
+        """Once `changes` has ended: why some pages that are absent were not listed, if that is so."""
 
     def changes(self) -> Iterator[Change]:
-        with self._before.with_bodies(), self._after.with_bodies():
-            yield from filter(None, (self._change(*row) for row in self._new.records.with_urls()))
-        for url, before in self._old_pages() if Reason.ROBOTS in self._new.counts("skip") else ():
-            if _is_page(before) and self._after.was_refused(url):
-                yield Change(url.url, "changed", ["robots"], _shown(before) | _ALLOWED, _DISALLOWED)
-        if self.blind_spot is None:
-            for url, before in self._old_pages():
-                if _is_page(before) and not self._is_still_found(url):
-                    yield Change(url.url, "removed", [], _shown(before), None)
+        folder = state_folder(self._new.path.parent)
+        with ledger.opened(folder) as db, self._before.with_bodies(), self._after.with_bodies():
+            earlier = _OldPages(db, self.old, self._before)
+            for url, after in self._new.records.with_urls():
+                change = self._change(url, after)
+                # A page that comes back from behind one that had failed is not new.
+                if change and not (
+                    change.change == "added" and not change.old and earlier.summary(url.fingerprint)
+                ):
+                    yield change
+            for url, before in self._old_pages() if Reason.ROBOTS in self._new.counts("skip") else ():
+                if _is_page(before) and self._after.was_refused(url):
+                    yield Change(url.url, "changed", ["robots"], _shown(before) | _ALLOWED, _DISALLOWED)
+            if self.blind_spot is None:
+                missed = (
+                    url.fingerprint for url, before in self._old_pages() if self._is_missed(url, before)
+                )
+                yield from self._removed(CurrentPages(folder, self._new, earlier, missed), earlier)
+
+    def _removed(self, current: CurrentPages, earlier: Earlier) -> Iterator[Change]:
+        for fingerprint, url, shown in self._absent(earlier):
+            if current.kept(fingerprint) or not current.is_removed(fingerprint):
+                self.blind_spot = "they may lie behind pages that the new crawl could not read"
+            else:
+                yield Change(url, "removed", [], shown, None)
+
+    def _absent(self, earlier: Earlier) -> Iterator[tuple[int, str, dict[str, Any]]]:
+        for url, before in self._old_pages():
+            if _is_page(before) and not self._new_graph.url(url.fingerprint):
+                yield url.fingerprint, url.url, _shown(before)
+        for page in earlier.kept_pages():
+            old = self.old.records.get(self._old_graph.id_of(page.fingerprint) or 0)
+            if not (old and _is_good(old)) and not self._new_graph.url(page.fingerprint):
+                yield page.fingerprint, page.url, dict.fromkeys(_SHOWN) | {"status": 200, "title": page.title}
 
     def _change(self, url: Url, after: Record) -> Change | None:
         old_url = self._after.across(url)
@@ -103,16 +150,6 @@ class Comparison:
             else None
         )
 
-    @cached_property
-    def blind_spot(self) -> str | None:
-        """Why a page's absence from the new crawl proves nothing, if that is so."""
-        for gap in (gap for gap in self.gaps if gap.code in _LEAVE_NO_TRACE):
-            return gap.hint.partition(": ")[0]
-        unread = sum(self._is_unread_now(url, before) for url, before in self._old_pages())
-        return (
-            f"the new crawl could not read {count(unread, 'page')} that the old one did" if unread else None
-        )
-
     def _old_pages(self) -> Iterator[tuple[Url, Record]]:
         """Each under the URL that it would have in the new crawl."""
         return (
@@ -121,22 +158,12 @@ class Comparison:
             if _is_good(record) and record.kind != Kind.CHECK
         )
 
-    def _is_still_found(self, url: Url) -> bool:
-        return self._new_graph.url(url.fingerprint) is not None
-
-    def _is_unread_now(self, url: Url, before: Record) -> bool:
-        """Whether the new crawl failed to read this page's links, and so may have missed pages that exist."""
-        if self._old_has_links and not self.old.records.has_links(before.id):
-            return False
-        new_id = self._new_graph.id_of(url.fingerprint)
-        after = None if new_id is None else self._new.records.get(new_id)
+    def _is_missed(self, url: Url, before: Record) -> bool:
+        """Unlike `export changes`, this calls no page removed if other settings or seeds explain it."""
+        after = self._new.records.get(self._new_graph.id_of(url.fingerprint) or 0)
         if after is None or after.kind == Kind.CHECK:
-            return before.depth == 0 or self._is_still_found(url)
-        if after.status in _GONE:
-            return before.depth == 0
-        if after.redirect and not before.redirect:  # To a login or a maintenance page, perhaps.
-            return before.depth == 0 or after.status not in (301, 308)
-        return not _is_good(after) or after.truncated > before.truncated or after.is_shell > before.is_shell
+            return before.depth == 0 or self._new_graph.url(url.fingerprint) is not None
+        return before.depth == 0 and before.is_success and not after.is_success
 
 
 def _is_page(record: Record) -> bool:

@@ -11,7 +11,7 @@ Invariants:
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from ...core.gaps import Code
@@ -37,21 +37,26 @@ def remember(folder: StateFolder) -> None:
 
 
 class CurrentPages:
-    def __init__(self, folder: StateFolder, store: Store) -> None:
+    def __init__(
+        self, folder: StateFolder, store: Store, against: Earlier | None = None, missed: Iterable[int] = ()
+    ) -> None:
+        """`diff` names the crawl to compare with, and more URLs that it takes to be unread."""
         self.folder, self.store, self._db = folder, store, store.db
         self._kept = temp_table(self._db, f"({ledger.VERSION_COLUMNS}, PRIMARY KEY (fingerprint))")
         self._to_visit = temp_table(self._db, "(position INTEGER PRIMARY KEY, fingerprint INTEGER UNIQUE)")
         self._originals = temp_table(self._db, f"({_SUMMARY})")
         self._night = night = Night(store)
         meta, is_whole = store.meta, store.has_run_its_course()
-        self.form, self._is_refresh, self._is_judged = night.form, meta.is_refresh, not meta.awaits_walls
+        night.set_fate(missed, Fate.UNREAD)
+        self.form, self._is_judged = night.form, not meta.awaits_walls
+        self._is_refresh = meta.is_refresh or against is not None
         self.is_settled = store.is_concluded() and (is_whole or store.has_reached_page_limit())
         """The crawl has ended. Until then nothing is removed, and a kept version may be an outdated one."""
         self.is_judged = self.is_settled or not self._is_refresh
         """What it has read counts. A refresh may yet turn out to have met a wall, also in a replay."""
         self._is_blind = not (is_whole and self._is_judged) or meta.estimated_lost >= 1
         """A page's absence proves nothing, whichever pages linked to it."""
-        with Earlier.of(folder, store) as earlier:
+        with nullcontext(against) if against else Earlier.of(folder, store) as earlier:
             self.lineage, self._earlier_crawl = earlier.lineage, earlier.crawl
             self._keep(earlier)
             self.has_read_all = not (self._is_blind or any(night.with_fate(Fate.UNREAD, Fate.UNREAD)))

@@ -58,7 +58,10 @@ class Earlier:
         kept = (fingerprint for (fingerprint,) in self._db.execute(query, (self.crawl, is_referred)))
         return chain(kept, self._night.answered(is_referred) if self._night else ())
 
+    def kept_pages(self) -> Iterator[Summary]:
+        """Those that the previous crawl could not read."""
+        return map(Summary._make, self._db.execute(_KEPT_PAGES, (self.crawl,)))
+
     def summaries(self) -> Iterator[Summary]:
         """Of the pages. If one comes twice, the first counts."""
-        kept = map(Summary._make, self._db.execute(_KEPT_PAGES, (self.crawl,)))
-        return chain(kept, self._night.summaries() if self._night else ())
+        return chain(self.kept_pages(), self._night.summaries() if self._night else ())

@@ -123,9 +123,8 @@ class Night:
             self.set_fate((store.urls.get(url_id).fingerprint for url_id in turned_away), Fate.UNREAD)
 
     def set_fate(self, fingerprints: Iterable[int], fate: Fate) -> None:
-        self._db.executemany(
-            f"UPDATE {self._fates} SET fate = {fate} WHERE fingerprint = ?", zip(fingerprints)
-        )
+        insert = f"INSERT INTO {self._fates} VALUES (?, NULL, {fate}, false)"
+        self._db.executemany(f"{insert} ON CONFLICT DO UPDATE SET fate = {fate}", zip(fingerprints))
 
     def fate(self, fingerprint: int) -> Fate | None:
         """None if no link that may be followed has led to it."""

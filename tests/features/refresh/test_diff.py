@@ -46,3 +46,26 @@ def test_a_stopped_or_failing_crawl_never_makes_pages_look_removed(serve, crawl,
     site.pages |= pages
     crawl(refresh=True, retries=0, **settings)
     assert "/b" not in changes(crawl, site)
+
+
+def test_a_failure_hides_only_the_pages_behind_it_and_they_do_not_come_back_as_added(serve, crawl):
+    steady = [f"/{n}" for n in range(6)]
+    site = serve({"/": to("/hub", "/other", *steady), "/hub": to("/stays", "/goes"), ...: "a leaf"})
+    crawl(site.url, retries=0)
+    site.pages |= {"/": to("/hub", *steady), "/hub": Answer(status=500)}
+    crawl(refresh=True)
+    assert changes(crawl, site) == {
+        "/": ("changed", "body"),
+        "/hub": ("changed", "status"),
+        "/other": ("removed",),
+    }
+    site.pages["/hub"] = to("/stays")
+    crawl(refresh=True)
+    assert changes(crawl, site) == {"/hub": ("changed", "status"), "/goes": ("removed",)}
+
+
+def test_so_does_one_on_another_host(serve, crawls):
+    crawls("old")(serve({"/": to("/hub", "/other"), "/hub": to("/a"), "/a": to("/b"), ...: "a leaf"}).url)
+    crawls("new")((site := serve({"/": to("/hub"), "/hub": Answer(status=500)})).url, retries=0)
+    rows = crawls("new").rows("diff", crawls("old").state, crawls("new").state, "--json")
+    assert [row["url"] for row in rows if row["change"] == "removed"] == [f"{site.url}/other"]
