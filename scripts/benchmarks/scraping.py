@@ -29,6 +29,22 @@ def product(response):
         **response.meta,
     }
 """
+_SHOP_BY_XPATH = """
+def handle(response):
+    shelf = response.get("//h1")
+    for url in response.getall("//div[@class='card']/a/@href"):
+        yield response.follow(url, product, meta={"shelf": shelf})
+    yield [response.follow(url) for url in response.getall("//div[@class='pager']/a/@href")]
+
+def product(response):
+    yield {
+        "name": response.get("//h1"),
+        "price": response.get("//b[@class='price']"),
+        "photo": response.get("//img[@class='photo']/@src"),
+        "tags": response.getall("//ul[@class='tags']/li"),
+        **response.meta,
+    }
+"""
 _HUNDRED_A_PAGE = """
 def handle(response):
     yield [{"url": response.url, "row": row, "text": "x" * 100} for row in range(100)]
@@ -67,14 +83,18 @@ def _generate_shop(root: Path, pages: int) -> None:
 def _compare(pages: int, runs: int) -> Iterator[list[object]]:
     with scratch() as folder:
         _generate_shop(folder / "shop", pages)
-        (folder / "shop.py").write_text(_SHOP)
+        (folder / "css.py").write_text(_SHOP)
+        (folder / "xpath.py").write_text(_SHOP_BY_XPATH)
         with nginx(folder / "shop", folder) as server:
             seed = f"{server.url}/s0.html"
-            ours: list[object] = [*CRAWLER, seed, "--script", folder / "shop.py", "-q", "-o", "items.jsonl"]
+            ours: list[object] = [*CRAWLER, seed, "-q", "-o", "items.jsonl", "--script"]
+            scrapy: list[object] = [peers_python(), PEERS / "shop_with_scrapy.py", seed]
             commands = {
-                "bloom-crawler, stock": ours,
-                "bloom-crawler, tuned": [*ours, "--per-host", 32],
-                "Scrapy, tuned": [peers_python(), PEERS / "shop_with_scrapy.py", seed],
+                "CSS: bloom-crawler, stock": [*ours, folder / "css.py"],
+                "CSS: bloom-crawler, tuned": [*ours, folder / "css.py", "--per-host", 32],
+                "CSS: Scrapy, tuned": [*scrapy, "css"],
+                "XPath: bloom-crawler, stock": [*ours, folder / "xpath.py"],
+                "XPath: Scrapy, tuned": [*scrapy, "xpath"],
             }
             usages: dict[str, list[Usage]] = defaultdict(list)
             expected: list[object] = []
@@ -108,6 +128,6 @@ def _memory(sizes: Sequence[int]) -> Iterator[list[object]]:
 @click.option("--runs", default=3)
 @click.option("--items", "sizes", type=int, multiple=True, default=[100_000, 1_000_000])
 def scraping(pages: int, runs: int, sizes: Sequence[int]) -> None:
-    """A shop scraped with CSS selectors beside Scrapy, and memory for many items."""
+    """A shop scraped with CSS and with XPath beside Scrapy, and memory for many items."""
     print_table([f"{pages:,} pages", "Pages/s", "CPU ms a page", "MB"], _compare(pages, runs))
     print_table(["Items, with a CSV export", "Time", "Peak MB"], _memory(sizes))

@@ -1,4 +1,4 @@
-"""URL: scrape the generated shop with a tuned Scrapy, into items.jsonl."""
+"""URL css|xpath: scrape the generated shop with a tuned Scrapy, into items.jsonl."""
 
 import sys
 from collections.abc import Iterator
@@ -39,6 +39,23 @@ class Shop(Spider):  # type: ignore[misc]
         }
 
 
+class ShopByXPath(Shop):
+    def parse(self, response: Any) -> Iterator[object]:
+        shelf = response.xpath("//h1/text()").get()
+        for href in response.xpath("//div[@class='card']/a/@href").getall():
+            yield response.follow(href, self.product, cb_kwargs={"shelf": shelf})
+        yield from response.follow_all(xpath="//div[@class='pager']/a")
+
+    def product(self, response: Any, shelf: str) -> Iterator[object]:
+        yield {
+            "name": response.xpath("//h1/text()").get(),
+            "price": response.xpath("//b[@class='price']/text()").get(),
+            "photo": response.urljoin(response.xpath("//img[@class='photo']/@src").get()),
+            "tags": response.xpath("//ul[@class='tags']/li/text()").getall(),
+            "shelf": shelf,
+        }
+
+
 process = CrawlerProcess(SETTINGS)
-process.crawl(Shop)
+process.crawl({"css": Shop, "xpath": ShopByXPath}[sys.argv[2]])
 process.start()
