@@ -79,8 +79,11 @@ class Selectable:
 
     @cached_property
     def root(self) -> "Element":
-        """The page as an lxml tree."""
-        return self._mirrors[0].root
+        """The page as an lxml tree. Once Lexbor has tidied the markup, lxml can mostly read it itself."""
+        from .xpath import well_formed
+
+        root = well_formed(self.trees[0].html or "")
+        return self._mirrors[0].root if root is None else root
 
     @cached_property
     def _mirrors(self) -> "list[Mirror]":

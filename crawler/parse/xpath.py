@@ -98,7 +98,8 @@ def well_formed(markup: str | bytes) -> Element | None:
     for element in root.iter("table", *_NEWER_THAN_LXML):
         if element.tag != "table" or element.find("tr") is not None:
             return None
-    return root
+    starts = ((element.text or "")[:1] for element in root.iter("pre", "textarea"))
+    return None if "\n" in starts else root  # A browser drops that line break.
 
 
 def xml_root(text: str, keeps_default_namespace: bool) -> Element:

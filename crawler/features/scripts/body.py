@@ -89,7 +89,7 @@ class LazyBody(Selectable):
             root = xpath.well_formed(decoding.cheapest(self._body, *self._decoded))
             if root is not None:
                 return root
-        return self._mirrors[0].root
+        return super().root
 
     @cached_property
     def namespaces(self) -> Mapping[str, str]:  # type: ignore[override]

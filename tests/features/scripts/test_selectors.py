@@ -51,12 +51,15 @@ def test_what_xpath_gives(wrapping, query, values):
         ("<head></head><body><picture><source><i>x</i></picture></body>", "picture > i", "//picture/i"),
         ("<head></head><body><p>x</p></body></html><p>y", "p", "/html/body/p"),
         ("<x-a><template shadowrootmode=open><p><slot></slot></p></template>x</x-a>", "p", "//x-a/p"),
+        ("<head></head><body><pre>\nx</pre><h1><p>y</p></h1></body>", "pre, h1", "//pre | //h1"),
+        ("<head></head><body><pre>\nx</pre></body>", "pre", "//pre"),
         ("<p {{a @b=\x01 :c>x\x0cy<o:p>z</o:p><a<b>w<!-- -- -->", "p", "//p"),
     ],
 )
 def test_xpath_sees_the_tree_that_css_sees(html, css, query):
     page = Response.from_html(html)
     assert page.getall(query) == page.getall(css) != []
+    assert page.get(query, keep_whitespace=True) == page.get(css, keep_whitespace=True)
     assert len(page.xpath(query)) == len(page.css(css))
 
 
