@@ -11,7 +11,7 @@ from ...core.settings.needs import Needs
 from ...parse.jobs import ExtractorSpec
 from ...store.results import ColumnResult
 from ...store.steps import Tables
-from ..feature import READING, Feature
+from ..feature import Feature
 
 if TYPE_CHECKING:
     from ...store.database import Store
@@ -27,9 +27,7 @@ class ExtractSettings(Settings):
     # fmt: on
 
 
-FIELDS = ColumnResult[dict[str, list[str]]](
-    "fields", table="extras", is_wanted=lambda settings: ExtractSettings.of(settings).extract
-)
+FIELDS = ColumnResult[dict[str, list[str]]]("fields", table="extras")
 
 
 class ExtractFeature(Feature):
@@ -57,8 +55,7 @@ class ExtractFeature(Feature):
 
     def kept(self, settings: Settings) -> dict[str, Any]:
         own = ExtractSettings.of(settings)
-        kept = {"fields": list(own.extract), "each": own.each and [own.each, *own.extract]}
-        return {**kept, "reading": READING} if own.extract else kept
+        return {"fields": list(own.extract), "each": own.each and [own.each, *own.extract]}
 
     def extractor(self, settings: Settings, store: "Store | None") -> ExtractorSpec | None:
         own = ExtractSettings.of(settings)
