@@ -3,6 +3,7 @@
 import pytest
 from modelling.faults import check_faults, check_wall
 from modelling.replays import check_replay
+from modelling.scrapes import check_scrape
 from modelling.sequences import check_sequence
 
 
@@ -39,3 +40,8 @@ def test_a_refresh_that_meets_a_wall_keeps_the_last_good_crawl(seed, features, t
 )
 def test_any_sequence_of_questions_and_stops_ends_as_a_fresh_crawl_does(seed, features, tmp_path):
     check_replay(seed, tmp_path, features.split())
+
+
+@pytest.mark.parametrize(("seed", "features"), [(0, ""), (2, ""), (3, "")])
+def test_each_item_is_stored_once_through_retries_logins_failures_and_replays(seed, features, tmp_path):
+    check_scrape(seed, tmp_path, features.split())

@@ -1,14 +1,20 @@
 """The headers that say who the user is: which go with a request, and which must not be kept."""
 
+import re
 from collections.abc import Callable, Mapping
 
 from multidict import CIMultiDict
 
 from ..core import requests, urls
-from ..core.model import Kind, Lease
+from ..core.model import Headers, Kind, Lease
 from ..core.settings import Settings
+from ..core.settings.headers import is_secret_header
 from .cookies.file import read_cookies
 from .cookies.jar import Jar, Rank
+
+# Not every token: a handler may need one such as X-Next-Page-Token to go on.
+_CREDENTIAL = re.compile(r"(auth\w*|access|refresh|id|api|[cx]srf|security)[-_]?(token|key)|jwt|sess|secret")
+_SHORTEST_SECRET = 8
 
 
 class Credentials:
@@ -65,6 +71,22 @@ class Credentials:
             self.cookies.receive(url, headers["set-cookie"].split("\n"), rank, by_script)
         for name in self.secret_in_responses:
             headers.pop(name, None)
+
+    def secrets_among(self, received: Headers, lease: Lease) -> set[str]:
+        """The names of those not to keep. A site may renew a key in a header of its own, or repeat one."""
+        if not self._is_signed_in:
+            return set()
+        sent = {name.lower(): value for name, value in self.headers(lease).items() if is_secret_header(name)}
+        words = (
+            word for value in sent.values() for word in re.split(r"(?:^|;)[^;= ]*=|; ?[^=]*=|\S+ ", value)
+        )
+        secrets = [word for word in words if len(word) >= _SHORTEST_SECRET]
+        return {
+            name
+            for name, value in received.items()
+            if name not in ("location", "link", "content-type")  # The record or its links repeat these.
+            and (name in sent or _CREDENTIAL.search(name) or any(map(value.__contains__, secrets)))
+        }
 
     def _password(self, url: str) -> str | None:
         if not self._passwords:

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from .faults import check_faults, check_wall
 from .replays import check_replay
+from .scrapes import check_scrape
 from .sequences import check_sequence
 
-CHECKS = check_sequence, check_faults, check_wall, check_replay
+CHECKS = check_sequence, check_faults, check_wall, check_replay, check_scrape
 SHARES = {"warc": 0.3, "content": 0.25, "render": 0.1, "audit": 0.25, "parts": 0.15}
 
 

@@ -49,7 +49,7 @@ class ScriptsFeature(Feature):
         return {"script": ScriptsSettings.of(settings).handle is not None}
 
     async def wrap_fetcher(self, settings: Settings, pipeline: Pipeline) -> "Fetcher":
-        """This logs in. Raises StateError if that fails."""
+        """This logs in, except in a replay, which may need no request. Raises StateError if that fails."""
         if not (login := ScriptsSettings.of(settings).login):
             return pipeline.fetcher
         from .login import LoginFetcher
@@ -58,7 +58,8 @@ class ScriptsFeature(Feature):
             login, settings, pipeline.http, pipeline.parsers, pipeline.access, pipeline.spans_sites
         )
         pipeline.cleanup.push_async_callback(fetcher.close)
-        await fetcher.start()
+        if not pipeline.is_replay:
+            await fetcher.start()
         return fetcher
 
     async def stage(self, settings: Settings, pipeline: Pipeline) -> "Stage | None":

@@ -81,8 +81,8 @@ class LoginFetcher:
         self._fetcher, self._parsers, self._spans_sites = http, parsers, spans_sites
         http.credentials.login_headers = self._headers_for
         self._attempt: LoginAttempt | None = None
-        self._in_session: set[int] = set()
-        """The tickets of the responses in hand that were requested since the last login."""
+        self._sent_under: dict[int, LoginAttempt | None] = {}
+        """By the ticket of each response in hand: the login whose headers its request had."""
         self._tickets = itertools.count(-1, -1)
         self._pages = _LoginPages()
         self._witnesses: dict[urls.Origin, Witness] = defaultdict(partial(Witness, self._is_turned_away))
@@ -121,7 +121,7 @@ class LoginFetcher:
             await asyncio.shield(self._renewal)
         if lease.logs_in:
             return await self._repeat(lease)
-        self._in_session.add(lease.ticket)
+        self._sent_under[lease.ticket] = self._attempt
         if not self._concerns(lease, origin):
             return await self._fetcher.fetch(lease, on_sent)
         self._under_way += 1
@@ -148,14 +148,16 @@ class LoginFetcher:
         return response._replace(logged_out=not is_true)
 
     def free(self, lease: Lease) -> None:
-        self._in_session.discard(lease.ticket)
+        self._sent_under.pop(lease.ticket, None)
         self._fetcher.free(lease)
 
     def _concerns(self, lease: Lease, origin: urls.Origin) -> bool:
         return lease.secrets or lease.logs_in or origin.host in self._hosts
 
     def _headers_for(self, lease: Lease) -> Mapping[str, str]:
-        if not (self._attempt and (own := self._attempt.headers)):
+        """This is asked again to clean the response for storage, when a new login may have begun."""
+        attempt = self._sent_under.get(lease.ticket, self._attempt)
+        if not (attempt and (own := attempt.headers)):
             return {}
         request, origin, first = lease.request, urls.origin(lease.request.url), self._first
         if request.kind == Kind.CHECK and not requests.uses_cookies(request):
@@ -171,7 +173,7 @@ class LoginFetcher:
 
     async def _repeat(self, lease: Lease) -> model.Response:
         """Its handler has found the session over. One login serves all the requests that met the same."""
-        if lease.ticket not in self._in_session:
+        if self._sent_under.get(lease.ticket) is not self._attempt:
             return model.Response(logged_out=True)
         self._fetcher.free(lease)
         self._renewal = asyncio.create_task(self._renew(lease, model.Response(), is_refused=True))
@@ -188,7 +190,7 @@ class LoginFetcher:
         if is_refused or not await witness.vouches(partial(self._send_as, lease)):
             await self._log_in()
             await self._pause(origin)
-            self._in_session.add(lease.ticket)
+            self._sent_under[lease.ticket] = self._attempt
             response = await self._fetcher.fetch(lease, lambda: None)
             if has_opened(response) and lease.request.kind in PAGE_KINDS:
                 self._useless_logins, self._max_useless_logins = 0, MAX_USELESS_LOGINS_ONCE_PROVED
@@ -230,7 +232,6 @@ class LoginFetcher:
         self._attempt = attempt = LoginAttempt(self._exchange, self._parsers, self._settings)
         await attempt.run(self._login)
         self._logins += 1
-        self._in_session.clear()
         self._pages.learn(attempt.fetched)
 
     async def _exchange(self, request: model.Request) -> model.Response:

@@ -4,6 +4,7 @@ Invariants:
 - Nothing that a function yields takes effect before the function has ended. If it raises, nothing does.
 - A handler never gets part of a body.
 - A request that raises LoggedOut straight after a fresh login has failed, so logins are bounded.
+- A stored response that raises Retry or LoggedOut is requested again, and that costs no try.
 """
 
 import asyncio
@@ -87,6 +88,8 @@ class Scraper:
                 return Outcome(
                     response, yields.added_to(parsed, (to for to in assets if to[2] == Kind.ASSET))
                 )
+            case Retry() | LoggedOut() if lease.stored:  # That says nothing of the site or session of today.
+                return Outcome(model.Response(logged_out=True))
             case Retry() as retry:
                 return _rejected(nothing, Error.RETRY, _detail(name, retry))
             case LoggedOut() as refusal:

@@ -43,6 +43,15 @@ def test_retry_is_bounded_and_keeps_nothing_of_a_rejected_try(serve, crawl):
     assert [item["text"] for item in scrape([], wary, state=crawl.state, retry_failed=True)] == ["c"]
 
 
+@pytest.mark.parametrize("bad", ["later", "signed out"])
+def test_a_stored_response_that_an_edited_handler_turns_down_is_fetched_again(serve, crawl, bad):
+    site = serve({"/": to("/a") + "<p>home", "/a": first(bad, "<p>a")})
+    scrape(site.url, everything, state=crawl.state)
+    for _ in range(2):
+        items = scrape(site.url, wary, state=crawl.state, replay=True)
+        assert ([item["text"] for item in items], site.paths) == (["home", "a"], {"/": 1, "/a": 2})
+
+
 def test_on_error_hears_once_of_each_kind_of_failure_and_may_go_on(serve, crawl):
     pages = {"/500": Answer(status=500), "/403": Answer(status=403), "/404": MISSING, "/drop": HANG_UP}
     pages |= {"/loop": moved("/loop"), "/moved": moved("/410"), "/410": Answer(status=410), "/busy": "later"}
@@ -138,6 +147,34 @@ def test_a_token_is_renewed_as_often_as_it_expires_and_is_never_kept(serve, craw
     assert sorted(item["text"] for item in items) == sorted(["/", *(f"/{n}" for n in range(30))])
     assert len(api.left) <= 31 // lasts + 3
     assert not any(b"sesame" in path.read_bytes() for path in crawl.state.rglob("*") if path.is_file())
+
+
+def test_a_replay_logs_in_only_for_a_request_that_must_be_sent(serve, crawl):
+    async def refused(session):
+        raise ValueError
+
+    site, given = serve({...: (api := Api(99))}), {"state": crawl.state, "replay": True}
+    scrape(site.url, wary, login=with_token(site), state=crawl.state, exclude="/7")
+    assert len(scrape(site.url, wary, login=refused, **given)) == 30
+    with pytest.raises(StateError, match="login failed"):
+        scrape(site.url, wary, login=refused, exclude="/none", **given)
+    assert len(scrape(site.url, wary, login=with_token(site), **given)) == 31
+    assert (len(api.left), max(site.paths[f"/{n}"] for n in range(30))) == (2, 1)
+
+
+def test_a_header_that_repeats_a_token_is_not_stored_though_a_new_login_has_begun(serve, crawl):
+    async def login(session):
+        session.headers["X-Pass"] = (await session.post(f"{site.url}/token")).text
+
+    def echo(visit):
+        return Answer("<p>x" * 20_000, headers={"X-Seen": visit.headers["X-Pass"]})
+
+    tokens = (f"sesame-{n:04}" for n in range(99))
+    denied = {f"/{n}": first(Answer(status=401), echo) for n in range(3, 16, 4)}
+    site = serve({"/token": lambda visit: next(tokens), **denied, ...: echo})
+    seeds = [f"{site.url}/{n}" for n in range(16)]
+    assert len(scrape(seeds, everything, login=login, state=crawl.state, per_host=4)) == 16
+    assert not any(b"sesame" in path.read_bytes() for path in crawl.state.iterdir() if path.is_file())
 
 
 def test_a_page_that_no_login_opens_costs_one_login(serve, crawl):
