@@ -60,9 +60,10 @@ FIELDS = {
     "export redirects": "url hops final_url final_status",
     "why example.test --json": "url state reason detail path hint status depth crawl",
     "diff --json": "url change changed old new",
-    "stats --json": """state pages redirects queued bytes truncated not_modified by_status by_error skipped
-        by_depth by_content_type by_worker hosts top_hosts set_aside response_ms started_at updated_at runs
-        seconds pages_per_second bytes_per_second filter settings items traps rendered gaps""",
+    "stats --json": """state pages redirects queued bytes bodies_bytes truncated not_modified by_status
+        by_error skipped by_depth by_content_type by_worker hosts top_hosts set_aside response_ms
+        started_at updated_at runs seconds pages_per_second bytes_per_second filter settings items
+        rendered traps gaps""",
 }
 FILTER_FIELDS = """urls layers bytes fill error_rate error_rate_bound false_positives expected_false_positives
     verified estimated_lost by_layer"""

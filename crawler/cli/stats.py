@@ -107,6 +107,8 @@ def _layers(seen: Mapping[str, Any]) -> Table:
 def _notes(figures: Mapping[str, Any]) -> Iterable[str]:
     seen = figures["filter"]
     yield ""
+    if figures["bodies_bytes"]:
+        yield f"The stored responses take {messages.size(figures['bodies_bytes'])} on disk."
     yield (
         f"The filter holds {messages.count(seen['urls'], 'URL')} in {messages.size(seen['bytes'])}. "
         f"Its error rate is {seen['error_rate']:.1e}, under a bound of {seen['error_rate_bound']:g}."

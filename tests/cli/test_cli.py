@@ -142,7 +142,10 @@ def test_the_demo_and_the_latest_crawl(tmp_path):
         {"200": 9, "301": 1, "404": 2},
         {"excluded": 1, "scope": 1},
     )
-    assert "404 Not Found" in Command("stats").ends().out
+    assert stats["bodies_bytes"] == (tmp_path / "crawls/demo/responses.db").stat().st_size
+    table = Command("stats").ends().out
+    assert "404 Not Found" in table
+    assert "The stored responses take" in table
     assert (tmp_path / "crawls/demo/report.html").exists()
 
 

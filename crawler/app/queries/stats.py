@@ -5,7 +5,7 @@ from typing import Any
 
 from ...core.model import Reason
 from ...features.traps.tables import Sampling
-from ...store import queries
+from ...store import queries, responses
 from ...store.blocklist import BlockedHosts
 from ...store.database import Store
 from ...store.folder import StateFolder
@@ -38,6 +38,7 @@ def gather(folder: StateFolder, store: Store) -> dict[str, Any]:
         "redirects": records.get("redirect", (0, 0))[0],
         "queued": queued + queries.waiting_links(store),
         "bytes": size,
+        "bodies_bytes": responses.size_on_disk(folder.path),
         "truncated": store.counts("mark").get("truncated", 0),
         "not_modified": store.counts("mark").get("not_modified", 0),
         "by_status": {str(status): count for status, count in store.counts("status").items()},
@@ -62,8 +63,8 @@ def gather(folder: StateFolder, store: Store) -> dict[str, Any]:
         "filter": _filter(store),
         "settings": store.meta.settings,
         "items": store.items.count(),
-        "traps": [closed._asdict() for closed in Sampling(store.db).closed(_MOST_TRAPS)],
         "rendered": store.counts("scripts").get("rendered", 0),
+        "traps": [closed._asdict() for closed in Sampling(store.db).closed(_MOST_TRAPS)],
         **({"outbox": _outbox(store)} if "part" in store.meta.settings else {}),
         "gaps": [gap.as_json() for gap in find_gaps(store)],
     }

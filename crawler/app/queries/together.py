@@ -15,7 +15,10 @@ from . import stats
 
 _Figures = Mapping[str, Any]
 
-_TOTALS = ("pages", "redirects", "queued", "bytes", "truncated", "not_modified", "hosts", "items", "rendered")
+_TOTALS = (
+    *("pages", "redirects", "queued", "bytes", "bodies_bytes"),
+    *("truncated", "not_modified", "hosts", "items", "rendered"),
+)
 _FILTER_TOTALS = ("urls", "bytes", "false_positives", "expected_false_positives", "estimated_lost")
 
 
