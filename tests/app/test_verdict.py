@@ -144,9 +144,7 @@ def test_a_failed_login_is_remembered_and_its_empty_crawl_replaces_no_export(ser
 
 
 @pytest.mark.parametrize("max_pages", [2, None])
-def test_a_retry_leaves_no_item_of_the_login_form_even_if_that_was_still_queued(
-    serve, crawl, max_pages
-):
+def test_a_retry_leaves_no_item_of_the_login_form_even_if_that_was_still_queued(serve, crawl, max_pages):
     site = serve({"/": to("a", "b"), "/a": moved("/login"), "/b": "<title>B</title>", "/login": FORM})
     given = {"state": crawl.state, "per_host": 1, **SIGNED_IN}
     scrape(site.url, max_pages=max_pages, **given)

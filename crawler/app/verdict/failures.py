@@ -36,7 +36,7 @@ _WORDING = {
     Code.APP_SHELLS: (
         "{} had JavaScript and hardly any text",
         "page",
-        "--refresh --render auto would run the scripts",
+        "--render auto would run the scripts",
     ),
 }
 

@@ -1,7 +1,6 @@
 """Fields and items from CSS selectors, with no code."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ...core.errors import UsageError
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
     from ...store.database import Store
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ExtractSettings(Settings):
     # fmt: off
     extract: tuple[str, ...] = Topic.KEEP(

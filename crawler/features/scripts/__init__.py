@@ -1,7 +1,6 @@
 """The user's own code: handlers, which run before a page is completed, and a login. Start at `scraper.py`."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ...core.settings import Settings, readers
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     from ...store.database import Store
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ScriptsSettings(Settings):
     # fmt: off
     script: str | None = Topic.KEEP(
