@@ -14,7 +14,7 @@ _FLAGS = {
     "token": "this --user-agent",
     **{key: flag for each in FEATURES for key, flag in each.late_flags.items()},
 }
-_HARMLESS_TO_KEEP = ("links", "checks", "warc")
+_HARMLESS_TO_KEEP = ("links", "checks", "warc", "mirror")
 """Records that have these are right without them too."""
 
 
@@ -51,9 +51,13 @@ def changed(earlier: list[dict[str, Any]], wanted: dict[str, Any]) -> dict[str, 
 
 def added_late(store: Store, settings: Settings) -> list[str]:
     """The flags of this crawl without which some of its pages were read."""
-    wanted = kept_by(settings, store.meta.script_hash)
-    late = changed(earlier_runs(store), wanted)
-    return [flag for key, flag in late.items() if wanted[key] and key not in ("token", "stripped", "checks")]
+    wanted, earlier = kept_by(settings, store.meta.script_hash), earlier_runs(store)
+    late = changed(earlier, wanted)
+    # Links are stored without their stripped parameters, so only stripping less can miss a page.
+    wanted["stripped"] = {name for kept in earlier for name in kept.get("stripped", ())} - {
+        *wanted["stripped"]
+    }
+    return [flag for key, flag in late.items() if wanted[key] and key not in ("token", "checks")]
 
 
 def _agree(earlier: Any, wanted: Any) -> bool:

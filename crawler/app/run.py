@@ -104,6 +104,7 @@ class Run:
                 await self.part.leave()
             if self.had_work:
                 await self._conclude()
+            await self._publish()
 
     def stop(self) -> None:
         """Finish the pages in flight, and take no more."""
@@ -161,6 +162,15 @@ class Run:
         for feature in () if store.meta.awaits_walls else FEATURES:
             feature.conclude(self.settings, self.folder, store)
 
+    async def _publish(self) -> None:
+        if self.store.meta.awaits_walls or (self._is_stopping and not self.is_out_of_time):
+            return
+        for feature in FEATURES:
+            for _ in feature.publish(self.settings, self.folder, self.store):
+                await asyncio.sleep(0)
+                if self._is_stopping and not self.is_out_of_time:
+                    return
+
     async def _judge_walls(self, frontier: LocalFrontier) -> None:
         from ..features.changes.earlier import Earlier  # Most runs are no refresh.
         from ..features.refresh.walls import Walls
@@ -193,7 +203,7 @@ class Run:
         if self._is_stopping:
             local.stop()
         shared: AbstractAsyncContextManager[Frontier] = (
-            self._leadership.lead(local, self.store, WorkersSettings.of(self.settings), jar)
+            self._leadership.lead(local, self.store, WorkersSettings.of(self.settings), self._fetcher)
             if self._leadership
             else nullcontext(self.part.around(local) if self.part else local)
         )

@@ -28,7 +28,8 @@ def build_settings(chosen: Mapping[str, Any]) -> Settings:
     elif given:
         own |= {"max_bytes": min(given, _MAX_BODY_BYTES), "explicit_max_bytes": given}
     settings = Settings(**own, chosen=chosen, flags=FLAGS)
-    return replace(settings, needs=reduce(or_, (feature.needs(settings) for feature in FEATURES)))
+    needs = reduce(or_, (feature.needs(settings) for feature in FEATURES))
+    return replace(settings, needs=needs, assets=own.get("assets", needs.assets))
 
 
 def read_settings(given: Mapping[str, Any], label: Callable[[str], str] = flag_name) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from ..core.settings import Settings
 from ..features.scripts.loading import script_functions
 from ..features.workers import WorkersSettings
 from ..features.workers.bus import BEAT, SESSION_MARGIN, Bus
+from ..features.workers.relay import Relay
 from ..features.workers.remote import RemoteFrontier, SessionLostError
 from ..features.workers.server import FAULTS, Server
 from ..fetch.fetcher import HttpFetcher
@@ -97,6 +98,8 @@ class Worker:
                 return
             log.info("Joined as %s.", self._name)
             self._frontier = frontier
+            if settings.needs.whole_bodies:
+                http.keepers.each.append(Relay())
             if jar := http.credentials.shareable_cookies:
                 frontier.cookies = jar.feed()
             try:

@@ -13,6 +13,9 @@ MAX_PDF_BYTES = 50 * 1024 * 1024  # Unless the user gives --max-bytes. The first
 SNIFFED_BYTES = 4096
 PDF_TYPES = ("application/pdf", "application/x-pdf")
 NEEDS_PDF_EXTRA = "the text of a PDF needs an extra: pip install 'bloom-crawler[pdf]'"
+NEVER_HTML = re.compile(
+    r"\.(avif|css|eot|gif|ico|jpe?g|m?js|mp[34]|[ot]tf|png|svg|web[mp]|woff2?)(\?|$)", re.IGNORECASE
+)
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _TEXT_TYPES = ("text/plain", "text/markdown")
@@ -110,7 +113,9 @@ def _of_asset_or_handled(request: Request, media: str | None, settings: Settings
     body_format = Format.HTML if is_html(media) else _by_type(media, settings)
     if request.kind != Kind.ASSET:
         return body_format if body_format in (Format.HTML, Format.TEXT, Format.PDF) else Format.BYTES
-    # Many sites answer for a missing image with a page, full of more assets.
+    # Many sites answer for a missing image with a page, full of more assets. A frame has no such name.
+    if body_format == Format.HTML and settings.needs.whole_bodies and not NEVER_HTML.search(request.url):
+        return body_format
     return body_format if body_format in (Format.CSS, Format.SCRIPT, Format.PDF) else _unparsed(settings)
 
 

@@ -122,6 +122,10 @@ class Feature:
     def conclude(self, settings: Settings, folder: "StateFolder", store: "Store") -> None:
         """Work that needs all the records, once walls are judged. It must bear a kill, and a second call."""
 
+    def publish(self, settings: Settings, folder: "StateFolder", store: "Store") -> Iterable[None]:
+        """Steps that bring its output outside the state folder up to date, after a run that was let end."""
+        return ()
+
     def gaps(self, store: "Store") -> Iterable[Gap]:
         return ()
 

@@ -2,17 +2,16 @@
 
 import asyncio
 import io
-from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
 import mmh3
 
 from ..core import codings, formats, headers
-from ..core.model import Error, Format, Kind, Lease, Response
+from ..core.model import Error, Format, Headers, Kind, Lease, Response
 from ..core.settings import Settings
 from .budget import Budget
-from .transports.exchange import Reply, TransportError
+from .transports.exchange import Attempt, Reply, TransportError
 
 SITEMAP_BUDGET = 80 << 20
 _SMALL_SITEMAP = 1 << 20
@@ -50,19 +49,16 @@ class Download:
         self._reply, self._lease, self._settings, self._memory = reply, lease, settings, memory
         self._received = io.BytesIO()  # Unlike a bytearray, it gives its bytes without a copy.
         self._codings: list[str] = []
-        self.headers: dict[str, str] = {}
-        for raw_name, raw_value in reply.head.raw_headers:
-            name, value = raw_name.lower().decode("latin-1"), raw_value.decode("latin-1")
-            self.headers[name] = f"{self.headers[name]}\n{value}" if name in self.headers else value
+        self.status, self.headers = reply.head.code, headers_of(reply)
         self.format = Format.UNREAD
         self._limit = settings.max_bytes
         self.waited = 0.0
-        """Seconds spent waiting for memory while the body arrived."""
+        """Seconds spent waiting for memory, or for another try, while the body arrived."""
 
     async def run(self, deadline: asyncio.Timeout) -> None:
         request, settings = self._lease.request, self._settings
         media = formats.media_type(headers.content_type(self.headers))
-        body_format = formats.by_headers(request, self._reply.head.code, media, settings)
+        body_format = formats.by_headers(request, self.status, media, settings)
         if body_format is Format.UNREAD:
             return
         if "content-encoding" in self.headers:
@@ -109,6 +105,14 @@ class Download:
         digest = mmh3.mmh3_x64_128_stupledigest(body)[0] if body else None
         return Body(body, len(body), digest, self._broken or not (whole and self._ended))
 
+    async def another_try(self, error: Error | None, attempt: Attempt) -> Headers | None:
+        """If the body is to be asked for again, waits until it may be, and gives the headers to add."""
+        return None
+
+    def going_on(self, reply: Reply) -> "Download | None":
+        """The download that reads the answer to `another_try`. None if that is of no use."""
+        return None
+
     async def finish(self, response: Response, url: str) -> Response:
         """`url` is as it was asked for, with any route."""
         return response
@@ -152,4 +156,9 @@ class Download:
             self._received.seek(len(piece))
 
 
-Downloader = Callable[[Reply, Lease, SitemapMemory], Download]
+def headers_of(reply: Reply) -> dict[str, str]:
+    received: dict[str, str] = {}
+    for raw_name, raw_value in reply.head.raw_headers:
+        name, value = raw_name.lower().decode("latin-1"), raw_value.decode("latin-1")
+        received[name] = f"{received[name]}\n{value}" if name in received else value
+    return received

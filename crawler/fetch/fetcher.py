@@ -16,18 +16,21 @@ from ..core.addresses import is_plainly_private
 from ..core.errors import UsageError
 from ..core.model import Error, Format, Kind, Lease, Response
 from ..core.settings import Settings
-from .bodies import SITEMAP_BUDGET, Body, Download, Downloader, SitemapMemory
+from .bodies import SITEMAP_BUDGET, Body, Download, SitemapMemory
 from .credentials import Credentials
+from .keepers import Keepers
 from .proxies import Proxies, looks_up_names
 from .transports import failures
 from .transports.connections import Connector
-from .transports.exchange import Attempt, Outgoing, Transport
+from .transports.exchange import Attempt, Outgoing, Reply, Transport
 from .transports.http1 import Http1Transport
 from .transports.resolver import DnsResolver
+from .whole import WholeDownload
 
 log = logging.getLogger(__name__)
 
 _BODILESS = ("GET", "HEAD", "OPTIONS", "TRACE")
+_NOT_KEPT = (Kind.CHECK, Kind.ROBOTS, Kind.LOGIN)
 _KEPT_ORIGINS = 1024
 _ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 
@@ -45,8 +48,7 @@ class HttpFetcher:
         self._stand_in = stand_in
         self.credentials = Credentials(settings)
         self.proxies = Proxies(settings.proxy)
-        self.download: Downloader = partial(Download, settings)
-        """A feature may put one in its place that keeps more of each exchange."""
+        self.keepers = Keepers()
         self._has_warned_of_proxy = False
         self._memory = SitemapMemory(settings, sitemap_budget)
         self._resolver = DnsResolver(settings.resolved)
@@ -57,6 +59,7 @@ class HttpFetcher:
         return self
 
     async def __aexit__(self, *failure: object) -> None:
+        self.keepers.close()
         await self._transport.close()
         await self._resolver.close()
 
@@ -109,21 +112,13 @@ class HttpFetcher:
         self, lease: Lease, url: str, proxy: str | None, attempt: Attempt, asked_for: str
     ) -> Response:
         started_at, started = time.time(), time.monotonic()
-        reply = download = error = detail = None
-        body = Body()
-        try:
-            async with asyncio.timeout(self._settings.timeout) as deadline:
-                reply = await self._transport.send(self._outgoing(lease, url, proxy), attempt)
-                download = self.download(reply, lease, self._memory)
-                self.credentials.receive(lease, download.headers)
-                await download.run(deadline)
-        except failures.FAILURES as failure:
-            error, detail = failures.name(failure, self._settings.timeout)
-        finally:
-            if reply is not None:
-                reply.content.close()
-        elapsed = time.monotonic() - started
-        if reply is None or download is None:
+        download, error, detail = await self._send(lease, url, proxy, attempt)
+        while download and (added := await download.another_try(error, attempt)) is not None:
+            again = lease._replace(request=lease.request._replace(headers={**lease.request.headers, **added}))
+            tried = await self._send(again, url, proxy, Attempt(attempt.trusted, attempt.on_sent), download)
+            download, error, detail = tried if tried[0] else (download, error, detail)
+        elapsed, body = time.monotonic() - started, Body()
+        if download is None:
             return Response(started_at, elapsed, error=error, detail=detail)
         try:
             body = await download.body()
@@ -132,17 +127,39 @@ class HttpFetcher:
         response = Response(
             started_at,
             elapsed - download.waited,
-            reply.head.code,
+            download.status,
             error,
             detail,
             headers=download.headers,
             format=download.format if body.size or not error else Format.UNREAD,
             body=body.data,
             size=body.size,
-            digest=body.digest if reply.head.code < 300 else None,
+            digest=body.digest if download.status < 300 else None,
             truncated=body.truncated,
         )
         return await download.finish(response, asked_for)
+
+    async def _send(
+        self, lease: Lease, url: str, proxy: str | None, attempt: Attempt, earlier: Download | None = None
+    ) -> tuple[Download | None, Error | None, str | None]:
+        reply = download = None
+        try:
+            async with asyncio.timeout(self._settings.timeout) as deadline:
+                reply = await self._transport.send(self._outgoing(lease, url, proxy), attempt)
+                if download := earlier.going_on(reply) if earlier else self._download(reply, lease):
+                    self.credentials.receive(lease, download.headers)
+                    await download.run(deadline)
+        except failures.FAILURES as failure:
+            return download, *failures.name(failure, self._settings.timeout)
+        finally:
+            if reply is not None:
+                reply.content.close()
+        return download, None, None
+
+    def _download(self, reply: Reply, lease: Lease) -> Download:
+        if self.keepers.each and lease.request.kind not in _NOT_KEPT:
+            return WholeDownload(self._settings, reply, lease, self._memory, self.keepers, self.credentials)
+        return Download(self._settings, reply, lease, self._memory)
 
     def _outgoing(self, lease: Lease, url: str, proxy: str | None) -> Outgoing:
         origin = urls.origin(url)

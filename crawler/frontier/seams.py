@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from ..core.model import Capture, Entry, Link, Outlinks
+from ..core.model import Capture, Entry, Link, Outlinks, Request, Response
 from ..core.results import Outcome
 from ..store.records import Completed
 from .host import Host
@@ -66,3 +66,5 @@ class Probe(Protocol):
 class Seams:
     writers: list[Writer] = field(default_factory=list)
     probe: Probe | None = None
+    lacks_body: Callable[[Request, Response], bool] | None = None
+    """Whether a stored response will not do, since a keeper has yet to get its body."""

@@ -19,7 +19,7 @@ CACHE_BYTES = 64 << 20
 _ENTRY_BYTES = 2000
 _MAX_FAILING = 10_000
 
-_Key = tuple[str, bool, bool]
+Key = tuple[str, bool, bool]
 
 
 class Slots(Protocol):
@@ -45,12 +45,36 @@ Sending = Callable[[], AbstractContextManager[None]]
 """Entered while a request is with its host, as against waiting for its slot."""
 
 
+class RecentResponses:
+    """As many as fit in `CACHE_BYTES`."""
+
+    def __init__(self) -> None:
+        self._responses: OrderedDict[Key, Response] = OrderedDict()
+        self._bytes = 0
+
+    def get(self, key: Key) -> Response | None:
+        if (response := self._responses.get(key)) is not None:
+            self._responses.move_to_end(key)
+        return response
+
+    def pop(self, key: Key) -> Response | None:
+        if (response := self._responses.pop(key, None)) is not None:
+            self._bytes -= _size(key, response)
+        return response
+
+    def add(self, key: Key, response: Response) -> None:
+        self.pop(key)
+        self._responses[key] = response
+        self._bytes += _size(key, response)
+        while self._bytes > CACHE_BYTES:
+            self.pop(next(iter(self._responses)))
+
+
 class SideRequests:
     def __init__(self, settings: Settings, slots: Slots, fetcher: Fetcher) -> None:
         self._settings, self._slots, self._fetcher = settings, slots, fetcher
-        self._cache: OrderedDict[_Key, Response] = OrderedDict()
-        self._cached_bytes = 0
-        self._locks: WeakValueDictionary[_Key, asyncio.Lock] = WeakValueDictionary()
+        self._cache = RecentResponses()
+        self._locks: WeakValueDictionary[Key, asyncio.Lock] = WeakValueDictionary()
         self._failing: set[str] = set()
         """URLs that have used up their retries. Later pages try each of them once."""
 
@@ -75,19 +99,17 @@ class SideRequests:
             serving.cancel()
 
     def cached(self, url: str, page: Lease) -> Response | None:
-        if (response := self._cache.get(key := _key(url, page))) is not None:
-            self._cache.move_to_end(key)
-        return response
+        return self._cache.get(key_of(url, page))
 
     async def fetch_shared(self, request: Request, page: Lease, sending: Sending) -> Response | SkipReason:
         """A file that many pages need. One of them fetches it, and the others wait for that."""
-        key = _key(request.url, page)
+        key = key_of(request.url, page)
         async with self._locks.setdefault(key, asyncio.Lock()):
             if (known := self.cached(request.url, page)) is not None:
                 return known
             response = await self.fetch(request, page, sending)
             if isinstance(response, Response) and _may_be_kept(response):
-                self._keep(key, response._replace(body=b"") if response.truncated else response)
+                self._cache.add(key, response._replace(body=b"") if response.truncated else response)
             return response
 
     async def fetch(self, request: Request, page: Lease, sending: Sending) -> Response | SkipReason:
@@ -128,18 +150,12 @@ class SideRequests:
             self._failing.clear()
         (self._failing.add if is_failing else self._failing.discard)(url)
 
-    def _keep(self, key: _Key, response: Response) -> None:
-        self._cache[key] = response
-        self._cached_bytes += _size(key, response)
-        while self._cached_bytes > CACHE_BYTES:
-            self._cached_bytes -= _size(*self._cache.popitem(last=False))
 
-
-def _key(url: str, page: Lease) -> _Key:
+def key_of(url: str, page: Lease) -> Key:
     return url, page.trusted, page.secrets
 
 
-def _size(key: _Key, response: Response) -> int:
+def _size(key: Key, response: Response) -> int:
     return _ENTRY_BYTES + len(key[0]) + len(response.body) + sum(map(len, response.headers.values()))
 
 

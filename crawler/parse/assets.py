@@ -3,22 +3,31 @@
 import html
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from .jobs import Options
 from .links import Attributes
 
-_SOURCES = "img, script, source, video, audio, track, embed, input[type=image i]"
 RELATIONS = {"stylesheet", "icon", "apple-touch-icon", "mask-icon", "preload", "modulepreload", "manifest"}
 RELATIONS |= {"apple-touch-icon-precomposed", "apple-touch-startup-image"}
-_BACKGROUNDS = "body[background], table[background], td[background], th[background]"
 # No page needs these in order to be shown, but a reader's programs follow them.
 _FEEDS = "link[type*='rss+xml'], link[type*='atom+xml'], link[type*='feed+json'], link[type*=opensearch]"
 # Where scripts that load an image late keep its URL until then.
-_LAZY = ("data-src", "data-lazy-src", "data-original", "data-poster")
-_LAZY_SETS = ("data-srcset", "data-lazy-srcset")
+LAZY = ("data-src", "data-lazy-src", "data-original", "data-poster", "data-srcset", "data-lazy-srcset")
+_OF_MEDIA = ("src", "poster", "srcset", *LAZY)
+ATTRIBUTES: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("img", "source", "video", "audio", "track", "embed"), _OF_MEDIA),
+    **dict.fromkeys(("script", "input", "frame", "iframe"), ("src",)),
+    **dict.fromkeys(("image", "use"), ("href", "xlink:href")),
+    **dict.fromkeys(("body", "table", "td", "th"), ("background",)),
+    "link": ("href", "imagesrcset"),
+    "object": ("data",),
+}
+"""By tag, those that may name an asset."""
+_ELEMENTS = "img, script, source, video, audio, track, embed, input[type=image i], link, object, image, use"
 # In a srcset, a URL may hold commas but not end in one. Its descriptors run up to the next comma.
 _CANDIDATE = re.compile(r"[\s,]*(\S*[^\s,])(?:,|[^,]*)")
 _IN_CSS = re.compile(
@@ -46,22 +55,16 @@ def in_page(roots: Iterable[LexborHTMLParser | LexborNode], options: Options) ->
 
 def _in_tree(tree: LexborHTMLParser | LexborNode, options: Options) -> list[str]:
     hrefs: list[str | None] = []
-    for node in tree.css(_SOURCES):
-        attributes = node.attributes
-        hrefs += [attributes.get("src"), attributes.get("poster")]
-        hrefs += _CANDIDATE.findall(attributes.get("srcset") or "")
-        if node.tag != "script":
-            hrefs += _lazy(attributes)
-        elif options.modules:
+    for node in tree.css(f"{_ELEMENTS}, [background]{', frame, iframe' * options.whole_pages}"):
+        tag, attributes = node.tag or "", node.attributes
+        if tag != "link" or RELATIONS.intersection((attributes.get("rel") or "").lower().split()):
+            hrefs += _named(tag, attributes)
+        if tag == "script" and options.whole_pages:
             hrefs += _in_inline_script(node)
-    for node in tree.css("link, object, image, use"):
-        attributes = node.attributes
-        if node.tag != "link" or RELATIONS.intersection((attributes.get("rel") or "").lower().split()):
-            hrefs.append(attributes.get("href") or attributes.get("xlink:href") or attributes.get("data"))
-            hrefs += _CANDIDATE.findall(attributes.get("imagesrcset") or "")
     for node in tree.css("style, [style]"):
         hrefs += in_css(node.text() if node.tag == "style" else node.attributes["style"] or "")
-    hrefs += [node.attributes["background"] for node in tree.css(_BACKGROUNDS)]
+    if options.whole_pages:
+        hrefs += [node.attributes.get("href") for node in tree.css("[rel~=enclosure i]")]
     if options.checks_links:
         hrefs += feeds(tree)
     return [href for href in hrefs if href and href.strip()[:1] not in ("", "#")]
@@ -80,10 +83,12 @@ def embedded_pdfs(roots: Iterable[LexborHTMLParser | LexborNode]) -> list[str]:
     return hrefs
 
 
-def _lazy(attributes: Attributes) -> list[str]:
-    hrefs = [href for name in _LAZY if (href := attributes.get(name))]
-    hrefs += [href for name in _LAZY_SETS for href in _CANDIDATE.findall(attributes.get(name) or "")]
-    return [href for href in hrefs if "{" not in href]  # A template, such as "cat_{width}.jpg".
+def _named(tag: str, attributes: Attributes) -> Iterator[str]:
+    for name in ATTRIBUTES.get(tag, ()):
+        if value := attributes.get(name):
+            hrefs = _CANDIDATE.findall(value) if name.endswith("srcset") else [value]
+            # A lazy one may be a template, such as "cat_{width}.jpg".
+            yield from (href for href in hrefs if "{" not in href or name not in LAZY)
 
 
 def _in_inline_script(node: LexborNode) -> list[str]:
@@ -102,10 +107,34 @@ def in_script(script: str) -> list[str]:
 
 
 def in_css(css: str) -> list[str]:
-    if "image-set(" in css.lower():
-        css = _IMAGE_SET.sub(_with_urls, css)
-    hrefs = (_CSS_ESCAPE.sub(_unescaped, "".join(groups)) for groups in _IN_CSS.findall(css))
+    hrefs = (_CSS_ESCAPE.sub(_unescaped, "".join(groups)) for groups in _IN_CSS.findall(_plain(css)))
     return [href for href in hrefs if href[:1] not in ("", "#")]
+
+
+def relink_css(css: str, change: Callable[[str], str]) -> str:
+    """With each URL that `in_css` finds put through `change`."""
+
+    def escaped(written: str) -> str:
+        href = _CSS_ESCAPE.sub(_unescaped, written)
+        new = href if href[:1] in ("", "#") else change(href)
+        return written if new == href else re.sub(r"""[\s"'()\\<]""", lambda c: f"\\{ord(c[0]):06x}", new)
+
+    return _IN_CSS.sub(partial(_with_group, escaped), _plain(css))
+
+
+def relink_srcset(srcset: str, change: Callable[[str], str]) -> str:
+    return _CANDIDATE.sub(partial(_with_group, change), srcset)
+
+
+def _with_group(change: Callable[[str], str], match: re.Match[str]) -> str:
+    if (group := match.lastindex) is None:
+        return match[0]
+    start, end = match.span(group)
+    return match.string[match.start() : start] + change(match[group]) + match.string[end : match.end()]
+
+
+def _plain(css: str) -> str:
+    return _IMAGE_SET.sub(_with_urls, css) if "image-set(" in css.lower() else css
 
 
 def _with_urls(options: re.Match[str]) -> str:

@@ -22,8 +22,8 @@ class Options(NamedTuple):
     token: str = "*"
     strip_params: Sequence[str] = ()
     assets: bool = False
-    modules: bool = False
-    """What scripts import counts among the assets."""
+    whole_pages: bool = False
+    """Frames, enclosures and what scripts import count among the assets."""
     checks_links: bool = False
     keeps_routes: bool = False
     chosen_links: bool = False

@@ -77,7 +77,7 @@ class Parser:
         )
         self._find_links(document)
         parsed = self._basics(document, encoding)
-        for extractor in self._extractors:
+        for extractor in self._extractors if job.kind != Kind.ASSET else ():
             parsed = extractor.extract(document, parsed)
         return parsed, document.head.robots
 
@@ -98,7 +98,8 @@ class Parser:
     def _find_links(self, document: Document) -> None:
         options, head, hrefs = self._options, document.head, document.hrefs
         # A handler chooses its own links, but a stage may still want to see whether scripts add any.
-        if not options.chosen_links or options.keeps_routes:
+        is_frame = document.job.kind == Kind.ASSET  # It leads to no page.
+        if not is_frame and (not options.chosen_links or options.keeps_routes):
             hrefs.add_elements(document.tree.tags("a"))
             for shadow_root in head.shadow_roots:
                 hrefs.add_elements(shadow_root.css("a"))

@@ -43,7 +43,7 @@ def options_of(settings: Settings) -> jobs.Options:
         token=product_token(settings.user_agent),
         strip_params=settings.strip_param,
         assets=settings.assets,
-        modules=settings.assets and settings.needs.whole_bodies,
+        whole_pages=settings.assets and settings.needs.whole_bodies,
         checks_links=settings.checks_links,
         keeps_routes=settings.needs.routes,
         chosen_links=settings.needs.chosen_links,

@@ -21,10 +21,11 @@ def expected(web, seeds, settings):
     best = {}
     sites = set(web.origins if settings["scope"] == "any" else map(web.origin, seeds))
     ignores_nofollow = any(map(settings.get, ("ignore_robots", "check_external", "script", "audit")))
+    is_kept = settings.get("warc") or settings.get("mirror")
 
     def offer(url, role, depth, is_seed=False):
         origin = web.origin(url)
-        if origin not in sites and role != SITEMAP and not (role == ASSET and settings.get("warc")):
+        if origin not in sites and role != SITEMAP and not (role == ASSET and is_kept):
             # At depth 0, a seed has moved here.
             if not (settings["check_external"] or (settings.get("audit") and role == PAGE and not depth)):
                 return
@@ -50,10 +51,11 @@ def expected(web, seeds, settings):
     def visit(node, origin, role, depth):
         if node.status == 302:
             offer(node.links[0], PAGE if role == CHECK else role, depth)
-        elif node.type == "html" and DEMAND[role] == 2:
-            for url in node.links + node.nofollow * ignores_nofollow:
+        elif node.type == "html" and (DEMAND[role] == 2 or (role == ASSET and is_kept)):  # As a frame.
+            for url in (node.links + node.nofollow * ignores_nofollow) * (role != ASSET):
                 offer(url, PAGE, depth + 1)
-            for url in (node.assets + [f"{origin}/js/app.js"] * node.is_app) * settings["assets"]:
+            shown = node.assets * (role != ASSET or not node.is_app)
+            for url in (shown + [f"{origin}/js/app.js"] * node.is_app) * settings["assets"]:
                 offer(url, ASSET, depth + 1)
         elif DEMAND[role] == 2 and (settings["sitemaps"] or not depth):
             for url in node.links:

@@ -9,23 +9,19 @@ Invariants:
 import json
 import os
 import re
-import sys
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
-from urllib.parse import unquote
 
-from ...core import urls
 from ...core.errors import UsageError
 from ...core.results import Page
 from ...features.changes.current import CurrentPages
 from ...features.changes.earlier import Earlier
-from ...store import queries
+from ...store import filenames, queries
+from ...store.manifest import Line, Manifest, lock
 from . import json_line
-from .manifest import Line, Manifest
 
 _SUFFIXES = {"text": ".txt", "markdown": ".md", "html": ".html"}
 _FRONT_MATTER = (
@@ -33,9 +29,6 @@ _FRONT_MATTER = (
     *("language", "canonical", "content_hash", "structured_data"),
 )
 _UNSAFE_IN_YAML = re.compile("[\ufeff\ufffe\uffff]|(?<=--)-")
-_NAME_BYTES = 100
-_PATH_BYTES = 700
-_WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)", re.IGNORECASE)
 _OTHER_CHARSET = re.compile(r"""charset\s*=\s*+["']?+(?!utf-?8)""", re.IGNORECASE)
 
 
@@ -60,14 +53,14 @@ class Folder:
     def opened(cls, current: CurrentPages, path: Path) -> Iterator["Folder"]:
         if not (queries.has_content(current.store) or (current.form and any(current.originals()))):
             raise UsageError(
-                "this crawl has kept no content: crawl with --restart --content text, markdown or html"
+                "this crawl has kept no content: run it again with --content text, markdown or html"
             )
         root = path.resolve()
         try:
             root.mkdir(parents=True, exist_ok=True)
             with ExitStack() as stack:
-                _lock(root, stack)
-                manifest = Manifest(current.store.db, root)
+                lock(root, stack)
+                manifest = Manifest(current.store.db, root, root / ".manifest.jsonl")
                 stack.callback(manifest.close)
                 yield cls(current, root, manifest)
                 manifest.save()
@@ -159,16 +152,6 @@ class Folder:
         return True
 
 
-def _lock(root: Path, stack: ExitStack) -> None:
-    """Exports to one folder, such as those of a crawl's parts, take turns where the system has a way."""
-    if sys.platform != "win32":
-        import fcntl
-
-        stack.callback(os.close, descriptor := os.open(root, os.O_RDONLY))
-        with suppress(OSError):
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-
-
 def _holds(path: Path, data: bytes) -> bool:
     return path.is_file() and not path.is_symlink() and path.read_bytes() == data
 
@@ -193,21 +176,10 @@ def _plain_name(url: str, suffix: str) -> str:
 
 
 def _unique_name(url: str, suffix: str) -> str:
-    return f"{_stem(url, suffix)}~{urls.fingerprint(url) % 2**64:016x}{suffix}"  # No other name has a tilde.
+    return filenames.unique(_stem(url, suffix), url, suffix)
 
 
 def _stem(url: str, suffix: str) -> str:
-    path, _, query = urls.target(url).partition("?")
-    *folders, name = [urls.origin(url).url.partition("//")[2], *map(unquote, path[1:].split("/"))]
-    name = re.sub(r"\.x?html?$", "", name) or "index"
+    *folders, name = filenames.parts_of(url, lambda name: re.sub(r"\.x?html?$", "", name))
     # A folder never ends like a file, so that /a.md/b cannot stand in the way of /a.
-    parts = [part + "_" * part.casefold().endswith(suffix) for part in map(_safe, folders)]
-    while sum(len(part.encode()) + 1 for part in parts) > _PATH_BYTES:
-        parts.pop()
-    return "/".join([*parts, _safe(f"{name}_{unquote(query)}" if query else name)])
-
-
-def _safe(name: str) -> str:
-    name = re.sub(r"[^\w.=,+-]", "_", unicodedata.normalize("NFC", name))
-    name = re.sub(r"^[.-]|\.$", "_", name.encode()[:_NAME_BYTES].decode(errors="ignore"))
-    return f"_{name}" if not name or _WINDOWS_DEVICE.match(name) else name
+    return "/".join([*(part + "_" * part.casefold().endswith(suffix) for part in folders), name])

@@ -97,6 +97,6 @@ def _spoils_archive(trouble: Trouble) -> bool:
     """A cut that the user asked for does not, and nor does one in reading a body that is archived whole."""
     if not trouble.is_cut or trouble.detail.startswith((cuts.AT_MAX_BYTES, cuts.PARTLY_READ)):
         return False
-    if trouble.error or trouble.detail.startswith((cuts.AT_SIZE, cuts.AT_TIME, cuts.BROKEN)):
+    if trouble.error or trouble.detail.startswith((cuts.AT_SIZE, cuts.AT_TIME, cuts.BROKEN, cuts.NO_ROOM)):
         return True
     return not (trouble.detail or trouble.is_rendered or trouble.kind == Kind.SITEMAP)

@@ -7,6 +7,8 @@ class Needs(NamedTuple):
     # Which URLs are requested.
     outside_links: bool = False
     """A link that leaves the scope is requested, to see whether it answers."""
+    assets: bool = False
+    """--assets is on, unless the user has turned it off."""
     outside_assets: bool = False
     every_link: bool = False
     """nofollow does not apply."""
@@ -22,7 +24,11 @@ class Needs(NamedTuple):
 
     # Which bodies are downloaded.
     whole_bodies: bool = False
-    """Every body, to its end, as it was sent. No request is conditional."""
+    """Every body, to its end, as it was sent, for the fetcher's keepers."""
+    exchanges: bool = False
+    """Each exchange is kept, so no request is conditional, and no stored response can stand for one."""
+    kept_bodies: bool = False
+    """A body that is only kept is in its response too, unless it is large."""
     outside_pages: bool = False
     """The HTML of another site's page is read when a link to it is checked."""
     plain_text: bool = False

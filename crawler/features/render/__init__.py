@@ -16,7 +16,7 @@ from ...store.steps import Tables
 from ..feature import Feature, Pipeline
 
 if TYPE_CHECKING:
-    from ...core.protocols import Stage
+    from ...core.protocols import Fetcher, Stage
     from ...store.database import Store
 
 RENDERED = RecordResult[bool]("rendered")
@@ -72,7 +72,8 @@ class RenderFeature(Feature):
     late_flags: ClassVar = {"render": "--render"}
 
     def needs(self, settings: Settings) -> Needs:
-        return Needs(routes=RenderSettings.of(settings).renders)
+        renders = RenderSettings.of(settings).renders
+        return Needs(routes=renders, kept_bodies=renders)
 
     def check(self, settings: Settings, given: Mapping[str, Any]) -> None:
         own = RenderSettings.of(settings)
@@ -100,6 +101,13 @@ class RenderFeature(Feature):
         return ExtractorSpec(
             f"{__name__}.shells.ShellFinder", {"renders": RenderSettings.of(settings).renders}
         )
+
+    async def wrap_fetcher(self, settings: Settings, pipeline: Pipeline) -> "Fetcher":
+        if not (RenderSettings.of(settings).may_render and settings.needs.whole_bodies):
+            return pipeline.fetcher
+        from .once import FetchingOnce
+
+        return FetchingOnce(settings, pipeline.fetcher)
 
     async def stage(self, settings: Settings, pipeline: Pipeline) -> "Stage | None":
         if not (own := RenderSettings.of(settings)).may_render:

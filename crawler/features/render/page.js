@@ -211,6 +211,11 @@
     const root = document.documentElement;
     let html = "";
     if (root) {
+      // Rules that a script has inserted are in no element's text, and a saved page needs them.
+      for (const style of loadsImages ? document.querySelectorAll("style:empty") : []) {
+        const rules = Array.from(style.sheet?.cssRules ?? [], (rule) => rule.cssText);
+        style.textContent = rules.join("\n").replace(/<\//g, "<\\/");
+      }
       const doctype = document.doctype ? new XMLSerializer().serializeToString(document.doctype) : "";
       const shell = document.implementation.createHTMLDocument("").importNode(root, false).outerHTML;
       const end = shell.lastIndexOf("</");

@@ -10,15 +10,15 @@ Invariants:
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from weakref import WeakValueDictionary
 
 import mmh3
 
-from ...core import cuts, requests, urls
+from ...core import cuts, headers, requests, urls
 from ...core.messages import Warnings, plain
-from ...core.model import PAGE_KINDS, Error, Format, Lease, Request, Response
+from ...core.model import PAGE_KINDS, Error, Format, Kind, Lease, Request, Response
 from ...core.protocols import Fetcher
 from ...core.results import Outcome, ParseResult
 from ...fetch.credentials import Credentials
@@ -36,10 +36,12 @@ from . import (
     snapshots,
 )
 from .browser import Browser
+from .once import read_as
 from .tab import PageError, Snapshot
 from .traffic import MAX_REQUESTS, Missing
 
 Parse = Callable[[Request, Response], Awaitable[ParseResult]]
+Asked = Sequence[tuple[str, str]]
 
 _STOP_CHECK = 0.2
 _NAMED = 3
@@ -129,19 +131,20 @@ class Renderer:
                     if snapshots.is_sample(fetched.response, is_due=group.pages_until_sample <= 0):
                         return await self._sample(lease, fetched, group)
                     return fetched._replace(response=snapshots.passed_over(fetched.response))
-        return await self._render(lease, fetched)
+        return (await self._render(lease, fetched))[0]
 
     async def _sample(self, lease: Lease, fetched: Outcome, group: auto.PageGroup) -> Outcome:
         """A sample that gains nothing is recorded as it came, like the other pages of its group."""
         request, settings = lease.request, self._settings
         # In turn, a site's samples share one warm tab. Most sites then never need a second.
         async with self._sampling.setdefault(urls.origin(request.url).url, asyncio.Lock()):
-            rendered = await self._render(lease, fetched)
+            rendered, asked = await self._render(lease, fetched)
         if rendered.parsed.failure or rendered.response.error:
             self._groups.note_sample(group, None)
             return rendered
         goes_further = settings.scope == "any" or settings.needs.outside_links
         has_gained = auto.has_gained(request.url, fetched.parsed, rendered.parsed, goes_further)
+        has_gained = has_gained or await self._asks_for_more(lease, fetched.parsed, asked)
         if not has_gained:
             texts = [page.response._replace(format=Format.WORDS) for page in (fetched, rendered)]
             before, after = await asyncio.gather(*(self._parse(request, text) for text in texts))
@@ -155,7 +158,23 @@ class Renderer:
         plain_page = fetched.response._replace(original=rendered.response.original)
         return rendered if has_gained else fetched._replace(response=plain_page)
 
-    async def _render(self, lease: Lease, fetched: Outcome) -> Outcome:
+    async def _asks_for_more(self, page: Lease, parsed: ParseResult, asked: Asked) -> bool:
+        """Whether the browser wanted anything that the page's markup, styles and imports do not name."""
+        unnamed = {urls.fingerprint(url): method for url, method in asked}
+        links = list(parsed.links.each())
+        while links and unnamed:
+            url, fingerprint, kind = links.pop()
+            if kind == Kind.ASSET and unnamed.get(fingerprint) == "GET":
+                del unnamed[fingerprint]
+                request, cached = Request(url, Kind.ASSET), self._resources.cached(url, page)
+                response = cached and read_as(request, cached, self._settings)
+                if response and (target := headers.redirect_target(url, response)):
+                    links.append(urls.link(target, Kind.ASSET))
+                elif response and response.body:
+                    links += (await self._parse(request, response)).links.each()
+        return bool(unnamed)
+
+    async def _render(self, lease: Lease, fetched: Outcome) -> tuple[Outcome, Asked]:
         request, (response, parsed, _) = lease.request, fetched
         selector = request.wait_for or self._settings.wait_for
         recipe = [selector, self._settings.scroll]
@@ -165,7 +184,7 @@ class Renderer:
                 lease, exchange.document(response, parsed.encoding)
             )
         except PageError as error:  # The links of its document are still followed.
-            return Outcome(response._replace(digest=None), parsed._replace(failure=plain(error)))
+            return Outcome(response._replace(digest=None), parsed._replace(failure=plain(error))), ()
         body, limit = snapshot.html.encode(errors="replace"), self._settings.max_bytes
         response = exchange.rendered(response, body[:limit], parsed.encoding)
         response = response._replace(digest=mmh3.mmh3_x64_128_stupledigest(response.body)[0])
@@ -175,12 +194,12 @@ class Renderer:
         has_same_title = parsed.title == fetched.parsed.title
         if has_same_title and (needed := _needed(request.url, parsed, snapshot)):
             detail = plain(f"{needed.url[:200]} was not loaded: {needed.cause}")
-            return Outcome(response._replace(error=Error.RESOURCE, detail=detail, digest=None), parsed)
+            return Outcome(response._replace(error=Error.RESOURCE, detail=detail, digest=None), parsed), ()
         response = response if stored else snapshots.kept(response, snapshot, recipe)
         lack = _lack(request.url, parsed, snapshot, selector, has_same_title)
         if lack := "the rendered page is over --max-bytes" if len(body) > limit else lack:
             parsed = parsed._replace(cut=True, remark=plain(lack))
-        return Outcome(response, parsed)
+        return Outcome(response, parsed), snapshot.asked
 
 
 def _needed(url: str, parsed: ParseResult, snapshot: Snapshot) -> Missing | None:
@@ -227,7 +246,10 @@ def _listed(missing: list[Missing]) -> str:
 
 
 def _as_seen(request: Request, response: Response, snapshot: Snapshot) -> tuple[Request, Response]:
-    """For the parser. Relative links start from where the page now is, and its navigations are links."""
+    """For the parser. Relative links start from where the page now is, and its navigations are links.
+
+    What it asked for in vain is an asset, so that the crawl tries it too, and can tell what became of it.
+    """
     targets = []
     for href in (snapshot.url, *snapshot.navigations):
         with suppress(ValueError):
@@ -237,5 +259,6 @@ def _as_seen(request: Request, response: Response, snapshot: Snapshot) -> tuple[
             if url and href is snapshot.url:
                 request = request._replace(url=url)
     links = [*filter(None, [response.headers.get("link")]), *(f"<{url}>; rel=next" for url in targets)]
-    headers = {**response.headers, "link": "\n".join(links)} if targets else response.headers
-    return request, response._replace(headers=headers)
+    lacked = {missing.url for missing in snapshot.missing if not missing.is_pending}
+    links += [f"<{url}>; rel=preload" for url, method in snapshot.asked if method == "GET" and url in lacked]
+    return request, response._replace(headers={**response.headers, "link": "\n".join(links)})

@@ -45,6 +45,7 @@ class Snapshot(NamedTuple):
     """By the selector that was waited for."""
     is_blank: bool
     is_settled: bool
+    asked: list[tuple[str, str]]
     missing: list[Missing]
 
 
@@ -197,9 +198,8 @@ class Tab:
         match reported:
             case [str(html), str(url), list(navigations), bool(is_matched), bool(is_blank)]:
                 links = [link for link in navigations[:_MAX_NAVIGATIONS] if isinstance(link, str)]
-                return Snapshot(
-                    html, url, links + self._navigations, is_matched, is_blank, is_settled, traffic.missing
-                )
+                state = is_matched, is_blank, is_settled
+                return Snapshot(html, url, links + self._navigations, *state, traffic.asked, traffic.missing)
         raise PageError("its scripts broke the functions that read it")
 
     async def _clear(self) -> None:

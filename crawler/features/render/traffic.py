@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from ...core import politeness
-from ...core.model import Error, Lease, Request, Response, SkipReason
+from ...core import politeness, urls
+from ...core.model import Error, Format, Lease, Request, Response, SkipReason
 from ...core.settings import Settings
 from ...core.waiting import wait_for_event
 from ...frontier.side_requests import SideRequests
@@ -23,6 +23,7 @@ MAX_REQUESTS = 200
 MAX_MEDIA = 1000
 # The browser never reports the end of some requests, such as a worker's, or one whose body nobody reads.
 _UNREPORTED = 1.0
+_CACHED_BY_THE_TAB = ("Script", "Stylesheet", "Image", "Font", "Media")
 
 
 class Missing(NamedTuple):
@@ -61,6 +62,13 @@ class Traffic:
         self.begun = 0
         self.active_at = time.monotonic()
         self.missing: list[Missing] = []
+        self._asked: dict[str, str] = {}
+        """By URL, the method of each request, also of those that the tab's own cache has answered."""
+
+    @property
+    def asked(self) -> list[tuple[str, str]]:
+        """The URL and the method of all that the page wanted, where that is to be kept."""
+        return list(self._asked.items()) if self._settings.needs.whole_bodies else []
 
     @property
     def is_waiting_for_slot(self) -> bool:
@@ -87,6 +95,8 @@ class Traffic:
         if event == "Network.requestWillBeSent" and details["request"]["url"].startswith("http"):
             self._loading[details["requestId"]] = time.monotonic() + _UNREPORTED
             self.begun += 1
+            if details.get("type") in _CACHED_BY_THE_TAB:
+                self._note(details["request"]["url"], "GET")
         elif event in ("Network.loadingFinished", "Network.loadingFailed"):
             self._loading.pop(details["requestId"], None)
             self._changed.set()
@@ -99,9 +109,11 @@ class Traffic:
         is_wanted = use is not None and (use is not Use.MEDIA or self._settings.needs.whole_bodies)
         if not use or not is_wanted or not (request := exchange.request_of(paused, self._users_headers)):
             self._refuse(paused)
-        elif (request.url, request.body) in self._streams:
+            return
+        self._note(request.url, request.method)
+        if (request.url, request.body) in self._streams:
             return  # The page is reconnecting. To leave it waiting is as if there were no more news.
-        elif use is not Use.DATA and (cached := self._whole_in_cache(request.url)):
+        if use is not Use.DATA and (cached := self._whole_in_cache(request.url)):
             self._fulfil(paused, exchange.fulfilment(cached, is_shared=True))
         elif use is Use.MEDIA and self._media >= MAX_MEDIA:
             self._refuse(paused)
@@ -144,9 +156,15 @@ class Traffic:
             is_shared = use is not Use.DATA and self._whole_in_cache(request.url) is not None
             self._fulfil(paused, exchange.fulfilment(response, is_shared))
 
+    def _note(self, url: str, method: str) -> None:
+        if len(self._asked) < MAX_REQUESTS + MAX_MEDIA and len(url) <= urls.MAX_LENGTH:
+            self._asked[url] = method
+
     def _whole_in_cache(self, url: str) -> Response | None:
         cached = self._resources.cached(url, self._page)
-        return cached if cached and cached.status == 200 and not cached.truncated else None
+        return (
+            cached if cached and cached.status == 200 and not (cached.truncated or _is_cut(cached)) else None
+        )
 
     def _served(self, task: asyncio.Task[None]) -> None:
         del self._tasks[task]
@@ -178,7 +196,8 @@ def refuse(connection: Connection, paused: Message) -> None:
 
 def _is_cut(response: Response) -> bool:
     """The start of an event stream is of use to the page."""
-    return response.truncated and not exchange.is_event_stream(response)
+    is_too_large = response.format == Format.ARCHIVED
+    return is_too_large or (response.truncated and not exchange.is_event_stream(response))
 
 
 def _missing(url: str, response: Response | SkipReason, is_signed_in: bool) -> Missing | None:

@@ -1,8 +1,6 @@
 """WARC files that grow with the commits, their index, and WACZ. Start at `archive.py`."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import closing
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ...core.errors import UsageError
@@ -23,7 +21,6 @@ CREATE TABLE warc_files (name TEXT PRIMARY KEY, length INTEGER NOT NULL) WITHOUT
 """
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class WarcSettings(Settings):
     # fmt: off
     warc: bool = Topic.KEEP(False, "Archive requests and responses in the state folder.", judges=True)
@@ -38,7 +35,7 @@ class WarcFeature(Feature):
 
     def needs(self, settings: Settings) -> Needs:
         on = WarcSettings.of(settings).warc
-        return Needs(whole_bodies=on, outside_assets=on)
+        return Needs(whole_bodies=on, exchanges=on, outside_assets=on)
 
     def check(self, settings: Settings, given: Mapping[str, Any]) -> None:
         if given.get("revisits") and not WarcSettings.of(settings).warc:
@@ -60,12 +57,11 @@ class WarcFeature(Feature):
         if not (own := WarcSettings.of(settings)).warc:
             return
         from .archive import Archive
-        from .download import downloader
 
-        archive = crawl.cleanup.enter_context(closing(Archive(_files(crawl.folder), crawl.store, own)))
+        archive = Archive(_files(crawl.folder), crawl.store, own, crawl.http.keepers)
+        crawl.cleanup.callback(archive.close)
         crawl.show_activity("reading the earlier captures")
         await archive.prepare(crawl.is_stopping)
-        crawl.http.download = downloader(settings, archive.packer, crawl.http.credentials)
         crawl.seams.writers.append(archive)
 
     def next_steps(self, settings: Settings) -> Iterable[str]:
@@ -77,9 +73,10 @@ class WarcFeature(Feature):
         return export_wacz(folder, output, replacing)
 
     def closing_lines(self, settings: Settings, folder: "StateFolder", store: "Store") -> Iterable[str]:
-        if WarcSettings.of(settings).warc:
-            from .cut_bodies import cut_bodies
+        if settings.needs.whole_bodies:  # A mirror lacks the same.
+            from .lacks import cut_bodies, missing_assets
 
+            yield from missing_assets(store)
             yield from cut_bodies(folder, store, settings)
 
 

@@ -14,18 +14,18 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import cast
 
 from ...core import model
+from ...fetch.keepers import Keepers, StoppedError, parts_of
+from ...fetch.spool import Draft, naming_disk_errors
 from ...store.database import Store
 from . import WarcSettings, packing, records
 from .files import ArchiveFiles, new_name, number_of, sync_folder
 from .ledger import Ledger
-from .packing import PackedCapture, Packer, StoppedError
+from .packing import PackedCapture, Packer
 from .records import Original
 from .recovery import Journal
 from .revisits import Revisits
-from .spool import Draft, naming_disk_errors
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ class _Append:
 class Archive:
     """The folder must have been through `recover`."""
 
-    def __init__(self, files: ArchiveFiles, store: Store, settings: WarcSettings) -> None:
+    def __init__(self, files: ArchiveFiles, store: Store, settings: WarcSettings, keepers: Keepers) -> None:
         self._files, self._crawl_id, self._file_bytes = files, store.meta.id, settings.tuning.warc_bytes
         self._ledger = ledger = Ledger(store.db)
         lengths = files.committed_lengths(store)
@@ -60,7 +60,8 @@ class Archive:
         self._numbers = itertools.count(max(map(number_of, lengths), default=0) + 1)
         with naming_disk_errors(files.warcs):
             self._revisits = Revisits(files) if settings.revisits else None
-        self.packer = Packer(files.warcs, self._numbers, settings.tuning.own_warc_bytes, self._revisits)
+        self._keepers, own_bytes = keepers, settings.tuning.own_warc_bytes
+        keepers.each.append(Packer(files.warcs, self._numbers, own_bytes, self._revisits, keepers))
         self._appends: list[_Append] = []
         self._recent: dict[str, tuple[Original, Path, int]] = {}
         """By its digest, a payload's record, and the file and the offset at which it ends."""
@@ -69,25 +70,25 @@ class Archive:
         """Read the earlier captures that --revisits has not seen."""
 
         def check() -> None:
-            self.packer.check()
+            self._keepers.check()
             if is_stopping():
                 raise StoppedError
 
         if self._revisits:
             with suppress(StoppedError), naming_disk_errors(self._files.warcs):
-                await self.packer.in_thread(self._revisits.catch_up, check)
+                await self._keepers.in_thread(self._revisits.catch_up, check)
 
     def close(self) -> None:
-        self.packer.close()
+        self._keepers.close()
         if self._revisits:
             self._revisits.close()
 
     def write(self, captures: Sequence[model.Capture]) -> None:
-        if not captures:
+        if not (packed := parts_of(captures, PackedCapture)):
             return
         ledger = self._ledger
         with naming_disk_errors(self._files.warcs):
-            self._appends = appends = self._plan(cast(Sequence[PackedCapture], captures))
+            self._appends = appends = self._plan(packed)
             journal = Journal(
                 self._crawl_id,
                 ledger.warc_appends,

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from ...fetch.spool import PIECE_BYTES
 from .records import Original
-from .spool import PIECE_BYTES
 
 _FIRST_READ = 4096
 _KEPT_BYTES = 512 << 10

@@ -12,26 +12,13 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ...core.settings import USER_AGENT
+from ...fetch.keepers import Exchange
 from ...store.records import rfc3339
 
 COMPRESSION = 4
 ROUTE = "Page-Route"  # A field of our own, which other readers pass over (WARC 1.1, section 5.1).
 _SAME_PAYLOAD = "http://netpreserve.org/warc/1.1/revisits/identical-payload-digest"
 _RESPONSE_TYPE = {"Content-Type": "application/http; msgtype=response"}
-
-
-class Exchange(NamedTuple):
-    """A request and the head of its response, less the user's secrets."""
-
-    url: str
-    """It has a fragment if the page is a script's route."""
-    started_at: float
-    request: bytes
-    head: bytes
-    cut: str | None = None
-    """Why the body is not whole, in the words of WARC-Truncated."""
-    protocol: str | None = None
-    """If it was not HTTP/1. The request and the head have that form even so, since replay tools need it."""
 
 
 class Original(NamedTuple):

@@ -14,11 +14,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from ...fetch.spool import naming_disk_errors
 from ...store.database import Store
 from . import reading, records
 from .files import ArchiveFiles, new_name, number_of
 from .ledger import Ledger
-from .spool import naming_disk_errors
 
 log = logging.getLogger(__name__)
 

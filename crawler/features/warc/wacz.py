@@ -23,6 +23,7 @@ from w3lib.encoding import html_to_unicode
 from ...core import codings, formats, messages
 from ...core.errors import StateError, UsageError
 from ...core.settings import USER_AGENT
+from ...fetch.spool import PIECE_BYTES
 from ...store.folder import StateFolder
 from ...store.records import rfc3339
 from . import cdxj, reading
@@ -31,7 +32,6 @@ from .reading import Stored
 from .records import ROUTE
 from .recovery import Journal
 from .sorting import SortedLines
-from .spool import PIECE_BYTES
 
 log = logging.getLogger(__name__)
 

@@ -36,8 +36,7 @@ class WorkersFeature(Feature):
         if not WorkersSettings.of(settings).redis:
             return
         require_client()
-        archives = settings.needs.whole_bodies and not settings.chosen.get("part")
-        refused = {"--warc": archives, "--no-verify": not settings.verify, "a FOLDER": settings.base_url}
+        refused = {"--no-verify": not settings.verify, "a FOLDER": settings.base_url}
         for name in filter(refused.get, refused):
             raise UsageError(f"{name} cannot be used with --redis")
 

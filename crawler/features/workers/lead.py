@@ -26,9 +26,10 @@ from ...core.model import Lease, Response
 from ...core.results import Outcome
 from ...core.waiting import wait_for_event
 from ...fetch.cookies.jar import Jar
+from ...fetch.keepers import Keepers
 from ...frontier.decide import may_be_sent_again
 from ...frontier.local import LocalFrontier
-from . import encoding
+from . import encoding, relay
 from .bus import BEAT, LEAD, SESSION_MARGIN, Bus, Letter, posted_at
 from .member import MAX_FAILURES, Member
 from .server import FAULTS
@@ -52,7 +53,9 @@ class Lead:
         slots: int,
         timeout: float,
         cookies: Jar | None,
+        keepers: Keepers,
     ) -> None:
+        self._keepers = keepers
         self._local, self._bus, self._offer, self._cookies = local, bus, offer, cookies
         self.sent, self.received = local.sent, local.received
         self._renders = "render" in offer["settings"]
@@ -160,6 +163,9 @@ class Lead:
 
     def _is_believed(self, worker: Member, lease: Lease, response: Response) -> bool:
         """False if the URL is to be tried again as if this had not happened."""
+        if relay.is_left_to_the_lead(lease.request, response):
+            self._stick(lease.request.url, self._own)
+            return False
         if response.status is not None:
             worker.failures = 0
             return True
@@ -186,6 +192,8 @@ class Lead:
             except FAULTS:
                 await asyncio.sleep(BEAT)
                 continue
+            for _, letter in letters:
+                await self._take_in([item for item in letter.items if item[0] == "complete"])
             for letter_id, letter in letters if epoch == self._epoch else ():
                 self._cursor, self._server_time = letter_id, posted_at(letter_id)
                 if letter.session == LEAD:
@@ -194,6 +202,14 @@ class Lead:
                 else:
                     self._hear(letter)
             self._freed.set()
+
+    async def _take_in(self, completions: list[list[Any]]) -> None:
+        """Put each outcome in place of its encoded form, once its body is kept."""
+        outcomes = [encoding.decode_outcome(item[2]) for item in completions]
+        if self._keepers.each:
+            outcomes = await asyncio.gather(*(relay.kept(outcome, self._keepers) for outcome in outcomes))
+        for item, outcome in zip(completions, outcomes, strict=True):
+            item[2] = outcome
 
     def _hear(self, letter: Letter) -> None:
         if letter.number == 1 and letter.session not in self._members:
@@ -221,7 +237,7 @@ class Lead:
                 member.granted.hear(self._tasks, word, *details)
             elif lease := member.leases.get(details[0]):
                 if word == "complete":
-                    self._complete(member, lease, encoding.decode_outcome(details[1], member.name))
+                    self._complete(member, lease, details[1]._replace(worker=member.name))
                 else:
                     (self._local.sent if word == "sent" else self._local.received)(lease)
 

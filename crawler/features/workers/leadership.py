@@ -9,7 +9,7 @@ from contextlib import aclosing, asynccontextmanager, suppress
 from ... import __version__
 from ...core.errors import StateError
 from ...core.settings.headers import is_secret_header
-from ...fetch.cookies.jar import Jar
+from ...fetch.fetcher import HttpFetcher
 from ...frontier.local import LocalFrontier
 from ...store.database import Store
 from . import WorkersSettings
@@ -45,7 +45,7 @@ class Leadership:
 
     @asynccontextmanager
     async def lead(
-        self, local: LocalFrontier, store: Store, settings: WorkersSettings, cookies: Jar | None = None
+        self, local: LocalFrontier, store: Store, settings: WorkersSettings, http: HttpFetcher
     ) -> AsyncIterator[Lead]:
         meta = store.meta
         # The settings that describe a machine do not pass from the lead to a worker.
@@ -65,7 +65,8 @@ class Leadership:
             "spans_sites": len(store.sites.first(2)) > 1,
             "is_on_loopback": store.sites.are_on_loopback(),
         }
-        lead = Lead(local, self._bus, offer, settings.concurrency, settings.timeout, cookies)
+        cookies = http.credentials.shareable_cookies
+        lead = Lead(local, self._bus, offer, settings.concurrency, settings.timeout, cookies, http.keepers)
         await lead.open(self._old_epoch)
         log.info("Leading --job %s on %s.", settings.job, self._bus.server.name)
         rebuilding = asyncio.create_task(self._seen.keep())

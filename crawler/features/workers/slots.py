@@ -35,7 +35,7 @@ class GrantedSlots:
         elif word == "sent":
             self._local.sent(self._given[ticket])
         elif word == "complete":
-            self._local.complete(self._given.pop(ticket), encoding.decode_outcome(details[0], ""))
+            self._local.complete(self._given.pop(ticket), details[0])
         else:
             self._local.release(self._given.pop(ticket))
 

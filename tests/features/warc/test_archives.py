@@ -214,7 +214,7 @@ def test_a_full_disk_stops_the_crawl_and_leaves_valid_files(serve, crawl, sizes)
     full = crawl.start(
         site.url, "--warc", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2_500_000,) * 2)
     )
-    assert "cannot write the archive" in full.ends(1).err
+    assert "cannot write to" in full.ends(1).err
     assert {it.path for it in captures(crawl.state)} == set(crawl.pages)
     assert not list(crawl.state.rglob("*.partial"))
     crawl()

@@ -1,4 +1,4 @@
-"""The list of the files that `export files` has written to a folder, as JSON Lines.
+"""The list of the files that `export files` or a mirror has written to a folder, as JSON Lines.
 
 A file's line is appended before the file is written, and the list is rewritten at the end. So after a
 kill each file still matches one of its lines.
@@ -6,21 +6,22 @@ kill each file still matches one of its lines.
 
 import filecmp
 import json
+import os
 import re
 import sqlite3
+import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from hashlib import file_digest
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from ...core.errors import UsageError
-from ...store.scratch import temp_table
-from . import json_line
+from ..core.errors import UsageError
+from .scratch import temp_table
 
 _FORMAT_VERSION = 1
 _SAFE_NAME = re.compile(r"(?:(?!\.)[\w.=,+-]{1,200}/){1,400}[\w.=,+~-]{1,200}")
-_HEADING = json_line({"format": _FORMAT_VERSION})
+_HEADING = json.dumps({"format": _FORMAT_VERSION}) + "\n"
 
 
 class Line(NamedTuple):
@@ -29,21 +30,22 @@ class Line(NamedTuple):
     sha256: str
     fingerprint: int
     state: str
-    """Stands for the state folder that the file came from, since several may export to one folder."""
+    """Stands for the state folder that the file came from, since several may export to one folder.
+    In a mirror, it stands for the body."""
     is_current: bool = False
     """Its page is one of this export's. This is not stored."""
 
     def as_json(self) -> str:
         fields = zip(_STORED, (*self[:3], f"{self.fingerprint:x}", self.state), strict=True)
-        return json_line(dict(fields))
+        return json.dumps(dict(fields), ensure_ascii=False) + "\n"
 
 
 _STORED = Line._fields[:-1]
 
 
 class Manifest:
-    def __init__(self, db: sqlite3.Connection, root: Path) -> None:
-        self._db, self._root, self._path = db, root, root / ".manifest.jsonl"
+    def __init__(self, db: sqlite3.Connection, root: Path, path: Path) -> None:
+        self._db, self._root, self._path = db, root, path
         self._journal: TextIO | None = None
         # Some file systems ignore case.
         self._lines = temp_table(db, f"(folded PRIMARY KEY, {', '.join(Line._fields)})")
@@ -88,6 +90,10 @@ class Manifest:
 
     def of_page(self, fingerprint: int) -> Line | None:
         return self._one("fingerprint = ? AND is_current", fingerprint)
+
+    def of_url(self, fingerprint: int) -> Line | None:
+        """Current or not."""
+        return self._one("fingerprint = ?", fingerprint)
 
     def has_lines_from(self, state: str) -> bool:
         return self._one("state = ?", state) is not None
@@ -151,3 +157,13 @@ class Manifest:
     def _one(self, condition: str, value: str | int) -> Line | None:
         row = self._db.execute(f"{self._select} WHERE {condition} LIMIT 1", (value,)).fetchone()
         return Line._make(row) if row else None
+
+
+def lock(root: Path, stack: ExitStack) -> None:
+    """Writers to one folder, such as a crawl's parts, take turns where the system has a way."""
+    if sys.platform != "win32":
+        import fcntl
+
+        stack.callback(os.close, descriptor := os.open(root, os.O_RDONLY))
+        with suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX)

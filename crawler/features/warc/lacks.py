@@ -1,17 +1,34 @@
-"""What the end of a run says of the bodies that the archive does not have whole."""
+"""What the end of a run says of the assets and the bodies that an archive or a mirror does not have whole."""
 
 import shlex
 from collections.abc import Iterator
 
 from ...core import cuts, messages
-from ...core.model import Error
+from ...core.model import Error, Kind
 from ...core.settings import Settings
 from ...store import records
 from ...store.database import Store
 from ...store.folder import StateFolder
 
 _LISTED = 10
+_LISTED_ASSETS = 50
 _BATCH = 1000
+# What the user has left out comes last.
+_MISSING = f"""
+    SELECT url, coalesce(error || coalesce(': ' || error_detail, ''), 'it answered ' || status), false
+    FROM records JOIN urls USING (id)
+    WHERE records.kind = {Kind.ASSET} AND (error NOT NULL OR status >= 400) AND NOT truncated
+    UNION ALL SELECT url, detail, reason IN ('excluded', 'known') FROM skips WHERE kind = {Kind.ASSET}
+"""
+
+
+def missing_assets(store: Store) -> Iterator[str]:
+    if total := store.db.execute(f"SELECT count(*) FROM ({_MISSING})").fetchone()[0]:
+        yield f"{messages.count(total, 'asset')} {'is' if total == 1 else 'are'} missing:"
+    for url, cause, _ in store.db.execute(f"{_MISSING} ORDER BY 3, 1 LIMIT {_LISTED_ASSETS}"):
+        yield f"  {url}  ({cause})"
+    if total > _LISTED_ASSETS:
+        yield f"  and {total - _LISTED_ASSETS:,} more, which `crawler export` and `export skipped` have"
 
 
 def cut_bodies(folder: StateFolder, store: Store, settings: Settings) -> Iterator[str]:
@@ -29,7 +46,7 @@ def cut_bodies(folder: StateFolder, store: Store, settings: Settings) -> Iterato
                 flags["--max-bytes"] = f"{10 * settings.tuning.stream_bytes / 1e9:g}GB"
             elif detail.startswith(cuts.AT_TIME) or record.error == Error.TIMEOUT:
                 flags["--timeout"] = f"{10 * settings.timeout:g}"
-            elif detail != cuts.BROKEN:
+            elif not detail.startswith((cuts.BROKEN, cuts.NO_ROOM)):
                 flags.setdefault("--max-bytes", "none")
     if total > _LISTED:
         yield f"  and {total - _LISTED:,} more, which `crawler export` marks as truncated"

@@ -1,15 +1,19 @@
-"""Bytes that wait on disk for their place in the archive. Each file goes with its last reference."""
+"""Bytes that wait on disk for their keepers. Each file goes with its last reference."""
 
+import itertools
 import os
+import shutil
 import tempfile
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
-from ...core.errors import StateError
+from ..core.errors import StateError
 
 PIECE_BYTES = 1 << 20
+_SPARE_BYTES = 32 << 20  # For the store, and for the pages that are still to come.
 
 
 @contextmanager
@@ -19,9 +23,17 @@ def naming_disk_errors(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise StateError(
-            f"cannot write the archive in {path}: {error.strerror}. All that was saved is safe: "
+            f"cannot write to {path}: {error.strerror}. All that was saved is safe: "
             "put that right, and run the same command again"
         ) from None
+
+
+def room_in(folder: Path, promised: int, copies: int) -> int:
+    """The size of a body of which the disk can hold that many copies."""
+    with naming_disk_errors(folder):
+        usage = shutil.disk_usage(folder if folder.exists() else folder.parent)
+    is_known = usage.total > 0  # Some network file systems tell nothing.
+    return (usage.free - _SPARE_BYTES) // copies - promised if is_known else 1 << 62
 
 
 class Spool:
@@ -46,8 +58,23 @@ class Spool:
             yield piece
 
 
+class Payload(NamedTuple):
+    """A body as it came, of which `size` bytes are kept."""
+
+    start: bytes
+    rest: Spool | None
+    size: int
+
+    def pieces(self) -> Iterator[bytes]:
+        left = self.size
+        for piece in itertools.chain([self.start], self.rest.pieces() if self.rest else ()):
+            yield piece[:left]
+            if (left := left - len(piece)) <= 0:
+                return
+
+
 class Draft:
-    """Finished records, in a file that a commit can copy or rename. A kill leaves it to the next run."""
+    """A file that is copied or renamed once it is whole. A kill leaves it to the next run."""
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / f"{os.urandom(8).hex()}.partial"
