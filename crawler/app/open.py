@@ -119,7 +119,7 @@ def _check(arguments: Arguments, settings: Settings, existing: ExistingCrawl) ->
         export.check_writable(junit)
     if not RenderSettings.of(settings).may_render:
         seeds = (seed for source in arguments.sources if source.requests for seed in source.read())
-        if any(seed.is_rendered(renders=False) for seed in seeds):
+        if any(seed.keeps_route(routes=False) for seed in seeds):
             raise UsageError("a seed asks to be rendered, which without a handler needs --render auto")
 
 

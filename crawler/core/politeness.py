@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from . import headers
 from .model import Error, Response
 
 DEFAULT_DELAY = 0.25
@@ -36,13 +37,19 @@ class RateLimiter:
         """A Crawl-delay is past the limit, and the user has not chosen to wait that long."""
         return self.crawl_delay > max(max_wait, self.own_delay)
 
-    def slow_down(self, started: float, now: float) -> None:
-        if started >= self.slowed_at:  # Requests that were already on their way slow it no further.
+    def note(self, response: Response, started: float, now: float, is_retry: bool = False) -> bool:
+        """Any answer may ask for a lower rate. True if it has asked for a pause."""
+        if response.status not in OVERLOADED:
+            self.slowdown = self.slowdown * 0.8 if self.slowdown > 0.05 else 0.0
+            return False
+        # Requests that were already on their way slow it no further, and nor does one page that is always
+        # unavailable.
+        if started >= self.slowed_at and not is_retry:
             self.slowdown = min(max(2 * self.delay, _FIRST_SLOWDOWN), _MAX_SLOWDOWN)
             self.slowed_at = now
-
-    def speed_up(self) -> None:
-        self.slowdown = self.slowdown * 0.8 if self.slowdown > 0.05 else 0.0
+        if wait := headers.retry_after(response):
+            self.paused_until = max(self.paused_until, now + wait)
+        return wait > 0
 
 
 def may_pass(response: Response) -> bool:

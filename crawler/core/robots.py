@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from string import punctuation
 from urllib.parse import quote
 
-from .model import Error, Response
+from . import urls
+from .model import Error, Reason, Response, SkipReason
 from .robots_rules import Rules
 
 MAX_BYTES = 512 * 1024
@@ -52,6 +53,11 @@ class Robots:
         """The line that forbids a path and query, if one does."""
         return self.rules.forbids(target) if self.rules and target != "/robots.txt" else None
 
+    def refusal(self, url: str) -> SkipReason | None:
+        if line := self.rules and self.forbids(urls.target(urls.document(url))):
+            return SkipReason(Reason.ROBOTS, f"robots.txt says '{line[:200]}'")
+        return None
+
 
 def product_token(user_agent: str) -> str:
     """The name that robots.txt knows us by: `foobot` for `Mozilla/5.0 (compatible; FooBot/1.0)` too."""
@@ -66,6 +72,8 @@ def body_of(response: Response, was_redirected: bool) -> bytes | Response:
     """
     if response.private:  # If only its redirect leads somewhere private, it has none that we can reach.
         return b"" if was_redirected else response
+    if response.error == Error.REDIRECT_LOOP:
+        return b""
     if response.status is None:
         return Response(error=response.error, detail=response.detail)
     # Rules that we never got may be the ones that forbid. Past the size limit, they do not count.

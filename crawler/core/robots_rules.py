@@ -140,10 +140,10 @@ def _match_length(pattern: str, target: str) -> int:
         if (at := target.find(piece, at)) < 0:
             return -1
         at += len(piece)
-    is_anchored = pattern.endswith("$")
-    if is_anchored and at < len(target) and not (len(pieces) > 1 and target.endswith(pieces[-1])):
+    must_end = pattern.endswith("$")
+    if must_end and at < len(target) and not (len(pieces) > 1 and target.endswith(pieces[-1])):
         return -1
-    return sum(map(len, pieces)) + pattern.count("*") + is_anchored
+    return sum(map(len, pieces)) + pattern.count("*") + must_end
 
 
 def _pieces(pattern: str) -> list[str]:

@@ -1,9 +1,22 @@
 """A table of results, as an export takes it."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections import UserDict
+from collections.abc import Callable, Container, Iterable, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple, get_type_hints
 
 Row = dict[str, Any]
+
+
+class LazyColumns(UserDict[str, Any]):
+    """Columns that take a pass over the rows to find. JSON Lines needs none, and saves the pass."""
+
+    def __init__(self, find: Callable[[], dict[str, Any]]) -> None:
+        self._find = find
+
+    @cached_property
+    def data(self) -> dict[str, Any]:  # type: ignore[override]
+        return self._find()
 
 
 class Table(NamedTuple):

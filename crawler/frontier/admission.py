@@ -65,12 +65,8 @@ class Admission:
         for gate in self.gates:
             offered = gate.divert(offered)
         for outlinks in offered:
-            if (
-                outlinks.chain
-                and not outlinks.depth
-                and outlinks.parent
-                and outlinks.links.kinds[0] == Kind.PAGE
-            ):
+            is_moved_seed = outlinks.chain and not outlinks.depth and outlinks.links.kinds[0] == Kind.PAGE
+            if is_moved_seed and outlinks.parent:
                 self.move_prefix(outlinks.parent, outlinks.links.urls)
             self._check_scope(outlinks, wanted, refused)
         doubted: list[_Wanted | _Refused] = []

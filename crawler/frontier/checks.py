@@ -123,8 +123,8 @@ class Checks:
             return True
         if isinstance(rules, Response):
             return private(rules.address) if rules.private else rules
-        if line := rules.forbids(urls.target(urls.document(url))):
-            return SkipReason(Reason.ROBOTS, f"robots.txt says '{line[:200]}'")
+        if refusal := rules.refusal(url):
+            return refusal
         if host.is_too_slow:
             delay = f"{host.rate.crawl_delay:.0f}"
             host.set_aside(f"its Crawl-delay is {delay} s (--delay {delay} would accept that)", None)

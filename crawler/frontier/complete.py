@@ -68,10 +68,7 @@ class Completer:
             self._complete_stored(owner, entry, outcome, now)
             return
         entry.stored, entry.is_live = None, True
-        if response.error in (
-            Error.RETRY,
-            Error.LOGGED_OUT,
-        ):  # Its handler has turned it down: never store it.
+        if response.error in (Error.RETRY, Error.LOGGED_OUT):  # Its handler has turned it down.
             outcome = outcome._replace(response=response._replace(original=None))
         decision = decide(entry, outcome, bool(owner.aside), now, self._settings)
         if isinstance(decision, Retry) and not decision.is_failure:

@@ -17,7 +17,7 @@ Invariants:
 import logging
 from dataclasses import dataclass, field
 
-from ..core import headers, politeness
+from ..core import politeness
 from ..core.addresses import is_loopback
 from ..core.messages import Warnings
 from ..core.model import Entry, Kind, Request, Response
@@ -153,14 +153,7 @@ class Host:
     # Answers, and the lack of them.
 
     def responded(self, entry: Entry, response: Response, started: float, now: float) -> None:
-        """Any response may ask for a lower rate."""
-        if response.status not in politeness.OVERLOADED:
-            self.rate.speed_up()
-            return
-        if not entry.failures:  # One page that is always unavailable says little about its host.
-            self.rate.slow_down(started, now)
-        if wait := headers.retry_after(response):
-            self.rate.paused_until = max(self.rate.paused_until, now + wait)
+        if self.rate.note(response, started, now, is_retry=entry.failures > 0):
             self._save()
 
     def answered(self) -> None:

@@ -13,13 +13,14 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
-from ..core import headers, politeness, robots, urls
+from ..core import politeness, robots, urls
 from ..core.addresses import is_loopback
 from ..core.model import Error, Kind, Lease, Reason, Request, Response, SkipReason
 from ..core.protocols import Fetcher
 from ..core.results import Outcome
 from ..core.robots import Robots
 from ..core.settings import Settings
+from .redirects import follow
 from .side_requests import SideRequests
 
 Access = Callable[[urls.Origin], tuple[bool, bool]]
@@ -80,12 +81,9 @@ class PacedSlots:
         self._pass_turn(host, lease)
 
     def complete(self, lease: Lease, outcome: Outcome) -> None:
-        rate, response, now = self.host_of(lease.request.url).rate, outcome.response, time.monotonic()
-        if response.status in politeness.OVERLOADED:
-            rate.slow_down(now - response.elapsed, now)
-            rate.paused_until = max(rate.paused_until, now + headers.retry_after(response))
-        elif response.status is not None:
-            rate.speed_up()
+        response, now = outcome.response, time.monotonic()
+        if response.status is not None:
+            self.host_of(lease.request.url).rate.note(response, now - response.elapsed, now)
         self.release(lease)
 
     def release(self, lease: Lease) -> None:
@@ -144,8 +142,8 @@ class PoliteSlots:
         if not self._settings.ignore_robots:
             if isinstance(rules := await self._rules_of(urls.origin(url).url), SkipReason):
                 return rules
-            if line := rules.forbids(urls.target(urls.document(url))):
-                return SkipReason(Reason.ROBOTS, f"robots.txt says '{line[:200]}'")
+            if refusal := rules.refusal(url):
+                return refusal
             rate = self._paced.host_of(url).rate
             rate.crawl_delay = max(rate.crawl_delay, rules.delay)
         return await self._paced.slot(url)
@@ -164,17 +162,17 @@ class PoliteSlots:
             return rules
 
     async def _fetch_rules(self, origin: str) -> Robots | SkipReason:
-        url = f"{origin}/robots.txt"
-        for hop in range(robots.MAX_REDIRECTS + 1):
-            request = Request(url, Kind.ROBOTS)
+        first = Request(f"{origin}/robots.txt", Kind.ROBOTS)
+
+        async def send(request: Request) -> Response:
             answer = await self._requests.fetch(request, Lease(0, request, True, True), nullcontext)
-            if isinstance(answer, SkipReason) and not (hop and answer.reason == Reason.PRIVATE):
+            if isinstance(answer, Response):
                 return answer
-            response = answer if isinstance(answer, Response) else Response(private=True)
-            if (target := headers.redirect_target(url, response)) is None:
-                break
-            url = target
-        body = robots.body_of(response, was_redirected=hop > 0)
+            is_private_hop = answer.reason == Reason.PRIVATE and request is not first
+            return Response(error=answer.reason, detail=answer.detail, private=is_private_hop)
+
+        last, response = await follow(first, send, robots.MAX_REDIRECTS)
+        body = robots.body_of(response, was_redirected=last is not first)
         if isinstance(body, Response):
             return SkipReason(str(body.error), str(body.detail))
         return robots.parse(body, robots.product_token(self._settings.user_agent))

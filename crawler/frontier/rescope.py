@@ -175,8 +175,8 @@ class Rescope:
         store = self._store
         for batch in store.records.batches(records.ANSWERED, _PAGES_WITH_LINKS):
             with store.transaction():
-                founds = (stored_links(store, url, record) for url, record in batch)
-                self._admission.doubt([found for found in founds if found.links.kinds])
+                offered = (stored_links(store, url, record) for url, record in batch)
+                self._admission.doubt([outlinks for outlinks in offered if outlinks.links.kinds])
             yield
 
     def _offer_sitemaps(self) -> Iterator[None]:
@@ -188,9 +188,12 @@ class Rescope:
         for batch in store.records.batches(records.ANSWERED, _BATCH):  # --ignore-robots has stored none.
             origins = filter(admission.scope.covers, {urls.origin(url.url).url: None for url, _ in batch})
             with store.transaction():
-                admission.offer(sitemaps_of(it, None) for it in origins if not store.sites.robots(it))
-                seeds = (url for url, it in batch if not (it.depth or it.redirect) and it.kind in PAGE_KINDS)
-                admission.offer(sitemap_beside(self._settings.base_url or it.url) for it in seeds)
+                admission.offer(sitemaps_of(each, None) for each in origins if not store.sites.robots(each))
+                admission.offer(
+                    sitemap_beside(self._settings.base_url or url.url)
+                    for url, record in batch
+                    if not (record.depth or record.redirect) and record.kind in PAGE_KINDS
+                )
             yield
 
     def _read_feeds(self) -> Iterator[None]:
@@ -212,9 +215,8 @@ class Rescope:
             search = Search(queued)
             for packed in store.known.fingerprints():
                 search.scan(packed, 1)
-            had = [
-                it for it in compress(batch, search.marks(queued)) if may_be_known(it[1].kind, it[1].depth)
-            ]
+            listed = compress(batch, search.marks(queued))
+            had = [(place, url) for place, url in listed if may_be_known(url.kind, url.depth)]
             with store.transaction():
                 store.queue.remove([place for place, _ in had])
                 store.skips.add(Skip.of(url, KNOWN) for _, url in had)

@@ -35,13 +35,8 @@ class Store:
         self.db = db
         self.has_failed = False
         self.meta, self.urls, self.hosts, self.queue = Meta(db), Urls(db), StoredHosts(db), Queue(db)
-        self.records, self.skips, self.doubts, self.sites = (
-            Records(db, schema),
-            Skips(db),
-            Doubts(db),
-            Sites(db),
-        )
-        self.known, self.items = Known(db), Items(db)
+        self.records, self.skips, self.doubts = Records(db, schema), Skips(db), Doubts(db)
+        self.sites, self.known, self.items = Sites(db), Known(db), Items(db)
         self._pending = [*schema.pending, "SELECT 1 FROM doubts"]
         self._unconcluded = schema.unconcluded
 

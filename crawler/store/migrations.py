@@ -94,9 +94,7 @@ def migrate(db: sqlite3.Connection, path: Path, schema: Schema, version: int) ->
                 db.execute(f"INSERT INTO {table} {step.rows.format(f'old_{table}')}")
         for table in steps:
             db.execute(f"DROP TABLE old_{table}")
-        for sql in _missing(
-            db, schema, "trigger"
-        ):  # Last, so that rows that are moved are not counted again.
+        for sql in _missing(db, schema, "trigger"):  # Last, so that moved rows are not counted again.
             db.execute(sql)
         db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 

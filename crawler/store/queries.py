@@ -55,18 +55,6 @@ def skipped(store: Store) -> Iterator[tuple[str, str, str, str | None, int]]:
     return store.db.execute(query, (WAITING.reason,))
 
 
-def partly_read(store: Store) -> list[str]:
-    """The first few pages whose links may be missing."""
-    query = (
-        f"SELECT url FROM records JOIN urls USING (id) WHERE records.kind != {Kind.CHECK} "
-        "AND (error IN ('too_complex', 'resource') "
-        f"OR (error = 'robots_unreachable' AND records.kind < {Kind.ASSET}) "
-        f"OR (truncated AND (content_type LIKE '%html%' OR records.kind = {Kind.SITEMAP})) "
-        ") LIMIT 3"
-    )
-    return [url for (url,) in store.db.execute(query)]
-
-
 def has_read_a_page(store: Store) -> bool:
     query = (
         f"SELECT 1 FROM records JOIN urls USING (id) WHERE records.kind IN ({Kind.PAGE}, {Kind.SEED}) AND "

@@ -68,13 +68,8 @@ class Completed(NamedTuple):
     def record(self) -> Record:
         host, entry, kind, (response, parsed, worker), redirect = self
         values = (
-            *(
-                entry.id,
-                host,
-                Kind.PAGE if kind == Kind.REQUEST else kind,
-                entry.request.depth,
-                response.status,
-            ),
+            *(entry.id, host, Kind.PAGE if kind == Kind.REQUEST else kind),
+            *(entry.request.depth, response.status),
             Error.TOO_COMPLEX if parsed.failure else response.error,
             parsed.failure or response.detail or parsed.remark,
             redirect,
@@ -147,12 +142,8 @@ class Records:
         values = defaultdict(list)
         for sequence, (record, parsed) in enumerate(records, self.last_sequence() + 1):
             rows.append((sequence, *record))
-            if (
-                record.digest is not None
-                and record.bytes
-                and not record.truncated
-                and record.kind != Kind.CHECK
-            ):
+            is_whole = record.bytes and not record.truncated and record.kind != Kind.CHECK
+            if is_whole and record.digest is not None:
                 bodies.append((record.digest, record.id))
             if keep_links and parsed.links.kinds:
                 links.append((sequence, parsed.links.fingerprints, parsed.links.kinds))
@@ -216,11 +207,8 @@ class Records:
         """The table of all pages, with a column for each result that asks for one, if some record has it."""
         has = "SELECT 1 FROM records WHERE {} NOT NULL"
         exported = (result for result in self.results.values() if result.export_as)
-        if not (
-            shown := [
-                result for result in exported if self._db.execute(has.format(result.select())).fetchone()
-            ]
-        ):
+        shown = [result for result in exported if self._db.execute(has.format(result.select())).fetchone()]
+        if not shown:
             return pages
         query = f"SELECT {', '.join(result.select() for result in shown)} FROM records ORDER BY sequence"
         rows = (

@@ -44,19 +44,14 @@ class ColumnResult(StoredResult[T]):
     """It is in the column of its own name, where SQL can search it."""
 
     table: str
-    key: str = "sequence"
-    """The table's primary key, which is the `sequence` or the `id` of the record."""
+    """Its primary key is the `sequence` of the record."""
 
     def save(self, db: sqlite3.Connection, rows: Rows) -> None:
-        name, key = self.name, "?1" if self.key == "sequence" else "?2"
-        db.executemany(
-            f"INSERT INTO {self.table} ({self.key}, {name}) VALUES ({key}, ?3) "
-            f"ON CONFLICT ({self.key}) DO UPDATE SET {name} = ?3",
-            rows,
-        )
+        insert = f"INSERT INTO {self.table} (sequence, {self.name}) VALUES (?1, ?3)"
+        db.executemany(f"{insert} ON CONFLICT (sequence) DO UPDATE SET {self.name} = ?3", rows)
 
     def select(self) -> str:
-        return f"(SELECT {self.name} FROM {self.table} WHERE {self.key} = records.{self.key})"
+        return f"(SELECT {self.name} FROM {self.table} WHERE sequence = records.sequence)"
 
 
 @dataclass(frozen=True, kw_only=True)

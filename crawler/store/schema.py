@@ -174,4 +174,5 @@ class Schema:
         self.pending = [tables.pending for tables in others if tables.pending]
         self.unconcluded = [tables.unconcluded for tables in others if tables.unconcluded]
         self.results = {result.name: result for tables in others for result in tables.results}
+        self.totals = {label: topic for tables in others for label, topic in tables.totals.items()}
         self.page_fields = {name: sql for tables in others for name, sql in tables.page_fields.items()}

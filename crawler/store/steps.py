@@ -52,4 +52,6 @@ class Tables(NamedTuple):
     """Fields of `Page` that these tables work out, each as a column of a query on `records`."""
     unconcluded: str | None = None
     """A query that gives a row while there are records that its feature's `conclude` has yet to see."""
+    totals: Mapping[str, str] = {}
+    """Counts of pages that `stats`, the progress line and the summary show: each one's label and topic."""
     files: FilesIn | None = None

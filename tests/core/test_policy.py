@@ -28,11 +28,11 @@ def test_retries_wait_longer_each_time():
 
 def test_a_host_slows_once_for_each_piece_of_news_and_recovers():
     pace = RateLimiter(own_delay=1)
-    pace.slow_down(started=5, now=6)
-    pace.slow_down(started=5.5, now=7)
+    pace.note(Response(status=429), started=5, now=6)
+    pace.note(Response(status=429), started=5.5, now=7)
     assert pace.delay == 2
-    pace.slow_down(started=8, now=9)
+    pace.note(Response(status=429), started=8, now=9)
     assert pace.delay == 4
     for _ in range(7):
-        pace.speed_up()
+        pace.note(Response(status=200), started=9, now=10)
     assert pace.delay == 1

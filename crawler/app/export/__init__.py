@@ -4,11 +4,9 @@ import csv
 import json
 import os
 import re
-from collections import UserDict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from functools import cached_property
 from importlib import import_module
 from itertools import chain
 from pathlib import Path
@@ -17,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TextIO, get_type_hints
 from ...core.errors import UsageError
 from ...core.model import Kind
 from ...core.results import Page
-from ...core.tables import Row, Table
+from ...core.tables import LazyColumns, Row, Table
 from ...features.registry import FEATURES
 from ...store import queries
 from ...store.database import Store
@@ -74,22 +72,16 @@ class Skipped(NamedTuple):
     depth: int
 
 
-class _ItemColumns(UserDict[str, Any]):
-    """Every key of any item, in the order first met. JSON Lines needs none, and saves the pass."""
-
-    def __init__(self, items: Callable[[], Iterable[Row]]) -> None:
-        self._items = items
-
-    @cached_property
-    def data(self) -> dict[str, Any]:  # type: ignore[override]
-        columns: dict[str, Any] = {}
-        for item in self._items():
-            columns |= dict.fromkeys(item, Any)
-            if len(columns) > _MAX_COLUMNS:
-                raise UsageError(
-                    f"the items have over {_MAX_COLUMNS:,} different keys: export them as JSON Lines"
-                )
-        return columns
+def _item_columns(items: Iterable[Row]) -> dict[str, Any]:
+    """Every key of any item, in the order first met."""
+    columns: dict[str, Any] = {}
+    for item in items:
+        columns |= dict.fromkeys(item, Any)
+        if len(columns) > _MAX_COLUMNS:
+            raise UsageError(
+                f"the items have over {_MAX_COLUMNS:,} different keys: export them as JSON Lines"
+            )
+    return columns
 
 
 def current_pages(store: Store) -> "CurrentPages":
@@ -161,7 +153,7 @@ def _items_table(store: Store) -> Table:
     def items() -> Iterator[Row]:
         return map(json.loads, chain((item for _, item in store.items.after()), kept()))
 
-    return Table(_ItemColumns(items), items())
+    return Table(LazyColumns(lambda: _item_columns(items())), items())
 
 
 def table(what: str, store: Store) -> Table:

@@ -161,7 +161,7 @@ def _url_column(texts: list[str], name: str, warn: Warn, column: str | None) -> 
                 return *place, at + 1
     # A scheme counts for more, since a name such as Shop.com also looks like a URL.
     ranked = sorted(
-        columns, key=lambda at: -sum(looks_like_url(column) + ("://" in column) for column in columns[at])
+        columns, key=lambda at: -sum(looks_like_url(cell) + ("://" in cell) for cell in columns[at])
     )
     if numbered := [place for place in ranked if str(place[1] + 1) == number]:
         return *numbered[0], 0

@@ -45,9 +45,8 @@ class Seed(NamedTuple):
     request: str | None = None
     """The stored form of a request that is more than a plain GET."""
 
-    def is_rendered(self, renders: bool) -> bool:
-        """Whether it may go to a browser. `renders` says whether rendering is on for the whole crawl."""
-        return keeps_route(restored(self.url, Kind.SEED, 0, self.request), renders)
+    def keeps_route(self, routes: bool) -> bool:
+        return keeps_route(restored(self.url, Kind.SEED, 0, self.request), routes)
 
 
 class SeedSource(NamedTuple):
@@ -210,7 +209,7 @@ def load(
 
 
 def _as_requested(seed: Seed, settings: Settings) -> Seed:
-    return seed if seed.is_rendered(settings.needs.routes) else seed._replace(url=urls.document(seed.url))
+    return seed if seed.keeps_route(settings.needs.routes) else seed._replace(url=urls.document(seed.url))
 
 
 def _add(seeds: list[Seed], store: Store, admission: Admission) -> None:

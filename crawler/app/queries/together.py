@@ -1,13 +1,12 @@
 """Several crawls as one, such as the parts of a split crawl."""
 
-from collections import Counter, UserDict
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from itertools import chain, zip_longest
 from typing import Any
 
 from ...core.messages import log
-from ...core.tables import Table
+from ...core.tables import LazyColumns, Table
 from ...store.database import Store
 from ...store.folder import StateFolder
 from .. import export
@@ -98,18 +97,8 @@ def _check_parts(settings: Sequence[_Figures]) -> None:
         log.warning("these are the parts %s, which do not make one whole crawl", ", ".join(parts))
 
 
-class _JoinedColumns(UserDict[str, Any]):
-    """Finding the columns of items takes a pass, which JSON Lines saves."""
-
-    def __init__(self, tables: Sequence[Table]) -> None:
-        self._tables = tables
-
-    @cached_property
-    def data(self) -> dict[str, Any]:  # type: ignore[override]
-        return {name: kind for table in self._tables for name, kind in table.columns.items()}
-
-
 def joined_table(what: str, stores: Sequence[Store]) -> Table:
     _check_parts([store.meta.settings for store in stores])
     tables = [export.table(what, store) for store in stores]
-    return Table(_JoinedColumns(tables), chain.from_iterable(table.rows for table in tables))
+    columns = LazyColumns(lambda: {name: kind for table in tables for name, kind in table.columns.items()})
+    return Table(columns, chain.from_iterable(table.rows for table in tables))

@@ -51,7 +51,7 @@ class Catalog:
             self.fetched_ids += [record.id for record in records]
         unfetched = [("queued", {"type": "queued"}, inventory.queued(store))]
         unfetched += [
-            (count, {"reason": count}, inventory.skipped(store, count)) for count in store.counts("skip")
+            (reason, {"reason": reason}, inventory.skipped(store, reason)) for reason in store.counts("skip")
         ]
         for name, shared, rows in unfetched:
             self._add(name, list(within(rows, limits.rows, limits.characters, _size)), shared, {})
@@ -80,9 +80,9 @@ class Catalog:
     def _link_up(self, columns: dict[str, list[Any]]) -> None:
         """Put places in the columns that name other URLs."""
         for name in filter(columns.get, _IDS):
-            columns[name] = [column and self._place_of_id(column) for column in columns[name]]
+            columns[name] = [url_id and self._place_of_id(url_id) for url_id in columns[name]]
         for name in filter(columns.get, _URLS):
-            columns[name] = [self.place(column) if column else None for column in columns[name]]
+            columns[name] = [self.place(url) if url else None for url in columns[name]]
 
     def _place_of_id(self, url_id: int) -> int:
         if url_id not in self._places_by_id:
@@ -100,7 +100,7 @@ class Catalog:
         return self._places[url]
 
     def data(self) -> dict[str, Any]:
-        shown = {at: it for at, url in enumerate(self.urls) if (it := readable_url(url)) != url}
+        shown = {at: text for at, url in enumerate(self.urls) if (text := readable_url(url)) != url}
         return {"urls": self.urls, "shown": shown, "lists": self._lists}
 
 

@@ -1,5 +1,6 @@
 """Declaring a setting. Its flag, its help, its config key and its keyword all derive from that."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
@@ -25,6 +26,8 @@ class Flag:
     life: Life = Life.STORED
     judges: bool = False
     """A change can alter which URLs are skipped."""
+    implies: Sequence[str] = ()
+    """The switches that it turns on, unless they are given too."""
     of_worker: bool = False
     """A worker takes it from its own command line, not from the lead."""
 

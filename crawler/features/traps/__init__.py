@@ -31,9 +31,9 @@ class TrapsFeature(Feature):
     settings = TrapsSettings
 
     def tables(self) -> Tables:
-        from .tables import PENDING, SIGNATURE, STEPS, TABLES
+        from .tables import PENDING, STEPS, TABLES
 
-        return Tables(TABLES, STEPS, PENDING, [SIGNATURE])
+        return Tables(TABLES, STEPS, PENDING)
 
     def gate(self, settings: Settings, store: "Store", admission: "Admission") -> "LinkGate | None":
         from .gate import TrapGate

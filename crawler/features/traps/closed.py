@@ -12,10 +12,8 @@ from .tables import Sampling
 
 def closed_patterns(store: Store) -> Iterator[Gap]:
     if closed := Sampling(store.db).closed():
-        skipped, named = (
-            sum(each.skipped for each in closed),
-            some([each.pattern for each in closed], "pattern"),
-        )
+        skipped = sum(each.skipped for each in closed)
+        named = some([each.pattern for each in closed], "pattern")
         hint = (
             f"{count(skipped, 'URL')} went unfetched, in patterns that look endless ({named}): "
             "--follow-traps fetches them, and --exclude leaves them out"

@@ -48,12 +48,8 @@ class TrapDetector:
     def learn(self, completed: Completed) -> None:
         _, entry, kind, (response, parsed, _), redirect = completed
         status, url = response.status or 500, entry.request.url
-        if (
-            entry.request.kind not in PAGE_KINDS
-            or response.error
-            or status >= 500
-            or status in (401, 408, 429)
-        ):
+        has_failed = response.error or status >= 500 or status in (401, 408, 429)
+        if has_failed or entry.request.kind not in PAGE_KINDS:
             return  # The response says nothing about the page.
         if parsed.title and not parsed.noindex:
             self._note_indexable(urls.origin(url).site)
@@ -84,9 +80,9 @@ class TrapDetector:
         """Whether the page is productive, and whether it is one of the first few copies of one that was."""
         if not (encoded := parsed.get(SIGNATURE)):  # The parser signs no page that is plainly productive.
             self._warn_if_endless(entry, None)
-            return bool(parsed.title) or digest is None or self._has_unseen(
-                entry, parsed, [(digest, digest)]
-            ), False
+            if parsed.title or digest is None:
+                return True, False
+            return self._has_unseen(entry, parsed, [(digest, digest)]), False
         signature, url = Signature.decode(encoded), entry.request.url
         if is_productive := self._has_unseen(entry, parsed, signature.features):
             self._warn_if_endless(entry, signature)

@@ -58,13 +58,11 @@ class Signature(NamedTuple):
     """
 
     def encode(self) -> str:
-        return "." + b64encode(pack([self.content, self.wording, *chain(*self.features)])).decode()
+        return b64encode(pack([self.content, self.wording, *chain(*self.features)])).decode()
 
     @classmethod
     def decode(cls, encoded: str) -> "Signature":
-        content, wording, *rest = unpack(b64decode(encoded.removeprefix(".")))
-        if not encoded.startswith("."):  # Format 2 has one hash for the whole text.
-            rest = [content, content]
+        content, wording, *rest = unpack(b64decode(encoded))
         return cls(content, wording, list(zip(rest[::2], rest[1::2], strict=True)))
 
 

@@ -10,12 +10,11 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from ...core.model import Reason, SkipReason
-from ...store.results import ColumnResult
+from ...core.results import Result
 from ...store.skips import IN_CLOSED_PATTERN, WAITING
 from ...store.steps import Step
 
 TABLES = """
-CREATE TABLE signatures (id INTEGER PRIMARY KEY, signature TEXT NOT NULL);
 -- What each site has said, with the simplest URL that has said it. A lower rank is simpler.
 CREATE TABLE hashes (hash INTEGER PRIMARY KEY, id INTEGER NOT NULL, rank INTEGER NOT NULL DEFAULT 0);
 CREATE TABLE copies (hash INTEGER PRIMARY KEY, count INTEGER NOT NULL);
@@ -42,16 +41,15 @@ CREATE INDEX waiting_by_parent ON waiting (parent);
 CREATE TABLE origins (
     series INTEGER NOT NULL, position INTEGER NOT NULL, PRIMARY KEY (series, position)
 ) WITHOUT ROWID;
-
-CREATE TRIGGER unsigned AFTER DELETE ON records BEGIN DELETE FROM signatures WHERE id = old.id; END;
 """
-SIGNATURE = ColumnResult[str]("signature", table="signatures", key="id", is_text=True)
+SIGNATURE = Result[str]("signature")
 """What the page says, to tell whether it is productive. A page that has none counts as productive."""
 PENDING = (
     "SELECT 1 FROM patterns WHERE is_due UNION ALL "
     f"SELECT 1 FROM tallies WHERE topic = 'skip' AND label = '{WAITING.reason}' AND count"
 )
 STEPS = [
+    Step(3, "signatures"),
     Step(
         3,
         "patterns",
