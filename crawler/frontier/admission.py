@@ -20,8 +20,8 @@ from ..store.queue import Place, order_of
 from ..store.skips import WAITING, Skip
 from ..store.urls import Url
 from . import scope
-from .decide import MAX_HOPS
 from .hosts import HostPool
+from .redirects import MAX_HOPS
 from .seams import LinkGate
 from .seen import Seen
 

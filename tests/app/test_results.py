@@ -255,7 +255,7 @@ def test_a_check_does_not_pass_on_pages_that_it_did_not_check(serve, crawl, craw
     site = serve({"/": to("/a#gone", "/b"), "/a": "", "/b": ""})
     crawl(site.url, max_pages=2)
     flags = site.url, "--check-anchors", "--fail-on-broken"
-    assert "without --check-anchors" in crawl.start(*flags).ends(4).err
+    assert "without --check-anchors" in crawl.start(*flags, "--no-replay").ends(4).err
     crawl.start(*flags).ends(3)
     (tmp_path / "had").write_text(f"{site.url}/a")
     assert (

@@ -14,7 +14,7 @@ from ...core import formats, headers, urls
 from ...core.messages import Warnings
 from ...core.model import PAGE_KINDS, Entry, Kind, Links, unpack
 from ...core.results import ParseResult
-from ...frontier.decide import MAX_HOPS
+from ...frontier.redirects import MAX_HOPS
 from ...frontier.scope import Scope
 from ...store.database import Store
 from ...store.records import Completed
