@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, nullcontext
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from ...core import urls
@@ -26,10 +26,12 @@ from ...core.model import Kind, Links, Outlinks
 from ...core.requests import keeps_route, link_to, restored
 from ...core.settings import Settings
 from ...frontier import scope
-from ...frontier.admission import Admission
 from ...store.database import Store
 from ...store.folder import StateFolder
 from . import lists
+
+if TYPE_CHECKING:
+    from ...frontier.admission import Admission  # It loads numpy, for which `get` has no use.
 
 log = logging.getLogger(__name__)
 
@@ -177,7 +179,7 @@ def pending(store: Store) -> list[SeedSource]:
 
 
 def load(
-    given: Sequence[SeedSource], folder: StateFolder, store: Store, admission: Admission, settings: Settings
+    given: Sequence[SeedSource], folder: StateFolder, store: Store, admission: "Admission", settings: Settings
 ) -> Iterator[list[Seed]]:
     """Load what is new among these, and what an earlier run left. Yields each batch once it is stored."""
     meta, bad_lines = store.meta, Warnings("bad lines", shown=20)
@@ -212,7 +214,7 @@ def _as_requested(seed: Seed, settings: Settings) -> Seed:
     return seed if seed.keeps_route(settings.needs.routes) else seed._replace(url=urls.document(seed.url))
 
 
-def _add(seeds: list[Seed], store: Store, admission: Admission) -> None:
+def _add(seeds: list[Seed], store: Store, admission: "Admission") -> None:
     kind, sites = store.meta.scope, {(urls.origin(seed.url), seed.trusted) for seed in seeds}
     with store.transaction():
         if any(seed.authorization for seed in seeds):
