@@ -42,6 +42,6 @@ def test_any_sequence_of_questions_and_stops_ends_as_a_fresh_crawl_does(seed, fe
     check_replay(seed, tmp_path, features.split())
 
 
-@pytest.mark.parametrize(("seed", "features"), [(0, ""), (2, ""), (3, "")])
+@pytest.mark.parametrize(("seed", "features"), [(0, ""), (3, ""), (5, "warc")])
 def test_each_item_is_stored_once_through_retries_logins_failures_and_replays(seed, features, tmp_path):
     check_scrape(seed, tmp_path, features.split())

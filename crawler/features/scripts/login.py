@@ -229,6 +229,8 @@ class LoginFetcher:
         return response.status == 401 or self._pages.turn_away(request, target)
 
     async def _log_in(self) -> None:
+        # The old session may be alive after all, and many sites show their form only to a stranger.
+        self._fetcher.credentials.cookies.log_out()
         self._attempt = attempt = LoginAttempt(self._exchange, self._parsers, self._settings)
         await attempt.run(self._login)
         self._logins += 1

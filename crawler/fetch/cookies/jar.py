@@ -117,8 +117,17 @@ class Jar:
         self._clock = count()
         self._given: set[str] = set()
         self._is_empty = True
+        self._from_file: set[Key] = set()
         for cookie in login:
             self.add(cookie, Rank.LOGIN)
+            self._from_file.add(cookie.key)
+
+    def log_out(self) -> None:
+        """Drop the cookies that a script's login was given."""
+        store = self._stores[Rank.LOGIN]
+        for entry in [entry for domain in store.domains.values() for entry in domain.values()]:
+            if entry.cookie.key not in self._from_file:
+                store.remove(entry.cookie)
 
     def has_given(self, host: str) -> bool:
         """Whether there is a login cookie for any host of this one's registrable domain."""

@@ -177,6 +177,21 @@ def test_a_header_that_repeats_a_token_is_not_stored_though_a_new_login_has_begu
     assert not any(b"sesame" in path.read_bytes() for path in crawl.state.iterdir() if path.is_file())
 
 
+def test_each_login_starts_as_the_first_did_though_the_old_session_is_alive(serve):
+    def form(visit):
+        if visit.method == "POST":
+            return Answer(headers={"Set-Cookie": "session=1"})
+        return moved("/") if "session" in visit.headers["Cookie"] else "<form method=post></form>"
+
+    async def login(session):
+        await session.submit(await session.get(f"{site.url}/login"))
+
+    site = serve({"/login": form, "/": first("signed out", "<p>home")})
+    Path("cookies.txt").write_text(f"{site.host}\tFALSE\t/\tFALSE\t0\tdevice\t7\n")
+    assert [item["text"] for item in scrape(site.url, wary, login=login, cookies="cookies.txt")] == ["home"]
+    assert [visit.headers["Cookie"] for visit in site.visits if visit.path == "/login"] == ["device=7"] * 4
+
+
 def test_a_page_that_no_login_opens_costs_one_login(serve, crawl):
     site = serve({...: (api := Api(99))})
     seeds = [f"{site.url}/admin", site.url]
