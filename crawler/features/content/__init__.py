@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
     from ...store.folder import StateFolder
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ContentSettings(Settings):
     # fmt: off
     content: str | None = Topic.KEEP(
@@ -44,13 +42,19 @@ PUBLISHED = RecordResult[str]("published")
 AUTHOR = RecordResult[str]("author")
 OUTLINE = StoredResult[list[list[Any]]]("outline")
 """The fields of each `Heading`. Only the text or Markdown of an HTML page has one."""
+CODE_ENDS = StoredResult[list[str]]("code_ends")
+"""The first and the last line of code in a page's text, which has no fences to tell it from a banner."""
 CUTS = StoredResult[list[list[Any]]]("cuts")
 """The banners that were taken out of the content: where each was, and its text."""
 UNMATCHED = StoredResult[bool]("unmatched")
 """Only a page on which --content-selector gave no text has it. It says whether an earlier crawl had some."""
 
 _TABLES = """
-CREATE TABLE banners (origin TEXT NOT NULL, text TEXT NOT NULL, pages INTEGER NOT NULL);
+-- Paragraphs at the edges of many pages. `absent` counts the crawls since a page last had it.
+CREATE TABLE repeats (
+    origin TEXT, text TEXT, pages INTEGER NOT NULL, is_banner INTEGER NOT NULL, absent INTEGER NOT NULL,
+    PRIMARY KEY (origin, text)
+) WITHOUT ROWID;
 -- The last record that `conclude` has seen.
 CREATE TABLE content_concluded (sequence INTEGER NOT NULL);
 """
@@ -89,7 +93,17 @@ class ContentFeature(Feature):
 
     def tables(self) -> Tables:
         # The content comes last, so that its row is not written again.
-        results = (CONTENT_HASH, PUBLISHED, AUTHOR, OUTLINE, CUTS, UNMATCHED, STRUCTURED_DATA, CONTENT)
+        results = (
+            CONTENT_HASH,
+            PUBLISHED,
+            AUTHOR,
+            OUTLINE,
+            CODE_ENDS,
+            CUTS,
+            UNMATCHED,
+            STRUCTURED_DATA,
+            CONTENT,
+        )
         return Tables(_TABLES, unconcluded=_UNCONCLUDED, results=results)
 
     def kept(self, settings: Settings) -> dict[str, Any]:

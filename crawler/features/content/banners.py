@@ -2,9 +2,10 @@
 
 Invariants:
 - What is cut from a page is stored with it, so its whole text can always be had again.
-- The banners are a function of those whole texts and of the previous crawl's banners. So neither the order
+- The banners are a function of those whole texts and of the previous crawl's verdicts. So neither the order
   of the pages, nor a kill, nor a second call changes the result.
-- A banner stays one while any page has it. Otherwise a site near the threshold would change every night.
+- A refresh keeps each earlier verdict, for or against. Otherwise unchanged pages would change whenever their
+  site crossed the threshold, as it may on a night when only one section answers.
 """
 
 import json
@@ -16,17 +17,19 @@ from typing import NamedTuple
 from ...core import messages, urls
 from ...store.database import Store
 from ...store.scratch import temp_table
-from . import CUTS, OUTLINE, Heading
+from . import CODE_ENDS, CUTS, OUTLINE, Heading
 
 _FEWEST_PAGES = 5
 _SHARE = 0.8
 _SHORTEST, _LONGEST = 20, 500  # "In stock" is data, however many pages say so.
 _AT_AN_EDGE = 5
+_REMEMBERED_CRAWLS = 30
 _BATCH = 200
 _BREAK = "\n\n"
-_PAGES = f"""SELECT sequence, url, content, {OUTLINE.select()} AS outline, {CUTS.select()}
+_PAGES = f"""SELECT sequence, url, content, {OUTLINE.select()} AS outline,
+        {CODE_ENDS.select()}, {CUTS.select()}
     FROM records JOIN urls USING (id) JOIN extras USING (sequence)
-    WHERE sequence > ? AND status BETWEEN 200 AND 299 AND outline NOT NULL ORDER BY sequence LIMIT {_BATCH}"""
+    WHERE sequence > ? AND status BETWEEN 200 AND 299 AND outline NOT NULL ORDER BY sequence LIMIT ?"""
 
 
 class Block(NamedTuple):
@@ -40,6 +43,7 @@ class _Page(NamedTuple):
     text: str
     """With its banners."""
     outline: list[Heading]
+    code_ends: list[str]
     cuts: list[Block]
 
     @property
@@ -53,7 +57,8 @@ class _Page(NamedTuple):
 
 def remove(store: Store, previous: Store | None) -> None:
     _find(store, previous)
-    banners = {(origin, text) for origin, text in store.db.execute("SELECT origin, text FROM banners")}
+    query = "SELECT origin, text FROM repeats WHERE is_banner AND pages"
+    banners = set(store.db.execute(query))
     for pages in _batches(store) if banners or _has_cuts(store) else ():
         with store.transaction():
             for page in pages:
@@ -62,9 +67,8 @@ def remove(store: Store, previous: Store | None) -> None:
 
 
 def describe(store: Store) -> Iterator[str]:
-    query = (
-        f"SELECT text, count(*) OVER () FROM banners WHERE length(text) >= {_SHORTEST} ORDER BY pages DESC, 1"
-    )
+    query = f"""SELECT text, count(*) OVER () FROM repeats
+        WHERE is_banner AND pages AND length(text) >= {_SHORTEST} ORDER BY pages DESC, 1"""
     if (row := store.db.execute(query).fetchone()) and _has_cuts(store):
         text = messages.plain(" ".join(row[0].replace(">", " ").split()))
         yield f"Left out of the content: {messages.count(row[1], 'repeated banner')}, such as {text[:60]!r}"
@@ -85,40 +89,45 @@ def _has_cuts(store: Store) -> bool:
 def _find(store: Store, previous: Store | None) -> None:
     """Copies of a page count once. Each page has a row with no text, by which the pages are counted."""
     db = store.db
-    seen = temp_table(db, "(origin, text, page, PRIMARY KEY (origin, text, page)) WITHOUT ROWID")
-    known = temp_table(db, "(origin, text, PRIMARY KEY (origin, text)) WITHOUT ROWID")
+    seen = temp_table(db, "(origin, text, page, size, PRIMARY KEY (origin, text, page)) WITHOUT ROWID")
     with store.transaction():
-        if previous:
-            rows = previous.db.execute("SELECT origin, text FROM banners")
-            db.executemany(f"INSERT INTO {known} VALUES (?, ?)", rows)
         for page in (page for pages in _batches(store) for page in pages if page.text):
             keys = ["", *(page.key(block) for edge in _edges(page) for block in edge)]
             origin, identity = page.origin, sha256(page.text.encode()).digest()[:8]
-            db.executemany(
-                f"INSERT OR IGNORE INTO {seen} VALUES (?, ?, ?)", ((origin, key, identity) for key in keys)
-            )
-        db.execute("DELETE FROM banners")
+            rows = ((origin, key, identity, len(page.text)) for key in keys)
+            db.executemany(f"INSERT OR IGNORE INTO {seen} VALUES (?, ?, ?, ?)", rows)
+        db.execute("DELETE FROM repeats")
+        if previous:
+            query = f"SELECT origin, text, is_banner, absent FROM repeats WHERE absent < {_REMEMBERED_CRAWLS}"
+            db.executemany("INSERT INTO repeats VALUES (?, ?, 0, ?, ? + 1)", previous.db.execute(query))
+        # What makes up most of its pages is their content, however many they are.
         db.execute(
-            f"""INSERT INTO banners SELECT origin, text, pages FROM (
-                SELECT origin, text, count(*) AS pages, max(count(*)) OVER (PARTITION BY origin) AS total
+            f"""INSERT INTO repeats
+            SELECT origin, text, pages, pages >= total * {_SHARE} AND length(text) * 2 <= size, 0 FROM (
+                SELECT origin, text, count(*) AS pages, avg(size) AS size,
+                    max(count(*)) OVER (PARTITION BY origin) AS total
                 FROM {seen} GROUP BY origin, text
             ) WHERE text != ''
-                AND (pages >= max({_FEWEST_PAGES}, total * {_SHARE}) OR (origin, text) IN {known})"""
+                AND (pages >= {_FEWEST_PAGES} OR (origin, text) IN (SELECT origin, text FROM repeats))
+            ON CONFLICT DO UPDATE SET pages = excluded.pages, absent = 0"""
         )
 
 
 def _batches(store: Store) -> Iterator[list[_Page]]:
     after = 0
-    while rows := store.db.execute(_PAGES, (after,)).fetchall():
+    while rows := store.db.execute(_PAGES, (after, _BATCH)).fetchall():
         after = rows[-1][0]
         yield [_page(*row) for row in rows]
 
 
-def _page(sequence: int, url: str, text: str, outline: str, stored_cuts: str | None) -> _Page:
+def _page(
+    sequence: int, url: str, text: str, outline: str, code_ends: str | None, stored_cuts: str | None
+) -> _Page:
     cuts = list(map(Block._make, json.loads(stored_cuts or "[]")))
     for cut in cuts:
         text = text[: cut.at] + cut.text + text[cut.at :]
-    return _Page(sequence, url, text, list(map(Heading._make, json.loads(outline))), cuts)
+    headings = list(map(Heading._make, json.loads(outline)))
+    return _Page(sequence, url, text, headings, json.loads(code_ends or "[]"), cuts)
 
 
 def _edges(page: _Page) -> tuple[list[Block], list[Block]]:
@@ -134,7 +143,10 @@ def _edges(page: _Page) -> tuple[list[Block], list[Block]]:
 
     def is_plain(block: Block) -> bool:
         is_table = "\n|" in block.text or "\t" in block.text
-        return not (block.at in headings or is_table or "```" in block.text) and len(block.text) <= _LONGEST
+        is_code = "```" in block.text or any(
+            line.strip() in page.code_ends for line in block.text.split("\n")
+        )
+        return not (block.at in headings or is_table or is_code) and len(block.text) <= _LONGEST
 
     plain = list(takewhile(is_plain, bottom))
     opens_a_section = plain and bottom[len(plain) :] and bottom[len(plain)].at in headings[1:]

@@ -12,6 +12,8 @@ from .nodes import (
     ancestors,
     below,
     elements,
+    ids,
+    is_alone,
     label,
     names,
     neighbour,
@@ -28,7 +30,7 @@ Tab = tuple[LexborNode, LexborNode]
 _ADMONITIONS = (
     ":is(div, aside, section, details, dl):is([role=note], [role=doc-notice], [role=doc-tip], .admonition, "
     ".admonitionblock, .theme-admonition, .callout, .markdown-alert, .custom-block, .notecard, "
-    ".starlight-aside, .note, .tip, .important, .attention, .caution, .warning, .danger)"
+    ".starlight-aside, .alert, .note, .tip, .important, .attention, .caution, .warning, .danger)"
     ":not(td *, th *, pre *), "
     "details:is(.abstract, .bug, .example, .failure, .info, .question, .quote, .success)"
 )
@@ -37,7 +39,7 @@ _LONGEST_TITLE = 100
 
 def label_tabs(body: LexborNode) -> None:
     """Each label moves to the top of its panel, and every panel is shown."""
-    tablists = body.css("[role=tablist]")
+    tablists = below(body, "[role=tablist], .nav-tabs")
     for tab, panel in [*_tabs_by_role(body, tablists), *_tabs_by_radio_buttons(body)]:
         if (text := words(tab) or tab.attrs.get("aria-label")) and not tab.css_first(HEADINGS):
             tab.decompose(recursive=False)
@@ -54,7 +56,7 @@ def _tabs_by_role(body: LexborNode, tablists: list[LexborNode]) -> Iterator[Tab]
     panels = body.css("[role=tabpanel], .tab-pane") if tablists else []
     named = {panel.attrs.get(name): panel for name in ("aria-labelledby", "id") for panel in panels}
     for tablist in tablists:
-        tabs = tablist.css("[role=tab]")
+        tabs = below(tablist, "[role=tab], [data-toggle=tab], [data-bs-toggle=tab]")
         keys = [(tab.attrs.get("aria-controls"), tab.id, (tab.attrs.get("href") or "")[1:]) for tab in tabs]
         found = [next((named[key] for key in each if key and key in named), None) for each in keys]
         if any(found):
@@ -66,8 +68,13 @@ def _tabs_by_role(body: LexborNode, tablists: list[LexborNode]) -> Iterator[Tab]
 def _panels_after(tablist: LexborNode) -> list[LexborNode]:
     for holder in (tablist, *islice(ancestors(tablist), 2)):
         after = neighbour(holder, "next")
-        if after and after.is_element_node and (first := after.css_first("[role=tabpanel]")) and first.parent:
-            return [node for node in elements(first.parent) if node.attrs.get("role") == "tabpanel"]
+        panel = after.css_first("[role=tabpanel]") if after and after.is_element_node else None
+        panels = []
+        while panel is not None and panel.is_element_node and panel.attrs.get("role") == "tabpanel":
+            panels.append(panel)
+            panel = neighbour(panel, "next")
+        if panels:
+            return panels
     return []
 
 
@@ -88,18 +95,17 @@ def _tabs_by_radio_buttons(body: LexborNode) -> Iterator[Tab]:
 
 def quote_admonitions(body: LexborNode) -> None:
     """A quotation shows where the warning ends."""
+    for table in body.css(".admonitionblock > table"):
+        table.attrs["role"] = "presentation"
     boxes = [box for box in below(body, _ADMONITIONS) if size(box) and not box.css_first("h1, main, article")]
-    inner = {box.mem_id for box in boxes if box.parent and size(box.parent) == size(box)}
-    quoted = {box.mem_id for box in boxes}
-    for box in [
-        box for box in boxes if not (box.mem_id in inner and box.parent and box.parent.mem_id in quoted)
-    ]:
+    wrappers = ids(box.parent for box in boxes if box.parent and is_alone(box))
+    for box in [box for box in boxes if box.mem_id not in wrappers]:
         first = next((node for node in elements(box) if size(node)), None)
         if first is not None and _is_a_title(first) and size(first) < size(box):
             first.replace_with(label(first, words(first)), move=True)
         for term in (node for node in elements(box) if node.tag in ("dt", "dd")):
             rename(term, "div")
-        rename(box, "blockquote")
+        rename(box, "blockquote").attrs["class"] = box.attrs.get("class") or ""  # It may yet be boilerplate.
 
 
 def _is_a_title(node: LexborNode) -> bool:

@@ -1,15 +1,15 @@
 """Splitting a page's content into chunks for retrieval.
 
 Invariants:
-- The chunks are slices of the content, in order, with only white space between them. The one addition is
-  the fence that closes a split block of code, and opens it again.
+- The chunks are slices of the content, in order, with only white space between them. The only additions are
+  the fence that closes a split block of code and opens it again, and the head of a split table.
 - No chunk is longer than the size, and none spans two sections that have text.
-- A block of code or a table is split only if it alone is too long.
+- A paragraph, a block of code or a table is split only if it alone is too long.
 """
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from itertools import pairwise
 from typing import NamedTuple
@@ -21,7 +21,7 @@ from . import Heading
 _BLOCKS = re.compile(
     r"(?P<code>^(?P<margin>(?:[ >]|[-*+] |\d{1,9}[.)] )*+)(?P<fence>`{3,}+(?=[^`\n]*$)|~{3,}+)(?P<info>.*)"
     r"(?:\n.*)*?(?:\n[ >]*(?P=fence)[`~]* *$|\Z))"
-    r"|(?P<table>^[ >]*\|.*(?:\n[ >]*\|.*)*)"
+    r"|^(?P<head>[ >]*\|.*\n[ >]*\|[-:| ]+\n)?[ >]*\|.*(?:\n[ >]*\|.*)*"
     r"|^(?P<hashes>#{1,6}) +(?P<heading>\S.*)|^.*\S.*",
     re.MULTILINE,
 )
@@ -87,12 +87,14 @@ def _sections(content: str, outline: Sequence[Heading]) -> Iterator[tuple[int, i
 
 def _pack(text: str, size: int) -> Iterator[str]:
     """Of equal seams, the text after them picks one. So an edit moves only the seams that are near it."""
-    pieces = list(_pieces(text, size))
+    pieces = list(_in_paragraphs(_pieces(text, size), size))
     ends, first = [piece.end + len(piece.closing) for piece in pieces], 0
 
-    def rank(after: int) -> tuple[int, int, int]:
+    def rank(after: int) -> tuple[int, ...]:
         shortfall = max(size // 2 - (ends[after - 1] - pieces[first].start), 0)
-        return shortfall, pieces[after].seam, crc32(text[pieces[after].start : pieces[after].end].encode())
+        is_label = text.endswith((":", "**"), 0, pieces[after - 1].end)  # It belongs with what follows.
+        following = text[pieces[after].start : pieces[after].end]
+        return shortfall, pieces[after].seam, is_label, crc32(following.encode())
 
     while first < len(pieces):
         start, opening = pieces[first].start, pieces[first].opening
@@ -103,6 +105,17 @@ def _pack(text: str, size: int) -> Iterator[str]:
         first = after
 
 
+def _in_paragraphs(pieces: Iterable[_Piece], size: int) -> Iterator[_Piece]:
+    """The lines of a wrapped paragraph or a tight list become one piece, if they fit."""
+    runs: list[list[_Piece]] = []
+    for piece in pieces:
+        if piece.seam < _Seam.LINE or not runs:
+            runs.append([])
+        runs[-1].append(piece)
+    for run in runs:
+        yield from [run[0]._replace(end=run[-1].end)] if run[-1].end - run[0].start <= size else run
+
+
 def _pieces(text: str, size: int) -> Iterator[_Piece]:
     before = 0
     for block in _BLOCKS.finditer(text):
@@ -111,6 +124,8 @@ def _pieces(text: str, size: int) -> Iterator[_Piece]:
         start, before = block.span()
         if block["code"] and before - start > size:
             yield from _lines_of_code(text, block, seam, size)
+        elif block["head"] and before - start > size and len(block["head"]) <= size // 2:
+            yield from _rows(text, block, seam, size)
         else:
             yield from _fitting(text, _Piece(start, before, seam), size)
 
@@ -132,6 +147,16 @@ def _lines_of_code(text: str, block: re.Match[str], seam: int, size: int) -> Ite
     for piece in lines:
         is_long = len(piece.opening) + piece.end - piece.start + len(piece.closing) > size
         yield from _fitting(text, piece._replace(opening="", closing=""), size) if is_long else [piece]
+
+
+def _rows(text: str, table: re.Match[str], seam: int, size: int) -> Iterator[_Piece]:
+    """Without the table's head, a chunk's columns would mean nothing."""
+    head, body = table["head"], table.end("head")
+    for piece in _fitting(text, _Piece(body, table.end(), _Seam.LINE), size - len(head)):
+        if piece.start == body:
+            yield piece._replace(start=table.start(), seam=seam)
+        else:
+            yield piece._replace(opening=head * (text[piece.start - 1] == "\n"))
 
 
 def _fitting(text: str, piece: _Piece, size: int, seam: int = _Seam.LINE) -> Iterator[_Piece]:

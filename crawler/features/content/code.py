@@ -10,6 +10,7 @@ from .nodes import (
     ancestors,
     below,
     children,
+    drop,
     element,
     elements,
     is_inside,
@@ -37,6 +38,7 @@ def tidy_code(root: LexborNode) -> None:
     for node in below(root, ":is(div, code)[style*=white-space]:not(pre *)"):
         if _is_preformatted(node):
             rename(node, "pre").attrs["class"] = node.attrs.get("class") or ""
+    drop(root, "a.viewcode-back, span.lang:has(+ pre)")
     for button in below(root, _BUTTONS):
         if _is_for_code(button):
             button.decompose(recursive=False)
@@ -49,10 +51,7 @@ def tidy_code(root: LexborNode) -> None:
             gutter.decompose(recursive=False)
     for block in outermost(root.css("pre")):
         _name_language(block)
-        _set_text(
-            block,
-            _lines(block) if below(block, ", ".join(("br", *_LINES))) else block.text().replace("\xa0", " "),
-        )
+        _set_text(block, _code(block))
         while block.parent and block.parent.tag in _INLINE:  # Their marks would end up around the fence.
             rename(block.parent, "div")
 
@@ -92,6 +91,17 @@ def _lift_code(table: LexborNode) -> None:
     for title in (*table.css("caption"), *titles):
         table.insert_before(element(table, "p", words(title)), move=True)
     table.replace_with(block, move=True)
+
+
+def _code(block: LexborNode) -> str:
+    if below(block, ", ".join(("br", *_LINES))):
+        return _lines(block)
+    text = block.text()
+    if "\n" not in text.strip():  # A style sheet may be all that parts the lines.
+        for line in block.css(":is(.line, [data-line]) + :is(.line, [data-line])"):
+            line.insert_before("\n")
+        text = block.text()
+    return text.replace("\xa0", " ")
 
 
 def _lines(root: LexborNode) -> str:

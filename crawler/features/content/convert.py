@@ -13,11 +13,12 @@ from . import CONTENT, CONTENT_HASH, OUTLINE, Heading, marks
 from .headings import ANCHOR
 from .nodes import HEADINGS, below, element, prepend, size, texts
 from .tables import unfold_tables
-from .tidy import image_source, mark_scripts
+from .tidy import image_source, join_broken_words, mark_scripts
 
 # What Markdown would take for markup. The converter's own escaping also hits every dash and dot.
 _MARKUP = re.compile(r"[*`\[\]]|\\(?=[*`\[\]<&~_])|<(?=[\w/!?])|&(?=#?\w+;)|~(?=~)|(?<![^\W_])_|_(?![^\W_])")
 _OPENS_A_BLOCK = re.compile(r"^(\s*\d{1,9}(?=[.)]\s)|\s*(?=#{1,6}\s|[-+]\s|>|[-=]{3}))")
+_WRAPPED_BEFORE_MARKUP = re.compile(r"\n[ \t]*+(?=\d{1,9}[.)]\s|[-+=#>])")
 _PARAGRAPHS = ("p", "div", "li", "dt", "dd", "blockquote")
 _EMBEDDED = "iframe, video, audio, source"
 _MARKED_HEADING = re.compile(f"{marks.HEADING}([0-9]*){marks.HEADING_END}? *")
@@ -60,6 +61,7 @@ def to_text(root: LexborNode, outline: Outline) -> str:
 
 def to_markdown(root: LexborNode, outline: Outline, resolver: Resolver, keeps_links: bool) -> str:
     root = _tidy(root, outline)
+    join_broken_words(root)
     _escape_text(root)
     for image in root.css("img"):
         _resolve(image, "src", image_source(image), resolver)
@@ -104,7 +106,9 @@ def _resolve(node: LexborNode, attribute: str, href: str | None, resolver: Resol
 
 def _escape_text(root: LexborNode) -> None:
     for node in texts(root):
-        escaped = _MARKUP.sub(rf"{marks.BACKSLASH}\g<0>", text := node.text_content or "")
+        # The converter must not see a bracket, or it would escape it again in a link.
+        escaped = _MARKUP.sub(lambda found: marks.verbatim(f"\\{found[0]}"), text := node.text_content or "")
+        escaped = _WRAPPED_BEFORE_MARKUP.sub(" ", escaped)
         starts_a_line = node.prev is None or node.prev.tag == "br"
         if starts_a_line and node.parent is not None and node.parent.tag in _PARAGRAPHS:
             escaped = _OPENS_A_BLOCK.sub(rf"\1{marks.BACKSLASH}", escaped)

@@ -12,6 +12,7 @@ from .nodes import (
     neighbour,
     prepend,
     rename,
+    rows,
     texts,
     words,
 )
@@ -29,6 +30,8 @@ def rewrite_doxygen(body: LexborNode) -> None:
         rename(listing, "pre")
     for table in body.css("table.memberdecls"):
         _list_members(table)
+    for table in body.css("dd > table:is(.params, .tparams, .retval, .exception)"):
+        _list_parameters(table)
     if title := body.css_first("div.header > .headertitle > .title"):
         _mark_main(body, title)
     for prototype in body.css("div.memproto"):
@@ -49,7 +52,7 @@ def _mark_main(body: LexborNode, title: LexborNode) -> None:
 def _list_members(table: LexborNode) -> None:
     """A row is a heading, a member's template line, its type and name, or its description."""
     box, members, item = element(table, "div"), None, None
-    for row in [row for group in elements(table) for row in elements(group) if words(row)]:
+    for row in filter(words, rows(table)):
         kind = row.attrs.get("class") or ""
         drop(row, "img, br")
         for text in texts(row):
@@ -69,6 +72,15 @@ def _list_members(table: LexborNode) -> None:
             members.insert_child(item := element(row, "li", *inner), move=True)
             item.attrs["title"] = kind if row.css_first(".memTemplParams") else ""
     table.replace_with(box, move=True)
+
+
+def _list_parameters(table: LexborNode) -> None:
+    """As a table, it would have its first parameter for a head."""
+    items = []
+    for *named, description in filter(None, map(elements, rows(table))):
+        name = element(table, "code", " ".join(filter(None, map(words, named))))
+        items.append(element(table, "li", name, ": ", *children(description)))
+    table.replace_with(element(table, "ul", *items), move=True)
 
 
 def _write_signature(prototype: LexborNode) -> None:

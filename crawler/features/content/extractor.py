@@ -12,7 +12,19 @@ from ...parse.document import Document, Extractor
 from ...parse.jobs import Job
 from ...parse.resolving import Resolvers
 from ...parse.shadow import tree_for
-from . import AUTHOR, CONTENT, PUBLISHED, STRUCTURED_DATA, UNMATCHED, Heading, convert, kinds, marks, visible
+from . import (
+    AUTHOR,
+    CODE_ENDS,
+    CONTENT,
+    PUBLISHED,
+    STRUCTURED_DATA,
+    UNMATCHED,
+    Heading,
+    convert,
+    kinds,
+    marks,
+    visible,
+)
 from .boxes import label_tabs, quote_admonitions, unfold_summaries
 from .code import tidy_code
 from .convert import with_content
@@ -55,35 +67,42 @@ class Content(Extractor):
         tree = tree_for(document.trees, self.selector or "*")
         parsed = parsed.adding(PUBLISHED, metadata.published).adding(AUTHOR, metadata.author)
         parsed = parsed.adding(STRUCTURED_DATA, metadata.structured_data)
-        content, outline = self._convert(document, tree, metadata)
+        if self.form == "html":
+            matches = outermost(tree.css(self.selector)) if self.selector else None
+            content = document.text if matches is None else "\n".join(node.html or "" for node in matches)
+            outline = None
+        else:
+            parts = _parts(tree, metadata, self.selector)
+            parsed = parsed.adding(CODE_ENDS, _code_ends(parts) if self.form == "text" else None)
+            content, outline = self._convert(parts, document)
         if self.selector and not content:
             # With a remark and no hash, it is a page that gave no text, and its last good version stays.
             parsed = parsed._replace(remark=parsed.remark or "--content-selector matched no text")
             return parsed.adding(CONTENT, "").adding(UNMATCHED, False)
         return with_content(parsed, content, outline)
 
-    def _convert(
-        self, document: Document, tree: LexborHTMLParser, metadata: Metadata
-    ) -> tuple[str, list[Heading] | None]:
-        if self.form == "html":
-            matches = outermost(tree.css(self.selector)) if self.selector else None
-            return document.text if matches is None else "\n".join(node.html or "" for node in matches), None
+    def _convert(self, parts: list[LexborNode], document: Document) -> tuple[str, list[Heading]]:
         outline = convert.Outline()
         texts = [
             convert.to_markdown(part, outline, document.resolver, self.keeps_links)
             if self.form == "markdown"
             else convert.to_text(part, outline)
-            for part in _parts(tree, document.text, metadata, self.selector)
+            for part in parts
         ]
         return outline.locate("\n\n".join(filter(None, texts)))
 
 
-def _parts(tree: LexborHTMLParser, source: str, metadata: Metadata, selector: str | None) -> list[LexborNode]:
+def _code_ends(parts: list[LexborNode]) -> list[str] | None:
+    code = "\n".join(block.text() for part in parts for block in part.css("pre")).strip()
+    return [code.partition("\n")[0].strip(), code.rpartition("\n")[2].strip()] if code else None
+
+
+def _parts(tree: LexborHTMLParser, metadata: Metadata, selector: str | None) -> list[LexborNode]:
     """The elements that are content, in markup that the converter can write."""
     if (body := tree.body) is None:
         return []
     marks.clear(body)
-    write_formulas(body, source)
+    write_formulas(body)
     write_icons(body)
     visible.drop_what_is_not_text(tree)
     if not selector:

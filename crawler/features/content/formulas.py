@@ -5,10 +5,10 @@ import re
 from selectolax.lexbor import LexborNode
 
 from . import marks
-from .nodes import below, children, element, elements, neighbour, outermost, texts, words
+from .nodes import below, element, elements, is_alone, names, neighbour, outermost, siblings, texts, words
 
 _PICTURES = "img:is(.math, .latex, .formulaInl, .formulaDsp)[alt], .math > img[alt], .math > p > img[alt]"
-_SOURCES = ".math, .arithmatex"
+_SOURCES = ":is(span, div, p, pre, code):is(.math, .arithmatex, .math-inline, .math-display), math-renderer"
 _TYPESETTERS = ("MathJax", "mathjax", "katex")
 _TEX = re.compile(
     r"\\\((?P<inline>.{1,2000}?)\\\)|\\\[(?P<block>.{1,5000}?)\\\]|\$\$(?P<dollars>.{1,5000}?)\$\$"
@@ -17,6 +17,7 @@ _TEX = re.compile(
     r"|(?<![\\\w])\$(?!\s)(?P<dollar>[^$]{1,2000})(?<![\s\\])\$(?!\w)",
     re.DOTALL,
 )
+_BARE_TEX = re.compile(r"[\\_^]")
 _COMMENT = re.compile(r"(?<!\\)%.*\n")
 # https://www.w3.org/TR/mathml-core/#presentation-markup
 _LAYOUTS = {
@@ -35,8 +36,8 @@ _INVISIBLE = dict.fromkeys(range(0x2061, 0x2065))
 _MAX_DEPTH = 100
 
 
-def write_formulas(body: LexborNode, source: str) -> None:
-    """The tree must still have its scripts. `source` is the page's HTML."""
+def write_formulas(body: LexborNode) -> None:
+    """The tree must still have its scripts."""
     for script in body.css("script[type^='math/tex']"):
         while (drawn := neighbour(script, "prev")) is not None and _is_drawn_by_mathjax(drawn):
             drawn.decompose(recursive=False)
@@ -50,8 +51,27 @@ def write_formulas(body: LexborNode, source: str) -> None:
         tex = (image.attrs["alt"] or "").strip()
         found = _TEX.fullmatch(tex)
         _replace(image, *(_read(found) if found else (tex, False)))
-    is_typeset = any(name in source for name in _TYPESETTERS)
-    for holder in [body] if is_typeset else outermost(body.css(_SOURCES)):
+    for number in body.css(".math > .eqno"):
+        if holder := number.parent:
+            holder.insert_child(element(number, "span", " ", number), move=True)
+    for holder in outermost(body.css(_SOURCES)):
+        _write_source(holder)
+    if any(name in (node.html or "") for node in body.parser.css("script, link") for name in _TYPESETTERS):
+        _write_delimited(body)
+
+
+def _write_source(holder: LexborNode) -> None:
+    """Its class says that it is a formula, even if it is set as code or has no delimiters."""
+    tex = holder.text().strip()
+    found = _TEX.search(tex)
+    is_bare = not (found or elements(holder) or marks.DOLLAR in tex)
+    if holder.tag == "code" and holder.parent and holder.parent.tag == "pre" and is_alone(holder):
+        holder = holder.parent
+    if found and found[0] == tex:
+        _replace(holder, *_read(found))
+    elif is_bare and (_BARE_TEX.search(tex) or holder.tag in ("code", "pre")):
+        _replace(holder, tex, holder.tag in ("div", "pre") or "display" in names(holder))
+    else:
         _write_delimited(holder)
 
 
@@ -62,8 +82,8 @@ def _is_drawn_by_mathjax(node: LexborNode) -> bool:
 def _with_its_drawing(node: LexborNode) -> LexborNode:
     """MathML is for screen readers, and what the eye sees is beside it, hidden from them."""
     while (parent := node.parent) is not None and (parent.tag or "").startswith(("span", "div", "mjx-")):
-        others = (other for other in children(parent) if other.mem_id != node.mem_id)
-        if (parent.id and parent.tag == "div") or not all(map(_is_unspoken, others)):
+        others = siblings(node)
+        if others is None or (parent.id and parent.tag == "div") or not all(map(_is_unspoken, others)):
             break
         node = parent
     return node
@@ -88,7 +108,7 @@ def _read(found: re.Match[str]) -> tuple[str, bool]:
 
 
 def _replace(node: LexborNode, tex: str, is_block: bool) -> None:
-    tag = "p" if is_block or node.tag == "div" else "span"
+    tag = "p" if is_block or node.tag in ("div", "p", "pre") else "span"
     node.replace_with(element(node, tag, _formula(tex, is_block)), move=True)
 
 

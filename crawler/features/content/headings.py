@@ -77,7 +77,7 @@ def _promote_signatures(body: LexborNode) -> None:
 def _promote(term: LexborNode, level: int, is_code: bool) -> None:
     """Overloads share one description, so they share its heading too."""
     before = neighbour(term, "prev")
-    promoted = rename(term, f"h{level}" if before is None or before.tag in ("dd", "-comment") else "p")
+    promoted = rename(term, f"h{level}" if before is None or before.tag == "dd" else "p")
     if is_code:
         drop(promoted, f"{_PERMALINKS}, .viewcode-link")
         text = words(promoted)

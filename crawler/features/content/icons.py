@@ -1,17 +1,22 @@
 """Icons, as the words or signs that they stand for."""
 
 import re
+from itertools import takewhile
 
 from selectolax.lexbor import LexborNode
 
-from .nodes import ancestors, below, size
+from .nodes import ancestors, below, is_alone, size
 
 _ICONS = (
     "svg:not(svg *), [role=img]:not(img), "
     ":is(i, span):empty:is([aria-label], [title], [class*=icon], [class*=fa-], [class*=bi-])"
 )
 _TICK, _CROSS, _UNKNOWN = "✓", "✗", "(icon)"
-_NAME = re.compile(r"\b(?:(check|checkmark|tick|done|yes)|close|cross|times|xmark|x|no)\b")
+# A cross must end its name, or "no-print" and "fa-x-twitter" would be one.
+_NAME = re.compile(
+    r"\b(?:(check|checkmark|tick|done|yes)\b"
+    r"|(?:close|cross|times|xmark|x|no)(?:-(?:circle|square|mark|fill|lg|o))*(?![\w-]))"
+)
 # Material for MkDocs copies its icons into the page with no name. This is how their outlines start.
 _OUTLINES = {
     _TICK: (
@@ -34,25 +39,29 @@ def write_icons(body: LexborNode) -> None:
         alt = image.attrs["alt"] or ""
         if 0 < len(alt) <= _LONGEST_EMOJI and all(sign > "\u2000" and not sign.isalnum() for sign in alt):
             image.replace_with(alt)
-    for icon in below(body, _ICONS):
-        if (icon.tag == "svg" or not (size(icon) or icon.css_first("img"))) and (text := _meaning(icon)):
-            icon.replace_with(f" {text} ")
+    icons = [
+        icon for icon in below(body, _ICONS) if icon.tag == "svg" or not (size(icon) or icon.css_first("img"))
+    ]
+    # The text of one must not make the next look as if it were in a sentence.
+    for icon, text in [(icon, text) for icon in icons if (text := _meaning(icon))]:
+        icon.replace_with(f" {text} ")
 
 
 def _meaning(icon: LexborNode) -> str | None:
     """One that is alone in a table's cell is data. Elsewhere it may be decoration, or part of a control."""
-    holders = {holder.tag: holder for holder in reversed(list(ancestors(icon)))}
+    holders = {holder.tag for holder in ancestors(icon)}
     if "pre" in holders or "button" in holders:
         return None
-    if (cell := holders.get("td") or holders.get("th")) and size(cell) == size(icon):
+    filled = [node.parent.tag for node in takewhile(is_alone, (icon, *ancestors(icon))) if node.parent]
+    if "td" in filled or "th" in filled:
         return _label(icon) or _sign(icon) or (_UNKNOWN if icon.tag == "svg" else None)
-    if icon.tag == "svg" and icon.parent and icon.parent.tag == "div" and size(icon.parent) == size(icon):
+    if icon.tag == "svg" and filled[:1] == ["div"]:
         return None  # An illustration.
     return None if "a" in holders or icon.attrs.get("aria-hidden") == "true" else _label(icon)
 
 
 def _label(icon: LexborNode) -> str | None:
-    wrappers = [icon.parent] if icon.parent and size(icon.parent) == size(icon) else []
+    wrappers = [icon.parent] if icon.parent and is_alone(icon) else []
     labels = [node.attrs.get(name) for node in (icon, *wrappers) for name in ("aria-label", "title")]
     labels += [title.text() for title in icon.iter() if title.tag == "title"]
     return next((" ".join(text.split()) for text in labels if text and text.strip()), None)

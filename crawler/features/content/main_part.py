@@ -6,12 +6,13 @@ from collections.abc import Container
 from selectolax.lexbor import LexborNode
 
 from ...parse.main_part import NAVIGATION, marked_main
-from .nodes import ancestors, below, ids, is_inside, outermost, prose_size, size
+from .nodes import ancestors, below, ids, is_alone, is_inside, outermost, prose_size, size
 
 _NAVIGATION = (
     f"{NAVIGATION}, .navheader, .navfooter, "
     ":is(div, ol, ul):is(.breadcrumb, .breadcrumbs), a.skip-link, "
-    "div:is(.cookie-banner, #cookie-banner, .cookie-consent, #cookie-consent, .cookie-notice, #cookie-notice)"
+    ":is(div, blockquote)"
+    ":is(.cookie-banner, #cookie-banner, .cookie-consent, #cookie-consent, .cookie-notice, #cookie-notice)"
 )
 _FOOTERS = "footer, :is(div, p, address):is(.footer, #footer, .site-footer, .page-footer)"
 _SIDEBARS = "div:is(.sidebar, #sidebar, .navbar, #navbar, .nav, #nav)"
@@ -98,7 +99,7 @@ def _controls(body: LexborNode) -> list[LexborNode]:
     buttons = body.css("div > button:not([aria-expanded])")
     lists = body.css("ul:not(article *, li *)") if body.css_first("article h1") else []
     return [
-        *(button for button in buttons if button.parent and size(button.parent) == size(button)),
+        *(button for button in buttons if is_alone(button)),
         *(node for node in lists if size(node) == sum(map(size, node.css("a[href^='#']"))) > 0),
     ]
 

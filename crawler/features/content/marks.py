@@ -22,9 +22,14 @@ _HIDDEN = str.maketrans(_MARKUP, _STAND_INS)
 
 def clear(body: LexborNode) -> None:
     """Otherwise a page could pass its own text off as ours."""
-    if _RESERVED.search(body.text()):
-        for node in [node for node in body.traverse(include_text=True) if node.is_text_node]:
+    if not _RESERVED.search(body.html or ""):
+        return
+    for node in list(body.traverse(include_text=True)):
+        if node.is_text_node:
             node.replace_with(_RESERVED.sub("\ufffd", node.text_content or ""))
+        elif node.is_element_node:
+            for name, value in node.attributes.items():
+                node.attrs[name] = _RESERVED.sub("\ufffd", value or "")
 
 
 def verbatim(text: str) -> str:

@@ -1,6 +1,7 @@
 """Measuring and moving the nodes of a tree."""
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Literal
 
 from selectolax.lexbor import LexborNode
@@ -13,6 +14,7 @@ BOXES = {
     *("body", "main", "article", "section", "aside", "header", "footer", "nav", "div", "form", "center"),
     *("details", "summary", "address", "figure", "figcaption", "caption", "li", "dt", "dd", "td", "th"),
 }
+_MANY_SIBLINGS = 24
 
 
 def size(node: LexborNode) -> int:
@@ -76,10 +78,28 @@ def elements(node: LexborNode) -> list[LexborNode]:
     return [child for child in node.iter() if child.is_element_node]
 
 
+def rows(table: LexborNode) -> list[LexborNode]:
+    """Its own, and not those of a table in it."""
+    return [row for group in table.iter() for row in group.iter() if row.tag == "tr"]
+
+
 def neighbour(node: LexborNode, side: Literal["prev", "next"]) -> LexborNode | None:
-    """The node beside it, past any white space."""
+    """The node beside it, past any white space and comments."""
     other: LexborNode | None = getattr(node, side)
-    return getattr(other, side) if other is not None and other.is_empty_text_node else other
+    while other is not None and (other.is_empty_text_node or other.is_comment_node):
+        other = getattr(other, side)
+    return other
+
+
+def siblings(node: LexborNode) -> list[LexborNode] | None:
+    """None if there are many, since a walk over them all for each of them would take quadratic time."""
+    found = list(islice(node.parent.iter(include_text=True), _MANY_SIBLINGS)) if node.parent else []
+    return None if len(found) == _MANY_SIBLINGS else [other for other in found if other.mem_id != node.mem_id]
+
+
+def is_alone(node: LexborNode) -> bool:
+    """Whether it has all the text of its parent."""
+    return (others := siblings(node)) is not None and not any(map(size, others))
 
 
 def rename(node: LexborNode, tag: str) -> LexborNode:

@@ -2,7 +2,7 @@
 
 from selectolax.lexbor import LexborNode
 
-from .nodes import HEADINGS, below, element, elements, label, prepend, rename, size, words
+from .nodes import HEADINGS, below, element, elements, label, prepend, rename, rows, size, words
 
 _LONG_CELL = 400
 
@@ -10,8 +10,8 @@ _LONG_CELL = 400
 def unfold_tables(root: LexborNode) -> LexborNode:
     """Their cells become blocks. Gives the root."""
     for table in [table for table in root.css("table") if _is_layout(table) or _has_listing(table)]:
-        _name_cells(rows := _rows(table))
-        for part in [*(node for row in rows for node in (*elements(row), row)), *elements(table)]:
+        _name_cells(own := rows(table))
+        for part in [*(node for row in own for node in (*elements(row), row)), *elements(table)]:
             rename(part, "div")
         unfolded = rename(table, "div")
         root = unfolded if table.mem_id == root.mem_id else root
@@ -20,14 +20,10 @@ def unfold_tables(root: LexborNode) -> LexborNode:
     return root
 
 
-def _rows(table: LexborNode) -> list[LexborNode]:
-    return [row for group in table.iter() for row in group.iter() if row.tag == "tr"]
-
-
 def _is_layout(table: LexborNode) -> bool:
     if table.attrs.get("role") in ("presentation", "none") or table.css_first("h1"):
         return True
-    cells = [cell for row in _rows(table) for cell in row.iter()]
+    cells = [cell for row in rows(table) for cell in row.iter()]
     if any(node.tag in ("th", "thead", "caption") for node in (*cells, *table.iter())):
         return False
     if len(cells) == 1 or below(table, f"table, pre, {HEADINGS}"):
@@ -40,9 +36,9 @@ def _has_listing(table: LexborNode) -> bool:
     return any("\n" in block.text().strip() for block in table.css("pre"))
 
 
-def _name_cells(rows: list[LexborNode]) -> None:
+def _name_cells(own: list[LexborNode]) -> None:
     """With the columns gone, each cell needs its column's heading above it."""
-    heads, *others = [elements(row) for row in rows] or [[]]
+    heads, *others = [elements(row) for row in own] or [[]]
     if not others or not all(cell.tag == "th" and not cell.css_first("pre, h1") for cell in heads):
         return
     names = list(map(words, heads))

@@ -6,6 +6,8 @@ from operator import itemgetter
 
 from selectolax.lexbor import LexborNode
 
+from . import marks
+
 _SCRIPTS = {
     "sup": ("^", dict(zip("0123456789+-\u2212=()ni", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ⁿⁱ", strict=True))),
     "sub": ("_", dict(zip("0123456789+-\u2212=()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎", strict=True))),
@@ -32,6 +34,13 @@ def mark_scripts(root: LexborNode) -> None:
         needs_brackets = not (text.isalnum() and text.isascii()) or follows.isalnum()
         node.insert_before(mark + "(" * needs_brackets)
         node.insert_after(")" * needs_brackets)
+
+
+def join_broken_words(root: LexborNode) -> None:
+    """The underscore in `current_<wbr>dir` would be escaped, as if it ended a word."""
+    for node in root.css("wbr"):
+        if (before := node.prev) is not None and (text := before.text_content or "").endswith("_"):
+            before.replace_with(text[:-1] + marks.verbatim("_") if text[-2:-1].isalnum() else text)
 
 
 def image_source(image: LexborNode) -> str:
