@@ -1,7 +1,6 @@
 """Each page's last good version, and what has changed since an export was taken. Start at `current.py`."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ...core.errors import UsageError
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     from ...store.database import Store
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ChangesSettings(Settings):
     # fmt: off
     item_key: str | None = Topic.KEEP(
