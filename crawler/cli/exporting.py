@@ -121,9 +121,8 @@ def _say_what_is_missing(current: "CurrentPages") -> None:
     number, example = current.count_kept()
     if not current.is_judged:
         log.warning("the changes of this refresh are given only once it has ended")
-    elif not current.may_remove:
-        cause = "its previous crawl has been lost" if current.is_settled else "it has not ended"
-        log.warning(f"no page is taken to be removed from this crawl, since {cause}")
+    elif current.why_no_removal:
+        log.warning(f"no page is taken to be removed from this crawl, since {current.why_no_removal}")
     elif number:
         log.warning(
             f"kept the last good version of {count(number, 'page')} that this crawl could not read"

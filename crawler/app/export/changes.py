@@ -55,7 +55,7 @@ def _of_items(current: CurrentPages, mark: Mark, field: str) -> Table:
         raise UsageError(items.problem)
     items.keep(current.all_kept())
     entries = items.entries(with_kept=current.is_settled) if current.is_judged else ()
-    mark.compare(entries, lambda _: current.may_remove, keeps_labels=False)
+    mark.compare(entries, lambda _: not current.why_no_removal, keeps_labels=False)
     rows = ({"change": change.change, "item": json.loads(change.label)} for change in mark.changes())
     return Table({"change": str, "item": dict[str, Any]}, rows)
 

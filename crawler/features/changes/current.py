@@ -15,7 +15,7 @@ from contextlib import nullcontext, suppress
 from typing import Any
 
 from ...core.gaps import Code
-from ...core.model import unpack
+from ...core.model import Error, unpack
 from ...core.results import Page, Result
 from ...store.database import Store
 from ...store.files import DamagedError
@@ -50,9 +50,11 @@ class CurrentPages:
         night.set_fate(missed, Fate.UNREAD)
         self.form, self._is_judged = night.form, not meta.awaits_walls
         self._is_refresh = meta.is_refresh or against is not None
-        self.is_settled = store.is_concluded() and (is_whole or store.has_reached_page_limit())
-        """The crawl has ended. Until then nothing is removed, and a kept version may be an outdated one."""
-        self.is_judged = self.is_settled or not self._is_refresh
+        has_ended = store.is_concluded() and (is_whole or store.has_reached_page_limit())
+        has_lost_results = bool(meta.replayed_up_to) and Error.HANDLER in store.counts("error")
+        self.is_settled = has_ended and not has_lost_results
+        """Until then nothing is removed, and a kept version may be older than one that a consumer has."""
+        self.is_judged = has_ended or not self._is_refresh
         """What it has read counts. A refresh may yet turn out to have met a wall, also in a replay."""
         self._is_blind = not (is_whole and self._is_judged) or meta.estimated_lost >= 1
         """A page's absence proves nothing, whichever pages linked to it."""
@@ -60,7 +62,12 @@ class CurrentPages:
             self.lineage, self._earlier_crawl = earlier.lineage, earlier.crawl
             self._keep(earlier)
             self.has_read_all = not (self._is_blind or any(night.with_fate(Fate.UNREAD, Fate.UNREAD)))
-            self.may_remove = self.is_settled and (self.has_read_all or not earlier.is_lost)
+            doubts = {
+                "it has not ended": not has_ended,
+                "a handler has failed in its replay": has_lost_results,
+                "its previous crawl has been lost": earlier.is_lost and not self.has_read_all,
+            }
+        self.why_no_removal = next(filter(doubts.get, doubts), None)
         is_kept = f"urls.fingerprint IN (SELECT fingerprint FROM {self._kept})"
         self._read = f"{night.pages} AND {self.is_judged} AND NOT {is_kept}"
         self._all = f"{self._read} UNION ALL SELECT {_SUMMARY} FROM {self._kept} WHERE is_page"
@@ -130,7 +137,7 @@ class CurrentPages:
         """For a page that a consumer has, and that is not among those on offer now."""
         fate = self._night.fate(fingerprint)
         is_unknown = self._is_blind if fate is None else fate == Fate.UNREAD and not self.kept(fingerprint)
-        return self.may_remove and not is_unknown
+        return not (self.why_no_removal or is_unknown)
 
     def save(self, db: sqlite3.Connection) -> None:
         """The previous crawl's kept pages stay too, since a kill may yet leave it in place."""
@@ -174,11 +181,8 @@ class CurrentPages:
         if fate not in (Fate.FLAWED, Fate.DIVERTED, Fate.ALIKE) or not self._is_refresh:
             return None
         version = earlier.version(fingerprint)
-        if not version or version.fate == fate:
-            return None
-        # Under other settings, a page may rightly give no text.
-        is_read_alike = (version.form, version.selector) == (self.form, self._night.selector)
-        return version if fate != Fate.FLAWED or is_read_alike else None
+        is_better = version and version.fate != fate and (fate != Fate.FLAWED or version.form == self.form)
+        return version if is_better else None
 
     def _find_dead_ends(self) -> None:
         """A page that has moved to a URL that fails has not been read either."""

@@ -60,7 +60,6 @@ class Version(NamedTuple):
     """It was found through another part of a split crawl."""
     links: bytes | None
     """Packed fingerprints. None under --no-links."""
-    selector: str | None
     page: str
     """This and the next two are JSON."""
     results: str
@@ -95,7 +94,6 @@ class Night:
     def __init__(self, store: Store) -> None:
         self._store, self._db, settings = store, store.db, store.meta.settings
         self.form = settings.get("content") or ("text" if settings.get("content_selector") else "")
-        self.selector: str | None = settings.get("content_selector")
         self._has_links = not store.meta.links_dropped
         fields = store.records.results["fields"].select() if settings.get("extract") else "NULL"
         content = store.records.results["content"].select()  # Format 1 has no hash of it.
@@ -169,5 +167,4 @@ class Night:
         _, parsed = records.parsed(record)
         links = parsed.links.fingerprints if self._has_links or record.kind == Kind.ASSET else None
         results = {name: value for name, value in parsed.results.items() if name not in _IN_PAGE}
-        stored = map(json.dumps, (asdict(page), results, parsed.items))
-        return Version._make([*row, links, self.selector, *stored])
+        return Version._make([*row, links, *map(json.dumps, (asdict(page), results, parsed.items))])

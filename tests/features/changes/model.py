@@ -138,6 +138,16 @@ class World:
         return path in self.failing and path not in self.refused
 
 
+def abandon_a_replay(crawl):
+    """As if it were killed once its empty store has taken the crawl's place."""
+
+    async def start():
+        async with open_run([], read_settings({"state": crawl.state, "replay": True})):
+            pass
+
+    asyncio.run(start())
+
+
 def reach(starts, node_of):
     found = list(dict.fromkeys(starts))
     for path in found:
@@ -199,16 +209,11 @@ class Nights:
             self.fetch()
             self.export_and_check(is_good)
         if self.happens("abandoned replays", 0.1):
-            asyncio.run(self.abandon_a_replay())
+            abandon_a_replay(self.crawl)
             self.export_does_no_harm()
 
     def change_form(self):
         self.settings["content"] = "markdown" if self.settings["content"] == "text" else "text"
-
-    async def abandon_a_replay(self):
-        """As if it were killed once its empty store has taken the crawl's place."""
-        async with open_run([], read_settings({"state": self.crawl.state, "replay": True})):
-            pass
 
     def kill(self):
         """In the middle of a refresh."""

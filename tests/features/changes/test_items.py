@@ -52,3 +52,17 @@ def test_a_missing_or_repeated_key_is_named_and_loses_no_change(serve, crawl, ex
 def test_a_key_needs_items(serve, crawl):
     with pytest.raises(UsageError, match="--item-key needs items"):
         crawl(serve({}).url, item_key="name")
+
+
+@pytest.mark.parametrize("nights", [1, 2])
+def test_a_typo_in_a_replay_removes_no_item_and_puts_back_no_old_one(serve, crawl, tmp_path, nights):
+    source = 'def handle(response): yield {"name": response.get("i"), "price": response.get("b")}'
+    (script := tmp_path / "good.py").write_text(source)
+    (mistyped := tmp_path / "bad.py").write_text(source.replace("get", "gte"))
+    site = serve({})
+    for price in range(nights):
+        site.pages["/"] = shelf(tea=price)
+        crawl(site.url, script=script, item_key="name", refresh=True)
+        assert changes(crawl)["tea"][1] == str(price)
+    assert crawl(script=mistyped, replay=True)["/"].error == "handler"
+    assert changes(crawl) == {}

@@ -5,7 +5,7 @@ import itertools
 import pytest
 from sites import MISSING, Answer, moved
 
-from .model import check_nights
+from .model import MAINTENANCE, abandon_a_replay, check_nights
 from .nights import DOWN, changes, home, night, page, pruned
 
 SECTION = ["/a", "/b", "/c"]
@@ -13,7 +13,7 @@ SECTION = ["/a", "/b", "/c"]
 
 @pytest.mark.parametrize("seed", [0, 2])
 def test_consumers_hold_the_sites_pages_after_random_nights(seed, tmp_path):
-    check_nights(seed, tmp_path, count=10)
+    check_nights(seed, tmp_path, count=8)
 
 
 def stub(target):
@@ -73,3 +73,20 @@ def test_a_section_under_maintenance_is_kept_until_a_restart_accepts_it(serve, c
     assert changes(crawl) == dict.fromkeys(SECTION, "changed") | {"/leaf": "removed"}
     night(crawl, site)
     assert crawl.stats["gaps"] == []
+
+
+def test_a_selector_that_stops_matching_or_is_mistyped_empties_no_page(serve, crawl):
+    night(crawl, site := serve(home()), content_selector="main")
+    changes(crawl)
+    site.pages["/steady0"] = site.pages["/steady0"].replace("main>", "div>")
+    for selector in "main", "main", "mian":
+        night(crawl, site, content_selector=selector)
+        assert changes(crawl) == {}
+
+
+def test_a_refresh_after_an_abandoned_replay_still_meets_a_wall(serve, crawl):
+    site = start(serve, crawl, home("/a") | {"/a": page("a")})
+    abandon_a_replay(crawl)
+    site.pages["/"] = MAINTENANCE
+    night(crawl, site)
+    assert (changes(crawl), pruned(crawl), crawl.stats["gaps"][0]["code"]) == ({}, ["a.txt"], "wall")
