@@ -3,7 +3,7 @@
 import pytest
 from sites import to
 
-from crawler import UsageError
+from crawler import HandlerError, UsageError
 
 from .nights import DOWN, home
 
@@ -64,5 +64,6 @@ def test_a_typo_in_a_replay_removes_no_item_and_puts_back_no_old_one(serve, craw
         site.pages["/"] = shelf(tea=price)
         crawl(site.url, script=script, item_key="name", refresh=True)
         assert changes(crawl)["tea"][1] == str(price)
-    assert crawl(script=mistyped, replay=True)["/"].error == "handler"
+    with pytest.raises(HandlerError):
+        crawl(script=mistyped, replay=True)
     assert changes(crawl) == {}
