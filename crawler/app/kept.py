@@ -14,7 +14,13 @@ _FLAGS = {
     "token": "this --user-agent",
     **{key: flag for each in FEATURES for key, flag in each.late_flags.items()},
 }
-_HARMLESS_TO_KEEP = ("links", "checks", "warc", "mirror")
+_HARMLESS_TO_KEEP = (
+    "links",
+    "checks",
+    "warc",
+    "mirror",
+    *(key for each in FEATURES for key in each.harmless_to_keep),
+)
 """Records that have these are right without them too."""
 
 
@@ -54,9 +60,8 @@ def added_late(store: Store, settings: Settings) -> list[str]:
     wanted, earlier = kept_by(settings, store.meta.script_hash), earlier_runs(store)
     late = changed(earlier, wanted)
     # Links are stored without their stripped parameters, so only stripping less can miss a page.
-    wanted["stripped"] = {name for kept in earlier for name in kept.get("stripped", ())} - {
-        *wanted["stripped"]
-    }
+    stripped = {name for kept in earlier for name in kept.get("stripped", ())}
+    wanted["stripped"] = stripped.difference(wanted["stripped"])
     return [flag for key, flag in late.items() if wanted[key] and key not in ("token", "checks")]
 
 

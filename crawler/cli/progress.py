@@ -27,31 +27,33 @@ class _Meter:
         elapsed = messages.duration(now - self._started)
         if not isinstance(progress, Progress):
             return [f"{elapsed}  {progress}"]
-        self._samples.append((now, progress.pages))
-        while len(self._samples) > 2 and now - self._samples[1][0] >= _RATE_WINDOW:
-            self._samples.popleft()
-        then, pages_then = self._samples[0]
-        rate = (progress.pages - pages_then) / (now - then) if now > then else 0.0
+        store = self._run.store
+        totals, workers = store.totals(), store.counts("worker")
+        pages, size, items = totals.pop("pages"), totals.pop("bytes"), totals.pop("items")
+        failed = sum(count for status, count in store.counts("status").items() if status >= 400)
         figures = [
-            messages.count(progress.pages, "page"),
-            *(
-                [messages.count(self._run.store.items.count(), "item")]
-                if self._run.settings.needs.items
-                else []
-            ),
-            *([f"{progress.rendered:,} rendered"] if progress.rendered else []),
-            f"{progress.queued:,} queued",
-            f"{messages.rate(rate)} pages/s",
-            messages.count(progress.errors, "error"),
+            messages.count(pages, "page"),
+            *[messages.count(items, "item")] * self._run.settings.needs.items,
+            *(f"{count:,} {label}" for label, count in totals.items() if count),
+            f"{store.queue.length:,} queued",
+            f"{messages.rate(self._rate(pages, now))} pages/s",
+            messages.count(failed + sum(store.counts("error").values()), "error"),
         ]
-        details = f"{messages.size(progress.bytes)}, {progress.in_flight} in flight"
+        details = f"{messages.size(size)}, {progress.in_flight} in flight"
         hosts = ", ".join(f"{host} ({queued:,})" for host, queued in progress.busiest)
         return [
             f"{elapsed}  {', '.join(figures)}",
             f"{details}, filter {messages.size(progress.filter_bytes)}",
             f"busiest: {hosts or '-'}",
-            *([f"workers: {messages.shares(progress.workers)}"] if progress.workers else []),
+            *([f"workers: {messages.shares(workers)}"] if workers else []),
         ]
+
+    def _rate(self, pages: int, now: float) -> float:
+        self._samples.append((now, pages))
+        while len(self._samples) > 2 and now - self._samples[1][0] >= _RATE_WINDOW:
+            self._samples.popleft()
+        then, pages_then = self._samples[0]
+        return (pages - pages_then) / (now - then) if now > then else 0.0
 
 
 async def show_progress(run: Run) -> None:

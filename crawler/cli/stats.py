@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from ..app.folders import SCHEMA
 from ..core import messages
 from ..core.messages import plain
 from ..store.folder import StateFolder
@@ -26,7 +27,7 @@ def print_stats(folders: Sequence[StateFolder], figures: Mapping[str, Any]) -> N
     totals = [
         messages.count(figures["pages"], "page"),
         *([messages.count(figures["items"], "item")] if figures["items"] else []),
-        *([f"{figures['rendered']:,} rendered"] if figures["rendered"] else []),
+        *(f"{figures[label]:,} {label}" for label in SCHEMA.totals if figures[label]),
         messages.count(figures["redirects"], "redirect"),
         f"{figures['queued']:,} queued",
         messages.count(figures["hosts"], "host"),

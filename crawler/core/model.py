@@ -273,16 +273,9 @@ class Original(NamedTuple):
 
 
 class Progress(NamedTuple):
-    """Where a running crawl stands."""
+    """What only a running crawl knows of where it stands. The store has the rest."""
 
-    pages: int
-    queued: int
-    errors: int
-    bytes: int
     in_flight: int
     filter_bytes: int
     busiest: list[tuple[str, int]]
     """Hosts, each with the length of its queue."""
-    workers: dict[str, int]
-    """In a shared crawl, each worker with the number of its records."""
-    rendered: int = 0

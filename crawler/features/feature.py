@@ -74,6 +74,8 @@ class Feature:
     """The class that declares its flags."""
     late_flags: ClassVar[Mapping[str, str]] = {}
     """For keys of `kept`: how to name the flag. When its value changes, the crawl is replayed."""
+    harmless_to_keep: ClassVar[Sequence[str]] = ()
+    """Those keys whose flag can be turned off with no replay."""
 
     exports: ClassVar[Sequence[str]] = ()
     """The words after `export` that are its own. It has `table` or `export_file` for each."""

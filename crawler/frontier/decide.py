@@ -3,11 +3,13 @@
 from typing import NamedTuple
 
 from ..core import headers, politeness, requests, urls
-from ..core.model import PAGE_KINDS, Entry, Error, Kind, Link, Reason, Request, Response, SkipReason, unpack
+from ..core.model import Entry, Error, Kind, Link, Reason, Request, Response, SkipReason, unpack
 from ..core.results import Outcome
 from ..core.settings import Settings
+from . import redirects
+from .redirects import as_loop, next_hop
 
-MAX_HOPS = 20
+MAX_HOPS = redirects.MAX_HOPS
 _MAX_ROUNDS = 3  # Times that redirects may lead back to one URL: enough for any cookie gate.
 
 
@@ -106,16 +108,9 @@ def _is_rejected(response: Response) -> bool:
 def _final(entry: Entry, outcome: Outcome, settings: Settings) -> AddRecord | FollowRedirect:
     if (location := headers.location(outcome.response)) is None or _is_rejected(outcome.response):
         return AddRecord(outcome)
-    if (url := headers.redirect_target(entry.request.url, outcome.response)) is None:
+    if (hop := next_hop(entry.request, outcome.response, settings.needs.routes)) is None:
         return FollowRedirect(urls.invalid_link(location))
-    if entry.request.kind in PAGE_KINDS and requests.keeps_route(entry.request, settings.needs.routes):
-        url += urls.route(location if "#" in location else entry.request.url)  # RFC 9110, section 10.2.2.
-    request = entry.request._replace(kind=target_kind(entry.request.kind))
-    request = requests.redirected(request, outcome.response.status or 0, url)
-    hops = unpack(entry.chain)
+    hops, hop = unpack(entry.chain), hop._replace(kind=target_kind(hop.kind))
     if len(hops) < MAX_HOPS and (not entry.id or hops.count(entry.id) < _MAX_ROUNDS):
-        return FollowRedirect(requests.link(request), requests.stored(request))
-    detail = f"after {len(hops)} redirects, it still redirects to {url[:200]}"
-    return AddRecord(
-        outcome._replace(response=outcome.response._replace(error=Error.REDIRECT_LOOP, detail=detail))
-    )
+        return FollowRedirect(requests.link(hop), requests.stored(hop))
+    return AddRecord(outcome._replace(response=as_loop(outcome.response, len(hops), hop)))

@@ -201,21 +201,8 @@ class LocalFrontier:
         return self._outage.is_too_long(time.monotonic())
 
     def progress(self) -> Progress:
-        store = self._store
-        records = store.tallies("record")
-        failures = sum(store.counts("error").values())
-        failures += sum(count for status, count in store.counts("status").items() if status >= 400)
-        return Progress(
-            pages=records.get("page", (0, 0))[0],
-            queued=store.queue.length,
-            errors=failures,
-            bytes=sum(size for _, size in records.values()),
-            in_flight=len(self._flights),
-            filter_bytes=self._admission.seen.filter.nbytes,
-            workers=store.counts("worker"),
-            rendered=store.counts("scripts").get("rendered", 0),
-            busiest=store.hosts.busiest(self._hosts.active, 3),
-        )
+        busiest = self._store.hosts.busiest(self._hosts.active, 3)
+        return Progress(len(self._flights), self._admission.seen.filter.nbytes, busiest)
 
     def _launch(self, host: Host, entry: Entry, now: float) -> Lease:
         request, stored = entry.request, entry.stored

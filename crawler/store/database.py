@@ -38,7 +38,7 @@ class Store:
         self.records, self.skips, self.doubts = Records(db, schema), Skips(db), Doubts(db)
         self.sites, self.known, self.items = Sites(db), Known(db), Items(db)
         self._pending = [*schema.pending, "SELECT 1 FROM doubts"]
-        self._unconcluded = schema.unconcluded
+        self._unconcluded, self._totals = schema.unconcluded, schema.totals
 
     @classmethod
     @contextmanager
@@ -105,6 +105,16 @@ class Store:
 
     def counts(self, topic: str) -> dict[Any, int]:
         return {label: count for label, (count, _) in self.tallies(topic).items()}
+
+    def totals(self) -> dict[str, int]:
+        """The pages and their bytes, the items, and what features count."""
+        records = self.tallies("record")
+        return {
+            "pages": records.get("page", (0, 0))[0],
+            "bytes": sum(size for _, size in records.values()),
+            "items": self.items.count(),
+            **{label: self.counts(topic).get(label, 0) for label, topic in self._totals.items()},
+        }
 
     def run_ends(self) -> list[tuple[RunNote, int]]:
         """Each run, with the sequence number of the last record that there was when it ended."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..core import urls
 from ..core.model import Kind, Reason
+from ..core.settings import Settings
 from .database import Store
 from .skips import WAITING, is_sampled
 from .urls import PARENT_URL
@@ -119,7 +120,11 @@ def _first(store: Store, query: str) -> str | None:
     return row[0] if row else None
 
 
-def has_no_links(store: Store) -> bool:
-    """HTML was read, and none of it led anywhere."""
+def lacks_links(store: Store, settings: Settings) -> bool:
+    """HTML was read for its links, and none of it led anywhere."""
+    if not settings.links or settings.depth == 0 or settings.needs.items or "part" in store.meta.settings:
+        return False
+    if {status for status in store.counts("status") if not 300 <= status < 400} != {200}:
+        return False
     query = "SELECT 1 FROM links JOIN records USING (sequence) WHERE redirect IS NULL"
     return "text/html" in store.counts("type") and store.db.execute(query).fetchone() is None

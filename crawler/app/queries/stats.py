@@ -28,14 +28,14 @@ def state_of(folder: StateFolder, store: Store) -> str:
 
 
 def gather(folder: StateFolder, store: Store) -> dict[str, Any]:
-    records, seconds = store.tallies("record"), store.meta.seconds
-    pages, size = records.get("page", (0, 0))[0], sum(size for _, size in records.values())
+    totals, seconds = store.totals(), store.meta.seconds
+    pages, size = totals.pop("pages"), totals.pop("bytes")
     hosts, queued, _ = store.hosts.totals()
     created_at = store.meta.created_at
     return {
         "state": state_of(folder, store),
         "pages": pages,
-        "redirects": records.get("redirect", (0, 0))[0],
+        "redirects": store.counts("record").get("redirect", 0),
         "queued": queued + queries.waiting_links(store),
         "bytes": size,
         "bodies_bytes": responses.size_on_disk(folder.path),
@@ -62,8 +62,7 @@ def gather(folder: StateFolder, store: Store) -> dict[str, Any]:
         "bytes_per_second": round(size / seconds) if seconds else 0,
         "filter": _filter(store),
         "settings": store.meta.settings,
-        "items": store.items.count(),
-        "rendered": store.counts("scripts").get("rendered", 0),
+        **totals,
         "traps": [closed._asdict() for closed in Sampling(store.db).closed(_MOST_TRAPS)],
         **({"outbox": _outbox(store)} if "part" in store.meta.settings else {}),
         "gaps": [gap.as_json() for gap in find_gaps(store)],

@@ -10,14 +10,12 @@ from ...core.tables import LazyColumns, Table
 from ...store.database import Store
 from ...store.folder import StateFolder
 from .. import export
+from ..folders import SCHEMA
 from . import stats
 
 _Figures = Mapping[str, Any]
 
-_TOTALS = (
-    *("pages", "redirects", "queued", "bytes", "bodies_bytes"),
-    *("truncated", "not_modified", "hosts", "items", "rendered"),
-)
+_TOTALS = ("pages", "redirects", "queued", "bytes", "bodies_bytes", "truncated", "not_modified", "hosts")
 _FILTER_TOTALS = ("urls", "bytes", "false_positives", "expected_false_positives", "estimated_lost")
 
 
@@ -29,7 +27,7 @@ def gather_all(folders: Sequence[StateFolder]) -> dict[str, Any]:
             each.append(stats.gather(folder, store))
             times.update(store.counts("ms"))
     _check_parts([part["settings"] for part in each])
-    totals = {name: sum(part[name] for part in each) for name in _TOTALS}
+    totals = {name: sum(part[name] for part in each) for name in (*_TOTALS, "items", *SCHEMA.totals)}
     seconds = max(part["seconds"] for part in each)
     hosts = sorted((host for part in each for host in part["top_hosts"]), key=lambda host: -host["records"])
     states, settings = {part["state"] for part in each}, each[0]["settings"]

@@ -14,9 +14,6 @@ class Tuning:
     first_outage_probe: float = 1.0
     max_outage: float = 300.0
     robots_lifetime: float = 24 * 3600.0
-    unresponsive: float = 5.0
-    """How long a browser's tab may take to hand over its page."""
-    rendering_after_stop: float = 10.0
     max_part_wait: float = 24 * 3600.0
     """The other parts end without one that has been silent for this long."""
     part_restart_wait: float = 10.0
@@ -27,7 +24,6 @@ class Tuning:
     idle_hosts: int = 2048
     idle_connections: int = 4096
     robots_bytes: int = 48 << 20
-    pages_per_tab: int = 100
 
     # Batches.
     doubts: int = 200_000

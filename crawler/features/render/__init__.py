@@ -1,6 +1,6 @@
 """Running a page's scripts in a browser that has no network of its own. Start at `renderer.py`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -90,7 +90,7 @@ class RenderFeature(Feature):
             program.remove_abandoned_profiles()
 
     def tables(self) -> Tables:
-        return Tables(_TRIGGERS, results=[RENDERED, IS_SHELL])
+        return Tables(_TRIGGERS, results=[RENDERED, IS_SHELL], totals={"rendered": "scripts"})
 
     def kept(self, settings: Settings) -> dict[str, Any]:
         own = RenderSettings.of(settings)
@@ -120,6 +120,16 @@ class RenderFeature(Feature):
         )
         await renderer.open(pipeline.cleanup, pipeline.is_replay)
         return renderer
+
+    def hints(self, settings: Settings, store: "Store") -> Iterator[str]:
+        from ...store import queries
+
+        if not queries.lacks_links(store, settings) or store.counts("mark").get("truncated"):
+            return
+        if RenderSettings.of(settings).renders:
+            yield "no page has a link: try --sitemaps, or --render always with --wait-for if links come late"
+        elif not store.counts("scripts"):  # An app shell is a gap, with a warning of its own.
+            yield "no page has a link: try --sitemaps, or --render auto if JavaScript makes them"
 
 
 FEATURE = RenderFeature()

@@ -23,6 +23,7 @@ from .tab import PageError, Snapshot, Tab
 from .traffic import refuse
 
 OLDEST_VERSION = 125  # The first with Element.getHTML.
+PAGES_PER_TAB = 100
 _START_TIMEOUT = 60.0
 _FATAL = re.compile(r"(?:FATAL|ERROR:\S*zygote)\S*\] (.+)")
 
@@ -82,7 +83,7 @@ class Browser:
         finally:
             self._busy.remove(tab)
             # A tab's process grows with each page, and gives that back only when it ends.
-            if tab.is_usable and tab.pages < self._settings.tuning.pages_per_tab:
+            if tab.is_usable and tab.pages < PAGES_PER_TAB:
                 self._idle.append(tab)
             else:
                 tab.close()

@@ -43,6 +43,7 @@ from .traffic import MAX_REQUESTS, Missing
 Parse = Callable[[Request, Response], Awaitable[ParseResult]]
 Asked = Sequence[tuple[str, str]]
 
+TIME_AFTER_STOP = 10.0
 _STOP_CHECK = 0.2
 _NAMED = 3
 # A browser would drop the tags of a fragment that is meant to go into a table.
@@ -78,7 +79,7 @@ class Renderer:
             tasks.create_task(self._resources.fetch_prerequisites())
             while not self._slots.is_stopping:
                 await asyncio.sleep(_STOP_CHECK)
-            self._stop_at = asyncio.get_running_loop().time() + self._settings.tuning.rendering_after_stop
+            self._stop_at = asyncio.get_running_loop().time() + TIME_AFTER_STOP
             for deadline in self._deadlines:
                 deadline.reschedule(self._stop_at)
 

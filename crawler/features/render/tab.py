@@ -23,6 +23,8 @@ from .traffic import Missing, Traffic, refuse
 
 PATIENCE = 3.0
 """How long after its last request a page's timers and changes are waited for."""
+UNRESPONSIVE = 5.0
+"""How long a tab may take to hand over its page."""
 _AFTER_SCROLLING = 1.0
 _AFTER_LAST_REQUEST = 0.5
 _TICK = 0.1
@@ -119,9 +121,7 @@ class Tab:
                 asyncio.create_task(self._load(traffic, selector)), traffic
             )
             # A page that has settled is slow now only if the machine is.
-            async with asyncio.timeout(
-                self._settings.tuning.unresponsive + is_settled * self._settings.timeout
-            ):
+            async with asyncio.timeout(UNRESPONSIVE + is_settled * self._settings.timeout):
                 reported = await self._run("snapshot", self._settings.max_bytes, selector)
                 await self._cookies.take(page)
             snapshot = self._read_snapshot(reported, is_settled, traffic)
@@ -205,7 +205,7 @@ class Tab:
     async def _clear(self) -> None:
         """A change of the fragment alone would load no new document, so the next page needs this too."""
         with suppress(TimeoutError, CommandError, BrowserGoneError):
-            async with asyncio.timeout(self._settings.tuning.unresponsive):
+            async with asyncio.timeout(UNRESPONSIVE):
                 await self._call("Page.navigate", url="about:blank")
                 self.is_usable = await self._evaluate("location.href") == "about:blank"
 

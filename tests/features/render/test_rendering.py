@@ -91,7 +91,7 @@ def is_running(group):
     return any(pgid == str(group) and state != "Z" for pgid, state in map(str.split, listed.splitlines()))
 
 
-def test_an_app_is_named_then_rendered_and_then_refreshed(serve, crawl, caplog, browser):
+def test_an_app_is_named_then_rendered_and_then_refreshed(serve, crawl, caplog, browser, monkeypatch):
     site = serve(app(5))
     assert not crawl(site.url)["/"].rendered
     assert "--render auto" in caplog.text
@@ -104,7 +104,8 @@ def test_an_app_is_named_then_rendered_and_then_refreshed(serve, crawl, caplog, 
 
     site.visits.clear()
     # With one slot, the page that is being rendered holds them all.
-    pages = crawl(refresh=True, content="text", concurrency=1, extract="name=h1", tuning={"pages_per_tab": 3})
+    monkeypatch.setattr("crawler.features.render.browser.PAGES_PER_TAB", 3)
+    pages = crawl(refresh=True, content="text", concurrency=1, extract="name=h1")
     assert titles(pages) == titles_of_app(5)
     assert pages["/3"].content.startswith("Page 3")
     assert pages["/3"].fields == {"name": ["Page 3"]}
@@ -238,7 +239,7 @@ def test_what_comes_late_or_is_hidden(serve, crawl):
     assert not any(page.error for page in pages.values())
 
 
-def test_each_bad_page_ends_as_a_record(serve, crawl, caplog):
+def test_each_bad_page_ends_as_a_record(serve, crawl, caplog, monkeypatch):
     site = serve(
         {
             "/spins": to("/behind") + runs("for (;;);"),
@@ -260,9 +261,8 @@ def test_each_bad_page_ends_as_a_record(serve, crawl, caplog):
         site.url + it
         for it in ("/spins", "/greedy", "/waits", "/huge", "/leaves", "/no-data", "/flaky", "/refused")
     ]
-    pages = crawl(
-        *seeds, render="auto", timeout=4, retries=1, max_bytes="1MB", per_host=8, tuning={"unresponsive": 2}
-    )
+    monkeypatch.setattr("crawler.features.render.tab.UNRESPONSIVE", 2)
+    pages = crawl(*seeds, render="auto", timeout=4, retries=1, max_bytes="1MB", per_host=8)
     assert {path: page.error for path, page in pages.items() if page.error} == {
         "/spins": "too_complex",
         "/no-data": "resource",
@@ -633,7 +633,9 @@ def test_a_limit_a_stop_and_a_kill_lose_no_page_and_leave_no_browser(
     assert titles(crawl(site.url, render="auto", max_pages=2)) == titles_of_app(2)
 
     site.pages["/api/2"] = Answer(wait=20)
-    assert "/2" not in crawl(max_time=0.5, tuning={"rendering_after_stop": 0.5})
+    with monkeypatch.context() as patched:
+        patched.setattr("crawler.features.render.renderer.TIME_AFTER_STOP", 0.5)
+        assert "/2" not in crawl(max_time=0.5)
 
     asked = site.paths["/api/2"]
     killed = crawl.start("resume", "--browser", path)
