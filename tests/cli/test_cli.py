@@ -46,13 +46,13 @@ def refusal(monkeypatch, capsys):
         ([URL, "--scope", "all"], "host, domain, prefix or any"), ([URL, "--include", "("], "--include"),
         ([URL, "--extract", "a=>>"], "--extract"), ([URL, "--content-selector", "["], "--content-selector"),
         ([URL, "-H", "sesame"], "--header"), ([URL, "-H", "A: sesame\r\nB: c"], "--header"),
-        ([URL, "--resolve", "a"], "--resolve"), ([URL, "--proxy", "socks5://me:sesame@x"], "--proxy"),
+        ([URL, "--resolve", "a"], "--resolve"), ([URL, "--proxy", "socks4://me:sesame@x"], "--proxy"),
         ([URL, "--cookies", "words.txt"], "words.txt:1"), ([URL, "--ca-file", "words.txt"], "PEM"),
         ([URL, "--known", "none.txt"], "none.txt"), ([URL, "--block", "none.txt"], "none.txt"),
         ([URL, "-o", "pages.xlsx"], ".csv"), ([URL, "-o", "words.txt/a.csv"], "words.txt"),
         ([URL, "--state", "words.txt"], "not a folder"),
         ([URL, "--no-links", "--check-anchors"], "--no-links"),
-        ([URL, "--warc", "--redis", "redis://127.0.0.1:1"], "--warc"), ([URL, "--base-url", URL], "FOLDER"),
+        ([URL, "--base-url", URL], "FOLDER"),
         ([URL, "--dept", "1"], "--depth"), ([URL, "--config", "words.txt"], "TOML"),
         (["--config", "typo.toml"], "typo.toml: max-page is not a setting (did you mean max_pages?)"),
         (["--seeds", "none.txt"], "none.txt"), (["--seeds", "empty.txt"], "no URL"),
@@ -275,3 +275,13 @@ def test_a_folder_in_a_config_lies_beside_it(tmp_path):
     (tmp_path / "a/build/index.html").write_text("")
     (tmp_path / "a/c.toml").write_text("urls = ['build']")
     assert "crawls/a-build" in Command("--config", "a/c.toml").ends().err
+
+
+@pytest.mark.parametrize(
+    ("flags", "hint"),
+    [([], "or --render auto"), (["--max-bytes", "9"], "before the body was cut"), (["--depth", "0"], None)],
+)
+def test_a_site_with_no_link_gets_one_hint(serve, crawl, flags, hint):
+    told = crawl.start(serve({"/": "<p>There is nothing more."}).url, *flags).ends().err
+    hints = [line for line in told.splitlines() if "has a link" in line or "no link" in line]
+    assert [hint in line for line in hints] == ([True] if hint else [])
