@@ -1,6 +1,8 @@
+import gc
 import os
 import signal
 
+import forking
 import pytest
 from driving import Crawl
 from hypothesis import settings
@@ -8,6 +10,15 @@ from sites import Site
 
 settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def speed():
+    """As in a command, the collector passes over all that was loaded, and runs seldom."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
+    with forking.servers():
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -12,6 +12,7 @@ import tempfile
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
+import forking
 import pytest
 
 from crawler import api
@@ -40,8 +41,9 @@ def program(name):
     return path
 
 
-class Command(subprocess.Popen):
+class Command(forking.Popen):
     def __init__(self, *arguments, module="crawler", **options):
+        self.may_fork = None if options else forking.COMMAND
         self._out, self._err = tempfile.TemporaryFile(), tempfile.TemporaryFile()  # noqa: SIM115
         options = {"stdin": subprocess.DEVNULL, "stdout": self._out, "stderr": self._err, **options}
         super().__init__(
