@@ -1,10 +1,12 @@
 """A campaign of kills. Each crawl that suffers them must end as an undisturbed one does."""
 
+import itertools
 import json
 import random
 import subprocess
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,11 +19,41 @@ _CONCURRENCY = 8
 _UNCOMMITTED = 250
 _FLAGS = ["--capacity", "500", "--error-rate", "0.2", "-c", str(_CONCURRENCY), "--per-host", "8", "--warc"]
 _SCRIPT = """
+import crawler
+
+async def login(session):
+    await session.get("SITE/login")
+
 def handle(response):
-    yield [{"title": response.get("title"), "row": row, **response.meta} for row in range(3)]
+    yield [{"title": (title := response.get("title")), "row": row, **response.meta} for row in range(3)]
     for link in response.css("a"):
         yield response.follow(link, meta={"href": link.attributes["href"]})
+    if not title.isdigit():
+        raise crawler.Retry if title == "busy" else crawler.LoggedOut
+    if title.endswith("00"):
+        yield response.follow(f"/gone-{title}", meta={"href": title})
+
+def on_error(failure):
+    yield {"title": "gone", "row": 0, **failure.meta}
 """
+_SESSION, _BUSY_EVERY = 300, 701  # Requests.
+
+
+def _application(page: Callable[[str], str | None]) -> Callable[[str], str | None]:
+    """The site, with sessions that expire and moments when it is busy. It answers both with 200."""
+    requests, expiry = itertools.count(1), 0
+
+    def answer(path: str) -> str | None:
+        nonlocal expiry
+        now = next(requests)
+        if path == "/login":
+            expiry = now + _SESSION
+            return ""
+        if (body := page(path)) and (now > expiry or now % _BUSY_EVERY == 0):
+            return f"<title>{'signed out' if now > expiry else 'busy'}</title><a href=/never></a>"
+        return body
+
+    return answer
 
 
 def _result(state: Path) -> list[list[object]]:
@@ -56,24 +88,26 @@ def _parsers_end(folder: Path) -> bool:
 @click.option("--kills", "wanted", default=200)
 @click.option("--pages", default=10_000)
 @click.option("--seed", default=1)
-@click.option("--script", is_flag=True, help="Scrape, and compare the items too.")
-def kills(wanted: int, pages: int, seed: int, script: bool) -> None:
+@click.option("--script", is_flag=True, help="Scrape behind a login, replay too, and compare the items.")
+@click.option("--longest", default=1.2, help="The most seconds before a kill. A slow machine needs more.")
+def kills(wanted: int, pages: int, seed: int, script: bool, longest: float) -> None:
     """Kill crawls at random instants, start-up and restarts included."""
     chance, totals = random.Random(seed), Counter[str]()
-    with scratch() as folder, made_up(tree(pages, 3, 3), folder) as server:
+    site, starts = tree(pages, 3, 3), itertools.cycle(["--restart", "--replay"] if script else ["--restart"])
+    with scratch() as folder, made_up(_application(site) if script else site, folder) as server:
         command = [*CRAWLER, f"{server.url}/0", *_FLAGS, "-q", "--state", "state"]
         if script:
-            (folder / "script.py").write_text(_SCRIPT)
+            (folder / "script.py").write_text(_SCRIPT.replace("SITE", server.url))
             command += ["--script", "script.py"]
         measure(command, cwd=folder)
         expected = _result(folder / "state")
         while totals["kills"] < wanted:
             server.take_requests()
-            had, fetched, restart = (folder / "state/crawl.db").stat().st_ino, set[str](), ["--restart"]
+            had, fetched, restart = (folder / "state/crawl.db").stat().st_ino, set[str](), [next(starts)]
             while True:
                 with subprocess.Popen([*command, *restart], cwd=folder, stderr=subprocess.DEVNULL) as process:
                     with suppress(subprocess.TimeoutExpired):
-                        process.wait(chance.uniform(0.05, 1.2))
+                        process.wait(chance.uniform(0.05, longest))
                     process.kill()
                 check(_parsers_end(folder), "a parser outlived its crawl")
                 paths = {it.path for it in server.take_requests() if it.status == 200}

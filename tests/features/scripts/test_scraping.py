@@ -17,7 +17,7 @@ from urllib.parse import parse_qs
 import pytest
 from driving import ROOT
 from redis_servers import Server
-from sites import HANG_UP, MISSING, Answer, Raw, moved, plain, to, until
+from sites import HANG_UP, MISSING, Answer, Raw, first, moved, plain, to, until
 
 import crawler
 from crawler import Request
@@ -71,7 +71,7 @@ class Members:
 
     def form(self, visit):
         if visit.method == "GET":
-            return "<input name=csrf value=t0ken><input type=password>"
+            return "<form method=post><input name=csrf value=t0ken><input type=password name=password>"
         if parse_qs(visit.body.decode()) != {"csrf": ["t0ken"], "password": ["sesame"]}:
             return Answer(status=403)
         self.logins, self.left = self.logins + 1, self.lasts
@@ -102,13 +102,15 @@ def everything(response):
 
 def test_the_examples_on_the_page(serve, tmp_path):
     def search(visit):
+        assert visit.headers["Authorization"] == "Bearer t0ken"
         page = json.loads(visit.body)["page"]
         return plain(json.dumps({"hits": [{"page": page}], "next": page < 2 and page + 1}))
 
     members = Members()
-    site = serve(
-        members.pages | {"/orders": members.page, "/search": search, "/photo": plain("jpeg"), ...: shop(2)}
-    )
+    pages = {"/account": first("<p class=signed-out>Bye", "<form id=find action=/orders><input name=q>")}
+    pages |= {"/orders?q=tea": members.page, "/photo": plain("jpeg"), ...: shop(2)}
+    pages |= {"/token": '{"token": "t0ken"}', "/search": first('{"error": "busy"}', search)}
+    site = serve(members.pages | pages)
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     for language, written in re.findall(r"^```(\w+)\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL):
         text = written.replace("https://shop.example", site.url)
