@@ -11,9 +11,10 @@ Invariants:
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from typing import Any
 
+from ...core.errors import StateError
 from ...core.gaps import Code
 from ...core.model import Error, unpack
 from ...core.results import Page, Result
@@ -31,8 +32,12 @@ _BEST_FIRST = "ORDER BY url IS NOT canonical, length(url), url, fingerprint"
 
 
 def remember(folder: StateFolder) -> None:
-    """Call this before the crawl becomes the previous one. A damaged crawl has nothing to remember."""
-    with ledger.opened(folder, writes=True) as db, suppress(DamagedError), folder.reading() as store:
+    """Call this before the crawl becomes the previous one. An unreadable one has nothing to remember."""
+    with ledger.opened(folder, writes=True) as db, suppress(DamagedError), ExitStack() as stack:
+        try:
+            store = stack.enter_context(folder.reading())
+        except StateError:
+            return
         CurrentPages(folder, store).save(db)
 
 
