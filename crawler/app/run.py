@@ -196,7 +196,7 @@ class Run:
             seams.writers.append(CookieWriter(self.store.db, jar.feed()))
         store, settings = self.store, self.settings
         previous = previous_crawl(self.folder) if store.meta.is_refresh or settings.recheck_after else None
-        cache = Cache(store, settings, self._admission.scope, self._responses, previous)
+        cache = Cache(store, settings, self._admission.scope, self._responses, previous, seams)
         self._frontier = local = LocalFrontier(
             store, settings, self._admission, self._blocklist, seams, self._reader, cache
         )

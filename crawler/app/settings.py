@@ -29,7 +29,7 @@ def build_settings(chosen: Mapping[str, Any]) -> Settings:
         own |= {"max_bytes": min(given, _MAX_BODY_BYTES), "explicit_max_bytes": given}
     settings = Settings(**own, chosen=chosen, flags=FLAGS)
     needs = reduce(or_, (feature.needs(settings) for feature in FEATURES))
-    return replace(settings, needs=needs, assets=own.get("assets", needs.assets))
+    return replace(settings, needs=needs, assets=settings.assets or needs.assets)
 
 
 def read_settings(given: Mapping[str, Any], label: Callable[[str], str] = flag_name) -> dict[str, Any]:

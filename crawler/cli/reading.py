@@ -65,14 +65,14 @@ def stats(states: tuple[str, ...], as_json: bool) -> None:
 def report(state: str | None, output: str | None = None) -> None:
     """Write a report on a crawl, as one HTML file."""
     from ..app.export import replacing
-    from ..app.report import render
+    from ..app.report import make
 
     folder = crawl_at(state)
     if output == "-":
-        sys.stdout.write(render(folder))
+        sys.stdout.write(make(folder).html)
         return
     with replacing(path := Path(output or folder.report)) as out:
-        out.write(render(folder))
+        out.write(make(folder).html)
     terminal.say(f"Wrote the report to {path}. Open {path.absolute().as_uri()}")
 
 
@@ -130,7 +130,7 @@ def export(
     """Write out pages, items, changes, chunks, links, findings, skipped URLs, content files or the archive.
 
     WHAT is pages, the default, or items, changes, chunks, links, broken, redirects, findings, skipped,
-    files or wacz. `urls` gives the URL of each page that answered 2xx, one to a line.
+    files, wacz or mirror. `urls` gives the URL of each page that answered 2xx, one to a line.
     """
     from . import exporting
 

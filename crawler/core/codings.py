@@ -6,7 +6,7 @@ and leaves `x-gzip` and stacked codings alone. Browsers show all of these, so we
 
 import io
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import brotli
@@ -22,6 +22,8 @@ REPLAYABLE = "gzip, deflate, br"  # For bodies that are kept as they came: not e
 GZIP_MAGIC = b"\x1f\x8b"
 _DAMAGE: tuple[Any, ...] = (zlib.error, brotli.error, zstd.ZstdError)
 _MAX_STACKED = 3
+_MAX_OF_A_STEP = 32 << 20  # Four times what deflate can make of one.
+_MAX_RATIO = 2000
 _MAX_MEMBERS = 10_000
 _STEP = 8192  # A decoder that meets damage keeps back the output of its last step.
 
@@ -78,6 +80,37 @@ def decode(data: bytes, codings: list[str], limit: int) -> tuple[bytes, bool]:
             data, ended = _undo(coding, data, limit + 1)
             whole = whole and ended
     return (data, whole) if len(data) <= limit else (data[:limit], False)
+
+
+def stream(pieces: Iterable[bytes], codings: list[str]) -> Iterator[bytes]:
+    """A body of any size, decoded in flat memory. Raises CodingError, also if it expands without measure."""
+    for coding in codings:
+        pieces = _undo_in_steps(coding, pieces)
+    return iter(pieces)
+
+
+def _undo_in_steps(coding: str, pieces: Iterable[bytes]) -> Iterator[bytes]:
+    decoder, allowed = None, _MAX_OF_A_STEP
+    for step in (piece[at : at + _STEP] for piece in pieces for at in range(0, len(piece), _STEP)):
+        allowed, rest = allowed + _MAX_RATIO * len(step), step
+        while rest:
+            if (
+                decoder
+                and decoder.eof
+                and not any(rest[:2] == magic[: len(rest[:2])] for magic in _NEXT_MEMBER)
+            ):
+                return
+            decoder = decoder if decoder and not decoder.eof else _DECODERS[coding](rest)
+            try:
+                output = decoder.decompress(rest, _MAX_OF_A_STEP)
+            except _DAMAGE:
+                raise CodingError(f"the body is not valid {coding}") from None
+            if len(output) >= _MAX_OF_A_STEP or (allowed := allowed - len(output)) < 0:
+                raise CodingError(f"the body's {coding} expands too far")
+            yield output
+            rest = decoder.unused_data if decoder.eof else b""
+    if decoder and not decoder.eof:
+        raise CodingError(f"the body's {coding} ends too soon")
 
 
 def _undo(coding: str, data: bytes, limit: int) -> tuple[bytes, bool]:

@@ -19,7 +19,7 @@ NEVER_HTML = re.compile(
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _TEXT_TYPES = ("text/plain", "text/markdown")
-_SCRIPT_TYPES = ("text/javascript", "application/javascript", "application/x-javascript")
+SCRIPT_TYPES = ("text/javascript", "application/javascript", "application/x-javascript")
 _HEADERS_READ: dict[int, tuple[str, ...]] = {
     Kind.ASSET: ("x-robots-tag",),
     **dict.fromkeys((*PAGE_KINDS, Kind.SITEMAP), ("x-robots-tag", "link", "refresh")),
@@ -170,7 +170,7 @@ def _starts_a_sitemap(start: bytes, media: str | None) -> bool:
 def _by_type(media: str | None, settings: Settings) -> Format:
     if media == "text/css" and settings.assets:
         return Format.CSS
-    if media in _SCRIPT_TYPES and settings.assets and settings.needs.whole_bodies:
+    if media in SCRIPT_TYPES and settings.assets and settings.needs.whole_bodies:
         return Format.SCRIPT
     if media in PDF_TYPES and settings.needs.pdf_text:
         return Format.PDF

@@ -41,11 +41,13 @@ def original_of(response: Response, body: bytes, request: Request, settings: Set
             ruled_out = formats.sought(request, media, settings)
     limit = formats.size_limit(request.kind, Format(response.format), settings) if response.truncated else 0
     bare = response._replace(body=b"", capture=None)
-    return Original(bare, body, ruled_out, limit, is_captured=response.capture is not None)
+    return Original(
+        bare, body, ruled_out, limit, is_captured=settings.needs.exchanges and response.capture is not None
+    )
 
 
 def lacks_capture(original: Original, request: Request, settings: Settings) -> bool:
-    is_wanted = settings.needs.whole_bodies and request.kind not in (Kind.CHECK, Kind.ROBOTS)
+    is_wanted = settings.needs.exchanges and request.kind not in (Kind.CHECK, Kind.ROBOTS)
     return is_wanted and original.response.status is not None and not original.is_captured
 
 

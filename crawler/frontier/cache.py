@@ -21,8 +21,9 @@ from ..core.rereading import lacks_capture, original_of, reread
 from ..core.settings import Settings
 from ..store.database import Store
 from ..store.responses import Responses, StoredResponse
-from .decide import MAX_HOPS
+from .redirects import MAX_HOPS
 from .scope import Scope
+from .seams import Seams
 
 _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 _OF_THE_BODY = ("content-length", "content-type", "content-encoding", "transfer-encoding")
@@ -35,12 +36,19 @@ class Cache:
     """`previous` names the previous crawl's responses, if there is one."""
 
     def __init__(
-        self, store: Store, settings: Settings, scope: Scope, responses: Responses, previous: float | None
+        self,
+        store: Store,
+        settings: Settings,
+        scope: Scope,
+        responses: Responses,
+        previous: float | None,
+        seams: Seams,
     ) -> None:
+        self._lacks_body = seams.lacks_body
         self._store, self._settings, self._scope, self._responses = store, settings, scope, responses
         self._replayed_up_to, self.is_replaying = store.meta.replayed_up_to, store.meta.is_replaying
         self._previous = previous
-        self.revalidates = previous is not None and store.meta.is_refresh and not settings.needs.whole_bodies
+        self.revalidates = previous is not None and store.meta.is_refresh and not settings.needs.exchanges
         self._rechecks = previous is not None and bool(settings.recheck_after)
         self._added: list[StoredResponse] = []
         self._removed: list[int] = []
@@ -85,7 +93,12 @@ class Cache:
             has_failed = response.error or response.truncated or politeness.may_pass(response)
             if (is_denied or has_failed) and response.status not in request.accept:
                 return False
-        return stored.variant == _variant(request) and not lacks_capture(stored.original, request, settings)
+        return stored.variant == _variant(request) and not self._is_unkept(stored.original, request)
+
+    def _is_unkept(self, original: Original, request: Request) -> bool:
+        """An archive or a mirror has yet to get it."""
+        lacks_body = self._lacks_body and self._lacks_body(request, original.response)
+        return lacks_body or lacks_capture(original, request, self._settings)
 
     def _has_robots(self, origin: str) -> bool:
         return self._replayed(Request(f"{origin}/robots.txt", Kind.ROBOTS)) is not None
@@ -116,7 +129,7 @@ class Cache:
         except DamagedBodyError:
             self._warn_of_damage(request)
             return None
-        if response.error or response.truncated or lacks_capture(original, request, self._settings):
+        if response.error or response.truncated or self._is_unkept(original, request):
             return None
         return reread(response, request, self._settings)
 

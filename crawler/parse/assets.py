@@ -8,6 +8,7 @@ from functools import partial
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from ..core import urls
 from .jobs import Options
 from .links import Attributes
 
@@ -47,13 +48,16 @@ _IN_SCRIPT = re.compile(
     r"""|(?<![\w$.])(?:from|import\s*+\(?)\s*+(["'`])([^"'`\s]++)\1(?!\s*\+)""",
     re.DOTALL | re.MULTILINE,
 )
+# A script that is loaded late, such as WordPress's for emoji, may be named only in a page's own code.
+_CODE_URL = re.compile(r"""(?<=["'])(https?:\\?/\\?/(?:[\w.:@~%+/-]|\\/)++(?:\?[\w.=&%-]*+)?)(?=["'])""")
+_CODE = re.compile(r"\.(?:m?js|css)(?:\?|$)")
 
 
-def in_page(roots: Iterable[LexborHTMLParser | LexborNode], options: Options) -> list[str]:
-    return [href for root in roots for href in _in_tree(root, options)]
+def in_page(roots: Iterable[LexborHTMLParser | LexborNode], options: Options, url: str) -> list[str]:
+    return [href for root in roots for href in _in_tree(root, options, url)]
 
 
-def _in_tree(tree: LexborHTMLParser | LexborNode, options: Options) -> list[str]:
+def _in_tree(tree: LexborHTMLParser | LexborNode, options: Options, url: str) -> list[str]:
     hrefs: list[str | None] = []
     for node in tree.css(f"{_ELEMENTS}, [background]{', frame, iframe' * options.whole_pages}"):
         tag, attributes = node.tag or "", node.attributes
@@ -61,6 +65,7 @@ def _in_tree(tree: LexborHTMLParser | LexborNode, options: Options) -> list[str]
             hrefs += _named(tag, attributes)
         if tag == "script" and options.whole_pages:
             hrefs += _in_inline_script(node)
+            hrefs += (_own_code(written, url) for written in _CODE_URL.findall(node.text()))
     for node in tree.css("style, [style]"):
         hrefs += in_css(node.text() if node.tag == "style" else node.attributes["style"] or "")
     if options.whole_pages:
@@ -99,6 +104,20 @@ def _in_inline_script(node: LexborNode) -> list[str]:
     except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
         return []
     return [target for target in targets if isinstance(target, str) and not target.endswith("/")]
+
+
+def _own_code(written: str, page: str) -> str | None:
+    """Another site's is likely to be a tracker."""
+    href = written.replace("\\/", "/")
+    return href if _CODE.search(href) and href.startswith(f"{urls.origin(page).url}/") else None
+
+
+def relink_inline_script(script: str, page: str, change: Callable[[str], str]) -> str:
+    def changed(written: str) -> str:
+        href = _own_code(written, page)
+        return written if not href or (new := change(href)) == href else f"./{new}"
+
+    return _CODE_URL.sub(partial(_with_group, changed), script)
 
 
 def in_script(script: str) -> list[str]:

@@ -88,7 +88,7 @@ def _read_nesting(head: Head, node: LexborNode) -> None:
     """A frame, an area of an image map, or a template. Only a template that is a shadow root is shown."""
     attributes = node.attributes
     if node.tag != "template":
-        head.hrefs.add(attributes.get("href" if node.tag == "area" else "src"), attributes)
+        head.hrefs.add(attributes.get(links.ATTRIBUTES[node.tag or ""][0]), attributes)
         if node.tag == "iframe" and (srcdoc := attributes.get("srcdoc")):
             head.srcdocs.append(srcdoc)
     elif (attributes.get("shadowrootmode") or "").lower() in ("open", "closed"):

@@ -12,6 +12,11 @@ from .resolving import Resolver
 Attributes = Mapping[str, str | None]
 """Of an element, or the parameters of a link in a Link header."""
 
+ATTRIBUTES: dict[str, tuple[str, ...]] = {
+    **{"a": ("href", "xlink:href"), "area": ("href",), "form": ("action",)},
+    **dict.fromkeys(("frame", "iframe"), ("src",)),
+}
+"""By tag, those that lead to another page. No crawl follows a form's."""
 _SERIES = frozenset({"next", "prev", "previous"})
 _UNRELATED = frozenset({"stylesheet", "icon", "preload"})  # The commonest, which are spared the work.
 _REFRESH = re.compile(

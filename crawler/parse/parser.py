@@ -108,7 +108,7 @@ class Parser:
             hrefs.followed += head.hrefs.followed
             hrefs.unfollowed += head.hrefs.unfollowed
         if options.assets:
-            hrefs.assets = assets.in_page(document.roots, options)
+            hrefs.assets = assets.in_page(document.roots, options, document.job.url)
 
     def _basics(self, document: Document, encoding: str) -> ParseResult:
         head, resolver = document.head, document.resolver

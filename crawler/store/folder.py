@@ -13,7 +13,7 @@ from ..core.errors import StateError, UsageError
 from .database import Store
 from .files import naming_faults
 from .schema import Schema
-from .steps import FilesIn
+from .steps import FeatureFiles, FilesIn
 
 
 class BusyError(StateError):
@@ -46,11 +46,14 @@ class StateFolder:
         own = [self.blocklist, self._next, self._lock, *_with_log(self.responses), *self._files()]
         if self.exists() and path in own:
             return path != self.report
-        return any(files(self).owns(path) for files in self._features)
+        return any(files.owns(path) for files in self._of_features())
 
     def feature_files(self) -> list[Path]:
         """Those that belong to this crawl, and go with it to previous/."""
-        return [path for files in self._features for path in files(self).of_crawl()]
+        return [path for files in self._of_features() for path in files.of_crawl()]
+
+    def _of_features(self) -> Iterator[FeatureFiles]:
+        return filter(None, (files_in(self) for files_in in self._features))
 
     warc_files = feature_files
 
@@ -110,8 +113,8 @@ class StateFolder:
                 self.path.chmod(0o700)
             with Store.creating(draft, self.schema) as store:
                 store.meta.keeps_previous, store.meta.inherits_files = keep_current, inherit_files
-                for files in self._features if inherit_files else ():
-                    files(self).hand_over(store)
+                for files in self._of_features() if inherit_files else ():
+                    files.hand_over(store)
                 yield store
             if keep_current:
                 self._retire(self.previous)
@@ -144,8 +147,8 @@ class StateFolder:
             path.unlink()
 
     def _retire(self, crawl: "StateFolder") -> None:
-        for files in self._features:
-            files(self).retire(crawl)
+        for files in self._of_features():
+            files.retire(crawl)
 
     def last_run(self) -> float:
         # Not the log's time alone: a reader makes an empty log.

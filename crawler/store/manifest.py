@@ -128,6 +128,18 @@ class Manifest:
         with path.open("rb") as file:
             return file_digest(file, "sha256").hexdigest() == line.sha256
 
+    def delete(self, line: Line) -> bool:
+        """The line, its file, and the folders that this empties. False if the file has been edited."""
+        path = self._root / line.file
+        if os.path.lexists(path) and not self.is_intact(line):
+            return False
+        path.unlink(missing_ok=True)
+        self.remove(line)
+        with suppress(OSError):
+            for parent in path.parents[: line.file.count("/")]:
+                parent.rmdir()
+        return True
+
     def announce(self, line: Line) -> None:
         """Before its file is written."""
         if self._journal is None:

@@ -39,7 +39,8 @@ class FeatureFiles(Protocol):
         """Make this crawl's files known to the new store that inherits them."""
 
 
-FilesIn = Callable[["StateFolder"], FeatureFiles]
+FilesIn = Callable[["StateFolder"], FeatureFiles | None]
+"""None if the folder has none of them."""
 
 
 class Tables(NamedTuple):

@@ -1,8 +1,10 @@
 """Archiving, against nginx: a manual beside wget, and one large file."""
 
+import filecmp
 import gzip
 import os
 import re
+import shutil
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +14,7 @@ import click
 
 from .measuring import CRAWLER, Usage, check, measure, print_table, program, scratch
 from .servers import Server, nginx
+from .speed import HEADING, compare
 
 _MANUAL = Path("/usr/share/doc/python3.11/html")
 _WGET_MET_A_404 = 8
@@ -21,12 +24,18 @@ _WGET_MET_A_404 = 8
 @click.option("--runs", default=3)
 @click.option("--megabytes", default=2000, help="The size of the large file.")
 def archives(runs: int, megabytes: int) -> None:
-    """--warc --assets beside wget --warc-file, and the memory that a large file takes."""
+    """--warc --assets and --mirror beside wget, and the memory that a large file takes."""
     check(_MANUAL.is_dir(), f"{_MANUAL} is missing: install python3.11-doc")
     with scratch() as folder, nginx(_MANUAL, folder) as server:
         print_table(
             ["Python manual", "Responses", "Seconds", "CPU seconds", "WARC MB"], _manual(server, runs)
         )
+        seed = f"{server.url}/index.html"
+        commands: dict[str, list[object]] = {
+            "bloom-crawler --mirror": [*CRAWLER, "-q", seed, "--mirror", "copy"],
+            "wget -m -k -p -E": [program("wget"), "--quiet", "-m", "-k", "-p", "-E", seed],
+        }
+        print_table(["Python manual", *HEADING], compare(server, commands, runs))
     with scratch() as folder, nginx(folder, folder) as server:
         print_table(
             [f"A file of {megabytes:,} MB", "Seconds", "CPU seconds", "MB"], _large(server, megabytes)
@@ -70,3 +79,10 @@ def _large(server: Server, megabytes: int) -> Iterator[list[object]]:
         stored = sum(it.stat().st_size for it in (folder / "state").rglob("*.warc.gz"))
         check(0 < stored - megabytes * 1e6 < 1e6 + megabytes * 1e3, f"the archive has {stored:,} bytes")
         yield [name, f"{usage.seconds:.1f}", f"{usage.cpu:.1f}", f"{usage.tree_memory / 1e6:.0f}"]
+    shutil.rmtree(folder / "state")
+    (folder / "large.wacz").unlink()
+    usage = measure([*CRAWLER, "-q", f"{server.url}/large.bin", "--mirror", folder / "copy", *state])
+    check(
+        filecmp.cmp(folder / "large.bin", next((folder / "copy").rglob("*.bin"))), "the mirror's file differs"
+    )
+    yield ["Mirrored", f"{usage.seconds:.1f}", f"{usage.cpu:.1f}", f"{usage.tree_memory / 1e6:.0f}"]

@@ -1,9 +1,13 @@
 """What must be true of a crawl's records, its archive, its findings and its parts."""
 
+import json
+import re
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
 import warcio
+
+from crawler.core.model import Kind
 
 from .reference import PAGE
 from .web import ENDLESS
@@ -67,6 +71,23 @@ def check_parts(subject, whole):
         ("skipped", "url"),
     ):
         assert_same(f"the parts' {name}", table(subject, name, *columns), table(whole, name, *columns))
+
+
+def check_mirror(root, parts):
+    """Each whole answer has a file with its title, and each link leads to a file wherever there is one."""
+    lines = map(json.loads, (root / ".mirror/manifest.jsonl").read_text().splitlines()[1:])
+    files, answers = {line["url"]: root / line["file"] for line in lines}, {}
+    for part in parts:
+        with part.folder.reading() as store:
+            answers |= {url.url: record for url, record in store.records.with_urls()}
+    for url, record in answers.items():
+        if record.status == 200 and record.kind != Kind.CHECK and not (record.error or record.truncated):
+            assert url in files, f"{url} is not in the mirror"
+            text = files[url].read_text()
+            assert (record.title or "") in text, f"{files[url]} is not {url}"
+            for href in re.findall(r'(?:href|src)="?([^">]+)', text) * (record.content_type == "text/html"):
+                is_right = href not in files if "://" in href else (files[url].parent / href).is_file()
+                assert is_right, f"{files[url]} links to {href}"
 
 
 class Capture(NamedTuple):

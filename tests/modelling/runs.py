@@ -16,6 +16,7 @@ from crawler.app.settings import read_settings
 from crawler.core.model import PAGE_KINDS
 from crawler.core.settings.tuning import Tuning
 
+from .oracles import check_mirror
 from .web import ENDLESS
 
 SCRIPT = """
@@ -47,6 +48,7 @@ class Subject:
         tuning = Tuning(
             first_retry=0.001, doubts=settings["capacity"], active_hosts=after % 3 + 1, part_restart_wait=1
         )
+        limits |= {"mirror": self.folder / "copy"} if settings.get("mirror") else {}
         self._stop, self._countdown = stop, after % 3 + 1 if stop == "kill in a commit" else after
         with self._killing_in_a_commit() if stop == "kill in a commit" else nullcontext():
             asyncio.run(self._run_parts(seeds, settings | limits, tuning))
@@ -57,6 +59,8 @@ class Subject:
                 self._redis.client.flushall()  # It has heard of what the parts did after the copy.
         for part in self.parts:
             _check_store(part, settings)
+        if settings.get("mirror") and not stop:
+            check_mirror(self.folder / "copy", self.parts)
         records = [page for part in self.parts for page in part.records]
         assert len({page.url for page in records}) == len(records), "a URL was recorded twice"
         return {page.url: page for page in records if ENDLESS not in page.url}

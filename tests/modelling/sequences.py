@@ -35,6 +35,8 @@ def turn_on(features, chance, web, settings):
         web.write(chance)
     if "warc" in features:
         settings |= {"warc": True, "revisits": chance.random() < 0.5}
+    if "mirror" in features:
+        settings |= {"mirror": True, "assets": True, "links": True}
     if "content" in features:
         settings["content"] = "text"
     if "render" in features:

@@ -11,7 +11,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from hashlib import sha256
 from pathlib import Path
 
@@ -140,16 +140,8 @@ class Folder:
 
     def _delete(self, line: Line) -> bool:
         """False if the file has been edited."""
-        path = self._root / line.file
-        if os.path.lexists(path) and not self._manifest.is_intact(line):
-            return False
-        path.unlink(missing_ok=True)
-        self._manifest.remove(line)
         self._checked = self._root
-        with suppress(OSError):
-            for parent in path.parents[: line.file.count("/")]:
-                parent.rmdir()
-        return True
+        return self._manifest.delete(line)
 
 
 def _holds(path: Path, data: bytes) -> bool:

@@ -8,7 +8,6 @@ class Needs(NamedTuple):
     outside_links: bool = False
     """A link that leaves the scope is requested, to see whether it answers."""
     assets: bool = False
-    """--assets is on, unless the user has turned it off."""
     outside_assets: bool = False
     every_link: bool = False
     """nofollow does not apply."""

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ...store.folder import StateFolder
     from .files import ArchiveFiles
 
+_ENTRIES = ("warc", "previous/warc", "history", "warc.journal", "revisits.db")
 _TABLES = """
 -- The committed length of each file in warc/.
 CREATE TABLE warc_files (name TEXT PRIMARY KEY, length INTEGER NOT NULL) WITHOUT ROWID;
@@ -32,6 +33,7 @@ class WarcFeature(Feature):
     settings = WarcSettings
     exports = ("wacz",)
     late_flags: ClassVar = {"warc": "--warc"}
+    harmless_to_keep = ("warc",)
 
     def needs(self, settings: Settings) -> Needs:
         on = WarcSettings.of(settings).warc
@@ -48,7 +50,7 @@ class WarcFeature(Feature):
         return {"warc": WarcSettings.of(settings).warc}
 
     def recover(self, folder: "StateFolder", store: "Store | None") -> None:
-        if (files := _files(folder)).warcs.exists() or files.journal.exists():
+        if (files := _files(folder)) and (files.warcs.exists() or files.journal.exists()):
             from .recovery import recover
 
             recover(files, store)
@@ -57,8 +59,9 @@ class WarcFeature(Feature):
         if not (own := WarcSettings.of(settings)).warc:
             return
         from .archive import Archive
+        from .files import ArchiveFiles
 
-        archive = Archive(_files(crawl.folder), crawl.store, own, crawl.http.keepers)
+        archive = Archive(ArchiveFiles(crawl.folder), crawl.store, own, crawl.http.keepers)
         crawl.cleanup.callback(archive.close)
         crawl.show_activity("reading the earlier captures")
         await archive.prepare(crawl.is_stopping)
@@ -80,7 +83,9 @@ class WarcFeature(Feature):
             yield from cut_bodies(folder, store, settings)
 
 
-def _files(folder: "StateFolder") -> "ArchiveFiles":
+def _files(folder: "StateFolder") -> "ArchiveFiles | None":
+    if not any((folder.path / name).exists() for name in _ENTRIES):
+        return None
     from .files import ArchiveFiles
 
     return ArchiveFiles(folder)

@@ -1,5 +1,6 @@
 """Reading our own WARC files back, in flat memory. gzip's checksum vouches for each record."""
 
+import gzip
 import re
 import zlib
 from collections.abc import Callable, Iterator
@@ -78,6 +79,18 @@ def exchanges(stored: Iterator[Stored]) -> Iterator[tuple[Stored, Stored]]:
         if record.kind == "request" and last and last.kind in ("response", "revisit"):
             yield last, record
         last = record
+
+
+def payload(path: Path, offset: int) -> Iterator[bytes]:
+    """The body of the response that starts there."""
+    with path.open("rb") as file:
+        file.seek(offset)
+        with gzip.open(file) as record:
+            fields = Message.of(b"".join(iter(record.readline, b"\r\n"))).fields
+            left = int(fields["content-length"]) - sum(map(len, iter(record.readline, b"\r\n"))) - 2
+            while piece := record.read(min(left, PIECE_BYTES)):
+                left -= len(piece)
+                yield piece
 
 
 def _read(file: BinaryIO, offset: int, check: Callable[[], None]) -> Stored:

@@ -54,11 +54,11 @@ def write(folder: StateFolder, out: BinaryIO, scratch: Path | None, run_bytes: i
         package = _Package(cleanup.enter_context(zipfile.ZipFile(out, "w")))
         names: set[str] = set()
         captures = 0
-        for path, length in _files(folder):
+        for path, length in files_of(folder):
             name, end = lasting_name(path), 0
             if name in names:
                 raise UsageError(f"{folder.path} has two files for {name}: move one of them away")
-            for response, request in _exchanges(path, length):
+            for response, request in exchanges_in(path, length):
                 index.add(cdxj.line(response, request, name))
                 payloads.add(_payload_line(response, request))
                 captures, end = captures + 1, request.end
@@ -101,7 +101,7 @@ class _Package:
         self.add("datapackage-digest.json", [digest], 0)
 
 
-def _files(folder: StateFolder) -> list[tuple[Path, int]]:
+def files_of(folder: StateFolder) -> list[tuple[Path, int]]:
     """Each with the length to read. An append that is under way, or that a kill cut short, is left out."""
     files = ArchiveFiles(folder)
     lengths: dict[Path, int] = {}
@@ -119,7 +119,7 @@ def _files(folder: StateFolder) -> list[tuple[Path, int]]:
     return [(path, lengths[path] if path in lengths else path.stat().st_size) for path in paths]
 
 
-def _exchanges(path: Path, length: int) -> Iterator[tuple[Stored, Stored]]:
+def exchanges_in(path: Path, length: int) -> Iterator[tuple[Stored, Stored]]:
     try:
         yield from reading.exchanges(reading.records(path, 0, length))
     except reading.DamageError as damage:
