@@ -21,6 +21,11 @@ def test_so_does_one_with_features(seed, features, tmp_path):
     check_sequence(seed, tmp_path, features.split())
 
 
+@pytest.mark.parametrize("check", [check_sequence, check_wall, check_replay])
+def test_a_mirror_follows_the_records(check, tmp_path):
+    check(5, tmp_path, ["mirror"])
+
+
 @pytest.mark.parametrize(
     ("seed", "features"),
     [(1, ""), (4, ""), (7, ""), (8, ""), (11, ""), (13, "audit content"), (15, ""), (19, ""), (20, "warc")],

@@ -30,7 +30,8 @@ CRAWL_FLAGS = """seeds column base-url state [no-]restart [no-]refresh [no-]retr
     [no-]insecure
     [no-]assets [no-]check-external [no-]check-anchors [no-]fail-on-broken accept junit [no-]audit skip-rule
     recheck-after render browser [no-]sandbox tabs wait-for scroll [no-]links extract each content
-    [no-]content-links content-selector script [no-]warc [no-]revisits capacity error-rate [no-]verify redis
+    [no-]content-links content-selector script [no-]warc [no-]revisits mirror
+    capacity error-rate [no-]verify redis
     job part item-key metrics-port output [no-]quiet [no-]verbose c d H o q v"""
 FLAGS = {
     "crawl": CRAWL_FLAGS,

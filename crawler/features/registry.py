@@ -15,6 +15,7 @@ _NAMES = (
     "content",  # It prunes the tree, so no extractor comes after it.
     "scripts",
     "warc",
+    "mirror",
     "refresh",
     "workers",
     "parts",

@@ -13,13 +13,14 @@ from .scrapes import check_scrape
 from .sequences import check_sequence
 
 CHECKS = check_sequence, check_faults, check_wall, check_replay, check_scrape
-SHARES = {"warc": 0.3, "content": 0.25, "render": 0.1, "audit": 0.25, "parts": 0.15}
+SHARES = {"warc": 0.3, "content": 0.25, "render": 0.1, "audit": 0.25, "parts": 0.15, "mirror": 0.25}
+NOT_IN_PARTS = "audit", "mirror"  # No part can audit, and each part may record an asset.
 
 
 def features_of(seed):
     chance = random.Random(f"features {seed}")
     features = [name for name, share in SHARES.items() if chance.random() < share]
-    return [name for name in features if name != "audit" or "parts" not in features]  # No part can audit.
+    return [name for name in features if name not in NOT_IN_PARTS or "parts" not in features]
 
 
 def passes(check, seed):
