@@ -25,6 +25,7 @@ from .failures import Failures
 from .host import Host
 from .outage import is_outage_probe
 from .queues import SideRequest
+from .redirects import MAX_HOPS
 from .robots import RobotsCache, sitemap_beside
 from .seams import Probe
 from .sitemap_warnings import SitemapWarnings
@@ -195,9 +196,18 @@ class Completer:
             )
 
     def _was_redirect_retried(self, entry: Entry) -> bool:
-        """A login form may still be queued when --retry-failed drops the items of those that were read."""
-        hops = (self._store.records.get(hop) for hop in unpack(entry.chain) if hop > 0 and hop != entry.id)
-        return self._scope.signed_in and not all(record and record.redirect for record in hops)
+        """A login form may be queued or skipped when --retry-failed drops the items of those that were read.
+
+        A skip has lost its chain. But a parent at the same depth can only have been a redirect.
+        """
+        parent = entry.parent or 0
+        for _ in range(MAX_HOPS if self._scope.signed_in else 0):
+            if parent <= 0 or (hop := self._store.urls.get(parent)).depth != entry.request.depth:
+                break
+            if not ((record := self._store.records.get(hop.id)) and record.redirect):
+                return True
+            parent = hop.parent or 0
+        return False
 
     def _redirect(
         self, host: Host, entry: Entry, outcome: Outcome, target: Link, request: str | None
