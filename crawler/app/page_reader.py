@@ -22,7 +22,7 @@ from ..parse.jobs import ExtractorSpec
 from ..parse.pool import ParserPool
 from ..parse.stubs import STUB_TARGET
 from ..store.folder import StateFolder
-from ..store.pages import MissingBodyError, StoredPage, StoredPages, require_bodies
+from ..store.pages import MissingBodyError, StoredPage, StoredPages, keeps_bodies
 from .arguments import take_user_agent
 from .inputs.seeds import Seed, passwords_in
 from .settings import build_settings
@@ -37,7 +37,10 @@ class PageError(Exception):
 
 
 class NotStoredError(PageError):
-    pass
+    def __init__(self, message: str, lacks_body: bool = True) -> None:
+        super().__init__(message)
+        self.lacks_body = lacks_body
+        """Otherwise the crawl has no record of the URL either."""
 
 
 class Reading(NamedTuple):
@@ -154,7 +157,7 @@ class PageReader:
         raise AssertionError
 
     async def read_stored(self, folder: StateFolder, url: str) -> Reading:
-        """The same from a crawl. Raises NotStoredError, or UsageError if that ran with --no-bodies."""
+        """The same from a crawl. Raises NotStoredError."""
         first = url
         for _ in range(MAX_HOPS):
             page, response = stored_page(folder, url)
@@ -222,7 +225,8 @@ def stored_page(folder: StateFolder, url: str) -> tuple[StoredPage, Response]:
             if record.redirect and not record.error:
                 url = record.redirect
                 continue
-            require_bodies(store)
+            if not keeps_bodies(store):
+                raise NotStoredError(f"the crawl in {folder.path} ran with --no-bodies")
             try:
                 response = pages.response(page)
             except MissingBodyError as error:
@@ -230,7 +234,7 @@ def stored_page(folder: StateFolder, url: str) -> tuple[StoredPage, Response]:
             if response.format in (Format.UNREAD, Format.ARCHIVED) and record.is_success:
                 raise NotStoredError(f"{url} has no stored body, since the crawl did not read its type")
             return page, response._replace(truncated=bool(record.truncated), detail=record.error_detail)
-    raise NotStoredError(f"the crawl in {folder.path} has not fetched {url}")
+    raise NotStoredError(f"the crawl in {folder.path} has not fetched {url}", lacks_body=False)
 
 
 def settings_for(given: Mapping[str, Any]) -> Settings:

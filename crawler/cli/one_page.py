@@ -37,6 +37,8 @@ def print_page(url: str, form: str, state: str | None, given: Mapping[str, Any])
     try:
         reading = loop.run(_read(seed, settings, None if state is None else existing_crawl(state)))
         text = reading.content()
+    except NotStoredError as error:
+        return terminal.fail(f"{error}: leave out --state to fetch the page", 2 if error.lacks_body else 1)
     except PageError as error:
         return terminal.fail(str(error), 1)
     if form == "json":
@@ -87,8 +89,6 @@ async def _stored_or_live(
         except NotStoredError as error:
             log.info("Fetching the page, since %s.", error)
             reading = None
-        except UsageError as error:
-            raise UsageError(f"{error}, or fetch this page with `shell --live`") from None
         if folder and reading and reading.response.status is not None:
             log.info("The page is from %s. --live fetches it.", folder.path)
         else:

@@ -14,7 +14,7 @@ _SHOWN_MATCHES = 5
 
 class _Printer:
     def __init__(self, as_json: bool, limit: int | None) -> None:
-        self._as_json, self._limit, self._found = as_json, limit, 0
+        self._as_json, self._found = as_json, 0
         self.wanted = limit and limit + 1
         """One more than is shown, to tell whether there are more."""
 
@@ -38,7 +38,7 @@ class _Printer:
         if not self._found:
             terminal.say("No page matches.")
         elif self._found == self.wanted:
-            terminal.say(f"These are the first {self._limit:,}. More pages match: see --limit.")
+            terminal.say("More pages match: a greater --limit shows them.")
         for warning in warnings:
             log.warning("%s", warning)
         return 0 if self._found else 1

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from ..app.inputs.seeds import Seed, first_seed, from_urls
-from ..app.page_reader import PageError, PageReader
+from ..app.page_reader import NotStoredError, PageError, PageReader
 from ..app.queries import search
 from ..app.queries.stats import gather
 from ..app.queries.why import Explainer
@@ -63,7 +63,10 @@ class Tools:
         if name is None:
             reading = await self._reader.read(seed)
         else:
-            reading = await self._reader.read_stored(self._crawls.existing(name), seed.url)
+            try:
+                reading = await self._reader.read_stored(self._crawls.existing(name), seed.url)
+            except NotStoredError as error:
+                raise PageError(f"{error}: leave out name to fetch the page") from None
         text, gap = reading.content(), reading.gap()
         if gap and not text:
             raise PageError(gap)

@@ -6,7 +6,6 @@ from typing import NamedTuple, Self
 
 from ..core import formats, headers
 from ..core.compression import DamagedBodyError
-from ..core.errors import UsageError
 from ..core.model import Format, Kind, Response
 from .database import Store
 from .responses import Responses, StoredResponse
@@ -85,11 +84,3 @@ def _is_source(stored: StoredResponse, page: StoredPage) -> bool:
 
 def keeps_bodies(store: Store) -> bool:
     return bool(store.meta.settings.get("bodies", True))
-
-
-def require_bodies(store: Store) -> None:
-    if not keeps_bodies(store):
-        raise UsageError(
-            f"the crawl in {store.path.parent} ran with --no-bodies, so its pages were not stored: "
-            "run it again with --bodies --replay"
-        )

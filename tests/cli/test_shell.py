@@ -43,7 +43,8 @@ def test_what_the_crawl_lacks_is_fetched_with_its_settings(serve, crawl):
 
 def test_without_bodies_it_names_the_flag(serve, crawl):
     crawl((site := serve(SHOP)).url, bodies=False)
-    assert "--no-bodies" in shell("", site.url, "--state", crawl.state).ends(2).err
+    live, page = shell("response.status", site.url, "--state", crawl.state), crawl.start("get", site.url)
+    assert live.ends().out == "200\n" and "--no-bodies" in live.err and "--no-bodies" in page.ends(2).err
 
 
 def test_at_a_terminal_and_with_no_crawl(serve, tmp_path):

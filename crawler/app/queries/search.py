@@ -9,7 +9,7 @@ from ...features.search import NO_BODY, Unsearched
 from ...features.search.index import Index, use_index
 from ...store.database import Store
 from ...store.folder import StateFolder
-from ...store.pages import StoredPages, require_bodies
+from ...store.pages import StoredPages, keeps_bodies
 from ..verdict import find_gaps
 
 Found = Callable[[Row], None]
@@ -28,7 +28,7 @@ def by_words(folder: StateFolder, query: str, found: Found, limit: int | None, o
         return warnings
 
     with folder.reading() as store:
-        require_bodies(store)
+        _require_bodies(store)
         return use_index(store, search)
 
 
@@ -38,9 +38,17 @@ def by_pattern(folder: StateFolder, kind: str, pattern: str, found: Found, limit
 
     extractor = scanning.checked(kind, pattern)
     with folder.reading() as store, StoredPages.of(store) as pages:
-        require_bodies(store)
+        _require_bodies(store)
         searched, unsearched = scanning.find(pages, extractor, found, limit)
         return _warnings(store, unsearched, not searched)
+
+
+def _require_bodies(store: Store) -> None:
+    if not keeps_bodies(store):
+        raise UsageError(
+            f"the crawl in {store.path.parent} ran with --no-bodies, so its pages were not stored: "
+            "run it again with --bodies --replay"
+        )
 
 
 def _warnings(store: Store, unsearched: Sequence[Unsearched], has_searched_none: bool) -> list[str]:
