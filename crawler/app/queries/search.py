@@ -29,7 +29,7 @@ def by_words(folder: StateFolder, query: str, found: Found, limit: int | None, o
 
     with folder.reading() as store:
         _require_bodies(store)
-        return use_index(store, search)
+        return use_index(store, search) + _gaps(store)
 
 
 def by_pattern(folder: StateFolder, kind: str, pattern: str, found: Found, limit: int | None) -> list[str]:
@@ -40,7 +40,7 @@ def by_pattern(folder: StateFolder, kind: str, pattern: str, found: Found, limit
     with folder.reading() as store, StoredPages.of(store) as pages:
         _require_bodies(store)
         searched, unsearched = scanning.find(pages, extractor, found, limit)
-        return _warnings(store, unsearched, not searched)
+        return _warnings(store, unsearched, not searched) + _gaps(store)
 
 
 def _require_bodies(store: Store) -> None:
@@ -57,4 +57,8 @@ def _warnings(store: Store, unsearched: Sequence[Unsearched], has_searched_none:
             f"the crawl in {store.path.parent} has no stored body of any page, as after --no-bodies or "
             "release 1.1: `crawler resume --replay` fetches them"
         )
-    return [*(pages.warning for pages in unsearched), *(gap.hint for gap in find_gaps(store))]
+    return [pages.warning for pages in unsearched]
+
+
+def _gaps(store: Store) -> list[str]:
+    return [gap.hint for gap in find_gaps(store)]

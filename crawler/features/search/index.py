@@ -100,8 +100,11 @@ def use_index(store: Store, use: Callable[[Index], T]) -> T:
         log.info("The index is made again, since the search %s.", error)
     for file in path.parent.glob(f"{FILE_NAME}*") if is_writable else ():
         file.unlink(missing_ok=True)
-    with _current(store, path if is_writable else None, is_writable) as db:
-        return use(Index(db))
+    try:
+        with _current(store, path if is_writable else None, is_writable) as db:
+            return use(Index(db))
+    except _UnusableError as error:
+        raise error.__cause__ or error from None  # The index is new, so the crawl's own files are at fault.
 
 
 @contextmanager
@@ -182,5 +185,5 @@ def _naming_faults(path: Path) -> Iterator[None]:
             # A plain error is that of a missing table, or of a text that cannot be unpacked.
             name = getattr(error, "sqlite_errorname", "SQLITE_ERROR")
             if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
-                raise _UnusableError(f"cannot use {path}: {error}") from None
+                raise _UnusableError(f"cannot use {path}: {error}") from error
             raise
