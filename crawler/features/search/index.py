@@ -41,6 +41,10 @@ _SCHEMA = (
     "CREATE TABLE stamp (stamp TEXT NOT NULL)",
     f"PRAGMA user_version = {_VERSION}",
 )
+_FOR_WRITING = (
+    "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+    "PRAGMA cache_size = -16000"
+)
 # BM25 soon stops counting repeats, so by itself it gives a title too little weight. A page whose title has
 # all the words scores up to twice as much: the more, the less else the title says.
 _RANKED = """
@@ -155,7 +159,7 @@ def _update(db: sqlite3.Connection, store: Store, stamp: str) -> None:
     from .indexing import Indexer  # It is slow to load, and most searches find the index current.
 
     with unless_busy():
-        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE")
+        db.executescript(f"{_FOR_WRITING}; BEGIN IMMEDIATE")
     if not db.in_transaction:
         time.sleep(0.05)
         return

@@ -1,10 +1,11 @@
 """Bringing the index in line with a crawl. Only the pages that have changed are parsed."""
 
-import hashlib
 import sqlite3
 import time
 from collections.abc import Iterator
 from itertools import chain
+
+import mmh3
 
 from ...core import headers
 from ...core.compression import compress
@@ -131,6 +132,5 @@ class Indexer:
 
 def _source(page: StoredPage, response: Response) -> bytes:
     """A hash of all that a page's entry is made from."""
-    digest = hashlib.sha256(repr((page.url, page.title, headers.content_type(response.headers))).encode())
-    digest.update(response.body)
-    return digest.digest()[:16]
+    head = repr((page.url, page.title, headers.content_type(response.headers)))
+    return mmh3.hash_bytes(head.encode() + response.body)

@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
-from itertools import takewhile
+from itertools import count, takewhile
 
 from ...core.errors import UsageError
 from ...core.model import Format, Kind, Request, Response
@@ -18,6 +18,7 @@ from . import MATCHES, NO_BODY, Unsearched
 
 _PAGES_AHEAD = 256
 _BYTES_AHEAD = 32 << 20
+_PAGES_A_TURN = 8
 
 Deliver = Callable[[StoredPage, ParseResult], None]
 
@@ -30,12 +31,13 @@ async def _scan(
     bodies: Iterable[tuple[StoredPage, Response]], extractor: ExtractorSpec, deliver: Deliver
 ) -> None:
     waiting: deque[tuple[StoredPage, int, asyncio.Future[ParseResult]]] = deque()
-    held = 0
+    held, taken = 0, count()
 
     async def take() -> int:
         page, size, result = waiting.popleft()
         deliver(page, await result)
-        await asyncio.sleep(0)  # The parsers get more work meanwhile.
+        if next(taken) % _PAGES_A_TURN == 0:
+            await asyncio.sleep(0)  # The parsers get more work meanwhile, and Ctrl-C is heard.
         return size
 
     async with ParserPool(Settings(), [extractor]) as parsers:
