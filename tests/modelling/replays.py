@@ -42,6 +42,12 @@ def page_requests(web):
     return Counter(url for url in asked if web.node(url).is_page)
 
 
+def searched(subject):
+    """A page's title is its path, and many have one of these words. The snippets show their text."""
+    rows = (row for word in ("a", "b", "edited") for row in subject.rows("search", word, "--json"))
+    return Counter(map(str, rows))
+
+
 def check_replay(seed, folder, features=()):
     chance, story = random.Random(f"replay {seed}"), []
     if script := seed % 3 == 2 and folder / "script.py":
@@ -54,6 +60,7 @@ def check_replay(seed, folder, features=()):
             stack.callback(redis.stop)
         subject, seeds = Subject(folder / "state", redis), web.seeds[:1]
         stack.enter_context(telling(story))
+        is_searched = seed % 4 == 0
 
         def run(stop=None, **once):
             story.append((list(seeds), settings | once, stop, after := chance.randint(1, 12)))
@@ -63,6 +70,8 @@ def check_replay(seed, folder, features=()):
             got = subject.run(seeds, settings | once, stop, after)
             again = had.intersection(page_requests(web) - before)
             assert once.get("refresh") or not again, f"stored pages were fetched again: {again}"
+            if is_searched and all(part.folder.exists() for part in subject.parts):
+                searched(subject)  # The index must follow the crawl from any such point.
             return got
 
         run(chance.choice(STOPS))
@@ -82,6 +91,8 @@ def check_replay(seed, folder, features=()):
             for pages in (got, wanted)
         )
         oracles.assert_same("records", got, wanted)
+        if is_searched:
+            oracles.assert_same("hits", searched(subject), searched(fresh))
         if script:
             items = (Counter(map(str, each.rows("export", "items"))) for each in (subject, fresh))
             oracles.assert_same("items", *items)
