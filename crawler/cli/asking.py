@@ -11,7 +11,7 @@ from ..app.settings import FLAGS
 from ..core.errors import UsageError
 from ..core.settings.flags import Topic
 from . import flags, startup
-from .reading import crawl_at, state_option
+from .reading import crawls_at, states_option
 
 _OF_REQUESTS = ("ignore_robots", "private", "max_bytes", "delay", "per_host", "timeout", "retries")
 OF_ONE_PAGE = [
@@ -85,14 +85,14 @@ def shell(context: click.Context, /, url: str, folder: str | None, live: bool, *
     metavar="N",
     help="Give at most this many pages. [default: all, or 20 for WORDS without --json]",
 )
-@state_option
+@states_option
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each page.")
 def search(
     words: tuple[str, ...],
     regex: str | None,
     css: str | None,
     limit: int | None,
-    state: str | None,
+    states: tuple[str, ...],
     as_json: bool,
 ) -> int:
     """Search a crawl's pages, by words, a regular expression or a selector.
@@ -104,18 +104,14 @@ def search(
     if [bool(words), regex is not None, css is not None].count(True) != 1:
         raise UsageError("search takes WORDS, --regex RE or --css CSS: give one of them")
     if words:
-        return print_ranked(crawl_at(state), " ".join(words), limit, as_json)
+        return print_ranked(crawls_at(states), " ".join(words), limit, as_json)
     return print_matches(
-        crawl_at(state), "Css" if regex is None else "Regex", regex or css or "", limit, as_json
+        crawls_at(states), "Css" if regex is None else "Regex", regex or css or "", limit, as_json
     )
 
 
-_NOT_FOR_AGENTS = (
-    "header",
-    "cookies",
-    "secrets_for",
-    "private",
-)  # The caller would choose who gets a secret.
+# The caller would choose who gets a secret, and --private has another default here.
+_NOT_FOR_AGENTS = ("header", "cookies", "secrets_for", "private")
 
 
 @click.command(

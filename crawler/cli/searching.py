@@ -44,11 +44,13 @@ class _Printer:
         return 0 if self._found else 1
 
 
-def print_ranked(folder: StateFolder, query: str, limit: int | None, as_json: bool) -> int:
+def print_ranked(folders: list[StateFolder], query: str, limit: int | None, as_json: bool) -> int:
     printer = _Printer(as_json, limit or (None if as_json else _SHOWN_PAGES))
-    return printer.finish(search.by_words(folder, query, printer, printer.wanted))
+    return printer.finish(search.by_words(folders, query, printer, printer.wanted))
 
 
-def print_matches(folder: StateFolder, kind: str, pattern: str, limit: int | None, as_json: bool) -> int:
+def print_matches(
+    folders: list[StateFolder], kind: str, pattern: str, limit: int | None, as_json: bool
+) -> int:
     printer = _Printer(as_json, limit)
-    return printer.finish(search.by_pattern(folder, kind, pattern, printer, printer.wanted))
+    return printer.finish(search.by_pattern(folders, kind, pattern, printer, printer.wanted))

@@ -7,6 +7,7 @@ Invariants:
 """
 
 import asyncio
+import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -23,8 +24,8 @@ DEFAULT_PAGES = 1000
 _MAX_RUNNING = 4
 _NAME = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$))\w[\w.-]{0,119}(?<!\.)", re.IGNORECASE)
 """Windows takes some names for devices, and drops a last dot."""
-_SEED_FILE = "mcp-seed"
-"""It marks a crawl that a caller has started."""
+_CALL_FILE = "mcp-call.json"
+"""It marks a crawl that a caller has started, and has its URL and all that the caller has chosen."""
 _NAMES_SHOWN = 50
 
 
@@ -49,29 +50,33 @@ class Crawls:
         known = f"These exist: {', '.join(names[:_NAMES_SHOWN])}" if names else "start_crawl makes one"
         raise UsageError(f"there is no crawl named {name}. {known}")
 
-    def page_limit(self, asked: int | None) -> int:
+    async def start(self, name: str, url: str, choices: Mapping[str, Any], refresh: bool) -> int:
+        """It gives the limit on pages once the crawl holds its folder. A choice of None changes nothing."""
+        folder, host = self._named(name), urls.without_www(urls.origin(url).host)
+        self._check_room(name, host)
+        chosen = _earlier_choices(folder, url)
+        chosen |= {key: value for key, value in choices.items() if value is not None}
+        limit = self._page_limit(chosen.get("max_pages"))
+        given = {**self._given, **chosen, "max_pages": limit, "refresh": refresh, "state": str(folder.path)}
+        given["forget_settings"] = True  # They may be from a server that allowed more than this one.
+        opened: asyncio.Future[None] = asyncio.Future()
+        self._running[name] = host, asyncio.create_task(self._crawl(name, url, given, chosen, opened))
+        await asyncio.shield(opened)
+        return limit
+
+    def _page_limit(self, asked: int | None) -> int:
         most: int | None = self._given.get("max_pages")
         if asked and most and asked > most:
             raise UsageError(f"this server allows a max_pages of at most {most}")
         return asked or min(DEFAULT_PAGES, most or DEFAULT_PAGES)
 
-    async def start(self, name: str, url: str, chosen: Mapping[str, Any]) -> None:
-        """It returns once the crawl holds its folder."""
-        folder, host = self._named(name), urls.without_www(urls.origin(url).host)
-        self._check_room(name, host)
-        _check_is_ours(folder, url)
-        # Settings that are stored there may be from a server that allowed more than this one.
-        given = {**self._given, **chosen, "state": str(folder.path), "forget_settings": True}
-        opened: asyncio.Future[None] = asyncio.Future()
-        self._running[name] = host, asyncio.create_task(self._crawl(name, url, given, opened))
-        await asyncio.shield(opened)
-
     async def _crawl(
-        self, name: str, url: str, given: Mapping[str, Any], opened: asyncio.Future[None]
+        self, name: str, url: str, given: Mapping[str, Any], chosen: object, opened: asyncio.Future[None]
     ) -> None:
         try:
             async with open_run([url], given) as run:
-                (run.folder.path / _SEED_FILE).write_text(url, "utf-8")
+                (draft := run.folder.path / f"{_CALL_FILE}.new").write_text(json.dumps([url, chosen]))
+                draft.replace(run.folder.path / _CALL_FILE)
                 opened.set_result(None)
                 await run.crawl()
         except Exception as error:  # noqa: BLE001 - One crawl's failure must not end the server.
@@ -99,15 +104,21 @@ class Crawls:
             raise UsageError(f"wait for one of the running crawls to end: {', '.join(self._running)}")
 
 
-def _check_is_ours(folder: StateFolder, url: str) -> None:
-    name, seed_file = folder.path.name, folder.path / _SEED_FILE
+def _earlier_choices(folder: StateFolder, url: str) -> dict[str, Any]:
+    """Raises UsageError unless the name is free, or is that of a caller's crawl of this URL."""
+    name = folder.path.name
     if not folder.path.exists() and not folder.path.is_symlink():
-        return
-    if not seed_file.is_file():
-        raise UsageError(f"the name {name} is taken by what start_crawl did not make: choose another")
-    if (seed := seed_file.read_text("utf-8")) != url:
+        return {}
+    try:
+        seed, chosen = json.loads((folder.path / _CALL_FILE).read_bytes())
+    except (OSError, ValueError):
+        raise UsageError(
+            f"the name {name} is taken by what start_crawl did not make: choose another"
+        ) from None
+    if seed != url:
         raise UsageError(f"the name {name} is taken by a crawl of {seed}: choose another")
     if folder.exists():
         with folder.reading() as store:
             if store.meta.used_secrets or store.meta.used_script or store.meta.built_site:
                 raise UsageError(f"the crawl {name} has since been run by hand: choose another name")
+    return dict(chosen)

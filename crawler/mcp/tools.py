@@ -16,7 +16,6 @@ from ..app.page_reader import NotStoredError, PageError, PageReader
 from ..app.queries import search
 from ..app.queries.stats import gather
 from ..app.queries.why import Explainer
-from ..app.verdict import find_gaps
 from ..core.errors import UsageError
 from ..core.tables import Row
 from .crawls import DEFAULT_PAGES, Crawls
@@ -82,20 +81,21 @@ class Tools:
         ] = None,
         depth: Annotated[int | None, Field(ge=0, le=10**6, description="How far to follow links.")] = None,
         scope: Annotated[
-            Literal["host", "prefix", "domain"],
-            Field(description="prefix stays under the URL's folder, and domain takes in subdomains."),
-        ] = "host",
-        sitemaps: Annotated[bool, Field(description="Also find pages through the site's sitemaps.")] = False,
-        audit: Annotated[bool, Field(description="Also check assets and anchors, for findings.")] = False,
+            Literal["host", "prefix", "domain"] | None,
+            Field(description="host by default. prefix stays in the URL's folder; domain adds subdomains."),
+        ] = None,
+        sitemaps: Annotated[bool | None, Field(description="Also find pages through sitemaps.")] = None,
+        audit: Annotated[bool | None, Field(description="Also check assets and anchors.")] = None,
         refresh: Annotated[bool, Field(description="Crawl a finished crawl's site again.")] = False,
     ) -> str:
         """Start to crawl a site in the background, at about four pages a second, and keep its pages.
 
-        The same call again carries on with a crawl that has stopped, perhaps with a greater max_pages.
+        The same url and name carry on with a crawl that has stopped, perhaps with a greater max_pages.
+        An argument that is left out then stays as it was.
         """
-        limit = self._crawls.page_limit(max_pages)
-        chosen = {"max_pages": limit, "depth": depth, "scope": scope, "audit": audit, "refresh": refresh}
-        await self._crawls.start(name, _seed(url).url, chosen | {"sitemaps": sitemaps or audit})
+        choices = {"max_pages": max_pages, "depth": depth, "scope": scope}
+        choices |= {"sitemaps": sitemaps, "audit": audit}
+        limit = await self._crawls.start(name, _seed(url).url, choices, refresh)
         return f"The crawl {name} has started, and stops at {limit} pages. crawl_status says how it stands."
 
     def crawl_status(self, name: Name) -> str:
@@ -114,7 +114,7 @@ class Tools:
     ) -> str:
         """Search a crawl's pages, also while it runs. It gives the best first, each with a snippet."""
         found: list[Row] = []
-        warnings = search.by_words(self._crawls.existing(name), query, found.append, limit + 1, offset)
+        warnings = search.by_words([self._crawls.existing(name)], query, found.append, limit + 1, offset)
         return _json({**_part("results", found, offset, limit), "warnings": warnings})
 
     def why(self, name: Name, url: Url) -> str:
@@ -135,13 +135,13 @@ class Tools:
         if rule is not None and rule not in RULES:
             raise UsageError(f"there is no such rule. The rules are {', '.join(RULES)}")
         counts, rows = Counter[str](), []
-        with self._crawls.existing(name).reading() as store:
+        with (folder := self._crawls.existing(name)).reading() as store:
             audit = audit_of(store)
             for finding in (finding for finding in audit.findings() if rule in (None, finding.rule)):
                 if offset <= counts.total() <= offset + _MAX_FINDINGS:
                     rows.append(finding._asdict())
                 counts[finding.rule] += 1
-            missed = {"warnings": [gap.hint for gap in find_gaps(store)], "unchecked": audit.unchecked()}
+            missed = {"warnings": search.missed(folder, store), "unchecked": audit.unchecked()}
         return _json({"by_rule": counts, **_part("findings", rows, offset, _MAX_FINDINGS), **missed})
 
 

@@ -75,11 +75,11 @@ async def test_a_crawl_is_started_carried_on_and_asked_about(serve, tmp_path):
     site = serve({"/": to(*range(130), "http://elsewhere.invalid/"), "/robots.txt": plain("")})
     site.pages |= {f"/{n}": f"<h1>Oolong {n}</h1>" for n in range(12)}
     async with connected("--private", "allow", "--max-pages", "5000") as agent:
-        status = await agent.crawl(url=site.url, name="tea", max_pages=3)
+        status = await agent.crawl(url=site.url, name="tea", max_pages=3, depth=5)
         assert (status["state"], status["pages"], status["gaps"][0]["code"]) == ("stopped", 3, "unfinished")
         assert "unfinished" in (await agent.json("search", name="tea", query="oolong"))["warnings"][0]
-        status = await agent.crawl(url=site.url, name="tea")
-        assert status["state"] == "finished" and status["settings"]["max_pages"] == 1000
+        status = await agent.crawl(url=site.url, name="tea", max_pages=500)
+        assert status["state"] == "finished" and status["settings"]["depth"] == 5
         assert set(site.paths.values()) == {1}
 
         first = await agent.json("search", name="tea", query="oolong")
@@ -110,7 +110,7 @@ async def test_a_crawl_ends_with_its_server_and_loses_nothing(serve, tmp_path):
         {"/robots.txt": plain(""), "/5": lambda visit: go_on.wait(60) and web(30)(visit), ...: web(30)}
     )
     async with connected("--private", "allow") as agent:
-        await agent("start_crawl", url=f"{site.url}/0", name="one")
+        assert "1000 pages" in await agent("start_crawl", url=f"{site.url}/0", name="one")
         assert "still running" in await agent.error("start_crawl", url=f"{site.url}/1", name="two")
         while "/5" not in site.paths:
             await asyncio.sleep(0.02)

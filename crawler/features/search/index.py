@@ -48,10 +48,10 @@ _FOR_WRITING = (
 # BM25 soon stops counting repeats, so by itself it gives a title too little weight. A page whose title has
 # all the words scores up to twice as much: the more, the less else the title says.
 _RANKED = """
-SELECT rowid FROM texts(?1) ORDER BY bm25(texts, 8.0, 1.0, 0.05) * iif(
+SELECT rowid, -bm25(texts, 8.0, 1.0, 0.05) * iif(
     rowid IN (SELECT rowid FROM texts('title: (' || ?1 || ')')),
     (SELECT 1 + min(1, 1.0 * length(?1) / length(title)) FROM pages WHERE id = texts.rowid), 1
-), rowid LIMIT ?2 OFFSET ?3
+) AS score FROM texts(?1) ORDER BY score DESC, rowid LIMIT ?2 OFFSET ?3
 """
 _MARKED = "SELECT highlight(texts, ?1, ?2, ?3) FROM texts(?4) WHERE rowid = ?5"
 _MAIN, _REST = 1, 2
@@ -65,6 +65,7 @@ class Hit(NamedTuple):
     url: str
     title: str | None
     snippet: str
+    score: float
 
 
 class Index:
@@ -74,12 +75,12 @@ class Index:
     def search(self, query: str, limit: int, offset: int) -> Iterator[Hit]:
         """The best first."""
         expression = words.expression(query)
-        for (page,) in self._db.execute(_RANKED, (expression, limit, offset)).fetchall():
+        for page, score in self._db.execute(_RANKED, (expression, limit, offset)).fetchall():
             url, title = self._db.execute("SELECT url, title FROM pages WHERE id = ?", (page,)).fetchone()
             marked = self._marked(page, _MAIN, expression)
             if words.START not in marked and words.START not in self._marked(page, 0, expression):
                 marked = self._marked(page, _REST, expression)
-            yield Hit(url, title, words.snippet(marked))
+            yield Hit(url, title, words.snippet(marked), score)
 
     def unsearched(self) -> list[Unsearched]:
         query = "SELECT failure, url, count(*), min(id) FROM pages WHERE failure NOT NULL GROUP BY 1"

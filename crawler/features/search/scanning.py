@@ -1,10 +1,11 @@
 """Passing stored pages through the parser processes, in order and in bounded memory."""
 
 import asyncio
+import math
 import re
-from collections import Counter, deque
-from collections.abc import Callable, Iterable
-from itertools import count, takewhile
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import count
 
 from ...core.errors import UsageError
 from ...core.model import Format, Kind, Request, Response
@@ -52,7 +53,7 @@ async def _scan(
             await take()
 
 
-def checked(kind: str, pattern: str) -> ExtractorSpec:
+def _checked(kind: str, pattern: str) -> ExtractorSpec:
     """`kind` is Regex or Css. Raises UsageError for a pattern that is none."""
     from ...parse.selectors import check_selector
 
@@ -68,32 +69,35 @@ def checked(kind: str, pattern: str) -> ExtractorSpec:
     return ExtractorSpec(f"{__package__}.extractors.{kind}", {"pattern": pattern})
 
 
-def find(
-    pages: StoredPages, extractor: ExtractorSpec, found: Callable[[Row], None], limit: int | None
-) -> tuple[int, list[Unsearched]]:
-    """Hand over each page that matches. Gives how many were searched, and which were not."""
-    unsearched: dict[str, Unsearched] = {}
-    counts = Counter[str]()
+class Matcher:
+    """It hands over the pages that match, up to `limit` over all the crawls that it is given."""
 
-    def deliver(page: StoredPage, parsed: ParseResult) -> None:
-        if counts["found"] == limit:
-            return
-        if cause := parsed.failure:
-            unsearched.setdefault(cause, Unsearched(cause, page.url)).count += 1
-        elif matches := parsed.get(MATCHES):
-            found({"url": page.url, "title": page.title, "matches": matches})
-            counts["found"] += 1
-        counts["searched"] += not cause
+    def __init__(self, kind: str, pattern: str, found: Callable[[Row], None], limit: int | None) -> None:
+        self._extractor, self._found, self._left = _checked(kind, pattern), found, limit or math.inf
 
-    def bodies() -> Iterable[tuple[StoredPage, Response]]:
-        for page in takewhile(
-            lambda _: counts["found"] != limit, pages.where(f"{ANSWERED} AND {MAY_BE_HTML}")
-        ):
+    def find(self, pages: StoredPages) -> tuple[int, list[Unsearched]]:
+        """Gives how many pages were searched, and which were not."""
+        searched = 0
+        unsearched: dict[str, Unsearched] = {}
+
+        def deliver(page: StoredPage, parsed: ParseResult) -> None:
+            nonlocal searched
+            searched += not parsed.failure
+            if cause := parsed.failure:
+                unsearched.setdefault(cause, Unsearched(cause, page.url)).count += 1
+            elif self._left and (matches := parsed.get(MATCHES)):
+                self._found({"url": page.url, "title": page.title, "matches": matches})
+                self._left -= 1
+
+        scan(self._bodies(pages, deliver), self._extractor, deliver)
+        return searched, list(unsearched.values())
+
+    def _bodies(self, pages: StoredPages, deliver: Deliver) -> Iterator[tuple[StoredPage, Response]]:
+        for page in pages.where(f"{ANSWERED} AND {MAY_BE_HTML}"):
+            if not self._left:
+                return
             try:
                 if (response := pages.response(page)).format == Format.HTML:
                     yield page, response
             except MissingBodyError:
                 deliver(page, ParseResult(failure=NO_BODY))
-
-    scan(bodies(), extractor, deliver)
-    return counts["searched"], list(unsearched.values())

@@ -42,7 +42,7 @@ def found(crawl, *arguments):
 
 
 def warnings_of(crawl, query):
-    return search.by_words(crawl.folder, query, lambda _: None, None)
+    return search.by_words([crawl.folder], query, lambda _: None, None)
 
 
 @pytest.fixture(scope="module")
@@ -133,6 +133,14 @@ def test_the_index_follows_the_crawl_and_parses_only_what_has_changed(serve, cra
     assert found(crawl, "tea") == [] and found(crawl, "coffee") == parsed == ["/a"]
 
 
+def test_several_crawls_are_searched_as_one(serve, crawl, teas):
+    crawl(serve({"/": to("/clay", *range(9)), "/clay": "<title>Clay</title>", ...: "Other"}).url)
+    assert found(teas, "clay", "--state", crawl.state) == found(crawl, "clay", "--state", teas.state)
+    assert found(crawl, "clay", "--state", teas.state) == ["/clay", "/menu"]
+    assert found(crawl, "--regex", "Clay", "--state", teas.state) == ["/menu", "/clay"]
+    assert found(crawl, "--regex", "Clay", "--state", teas.state, "--limit", 1) == ["/menu"]
+
+
 def test_a_corrected_charset_is_a_change(serve, crawl):
     site = serve({"/": Answer("чай", type="text/html; charset=windows-1252")})
     crawl(site.url)
@@ -166,7 +174,8 @@ def test_while_the_crawl_runs(serve, crawl):
     site = serve({"/": "tea" + to("/late"), "/late": lambda _: go_on.wait(60) and "tea"})
     running = crawl.start(site.url)
     until(lambda: "/late" in site.paths and crawl.stats["pages"])
-    assert found(crawl, "tea") == ["/"]
+    [warning] = warnings_of(crawl, "tea")
+    assert found(crawl, "tea") == ["/"] and "still running" in warning
     go_on.set()
     running.ends()
     assert sorted(found(crawl, "tea")) == ["/", "/late"]
