@@ -3,20 +3,21 @@
 import asyncio
 import itertools
 import json
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from ..core import access, formats, headers, messages, urls
-from ..core.model import Entry, Format, Kind, Lease, Request, Response, SkipReason, pack
+from ..core.model import Entry, Format, Kind, Lease, Request, Response, SkipReason
 from ..core.results import Outcome, Page, ParseResult
 from ..core.settings import Settings
 from ..core.settings.needs import Needs
 from ..features import content, render
 from ..features.feature import Pipeline
-from ..frontier.decide import MAX_HOPS, AddRecord, FollowRedirect, decide
 from ..frontier.on_demand import PoliteSlots
+from ..frontier.redirects import MAX_HOPS, follow
 from ..frontier.side_requests import SideRequests
 from ..parse.jobs import ExtractorSpec
 from ..parse.pool import ParserPool
@@ -141,20 +142,20 @@ class PageReader:
         self._pipeline.http.proxies.check([urls.origin(seed.url)])
         if seed.authorization:
             self._pipeline.http.credentials.use_passwords(passwords_in([seed]))
-        url = first = seed.url if self.settings.needs.routes else urls.document(seed.url)
+        routes = self.settings.needs.routes
+        url = first = seed.url if routes else urls.document(seed.url)
+        fetch = partial(self._fetch, first, itertools.count())
         async with self._room:
-            for hop in itertools.count():
-                request = Request(url, Kind.SEED)
-                lease = Lease(0, request, *self._named.access(urls.origin(url)))
-                response = await self._requests.fetch(request, lease, nullcontext)
-                if isinstance(response, SkipReason):
-                    where = f"{first} leads to {url}, which" if hop else url
-                    raise PageError(f"{where} was not fetched: {response.detail}")
-                step = await self._step(lease, response, hop)
-                if isinstance(step, Outcome):
-                    return Reading(request, step.response, step.parsed, first, self.settings)
-                url = step
-        raise AssertionError
+            while True:
+                request, response = await follow(Request(url, Kind.SEED), fetch, routes=routes)
+                if not response.error and (location := headers.location(response)) is not None:
+                    target = urls.invalid_link(location)[0]
+                    raise PageError(f"{request.url} redirects to {target}, which is no http or https URL")
+                outcome = await self._parse(request, response)
+                if (url := outcome.parsed.get(STUB_TARGET) or request.url) == request.url:
+                    for stage in self._pipeline.stages:
+                        outcome = await stage.process(self._lease(request), outcome) or outcome
+                    return Reading(request, outcome.response, outcome.parsed, first, self.settings)
 
     async def read_stored(self, folder: StateFolder, url: str) -> Reading:
         """The same from a crawl. Raises NotStoredError."""
@@ -190,27 +191,17 @@ class PageReader:
         sniffed = formats.by_first_bytes(Request("", Kind.PAGE, depth=1), None, start, self.settings)
         return sniffed if sniffed != Format.UNREAD else Format.BYTES if b"\0" in start else Format.TEXT
 
-    async def _step(self, lease: Lease, response: Response, hop: int) -> Outcome | str:
-        """The page, or the URL to which it forwards."""
-        # It has had all its tries.
-        entry = Entry(lease.request, chain=pack([0] * hop), failures=self.settings.retries)
-        entry.deferred = entry.resent = True
-        match decide(entry, Outcome(response), False, 0.0, self.settings):
-            case FollowRedirect((url, _, kind)):
-                if kind == Kind.INVALID:
-                    raise PageError(f"{lease.request.url} redirects to {url}, which is no http or https URL")
-                return url
-            case AddRecord(final):
-                response = final.response
-        outcome = await self._parse(lease.request, response)
-        target = outcome.parsed.get(STUB_TARGET)
-        if target and target != lease.request.url:
-            if hop >= MAX_HOPS:
-                raise PageError(f"after {hop} redirects, {lease.request.url} still forwards to {target}")
-            return target
-        for stage in self._pipeline.stages:
-            outcome = await stage.process(lease, outcome) or outcome
-        return outcome
+    async def _fetch(self, first: str, hops: Iterator[int], request: Request) -> Response:
+        if (hop := next(hops)) > MAX_HOPS:
+            raise PageError(f"after {MAX_HOPS} redirects, {first} still forwards to {request.url}")
+        response = await self._requests.fetch(request, self._lease(request), nullcontext)
+        if isinstance(response, SkipReason):
+            where = f"{first} leads to {request.url}, which" if hop else first
+            raise PageError(f"{where} was not fetched: {response.detail}")
+        return response
+
+    def _lease(self, request: Request) -> Lease:
+        return Lease(0, request, *self._named.access(urls.origin(request.url)))
 
 
 def stored_page(folder: StateFolder, url: str) -> tuple[StoredPage, Response]:
