@@ -44,7 +44,7 @@ def page_requests(web):
 
 def searched(subject):
     """A page's title is its path, and many have one of these words. The snippets show their text."""
-    rows = (row for word in ("a", "b", "edited") for row in subject.rows("search", word, "--json"))
+    rows = (row for word in (*"ab0123456789", "edited") for row in subject.rows("search", word, "--json"))
     return Counter(map(str, rows))
 
 

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO, get_type_hints
 
 from ...core.errors import UsageError
-from ...core.model import Kind
 from ...core.results import Page
 from ...core.tables import LazyColumns, Row, Table
 from ...features.registry import FEATURES
 from ...store import queries
 from ...store.database import Store
+from ...store.pages import ANSWERED
 from ..folders import state_folder
 from ..settings import build_settings
 from ..verdict import find_gaps
@@ -31,10 +31,8 @@ _OTHER_FORMATS = re.compile(
     r"\.(tsv|xlsx?|ods|xml|html?|md|pdf|ya?ml|toml|sql|db|sqlite3?|duckdb|arrow|feather|orc|avro|pq|pkl"
     r"|warc|wacz|zip|tar|gz|bz2|xz|zst)"
 )
-_URLS = (  # A script may send one URL several requests.
-    "SELECT DISTINCT url FROM records CROSS JOIN urls USING (id) "
-    f"WHERE records.kind IN ({Kind.PAGE}, {Kind.SEED}) AND status BETWEEN 200 AND 299 ORDER BY sequence"
-)
+# A script may send one URL several requests.
+_URLS = f"SELECT DISTINCT url FROM records CROSS JOIN urls USING (id) WHERE {ANSWERED} ORDER BY sequence"
 _TIMES = ("fetched_at", "published")
 PAGE_COLUMNS = list(Page.__dataclass_fields__)
 _WHERE_THEY_APPLY = ("content", "fields", "worker")
