@@ -30,6 +30,7 @@ _PAGES = f"""SELECT sequence, url, content, {OUTLINE.select()} AS outline,
         {CODE_ENDS.select()}, {CUTS.select()}
     FROM records JOIN urls USING (id) JOIN extras USING (sequence)
     WHERE sequence > ? AND status BETWEEN 200 AND 299 AND outline NOT NULL ORDER BY sequence LIMIT ?"""
+_CUT_PAGES = f"FROM results WHERE name = '{CUTS.name}' AND value != '[]'"
 
 
 class Block(NamedTuple):
@@ -59,7 +60,8 @@ def remove(store: Store, previous: Store | None) -> None:
     _find(store, previous)
     query = "SELECT origin, text FROM repeats WHERE is_banner AND pages"
     banners = set(store.db.execute(query))
-    for pages in _batches(store) if banners or _has_cuts(store) else ():
+    has_cuts = store.db.execute(f"SELECT 1 {_CUT_PAGES}").fetchone()
+    for pages in _batches(store) if banners or has_cuts else ():
         with store.transaction():
             for page in pages:
                 if (cuts := _cuts(page, banners)) != page.cuts:
@@ -67,11 +69,10 @@ def remove(store: Store, previous: Store | None) -> None:
 
 
 def describe(store: Store) -> Iterator[str]:
-    query = f"""SELECT text, count(*) OVER () FROM repeats
-        WHERE is_banner AND pages AND length(text) >= {_SHORTEST} ORDER BY pages DESC, 1"""
-    if (row := store.db.execute(query).fetchone()) and _has_cuts(store):
-        text = messages.plain(" ".join(row[0].replace(">", " ").split()))
-        yield f"Left out of the content: {messages.count(row[1], 'repeated banner')}, such as {text[:60]!r}"
+    pages, cuts = store.db.execute(f"SELECT count(*), min(value) {_CUT_PAGES}").fetchone()
+    if pages:
+        text = messages.plain(" ".join(json.loads(cuts)[0][1].replace(">", " ").split()))
+        yield f"Left out of the content of {messages.count(pages, 'page')}: a banner, such as {text[:60]!r}"
 
 
 def shifted(outline: Sequence[Heading], cuts: Sequence[Block]) -> list[Heading]:
@@ -79,11 +80,6 @@ def shifted(outline: Sequence[Heading], cuts: Sequence[Block]) -> list[Heading]:
     return [
         each._replace(at=each.at - sum(len(cut.text) for cut in cuts if cut.at < each.at)) for each in outline
     ]
-
-
-def _has_cuts(store: Store) -> bool:
-    query = "SELECT 1 FROM results WHERE name = ? AND value != '[]'"
-    return store.db.execute(query, (CUTS.name,)).fetchone() is not None
 
 
 def _find(store: Store, previous: Store | None) -> None:
@@ -148,6 +144,7 @@ def _edges(page: _Page) -> tuple[list[Block], list[Block]]:
         )
         return not (block.at in headings or is_table or is_code) and len(block.text) <= _LONGEST
 
+    top = list(takewhile(lambda block: not block.text.rstrip("*").endswith(":"), top))  # It leads in to more.
     plain = list(takewhile(is_plain, bottom))
     opens_a_section = plain and bottom[len(plain) :] and bottom[len(plain)].at in headings[1:]
     return list(takewhile(is_plain, top)), plain[:-1] if opens_a_section else plain

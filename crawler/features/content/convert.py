@@ -16,7 +16,9 @@ from .tables import unfold_tables
 from .tidy import image_source, join_broken_words, mark_scripts
 
 # What Markdown would take for markup. The converter's own escaping also hits every dash and dot.
-_MARKUP = re.compile(r"[*`\[\]]|\\(?=[*`\[\]<&~_])|<(?=[\w/!?])|&(?=#?\w+;)|~(?=~)|(?<![^\W_])_|_(?![^\W_])")
+_MARKUP = re.compile(
+    r"\*|`|\[|\]|\\(?=[*`\[\]<&~_])|<(?=[\w/!?])|&(?=#?\w+;)|~(?=~)|_(?<![^\W_]_)|_(?![^\W_])"
+)
 _OPENS_A_BLOCK = re.compile(r"^(\s*\d{1,9}(?=[.)]\s)|\s*(?=#{1,6}\s|[-+]\s|>|[-=]{3}))")
 _WRAPPED_BEFORE_MARKUP = re.compile(r"\n[ \t]*+(?=\d{1,9}[.)]\s|[-+=#>])")
 _PARAGRAPHS = ("p", "div", "li", "dt", "dd", "blockquote")
@@ -106,14 +108,23 @@ def _resolve(node: LexborNode, attribute: str, href: str | None, resolver: Resol
 
 def _escape_text(root: LexborNode) -> None:
     for node in texts(root):
-        # The converter must not see a bracket, or it would escape it again in a link.
-        escaped = _MARKUP.sub(lambda found: marks.verbatim(f"\\{found[0]}"), text := node.text_content or "")
-        escaped = _WRAPPED_BEFORE_MARKUP.sub(" ", escaped)
-        starts_a_line = node.prev is None or node.prev.tag == "br"
-        if starts_a_line and node.parent is not None and node.parent.tag in _PARAGRAPHS:
+        escaped = _MARKUP.sub(_escaped, text := node.text_content or "")
+        if "\n" in text:
+            escaped = _WRAPPED_BEFORE_MARKUP.sub(" ", escaped)
+        if _OPENS_A_BLOCK.match(text) and _starts_a_line(node):
             escaped = _OPENS_A_BLOCK.sub(rf"\1{marks.BACKSLASH}", escaped)
         if escaped != text:
             node.replace_with(escaped)
+
+
+def _escaped(markup: re.Match[str]) -> str:
+    """The converter must not see a bracket, or it would escape it again in a link."""
+    return marks.verbatim(f"\\{markup[0]}")
+
+
+def _starts_a_line(node: LexborNode) -> bool:
+    is_first = node.prev is None or node.prev.tag == "br"
+    return is_first and node.parent is not None and node.parent.tag in _PARAGRAPHS
 
 
 def _convert(node: LexborNode, markdown: bool) -> str:

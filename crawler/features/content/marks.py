@@ -22,7 +22,8 @@ _HIDDEN = str.maketrans(_MARKUP, _STAND_INS)
 
 def clear(body: LexborNode) -> None:
     """Otherwise a page could pass its own text off as ours."""
-    if not _RESERVED.search(body.html or ""):
+    html = body.html or ""
+    if not any(sign in html for sign in (*_STAND_INS, DOLLAR, HEADING, HEADING_END, BLANK)):
         return
     for node in list(body.traverse(include_text=True)):
         if node.is_text_node:

@@ -48,6 +48,11 @@ def test_banners_go_from_the_content_and_its_chunks(serve, crawl):
     assert chunks == [f"# T3\n\n{text(3)}", "## More\n\nOf 3."]
 
 
+def test_the_summary_names_what_was_left_out(serve, crawl):
+    said = crawl.start(serve(manual()).url, "--content", "text").ends().err
+    assert f"Left out of the content of 10 pages: a banner, such as {BANNER!r}" in said
+
+
 def test_a_resume_and_a_replay_give_the_same(serve, crawl):
     site = serve(manual())
     crawl(site.url, content="text", max_pages=3)
@@ -108,10 +113,11 @@ def test_a_night_that_sees_part_of_the_site_changes_no_page(serve, crawl):
         "<h1>T</h1><p>{own}<p>In stock",
         "<h1>T</h1><p>{own}<p>{shared}<p>{own}",
         "<h1>T</h1><p>{own}<h2>Licence</h2><p>{shared}",
+        "<h1>T</h1><p>{shared}:<p>{own}",
         "<h1>T</h1><pre>{shared}</pre><p>{own}",
         "<h1>T</h1><p>{shared} {shared} {shared} {shared}<p>{own}",
     ],
-    ids=["short", "in the middle", "a section", "code", "most of the page"],
+    ids=["short", "in the middle", "a section", "a lead-in", "code", "most of the page"],
 )
 def test_other_repeats_stay(serve, crawl, html):
     pages = {f"/{n}": "<main>" + html.format(own=text(n), shared=BANNER) for n in range(8)}
