@@ -1,6 +1,7 @@
 """What only a whole site shows: its banners, and a --content-selector that has stopped matching."""
 
 from hashlib import sha256
+from pathlib import Path
 
 import pytest
 from sites import Answer, to
@@ -49,7 +50,8 @@ def test_banners_go_from_the_content_and_its_chunks(serve, crawl):
 
 
 def test_the_summary_names_what_was_left_out(serve, crawl):
-    said = crawl.start(serve(manual()).url, "--content", "text").ends().err
+    said = crawl.start(serve(manual()).url, "--content", "text", "-o", "pages.csv").ends().err
+    assert text(3) in (written := Path("pages.csv").read_text()) and BANNER not in written
     assert f"Left out of the content of 10 pages: a banner, such as {BANNER!r}" in said
 
 
@@ -150,6 +152,9 @@ def test_a_selector_that_stops_matching_is_a_gap_and_loses_no_page(serve, crawl)
         assert crawl.rows("export", "chunks") == chunks
     crawl(content_selector="main, div")
     assert (gaps(crawl), changes(crawl)) == ({}, {"1": "changed"})
+    site.pages["/1"] = f"<p>{text(1)}"
+    crawl(restart=True)
+    assert gaps(crawl) == {} and len(crawl.rows("export", "chunks")) == len(chunks) - 2
 
 
 def test_a_selector_that_matches_nothing_is_a_gap(serve, crawl):
