@@ -14,13 +14,7 @@ _FLAGS = {
     "token": "this --user-agent",
     **{key: flag for each in FEATURES for key, flag in each.late_flags.items()},
 }
-_HARMLESS_TO_KEEP = (
-    "links",
-    "checks",
-    "warc",
-    "mirror",
-    *(key for each in FEATURES for key in each.harmless_to_keep),
-)
+_HARMLESS_TO_KEEP = ("links", *(key for each in FEATURES for key in each.harmless_to_keep))
 """Records that have these are right without them too."""
 
 
@@ -62,7 +56,7 @@ def added_late(store: Store, settings: Settings) -> list[str]:
     # Links are stored without their stripped parameters, so only stripping less can miss a page.
     stripped = {name for kept in earlier for name in kept.get("stripped", ())}
     wanted["stripped"] = stripped.difference(wanted["stripped"])
-    return [flag for key, flag in late.items() if wanted[key] and key not in ("token", "checks")]
+    return [flag for key, flag in late.items() if wanted[key] and key != "token"]
 
 
 def _agree(earlier: Any, wanted: Any) -> bool:

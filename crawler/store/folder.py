@@ -55,8 +55,6 @@ class StateFolder:
     def _of_features(self) -> Iterator[FeatureFiles]:
         return filter(None, (files_in(self) for files_in in self._features))
 
-    warc_files = feature_files
-
     @contextmanager
     def reading(self) -> Iterator[Store]:
         with Store.reading(self._next if self._next.exists() else self.store, self.schema) as store:

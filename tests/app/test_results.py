@@ -239,14 +239,14 @@ def test_an_archive_holds_what_a_page_needs_and_no_secret(serve, crawl):
     assert b"sesame" not in gzip.decompress(crawl.folder.feature_files()[0].read_bytes())
 
 
-def test_an_archive_rotates_and_is_cut_back_to_the_last_commit(serve, crawl):
-    small = {"warc_bytes": 20_000}
+def test_an_archive_rotates_and_is_cut_back_to_the_last_commit(serve, crawl, monkeypatch):
+    monkeypatch.setattr("crawler.features.warc.archive.FILE_BYTES", 20_000)
     site = serve({"/7": first(Answer(status=500), web(300)), ...: web(300)})
-    crawl(f"{site.url}/0", warc=True, max_pages=100, tuning=small)
+    crawl(f"{site.url}/0", warc=True, max_pages=100)
     last = crawl.folder.feature_files()[-1]
     last.write_bytes(last.read_bytes() + b"\x1f\x8btorn")
     last.with_name("crawl-00099.warc.gz").write_bytes(b"never committed")
-    crawl(tuning=small)
+    crawl()
     assert sorted(url for url, _, _ in archived(crawl)) == sorted(f"{site.url}/{n}" for n in range(300))
     assert len(crawl.folder.feature_files()) > 2
 

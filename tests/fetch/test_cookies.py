@@ -192,4 +192,4 @@ def test_a_cookie_that_secrets_earned_is_secret(serve, crawl, tmp_path, password
     crawl(seed, resolve=names, scope="any", warc=True, delay=0, **options)
     assert site.sent("Cookie")["/a"].endswith("s=sesame; t=sesame")
     assert other.sent("Cookie") == {"/robots.txt": None, "/x": None}
-    assert b"sesame" not in gzip.decompress(crawl.folder.warc_files()[0].read_bytes())
+    assert b"sesame" not in gzip.decompress(crawl.folder.feature_files()[0].read_bytes())

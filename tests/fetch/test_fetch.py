@@ -226,7 +226,7 @@ def test_a_proxys_password_is_any_bytes(serve, crawl, login, sent):
     proxy = serve({...: "relayed"})
     crawl("http://127.0.0.2/", proxy=proxy.url.replace("//", f"//{login}@"), warc=True)
     assert set(proxy.sent("Proxy-Authorization").values()) == {f"Basic {base64.b64encode(sent).decode()}"}
-    assert b"Proxy-" not in gzip.decompress(crawl.folder.warc_files()[0].read_bytes())
+    assert b"Proxy-" not in gzip.decompress(crawl.folder.feature_files()[0].read_bytes())
 
 
 def test_the_proxy_variables(serve, crawl, proxy, monkeypatch):
@@ -384,7 +384,7 @@ def test_a_malformed_header_costs_no_page_and_no_second_request(serve, crawl):
         pages, (200, None, False, 5)
     )
     assert site.paths == dict.fromkeys(pages, 1)
-    with crawl.folder.warc_files()[0].open("rb") as file:
+    with crawl.folder.feature_files()[0].open("rb") as file:
         archived = [
             (record.http_headers["Content-Type"], record.content_stream().read())
             for record in ArchiveIterator(file, check_digests="raise")
@@ -448,7 +448,7 @@ def test_an_archive_asks_for_no_zstd_and_marks_a_revisit_as_cut(serve, crawl):
     site = serve({"/": to("/a", "/b"), ...: "the same " * 200})
     crawl(site.url, warc=True, revisits=True, header=["Accept-Language: de", "X-Key: sesame"])
     assert set(site.sent("Accept-Encoding").values()) == {"gzip, deflate, br"}
-    with (path := crawl.folder.warc_files()[0]).open("rb") as file:
+    with (path := crawl.folder.feature_files()[0]).open("rb") as file:
         marks = {(it.rec_type, it.rec_headers.get("WARC-Truncated")) for it in ArchiveIterator(file)}
     assert {mark for mark in marks if mark[1]} == {("revisit", "length")}
     archived = gzip.decompress(path.read_bytes())

@@ -125,7 +125,7 @@ def test_a_crawl_is_polite_keeps_its_secrets_and_archives(nginx, way, crawl):
     assert (site.sent("X-Key")["/12"], site.sent("Cookie")["/12"]) == ("sesame", "s=sesame")
     assert travelled(site, way)
     assert (len({line.connection for line in site.log()}) == 1) == way["http2"]
-    archive = crawl.folder.warc_files()[0]
+    archive = crawl.folder.feature_files()[0]
     stored = [path.read_bytes() for path in crawl.state.iterdir() if path.is_file()]
     assert not any(b"sesame" in data for data in [*stored, gzip.decompress(archive.read_bytes())])
     with archive.open("rb") as file:

@@ -29,10 +29,6 @@ class Tuning:
     doubts: int = 200_000
     """The fewest that are worth a pass over the store."""
     seeds: int = 20_000
-    warc_bytes: int = 1_000_000_000
-    """The size of file that the standard recommends, in its annex C."""
-    own_warc_bytes: int = 16 << 20
-    """A larger body gets a WARC file of its own."""
 
     stream_bytes: int = 1_000_000_000
     """Where an archived body that declares no length is cut."""

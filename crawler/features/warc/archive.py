@@ -29,6 +29,7 @@ from .revisits import Revisits
 
 log = logging.getLogger(__name__)
 
+FILE_BYTES = 1_000_000_000  # What the standard recommends, in its annex C.
 _RECENT = 4096
 
 
@@ -48,7 +49,7 @@ class Archive:
     """The folder must have been through `recover`."""
 
     def __init__(self, files: ArchiveFiles, store: Store, settings: WarcSettings, keepers: Keepers) -> None:
-        self._files, self._crawl_id, self._file_bytes = files, store.meta.id, settings.tuning.warc_bytes
+        self._files, self._crawl_id = files, store.meta.id
         self._ledger = ledger = Ledger(store.db)
         lengths = files.committed_lengths(store)
         if lengths and not ledger.lengths():  # An older format has only numbers.
@@ -60,8 +61,8 @@ class Archive:
         self._numbers = itertools.count(max(map(number_of, lengths), default=0) + 1)
         with naming_disk_errors(files.warcs):
             self._revisits = Revisits(files) if settings.revisits else None
-        self._keepers, own_bytes = keepers, settings.tuning.own_warc_bytes
-        keepers.each.append(Packer(files.warcs, self._numbers, own_bytes, self._revisits, keepers))
+        self._keepers = keepers
+        keepers.each.append(Packer(files.warcs, self._numbers, self._revisits, keepers))
         self._appends: list[_Append] = []
         self._recent: dict[str, tuple[Original, Path, int]] = {}
         """By its digest, a payload's record, and the file and the offset at which it ends."""
@@ -147,7 +148,7 @@ class Archive:
     def _open_file(self) -> _Append:
         path, length = self._path, self._length
         if path and path.exists() and path.stat().st_size == length:
-            if length < self._file_bytes:
+            if length < FILE_BYTES:
                 return _Append(path, length, length)
         elif path:
             log.warning("%s is missing or shorter than it was; the archive goes on in a new file", path)

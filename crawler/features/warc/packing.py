@@ -15,6 +15,7 @@ from .files import new_name
 from .records import Digests, Original
 from .revisits import Revisits, may_be_original, may_be_revisit
 
+OWN_FILE_BYTES = 16 << 20
 _SAMPLE_BYTES = 8 << 10
 
 
@@ -33,18 +34,13 @@ class PackedCapture(NamedTuple):
 
 
 class Packer:
-    """A body of over `own_file_bytes` gets a file of its own, so that the commit need only rename it."""
+    """A body of over `OWN_FILE_BYTES` gets a file of its own, so that the commit need only rename it."""
 
     def __init__(
-        self,
-        folder: Path,
-        numbers: Iterator[int],
-        own_file_bytes: int,
-        revisits: Revisits | None,
-        keepers: Keepers,
+        self, folder: Path, numbers: Iterator[int], revisits: Revisits | None, keepers: Keepers
     ) -> None:
         self.folder, self._numbers, self._keepers = folder, numbers, keepers
-        self._own_file_bytes, self._revisits = own_file_bytes, revisits
+        self._revisits = revisits
 
     def room(self, promised: int) -> int:
         return room_in(self.folder, promised, copies=1 + len(self._keepers.each))
@@ -62,14 +58,14 @@ class Packer:
         return self._hold(exchange, pieces, payload.size)._replace(digest=digest, original=original)
 
     def _hold(self, exchange: Exchange, pieces: Iterator[bytes], payload_bytes: int) -> PackedCapture:
-        if payload_bytes <= min(PIECE_BYTES, self._own_file_bytes):
+        if payload_bytes <= min(PIECE_BYTES, OWN_FILE_BYTES):
             return PackedCapture(exchange, len(packed := b"".join(pieces)), packed)
         draft, own_file = Draft(self.folder), None
         try:
             with naming_disk_errors(self.folder):
                 self.folder.mkdir(exist_ok=True)
                 with draft.path.open("wb") as file:
-                    if payload_bytes > self._own_file_bytes:
+                    if payload_bytes > OWN_FILE_BYTES:
                         name = new_name(next(self._numbers))
                         own_file = name, file.write(records.info(name))
                     file.writelines(pieces)

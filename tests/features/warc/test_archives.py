@@ -21,12 +21,11 @@ from fastwarc.warc import ArchiveIterator
 from sites import Answer, Raw, first, moved, to, until, web
 
 from crawler.core.errors import StateError, UsageError
-from crawler.features.warc import cdxj, wacz
+from crawler.features.warc import cdxj, packing, wacz
 from crawler.features.warc.files import ArchiveFiles
 from crawler.features.warc.ledger import Ledger
 
 NOISE = hashlib.shake_128(b"noise").digest(3_000_000)
-SMALL_FILES = {"own_warc_bytes": 2_000_000}
 UNDECLARED = b"HTTP/1.1 200 OK\r\nContent-Type: audio/mpeg\r\n\r\n"
 
 
@@ -115,6 +114,12 @@ def part(data, place):
     return data[int(place["offset"]) :][: int(place["length"])]
 
 
+@pytest.fixture
+def small_files(monkeypatch):
+    monkeypatch.setattr(packing, "OWN_FILE_BYTES", 2_000_000)
+
+
+@pytest.mark.usefixtures("small_files")
 def test_a_body_of_any_size_and_type_is_whole(serve, crawl):
     bodies = {
         "/shared": NOISE[:1_500_000],
@@ -130,7 +135,7 @@ def test_a_body_of_any_size_and_type_is_whole(serve, crawl):
         "/": to(*bodies, "/copy"), "/page": bodies["/page"], "/linked": "", **coded,
         "/shared": video(bodies["/shared"]), "/own": video(bodies["/own"]), "/copy": video(bodies["/own"]),
     })  # fmt: skip
-    pages = crawl(site.url, warc=True, per_host=1, tuning=SMALL_FILES)
+    pages = crawl(site.url, warc=True, per_host=1)
     got = {it.path: it for it in captures(crawl.state)}
     assert [path for path, body in bodies.items() if got[path].payload != body] == []
     assert not any("WARC-Truncated" in it.fields for it in got.values())
@@ -278,16 +283,17 @@ def test_no_way_of_starting_over_loses_a_capture(serve, crawl):
 
 
 @pytest.mark.parametrize("is_its_own", [True, False])
+@pytest.mark.usefixtures("small_files")
 def test_a_restored_store_costs_no_capture(serve, crawl, crawls, is_its_own):
     site = serve({"/0": to("/1"), "/1": to("/2", "/v"), "/2": "two", "/v": video()})
     source = crawl if is_its_own else crawls("other")
     source(f"{site.url}/0", warc=True, revisits=True, max_pages=1)
     saved = source.folder.store.read_bytes()
-    crawl(f"{site.url}/0", warc=True, revisits=True, tuning=SMALL_FILES)
+    crawl(f"{site.url}/0", warc=True, revisits=True)
     had = ids(crawl.state)
     crawl.folder.store.write_bytes(saved)
     assert len(packed(crawl)[0]) == len(had) == 4
-    crawl(tuning=SMALL_FILES)
+    crawl()
     assert had < ids(crawl.state)
     now = [it for it in captures(crawl.state) if it.file.parent == ArchiveFiles(crawl.folder).warcs]
     assert sorted(it.path for it in now) == ["/0"] * is_its_own + ["/1", "/2", "/v"]
@@ -310,10 +316,11 @@ def test_another_crawls_store_claims_no_file_by_its_length(serve, crawl, crawls,
     assert sorted(kinds(ArchiveFiles(crawl.folder).warcs)) == ["/1", "/2"]
 
 
+@pytest.mark.usefixtures("small_files")
 def test_a_new_store_can_inherit_the_archive(serve, crawl):
     site = serve({"/": to("/v"), "/v": video()})
     for _ in range(2):
-        crawl(site.url, warc=True, refresh=True, tuning=SMALL_FILES)
+        crawl(site.url, warc=True, refresh=True)
     crawl.folder.responses.write_text("kept")
     before = {path: path.read_bytes() for path in ArchiveFiles(crawl.folder).of_every_crawl()}
     with crawl.folder.locked(), crawl.folder.starting_afresh(keep_current=False, inherit_files=True):
@@ -345,9 +352,10 @@ def copies_at_each_step(state, into):
         is_on.clear()
 
 
-def test_a_kill_at_any_step_of_a_night(serve, crawl, crawls, tmp_path):
+def test_a_kill_at_any_step_of_a_night(serve, crawl, crawls, tmp_path, monkeypatch):
+    monkeypatch.setattr(packing, "OWN_FILE_BYTES", 100_000)
     site = serve({"/": to("/v"), "/v": lambda visit: video(NOISE[len(site.visits) :][:200_000])})
-    settings = {"warc": True, "revisits": True, "tuning": {"own_warc_bytes": 100_000}}
+    settings = {"warc": True, "revisits": True}
     for _ in range(2):
         crawl(site.url, refresh=True, **settings)
     had = ids(crawl.state)
