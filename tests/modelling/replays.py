@@ -43,9 +43,11 @@ def page_requests(web):
 
 
 def searched(subject):
-    """A page's title is its path, and many have one of these words. The snippets show their text."""
-    rows = (row for word in (*"ab0123456789", "edited") for row in subject.rows("search", word, "--json"))
-    return Counter(map(str, rows))
+    """What a search for each title finds. The snippets show the pages' texts."""
+    titles = {page.title or "" for part in subject.parts for page in part.records}
+    return Counter(
+        str(row) for title in {*titles, "edited"} for row in subject.rows("search", title, "--json")
+    )
 
 
 def check_replay(seed, folder, features=()):
@@ -60,7 +62,7 @@ def check_replay(seed, folder, features=()):
             stack.callback(redis.stop)
         subject, seeds = Subject(folder / "state", redis), web.seeds[:1]
         stack.enter_context(telling(story))
-        is_searched = seed % 4 == 0
+        is_searched = seed % 4 == 1
 
         def run(stop=None, **once):
             story.append((list(seeds), settings | once, stop, after := chance.randint(1, 12)))
@@ -71,7 +73,7 @@ def check_replay(seed, folder, features=()):
             again = had.intersection(page_requests(web) - before)
             assert once.get("refresh") or not again, f"stored pages were fetched again: {again}"
             if is_searched and all(part.folder.exists() for part in subject.parts):
-                searched(subject)  # The index must follow the crawl from any such point.
+                subject.rows("search", "edited", "--json")  # The index must follow from any point.
             return got
 
         run(chance.choice(STOPS))
