@@ -1,7 +1,6 @@
 """A run that has been opened, for the CLI and the library alike: reconcile the store, crawl, and save."""
 
 import asyncio
-import logging
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, ExitStack, contextmanager, nullcontext
@@ -41,8 +40,6 @@ from .verdict.gaps import of_the_start
 if TYPE_CHECKING:
     from ..features.parts.part import Part
     from ..features.workers.leadership import Leadership
-
-log = logging.getLogger(__name__)
 
 
 class Run:

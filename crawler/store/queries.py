@@ -37,10 +37,8 @@ def first_failure(store: Store) -> str | None:
     return None
 
 
-def has_content(store: Store, least: int = 0) -> bool:
-    return (
-        store.db.execute("SELECT 1 FROM extras WHERE length(content) >= ?", (least,)).fetchone() is not None
-    )
+def has_content(store: Store) -> bool:
+    return store.db.execute("SELECT 1 FROM extras WHERE content NOT NULL").fetchone() is not None
 
 
 def has_field(store: Store, name: str) -> bool:

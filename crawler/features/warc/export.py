@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import TextIO
 
 from ...core.errors import UsageError
@@ -17,7 +16,7 @@ def export_wacz(
     if output is None or not output.lower().endswith(".wacz"):
         raise UsageError("export wacz needs a file to write, whose name ends in .wacz: -o site.wacz")
     with replacing(output) as out:
-        files, captures, pages = wacz.write(folder, out.buffer, Path(output).resolve().parent)
+        files, captures, pages = wacz.write(folder, out.buffer)
     return (
         f"Wrote {count(captures, 'capture')} from {count(files, 'WARC file')} to {output}, "
         f"with {count(pages, 'page')} in its list"

@@ -9,29 +9,30 @@ import html
 import json
 import logging
 import re
+import sqlite3
 import struct
 import time
 import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
-
-from w3lib.encoding import html_to_unicode
 
 from ...core import codings, formats, messages
 from ...core.errors import StateError, UsageError
 from ...core.settings import USER_AGENT
 from ...fetch.spool import PIECE_BYTES
+from ...parse.decoding import html_text
+from ...store.files import naming_faults
 from ...store.folder import StateFolder
 from ...store.records import rfc3339
+from ...store.scratch import temp_table
 from . import cdxj, reading
 from .files import ArchiveFiles, lasting_name
 from .reading import Stored
 from .records import ROUTE
 from .recovery import Journal
-from .sorting import SortedLines
 
 log = logging.getLogger(__name__)
 
@@ -47,10 +48,23 @@ class Totals(NamedTuple):
     pages: int
 
 
-def write(folder: StateFolder, out: BinaryIO, scratch: Path | None, run_bytes: int = 16 << 20) -> Totals:
-    """Temporary files go in `scratch`."""
-    with ExitStack() as cleanup:
-        index, payloads, pages = (SortedLines(scratch, cleanup, run_bytes) for _ in range(3))
+class _SortedLines:
+    """More than fit in memory."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db, self._table = db, temp_table(db, "(line)")
+
+    def add(self, line: bytes) -> None:
+        self._db.execute(f"INSERT INTO {self._table} VALUES (?)", (line,))
+
+    def __iter__(self) -> Iterator[bytes]:
+        return (line for (line,) in self._db.execute(f"SELECT line FROM {self._table} ORDER BY 1"))
+
+
+def write(folder: StateFolder, out: BinaryIO) -> Totals:
+    with naming_faults(Path("the folder for temporary files")), ExitStack() as cleanup:
+        db = cleanup.enter_context(closing(sqlite3.connect("")))
+        index, payloads, pages = (_SortedLines(db) for _ in range(3))
         package = _Package(cleanup.enter_context(zipfile.ZipFile(out, "w")))
         names: set[str] = set()
         captures = 0
@@ -138,7 +152,7 @@ def _pieces(path: Path, length: int) -> Iterator[bytes]:
             yield file.read(min(PIECE_BYTES, length - start))
 
 
-def _add_index(package: _Package, index: SortedLines) -> None:
+def _add_index(package: _Package, index: _SortedLines) -> None:
     """The index is gzipped in blocks, and index.idx has the first key of each: a reader fetches just one."""
     summary = [b"!meta 0 " + _line({"format": "cdxj-gzip-1.0", "filename": "index.cdx.gz"})]
 
@@ -168,7 +182,7 @@ def _payload_line(response: Stored, request: Stored) -> bytes:
     return _line([response.digest, response.kind, title, page])
 
 
-def _list_pages(payloads: SortedLines, pages: SortedLines) -> int:
+def _list_pages(payloads: _SortedLines, pages: _SortedLines) -> int:
     count = orphans = 0
     for _, captures in groupby(map(json.loads, payloads), lambda row: row[0]):
         has_payload, title = False, None
@@ -190,8 +204,7 @@ def _title(response: Stored) -> str | None:
         start, _ = codings.decode(body, codings.named_in(fields.get("content-encoding", "")), _TITLE_WITHIN)
     except codings.CodingError:
         return None
-    # w3lib 2.6.0 panics on a body that ends in "<meta".
-    match = _TITLE.search(html_to_unicode(fields.get("content-type"), start + b"\n")[1])
+    match = _TITLE.search(html_text(fields.get("content-type", ""), start)[1])
     return match and " ".join(html.unescape(match[1]).split())
 
 

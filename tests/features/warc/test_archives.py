@@ -21,7 +21,7 @@ from fastwarc.warc import ArchiveIterator
 from sites import Answer, Raw, first, moved, to, until, web
 
 from crawler.core.errors import StateError, UsageError
-from crawler.features.warc import cdxj, packing, wacz
+from crawler.features.warc import cdxj, packing
 from crawler.features.warc.files import ArchiveFiles
 from crawler.features.warc.ledger import Ledger
 
@@ -429,12 +429,6 @@ def test_a_wacz_has_every_night_with_its_titles(serve, crawl, caplog):
         ("text/html", "200"): 4, ("text/html", "302"): 3, ("text/html", "404"): 3, ("video/mp4", "200"): 1,
         ("warc/revisit", "200"): 4,
     }  # fmt: skip
-    with Path("runs.wacz").open("wb") as out:
-        wacz.write(crawl.folder, out, None, run_bytes=500)
-    with zipfile.ZipFile("runs.wacz") as in_runs, zipfile.ZipFile("out.wacz") as at_once:
-        assert all(
-            in_runs.read(it) == at_once.read(it) for it in ("indexes/index.cdx.gz", "pages/pages.jsonl")
-        )
     shutil.rmtree(ArchiveFiles(crawl.folder).history)
     packed(crawl)
     assert "4 revisits cannot be replayed" in caplog.text
