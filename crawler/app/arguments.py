@@ -1,15 +1,16 @@
 """What a run is asked to do: its seeds, its state folder and the settings that it is given."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from os.path import isdir, isfile
 from pathlib import Path
-from typing import Any, NamedTuple
-from urllib.parse import quote
+from typing import Any, BinaryIO, NamedTuple
 
-from ..core import folders
 from ..core.errors import UsageError
+from ..core.folders import MARKDOWN_ENDINGS
+from ..core.settings.flags import flag_name
 from ..features.scripts.loading import script_functions
 from ..store.folder import StateFolder
 from .folders import CRAWLS, existing_crawl, state_folder
@@ -27,6 +28,9 @@ class Arguments(NamedTuple):
     """A folder to serve, and its base URL."""
     configured: frozenset[str] = frozenset()
     """The names of the settings that only the --config file gave."""
+    baseline: BinaryIO | None = None
+    redirects: BinaryIO | None = None
+    """This and `baseline` are as `tables.spooled` gives them."""
 
     def seeds(self) -> Iterator[seeds.Seed]:
         return (seed for source in self.sources for seed in source.read())
@@ -41,7 +45,13 @@ def read_arguments(named: Sequence[Target], given: Mapping[str, Any], cleanup: E
     listed, configured = read_config(given["config"]) if given.get("config") else ([], {})
     if named or given.get("seeds"):
         listed, configured["seeds"] = [], ()
-    arguments = _read([*listed, *named], chosen := with_implied(configured | dict(given)), cleanup)
+    chosen = with_implied(configured | dict(given))
+    arguments = (_with_map if chosen.get("expect_redirects") else _read)([*listed, *named], chosen, cleanup)
+    if chosen.get("baseline"):
+        from .inputs import tables
+
+        rows = tables.baseline(chosen["baseline"], cleanup)
+        arguments = arguments._replace(baseline=tables.spooled(rows, cleanup))
     from_file = with_implied(configured).keys() & chosen.keys() - with_implied(given).keys()
     return arguments._replace(configured=frozenset(from_file))
 
@@ -51,10 +61,10 @@ def _read(named: Sequence[Target], given: dict[str, Any], cleanup: ExitStack) ->
     requests = [target for target in named if not isinstance(target, str)]
     take_user_agent(given)
     given |= script_functions(given)
-    if any(_is_folder(target, given) for target in targets):
+    if any(_is_source(target) or _is_folder(target, given) for target in targets):
         return _for_folder(targets, given)
-    if given.get("base_url"):
-        raise UsageError("--base-url needs a FOLDER to crawl")
+    for name in filter(given.get, ("base_url", "markdown")):
+        raise UsageError(f"{flag_name(name)} needs a FOLDER to crawl")
     for target in filter(isfile, targets):
         if target.lower().endswith((".html", ".htm")):
             raise UsageError(
@@ -77,6 +87,24 @@ def _read(named: Sequence[Target], given: dict[str, Any], cleanup: ExitStack) ->
     stems = [Path(name).stem for name in given.get("seeds", ()) if isfile(name)]  # noqa: PTH113
     name = stems[0] if stems else re.split("[?#]", first.url.partition("//")[2])[0]
     return Arguments(given, _folder(given, name), sources)
+
+
+def _with_map(named: Sequence[Target], given: dict[str, Any], cleanup: ExitStack) -> Arguments:
+    """The URLs of a map of redirects are seeds. Unless a site is being checked too, no link is followed."""
+    from .inputs import tables
+
+    name, is_alone = given["expect_redirects"], not (given.get("audit") or given.get("fail_on_broken"))
+    given = {"depth": 0, **given} if is_alone or not named else given
+    if named or given.get("seeds"):
+        arguments = _read(named, given, cleanup)
+    else:
+        take_user_agent(given)
+        arguments = Arguments(given, _folder(given, Path(name).stem), [])
+    site = arguments.built_site[1] if arguments.built_site else next(arguments.seeds()).url if named else None
+    spool = tables.spooled(tables.redirects(name, site, cleanup), cleanup)
+    source = seeds.SeedSource("file", name, os.urandom(8).hex(), pipe=spool)  # It is read in every run.
+    folder = _folder(given, Path(name).stem) if is_alone else arguments.folder
+    return arguments._replace(folder=folder, sources=[*arguments.sources, source], redirects=spool)
 
 
 def _has_crawl(state: str | None) -> bool:
@@ -105,18 +133,17 @@ def _is_folder(target: str, given: Mapping[str, Any]) -> bool:
     return isdir(target) and (bool(given.get("base_url")) or not lists.looks_like_url(target))  # noqa: PTH112
 
 
+def _is_source(target: str) -> bool:
+    return target.lower().endswith(MARKDOWN_ENDINGS) and isfile(target)  # noqa: PTH113
+
+
 def _for_folder(targets: Sequence[str], given: dict[str, Any]) -> Arguments:
-    if len(targets) > 1 or given.get("seeds"):
+    from .inputs import sites
+
+    if given.get("seeds"):
         raise UsageError("a FOLDER is crawled alone, without other seeds")
-    site = Path(targets[0]).resolve()
-    source = seeds.from_urls([given.get("base_url") or folders.DEFAULT_BASE]).without_secrets()
-    base = re.split("[?#]", source.urls[0])[0].removesuffix("/") + "/"
-    pages = [base]
-    if not any(site.glob("index.htm*")):
-        pages = [base + quote(bytes(page.relative_to(site))) for page in sorted(site.rglob("*.htm*"))]
-    if not pages:
-        raise UsageError(f"{targets[0]} holds no HTML file")
-    name = str(site.relative_to(Path.cwd())) if Path.cwd() in site.parents else site.name
-    return Arguments(
-        given | {"restart": True}, _folder(given, name), [seeds.from_urls(pages)], (str(site), base)
-    )
+    folder, base, pages, is_markdown = sites.read(targets, given)
+    name = str(folder.relative_to(Path.cwd())) if Path.cwd() in folder.parents else folder.name
+    implied = {"assets": True, "check_anchors": True} if is_markdown else {}
+    given = implied | given | {"restart": True, "markdown": is_markdown}
+    return Arguments(given, _folder(given, name), [seeds.from_urls(pages)], (str(folder), base))

@@ -13,6 +13,8 @@ from .arguments import Arguments
 from .inputs import seeds
 from .settings import build_settings
 
+_VERDICTS = ("fail_on_broken", "fail_on", "expect_redirects", "junit")
+
 
 class ExistingCrawl(NamedTuple):
     starts_over: bool = True
@@ -81,7 +83,7 @@ def _starts_over(given: Mapping[str, Any], store: Store) -> bool:
         if store.meta.replayed_up_to:
             return not store.meta.awaits_walls
         return is_judged and (store.has_run_its_course() or store.has_reached_page_limit())
-    needs_fresh_verdict = (given.get("fail_on_broken") or given.get("junit")) and not given.get("replay")
+    needs_fresh_verdict = any(map(given.get, _VERDICTS)) and not given.get("replay")
     is_stale = needs_fresh_verdict and is_judged and store.has_run_its_course()
     return bool(given.get("restart") or given.get("refresh") or is_stale)
 

@@ -76,6 +76,10 @@ async def open_run(
         store = stack.enter_context(folder.writing())
         with store.transaction():
             _store_settings(store, arguments, settings, to_store, existing)
+            if arguments.baseline or arguments.redirects:
+                from .inputs import tables
+
+                tables.keep(store, arguments.baseline, arguments.redirects)
         _recover(folder, store)
         cleanup = stack.enter_context(ExitStack())
         yield Run(arguments, settings, store, existing.passwords, fetcher, leadership, part, cleanup)
@@ -143,9 +147,9 @@ async def _open_fetcher(
 ) -> HttpFetcher:
     stand_in = None
     if built_site:
-        from ..fetch.transports.folder import serve_folder  # aiohttp's server is slow to load.
+        from .inputs.sites import transport
 
-        stand_in = await stack.enter_async_context(serve_folder(Path(built_site[0]), built_site[1]))
+        stand_in = transport(built_site[0], built_site[1], LinkCheckSettings.of(settings).markdown)
     fetcher = await stack.enter_async_context(HttpFetcher(settings, stand_in))
     if not built_site:
         fetcher.proxies.check(urls.origin(seed.url) for seed in arguments.seeds())

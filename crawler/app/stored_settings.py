@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 def with_implied(given: Mapping[str, Any]) -> dict[str, Any]:
-    implied = {"sitemaps": True, "assets": True, "check_anchors": True} if given.get("audit") else {}
+    implied = {other: True for name, flag in FLAGS.items() if given.get(name) for other in flag.implies}
     return {**implied, **given}
 
 

@@ -111,7 +111,7 @@ def crawler(context: click.Context) -> None:
 def crawl(context: click.Context, /, targets: tuple[str, ...], **_: Any) -> int:
     """Crawl from the seeds, or resume the crawl that they began."""
     given = flags.given(context)
-    if not (targets or given.get("seeds") or given.get("config")):
+    if not (targets or given.get("seeds") or given.get("expect_redirects") or given.get("config")):
         raise UsageError("give a URL or --seeds FILE to crawl; `crawler resume` carries on with stored seeds")
     for word in (target for target in targets if target.isalpha() and not Path(target).exists()):
         if word in crawler.commands:

@@ -43,7 +43,7 @@ def export_table(crawl: StateFolder, what: str, form: str | None, output: str | 
         table = export.table(what, store)
         if what in ("broken", "redirects") and "part" in store.meta.settings:
             log.warning("this is one part of a crawl, so links and redirects to other parts are not followed")
-        _write(what, table, form, output)
+        write(what, table, form, output)
         if what == "findings" and not store.meta.settings.get("audit"):  # An audit has said this at its end.
             from .findings import say_unchecked
 
@@ -58,7 +58,7 @@ def export_changes(crawl: StateFolder, what: str, form: str | None, output: str 
     with crawl.reading() as store:
         current = export.current_pages(store)
         with (changes.changes if what == "changes" else changes.changed_pages)(current, peek) as table:
-            _write(what, table, form, output)
+            write(what, table, form, output)
         _say_what_is_missing(current)
 
 
@@ -67,7 +67,7 @@ def export_chunks(crawl: StateFolder, form: str | None, output: str | None, size
 
     with crawl.reading() as store:
         current = export.current_pages(store)
-        _write("chunks", chunks(current, size), form, output)
+        write("chunks", chunks(current, size), form, output)
         _say_what_is_missing(current)
 
 
@@ -76,11 +76,11 @@ def export_together(crawls: Sequence[StateFolder], what: str, form: str | None, 
 
     with ExitStack() as stack:
         stores = [stack.enter_context(crawl.reading()) for crawl in crawls]
-        _write(what, joined_table(what, stores), form, output)
+        write(what, joined_table(what, stores), form, output)
         say_gaps([gap for store in stores for gap in find_gaps(store)])
 
 
-def _write(what: str, table: Table, form: str | None, output: str | None) -> None:
+def write(what: str, table: Table, form: str | None, output: str | None) -> None:
     usual = "urls" if what == "urls" else "jsonl"
     if output in (None, "-"):
         export.write(table, form or usual, sys.stdout)

@@ -3,6 +3,7 @@
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..app import export
 from ..app.hints import hints
@@ -13,6 +14,9 @@ from ..features.audit import AuditSettings
 from ..features.linkcheck import LinkCheckSettings
 from ..features.registry import FEATURES
 from . import summary, terminal
+
+if TYPE_CHECKING:
+    from ..features.audit.review import Sample
 
 
 def withdraw_junit(settings: Settings) -> None:
@@ -38,29 +42,42 @@ def finish(run: Run, start: summary.Start, signal_number: int | None) -> int:
         terminal.say(
             f"warning: {settings.output} was left as it was, since this run has no result to put there"
         )
-    write_reports(run, is_quiet=settings.quiet or not is_whole)
+    failing = write_reports(run, is_quiet=settings.quiet or not is_whole)
     if signal_number:
         return 128 + signal_number
     if verdict.failure:
         return terminal.fail(verdict.failure.hint, verdict.status)
-    if settings.checks_links:
+    return _judge(run, verdict, failing)
+
+
+def _judge(run: Run, verdict: Verdict, failing: "Sample | None") -> int:
+    """Each check says its own verdict. A fault that is known counts for more than what was missed."""
+    settings, statuses = AuditSettings.of(run.settings), [verdict.status]
+    has_map = LinkCheckSettings.of(settings).expect_redirects
+    if settings.checks_links or has_map:
         from . import link_check  # Most runs check no links.
 
-        if link_check.conclude(run.folder, settings, verdict.gaps):
-            return BROKEN_LINKS
-    return verdict.status
+        statuses.append(BROKEN_LINKS * link_check.conclude(run.folder, settings, verdict.gaps))
+        statuses.append(link_check.conclude_redirects(run.folder) if has_map else 0)
+    if failing and settings.fail_on:
+        from .findings import say_verdict
+
+        say_verdict(failing, settings, bool(verdict.gaps))
+        statuses.append(BROKEN_LINKS * bool(failing.total))
+    return BROKEN_LINKS if BROKEN_LINKS in statuses else max(statuses)
 
 
-def write_reports(run: Run, is_quiet: bool = True) -> None:
-    """However the run has ended."""
+def write_reports(run: Run, is_quiet: bool = True) -> "Sample | None":
+    """However the run has ended. For an audit, gives the findings that --fail-on fails for."""
     if junit := LinkCheckSettings.of(run.settings).junit:
         from .link_check import write_junit
 
         write_junit(run.folder, run.settings, junit)
-    if AuditSettings.of(run.settings).audit:
-        from .findings import conclude_audit  # The report is slow to load.
+    if not (settings := AuditSettings.of(run.settings)).audit:
+        return None
+    from .findings import conclude_audit
 
-        conclude_audit(run.folder, is_quiet)
+    return conclude_audit(run.folder, settings, is_quiet)
 
 
 def _write_output(run: Run, verdict: Verdict) -> bool:

@@ -88,6 +88,7 @@ def report(state: str | None, output: str | None = None) -> None:
             "skipped",
             "urls",
             "files",
+            "sitemap",
             *(name for each in FEATURES for name in each.exports),
         ]
     ),
@@ -130,7 +131,7 @@ def export(
     """Write out pages, items, changes, chunks, links, findings, skipped URLs, content files or the archive.
 
     WHAT is pages, the default, or items, changes, chunks, links, broken, redirects, findings, skipped,
-    files, wacz or mirror. `urls` gives the URL of each page that answered 2xx, one to a line.
+    sitemap, files, wacz or mirror. `urls` gives the URL of each page that answered 2xx, one to a line.
     """
     from . import exporting
 
@@ -138,8 +139,8 @@ def export(
         raise UsageError(f"{'--prune' if prune else '--front-matter'} is only for `export files`")
     if chunk_size and what != "chunks":
         raise UsageError("--chunk-size is only for `export chunks`")
-    if changed and what not in ("pages", "files"):
-        raise UsageError("--changed is only for `export pages` and `export files`")
+    if changed and what not in ("pages", "files", "findings"):
+        raise UsageError("--changed is only for `export pages`, `export files` and `export findings`")
     if peek and not (changed or what == "changes"):
         raise UsageError("--peek is only for `export changes` and --changed")
     crawl, *others = crawls_at(states)
@@ -151,6 +152,10 @@ def export(
         exporting.export_files(crawl, output, changed, front_matter, prune, peek)
     elif what == "chunks":
         exporting.export_chunks(crawl, form, output, chunk_size)
+    elif what == "sitemap" or (changed and what == "findings"):
+        from . import findings
+
+        (findings.export_changed if changed else findings.export_sitemap)(crawl, form, output)
     elif changed or what == "changes":
         exporting.export_changes(crawl, what, form, output, peek)
     elif not exporting.export_file(crawl, what, output):

@@ -5,7 +5,8 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..app.queries.stats import gather
+from ..app.folders import SCHEMA
+from ..app.queries.stats import gather, without_guesses
 from ..app.run import Run
 from ..app.settings import as_flags
 from ..app.verdict.ending import Verdict
@@ -15,6 +16,7 @@ from ..features.registry import FEATURES
 from . import terminal
 
 _SHOWN_TRAPS = 5
+_OF_FEATURES = [(label.capitalize(), label) for label in SCHEMA.totals]
 
 
 class Start(NamedTuple):
@@ -27,7 +29,7 @@ class Start(NamedTuple):
 
 
 def say_summary(run: Run, start: Start, verdict: Verdict, signal_number: int | None) -> None:
-    figures = gather(run.folder, run.store)
+    figures = without_guesses(gather(run.folder, run.store), run.store)
     if not run.settings.quiet:
         for line in _summary(run, start, figures, verdict, signal_number):
             terminal.say(line)
@@ -49,7 +51,8 @@ def _summary(
         return
     if not run.had_work:
         yield f"This crawl is already finished: {total}."
-        yield "--refresh looks for changes, and --restart starts over."
+        age = messages.duration(max(time.time() - run.store.meta.active_at, 0))
+        yield f"Its results are {age} old. --refresh looks for changes, and --restart starts over."
     else:
         seconds, pages = time.monotonic() - start.time, figures["pages"] - start.pages
         this_run = f"This run: {messages.count(pages, 'page')} in " if start.pages else "It took "
@@ -60,7 +63,7 @@ def _summary(
     for label, counts in ("Statuses", "by_status"), ("Errors", "by_error"), ("Skipped", "skipped"):
         if figures[counts]:
             yield f"  {label:9} " + ", ".join(f"{name}: {count:,}" for name, count in figures[counts].items())
-    for label, name in ("Truncated", "truncated"), ("Unchanged", "not_modified"), ("Rendered", "rendered"):
+    for label, name in ("Truncated", "truncated"), ("Unchanged", "not_modified"), *_OF_FEATURES:
         if figures[name]:
             yield f"  {label:9} {figures[name]:,}"
     if figures["by_worker"]:

@@ -1,12 +1,22 @@
 """How a static host maps URLs to the files of a built site: a folder to its index, /about to about.html."""
 
+from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from . import urls
 
 DEFAULT_BASE = "http://localhost/"
 """Where a folder is taken to be published, without --base-url."""
+MARKDOWN_ENDINGS = (".md", ".markdown", ".mdx", ".mdown", ".mkd")
 _INDEXES = ("index.html", "index.htm")
+
+
+class Answer(NamedTuple):
+    status: int
+    file: Path | None = None
+    media_type: str | None = None
+    location: str | None = None
 
 
 def files_for(mount: str, target: str) -> list[str]:
@@ -28,5 +38,9 @@ def files_at(base_url: str, url: str) -> list[str]:
 
 
 def url_of(base_url: str, file: str) -> str:
-    path = "/" + quote(file, safe="/!$&'()*+,;=:@", errors="surrogateescape")
+    path = f"/{quoted(file)}"
     return base_url + (path.removesuffix("index.html") if path.endswith("/index.html") else path)[1:]
+
+
+def quoted(file: str) -> str:
+    return quote(file, safe="/!$&'()*+,;=:@", errors="surrogateescape")

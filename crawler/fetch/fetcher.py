@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from functools import lru_cache, partial
 from importlib.util import find_spec
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from multidict import CIMultiDict
 from yarl import URL
@@ -27,6 +27,9 @@ from .transports.http1 import Http1Transport
 from .transports.resolver import DnsResolver
 from .whole import WholeDownload
 
+if TYPE_CHECKING:
+    from .transports.folder import FolderTransport
+
 log = logging.getLogger(__name__)
 
 _BODILESS = ("GET", "HEAD", "OPTIONS", "TRACE")
@@ -36,12 +39,12 @@ _ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 
 
 class HttpFetcher:
-    """`stand_in` may send a URL to a local server. Large sitemaps share `sitemap_budget` bytes."""
+    """`stand_in` answers for the URLs that it covers. Large sitemaps share `sitemap_budget` bytes."""
 
     def __init__(
         self,
         settings: Settings,
-        stand_in: Callable[[str], str | None] | None = None,
+        stand_in: "FolderTransport | None" = None,
         sitemap_budget: int = SITEMAP_BUDGET,
     ) -> None:
         self._settings = settings
@@ -67,7 +70,7 @@ class HttpFetcher:
         if "#" in (asked_for := lease.request.url):
             lease = lease._replace(request=lease.request._replace(url=urls.document(lease.request.url)))
         origin = urls.origin(lease.request.url)
-        local = self._stand_in(lease.request.url) if self._stand_in else None
+        local = self._transport_for(lease.request.url) is self._stand_in
         try:
             proxy = None if local else self.proxies.of(origin)
         except UsageError as error:
@@ -78,9 +81,9 @@ class HttpFetcher:
             return Response(address="127.0.0.1" if local else await self._address(origin.host))
         if proxy and not lease.trusted and is_plainly_private(origin.host):
             return Response(private=True, address=origin.host)
-        attempt = Attempt(lease.trusted or bool(local), on_sent)
+        attempt = Attempt(lease.trusted, on_sent)
         try:
-            response = await self._exchange(lease, local or lease.request.url, proxy, attempt, asked_for)
+            response = await self._exchange(lease, lease.request.url, proxy, attempt, asked_for)
         except asyncio.CancelledError:
             self.free(lease)
             raise
@@ -93,6 +96,9 @@ class HttpFetcher:
 
     def free(self, lease: Lease) -> None:
         self._memory.release(lease.ticket)
+
+    def _transport_for(self, url: str) -> Transport:
+        return self._stand_in if self._stand_in and self._stand_in.covers(url) else self._transport
 
     def _without_proxy(self, error: UsageError) -> Response:
         """A link must not end the crawl, and must not be requested without its proxy either."""
@@ -145,7 +151,7 @@ class HttpFetcher:
         reply = download = None
         try:
             async with asyncio.timeout(self._settings.timeout) as deadline:
-                reply = await self._transport.send(self._outgoing(lease, url, proxy), attempt)
+                reply = await self._transport_for(url).send(self._outgoing(lease, url, proxy), attempt)
                 if download := earlier.going_on(reply) if earlier else self._download(reply, lease):
                     self.credentials.receive(lease, download.headers)
                     await download.run(deadline)

@@ -149,11 +149,12 @@ class Graph:
         )
         return url, status, target
 
-    def chains(self) -> Iterator[list[int]]:
-        """The chain from each redirect that no other leads to, in order of URL."""
-        hops = self._hops
-        query = f"SELECT fingerprint FROM {hops} WHERE fingerprint NOT IN (SELECT target FROM {hops})"
-        return (self.chain(start) for (start,) in self._db.execute(f"{query} ORDER BY url"))
+    def chain_starts(self) -> Iterator[int]:
+        """The URLs that redirect, by URL. Those to which no other redirect leads come first."""
+        order = f"fingerprint IN (SELECT target FROM {self._hops}), url"
+        return (
+            start for (start,) in self._db.execute(f"SELECT fingerprint FROM {self._hops} ORDER BY {order}")
+        )
 
     @cached_property
     def _endings(self) -> str:

@@ -93,7 +93,7 @@ def shop(tmp_path_factory):
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"), args=QUIET)
+        yield playwright.chromium.launch(executable_path=program("chromium-headless-shell"), args=QUIET)
 
 
 @pytest.fixture
@@ -143,6 +143,45 @@ def test_links_in_include_those_through_redirects(shop, reader):
         ("/", "link", "/hop"),
     ]
     assert reader.page.locator(".path a").all_inner_texts() == ["/", "/hop", "/about"]
+
+
+def test_a_rules_search_filter_and_csv_give_only_the_findings_that_match(shop, reader):
+    reader.open(shop.folder.report, "#/rule?id=broken-link")
+    reader.page.get_by_role("searchbox").fill("offer 117")
+    assert (reader.column("First found on"), reader.column("Places")) == (["/shop/117"], ["1"])
+    assert [row["Found on"] for row in reader.saved()] == [f"{shop.url}/shop/117"]
+    reader.page.get_by_role("searchbox").fill("")
+    reader.page.get_by_label("Folder").select_option(label="/shop/")
+    assert reader.column("URL") == ["/gone", "/rare"]
+
+
+def test_a_pasted_url_is_found_and_back_returns_the_focus(shop, reader):
+    reader.open(shop.folder.report, "#/pages")
+    reader.page.get_by_role("searchbox").fill(f"{shop.url}/about?utm_source=mail&gclid=1#team")
+    reader.page.get_by_role("link", name="/about", exact=True).press("Enter")
+    expect(reader.page.locator(".facts")).to_contain_text("1 click from a seed")
+    reader.page.go_back()
+    expect(reader.page.get_by_role("link", name="/about", exact=True)).to_be_focused()
+
+
+def test_anchors_deep_folders_queued_pages_and_the_printout(serve, crawl, reader):
+    site = serve(
+        {"/": html("Home", to("/a/b/c/d#gone")), "/a/b/c/d": html("D", to("/late", "//out.invalid"))}
+    )
+    file = report_of(crawl, site.url, "--audit", "--max-pages", 2, "--no-sitemaps")
+    reader.open(file)
+    reader.follow("/a/b/c/d#gone")
+    expect(reader.page.locator("#view")).to_contain_text("#gone, in 1 place")
+    assert reader.page.get_by_role("link", name="Open the URL").get_attribute("href").endswith("/d#gone")
+    reader.open(file, f"#/page?url={site.url}/late")
+    expect(reader.page.locator("#view")).to_contain_text("not checked, since it is still queued")
+    reader.follow("Pages")
+    reader.page.get_by_label("Folder").select_option(label="/a/b/c/")
+    reader.follow("Findings")
+    reader.page.emulate_media(media="print")
+    expect(reader.page.locator("#banner")).to_be_visible()
+    assert "1 URL out of scope went unchecked." in reader.text()
+    assert "--" not in reader.text() and "crawler" not in reader.text()
 
 
 def test_pages_are_counted_apart_from_files_and_failures(shop, reader):
@@ -373,6 +412,21 @@ def test_a_url_is_decoded_where_that_hides_nothing(url, shown):
 
 def test_text_keeps_its_joiners_and_shows_its_controls():
     assert readable(f"{FAMILY}\xa0\x1b\u202e") == f"{FAMILY}\xa0\\x1b\\u202e"
+
+
+def test_a_page_is_shown_as_the_text_that_the_crawler_saw(shop, reader, tmp_path):
+    def view(file, path):
+        reader.page.goto("about:blank")
+        reader.open(file, f"#/page?url={quote(shop.url + path)}")
+        return reader.text()
+
+    view(shop.folder.report, "/odd")
+    assert reader.page.locator(".source").text_content() == SHOP["/odd"]
+    assert reader.page.locator(".source *").count() == 0
+    limits = ReportLimits(sources=100, page_source=20)
+    (small := tmp_path / "small.html").write_text(render(shop.folder, limits), "utf-8")
+    assert "Only its start" in view(small, "/") and reader.text(".source") == SHOP["/"][:20]
+    assert "the HTML of only 5 pages" in view(small, f"/shop/{PRODUCTS - 1}")
 
 
 def test_pages_behind_a_login_are_not_in_the_report(serve, crawl, reader):

@@ -106,7 +106,7 @@ def read_lines(source: str | BinaryIO, name: str) -> Iterator[Line]:
         raise UsageError(f"cannot read {name}: {error.strerror}") from None
 
 
-def _whole_rows(lines: Iterator[Line]) -> Iterator[Line]:
+def whole_rows(lines: Iterator[Line]) -> Iterator[Line]:
     """Join the lines of a quoted cell. The csv module would lose every row after an unclosed quote."""
     for number, text in lines:
         row, size = [(number, text)], 0
@@ -121,16 +121,16 @@ def _whole_rows(lines: Iterator[Line]) -> Iterator[Line]:
 
 def entries(lines: Iterator[Line], name: str, warn: Warn, column: str | None) -> Iterator[Line]:
     """What each line names, in the layout of the first 50. A line that names nothing is given whole."""
-    lines = (line for line in _whole_rows(lines) if line[1][0] not in "#/\t" or not _COMMENT.match(line[1]))
+    lines = (line for line in whole_rows(lines) if line[1][0] not in "#/\t" or not _COMMENT.match(line[1]))
     sample = list(islice(lines, 50))
     texts = ["" if text[0] == "{" else text for _, text in sample]
     delimiter, index, start = _url_column(texts, name, warn, column)
-    header = _cells(sample[start - 1][1], delimiter) if start else []
+    header = cells(sample[start - 1][1], delimiter) if start else []
 
     def pick(number: int, text: str) -> list[str]:
         if not delimiter:
             return [text] if _BARE_URL.fullmatch(text) else _in_line(text, column or "url")
-        if not any(row := _cells(text, delimiter)) or row == header:
+        if not any(row := cells(text, delimiter)) or row == header:
             return []
         if not looks_like_url(cell := _bare("".join(row[index : index + 1]))):
             return [cell or text] if header or column else _in_line(" ".join(row).strip(), "url")
@@ -151,9 +151,9 @@ def _url_column(texts: list[str], name: str, warn: Warn, column: str | None) -> 
     texts = [re.sub(r";\w+=", "=", text) for text in texts]  # ;v=1 belongs to a path.
     columns: dict[tuple[str, int], tuple[str, ...]] = {}
     for delimiter in "\t;,|":
-        rows = [map(_bare, _cells(text, delimiter)[:1000] if delimiter in text else []) for text in texts]
+        rows = [map(_bare, cells(text, delimiter)[:1000] if delimiter in text else []) for text in texts]
         by_index = enumerate(zip_longest(*rows, fillvalue=""))
-        columns |= {(delimiter, index): cells for index, cells in by_index if any(map(looks_like_url, cells))}
+        columns |= {(delimiter, index): down for index, down in by_index if any(map(looks_like_url, down))}
     number = column if column and column.isdecimal() else None
     for heading, place in product([re.escape(column)] if column else _HEADINGS, columns):
         for at, cell in enumerate(columns[place]):
@@ -179,8 +179,8 @@ def _url_column(texts: list[str], name: str, warn: Warn, column: str | None) -> 
 def _has_columns(texts: list[str], delimiter: str, name: str, warn: Warn) -> bool:
     """Whether every line with a URL has the delimiter, and it does not read as part of the URLs."""
     texts = [_bare(text, " '<>“”") for text in texts]
-    rows = [text for text in texts if any(map(looks_like_url, _cells(text, delimiter)))]
-    widths = {len(_cells(text, delimiter)) for text in rows}
+    rows = [text for text in texts if any(map(looks_like_url, cells(text, delimiter)))]
+    widths = {len(cells(text, delimiter)) for text in rows}
     if delimiter == "\t" or 1 in widths or not all(map(_ONE_WORD_URL.fullmatch, rows)):
         return delimiter == "\t" or 1 not in widths
     if not (unclear := list(filterfalse(_ENDS_AS_A_URL.search, rows))) or len(rows) == 1 or len(widths) > 1:
@@ -208,7 +208,7 @@ def _bare(text: str, padding: str = _PADDING) -> str:
     return _DECORATION.sub("", text.rstrip()).rstrip(",;").strip(padding)
 
 
-def _cells(text: str, delimiter: str) -> list[str]:
+def cells(text: str, delimiter: str) -> list[str]:
     limit = csv.field_size_limit(4 * MAX_LINE)  # The limit is process-wide, so it is put back at once.
     row = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
     csv.field_size_limit(limit)

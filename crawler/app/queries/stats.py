@@ -1,5 +1,6 @@
 """A crawl's figures. They come from running tallies, so the size of the crawl does not matter."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -66,6 +67,19 @@ def gather(folder: StateFolder, store: Store) -> dict[str, Any]:
         "traps": [closed._asdict() for closed in Sampling(store.db).closed(_MOST_TRAPS)],
         **({"outbox": _outbox(store)} if "part" in store.meta.settings else {}),
         "gaps": [gap.as_json() for gap in find_gaps(store)],
+    }
+
+
+def without_guesses(figures: dict[str, Any], store: Store) -> dict[str, Any]:
+    """For people. A /sitemap.xml that we only tried, and that is not there, is no page and no fault."""
+    if not store.meta.settings.get("sitemaps"):
+        return figures
+    from ...features.audit.engines import failed_guesses
+
+    guesses = Counter(map(str, failed_guesses(store)))
+    return figures | {
+        "pages": figures["pages"] - guesses.total(),
+        "by_status": dict(Counter(figures["by_status"]) - guesses),
     }
 
 

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 from ... import __version__
 from ...core import folders, urls
-from ...features.audit.audit import SEVERITIES
+from ...features.audit.audit import RULES, SEVERITIES
+from ...features.audit.review import Review
 from ...features.traps.tables import Sampling
 from ...store import queries
 from ...store.database import Store
 from ...store.folder import StateFolder
-from ..export.audits import audit_of
-from ..queries.stats import gather
+from ..export.audits import audit_of, review_of
+from ..queries.stats import gather, without_guesses
 from ..queries.why import REMEDIES
 from . import charts, document, inventory, notes
 from .catalog import TYPES, Catalog
@@ -31,19 +32,27 @@ class Report(NamedTuple):
     html: str
     findings: list[RuleFindings]
     unchecked: list[str]
+    review: Review
+    html_pages: int
 
 
 def render(folder: StateFolder, limits: ReportLimits | None = None) -> str:
     return make(folder, limits).html
 
 
-def make(folder: StateFolder, limits: ReportLimits | None = None, has_ended: bool = False) -> Report:
+def make(
+    folder: StateFolder,
+    limits: ReportLimits | None = None,
+    has_ended: bool = False,
+    fail_on: str | None = None,
+) -> Report:
     """`has_ended` is for the run that has just ended, and still holds the folder's lock."""
     with folder.reading() as store:
-        figures = gather(folder, store)
+        figures = without_guesses(gather(folder, store), store)
         if has_ended:
             figures["state"] = "finished" if store.is_finished() else "stopped"
-        contents = _contents(folder, store, figures, limits or ReportLimits())
+        review = review_of(folder, audit_of(store), fail_on)
+        contents = _contents(folder, review, figures, limits or ReportLimits())
         html = document.fill(
             **_site(folder, store),
             **contents,
@@ -51,12 +60,14 @@ def make(folder: StateFolder, limits: ReportLimits | None = None, has_ended: boo
             charts=charts.of(store, figures),
             closed_patterns=len(Sampling(store.db).closed()),
             state_flag=f"--state {shlex.quote(str(folder.path))}",
+            rules=RULES,
             severities=SEVERITIES,
             types=TYPES,
             remedies=REMEDIES,
             version=__version__,
         )
-    return Report(html, contents["findings"], contents["unchecked"])
+    pages = contents["catalog"].totals.get("page", 0)
+    return Report(html, contents["findings"], contents["unchecked"], review, pages)
 
 
 def _site(folder: StateFolder, store: Store) -> dict[str, Any]:
@@ -71,12 +82,12 @@ def _site(folder: StateFolder, store: Store) -> dict[str, Any]:
 
 
 def _contents(
-    folder: StateFolder, store: Store, figures: dict[str, Any], limits: ReportLimits
+    folder: StateFolder, review: Review, figures: dict[str, Any], limits: ReportLimits
 ) -> dict[str, Any]:
-    audit = audit_of(store)
+    audit, store = review.audit, review.audit.site.store
     catalog = Catalog(store, audit, limits)
     links = ReportLinks(store, audit, catalog, limits)
-    findings = by_rule(audit, catalog, limits)
+    findings = by_rule(review, catalog, limits)
     sources = ReportSources(store, catalog, findings, limits)
     changes = None
     if folder.previous.exists():
@@ -95,6 +106,7 @@ def _contents(
     }
     return {
         "catalog": catalog,
+        "review": review,
         "findings": findings,
         "changes": changes,
         "unchecked": audit.unchecked(),

@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 import jinja2
 
 from ...core import messages
-from .text import readable, readable_url
+from .text import readable, readable_url, without_advice
 
 _HERE = Path(__file__).parent
 _MODULES = (
@@ -46,7 +46,11 @@ def fill(**values: Any) -> str:
     )
     environment.filters |= {"number": "{:,}".format, "size": messages.size, "duration": messages.duration}
     environment.filters |= {"rate": messages.rate, "counted": messages.count}
-    environment.filters |= {"readable": readable, "readable_url": readable_url}
+    environment.filters |= {
+        "readable": readable,
+        "readable_url": readable_url,
+        "without_advice": without_advice,
+    }
     environment.globals["address"] = lambda view, **query: f"#/{view}?{urlencode(query, errors='replace')}"
     script = _script()
     return environment.get_template("report.html").render(

@@ -1,11 +1,13 @@
 """The audit's findings, by rule. Those on one URL, such as a broken link on many pages, make one row."""
 
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from typing import Any
 
-from ...features.audit.audit import RULES, SEVERITIES, Audit, Finding, Rule
+from ...features.audit.audit import RULES, SEVERITIES, Finding, Rule
+from ...features.audit.review import Review
 from .catalog import Catalog
 from .limits import ReportLimits
 from .text import readable
@@ -36,6 +38,7 @@ class RuleFindings:
     """The most widespread first."""
     details: list[str] = field(default_factory=list)
     total: int = 0
+    new: int = 0
     kept: int = 0
     has_every_row: bool = True
 
@@ -51,18 +54,23 @@ class RuleFindings:
         }
 
 
-def by_rule(audit: Audit, catalog: Catalog, limits: ReportLimits) -> list[RuleFindings]:
+def by_rule(review: Review, catalog: Catalog, limits: ReportLimits) -> list[RuleFindings]:
     """Worst first, and within one severity the most findings first."""
     most_urls = len(catalog.urls) + limits.rows
     found = [
         _gather(RuleFindings(RULES[rule]), findings, catalog, limits, most_urls)
-        for rule, findings in groupby(audit.findings(), lambda finding: finding.rule)
+        for rule, findings in groupby(review.findings(), lambda pair: pair[0].rule)
     ]
+    deque(review.gone(), maxlen=0)  # It counts them.
     return sorted(found, key=lambda group: (SEVERITIES.index(group.rule.severity), -group.total))
 
 
 def _gather(
-    found: RuleFindings, findings: Iterable[Finding], catalog: Catalog, limits: ReportLimits, most_urls: int
+    found: RuleFindings,
+    findings: Iterable[tuple[Finding, bool]],
+    catalog: Catalog,
+    limits: ReportLimits,
+    most_urls: int,
 ) -> RuleFindings:
     def may_name(url: str | None) -> bool:
         return url is None or url in catalog or len(catalog.urls) < most_urls or found.kept < _ALWAYS_KEPT
@@ -70,7 +78,8 @@ def _gather(
     rows: dict[str, Row] = {}
     details: dict[str, int] = {}
     room = limits.characters
-    for _, _, url, detail, source in findings:
+    for (_, _, url, detail, source), is_new in findings:
+        found.new += is_new
         found.example = found.example or url
         found.total += 1
         if (row := rows.get(url)) is None:

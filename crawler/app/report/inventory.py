@@ -24,6 +24,7 @@ class Fetched(NamedTuple):
     fingerprint: int
     url: str
     parent: int | None
+    depth: int
     status: int | None
     error: str | None
     error_detail: str | None
@@ -47,6 +48,7 @@ class Fetched(NamedTuple):
 
 
 _COMPUTED = {
+    "depth": "records.depth",
     "elapsed_ms": "CAST(round(elapsed_ms) AS INTEGER)",
     "is_seed": f"urls.kind = {Kind.SEED}",
     "duplicate_of": "(SELECT id FROM bodies WHERE digest = records.digest AND bodies.id != records.id)",

@@ -8,6 +8,8 @@ _LONGEST = 500
 _HIDDEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _URL = re.compile(r"https?://\S+")
 _NOT_ASCII = re.compile("(?:%[89a-f][0-9a-f])+", re.IGNORECASE)
+_FLAGS = r"(?<![\w/-])--[a-z][\w-]*(?:(?:,| or| and) --[\w-]+)*"
+_ADVICE = re.compile(r"[^:]*?(?:(?<![\w/-])--[a-z]|`|[Rr]un (?:it )?again|The next run)")
 _HOST = re.compile(r"^(https?://)([^/:]*xn--[^/:]*)")
 
 
@@ -25,6 +27,15 @@ def readable(text: str) -> str:
     if "://" in text:
         text = _URL.sub(lambda match: readable_url(match[0]), text)
     return _escaped(text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…")
+
+
+def without_advice(sentence: str) -> str:
+    """What happened, less the flags and commands that would change it."""
+    ends = (end.start() for end in re.finditer(r"[:.;] ", sentence) if _ADVICE.match(sentence, end.end()))
+    told = sentence[: next(ends, None)].removesuffix(".")
+    told = re.sub(rf"(?<=past ){_FLAGS}", "the crawl's limit", told)
+    told = re.sub(_FLAGS, "a setting", told)
+    return f"{told[:1].upper()}{told[1:]}." if told.startswith("a setting") else f"{told}."
 
 
 def readable_url(url: str) -> str:

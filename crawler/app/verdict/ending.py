@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ...core.gaps import Code
 from ...core.settings import Settings
+from ...features.audit import AuditSettings
 from ...features.linkcheck import LinkCheckSettings
 from ...store.database import Store
 from . import Gap, find_gaps
@@ -17,7 +18,7 @@ class Verdict:
         self.gaps: Sequence[Gap] = find_gaps(store)
         self.failure = next((gap for gap in self.gaps if gap.code in _STATUSES), None)
         """The gap that is an error rather than a warning."""
-        is_link_check = LinkCheckSettings.of(settings).fail_on_broken
+        is_link_check = LinkCheckSettings.of(settings).fail_on_broken or AuditSettings.of(settings).fail_on
         is_incomplete = any(gap.is_fatal or is_link_check for gap in self.gaps)
         self.status = _STATUSES[Code(self.failure.code)] if self.failure else INCOMPLETE * is_incomplete
         """The exit status, apart from signals and broken links."""

@@ -31,7 +31,7 @@ class Trouble(NamedTuple):
 
 
 def troubles(store: Store) -> Iterator[Trouble]:
-    """In crawl order. Links that were only checked are left out."""
+    """In crawl order. Links that were only checked are left out, as is what a baseline accepts."""
     rows = store.db.execute(
         f"""
         SELECT
@@ -44,6 +44,7 @@ def troubles(store: Store) -> Iterator[Trouble]:
             count(*), url, min(sequence)
         FROM records JOIN urls USING (id)
         WHERE sequence IN (SELECT sequence FROM records WHERE {TROUBLED}) AND records.kind != {Kind.CHECK}
+            AND id NOT IN (SELECT id FROM accepted)
         GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12 ORDER BY min(sequence)
         """
     )

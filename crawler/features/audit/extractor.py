@@ -12,6 +12,7 @@ from ...parse.assets import feeds
 from ...parse.document import Document, Extractor
 from ...parse.head import Head, links_in_head
 from ...parse.jobs import Job
+from ...parse.links import in_svg
 from ...parse.resolving import Resolver
 from ..linkcheck import SIGNALS
 from ..linkcheck.markup import Roots, canonical_href, line, name_of
@@ -49,6 +50,12 @@ def _for_search_engines(tree: LexborHTMLParser, head: Head, job: Job, resolver: 
     markup = PageSignals(robots=head.robots[:MAX_LISTED]) if head.robots else PageSignals()
     if head.hrefs.canonical and (href := canonical_href(tree, job)) != head.hrefs.canonical:
         markup["canonical"] = (href and resolver.url(href)) or ""
+    hrefs = [node.attributes.get("href") for node in tree.css("head > link[rel~=canonical i]")]
+    named = (resolver.url(href) for href in filter(None, [*hrefs, header_links.read(job.headers).canonical]))
+    if (canonicals := _distinct(filter(None, named)))[1:]:
+        markup["canonicals"] = canonicals[:3]
+    if (titles := [line(node.text()) for node in tree.tags("title") if not in_svg(node)])[1:]:
+        markup["titles"] = titles[:3]
     related = [*links_in_head(tree).related, *header_links.read(job.headers).related]
     if translations := [(code, url) for href, code in related if code and (url := resolver.url(href))]:
         markup["translations"] = translations[:MAX_LISTED]

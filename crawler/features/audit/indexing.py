@@ -25,9 +25,21 @@ _SEARCH = re.compile(r"/search(\.html|/)?$")  # A form leads to it, and it has n
     fix='Point <link rel="canonical"> at the page itself, or at a page that exists.',
 )
 def canonical_broken(site: Site) -> Iterator[Issue]:
-    for url, canonical in _canonicals(site):
-        if ending := site.check.failure(urls.fingerprint(canonical)):
-            yield Issue(url, f"{canonical}: {ending.problem}")
+    for page in site.survey.with_other_canonical():
+        if ending := site.check.failure(_fingerprint(page.canonical or "")):
+            yield Issue(page.url, f"{ending.url}: {ending.problem}")
+
+
+@rule(
+    ERROR,
+    "Pages name more than one canonical URL",
+    why="Search engines then ignore all of them.",
+    fix='Keep one <link rel="canonical">, and let any Link header agree with it.',
+)
+def canonical_multiple(site: Site) -> Iterator[Issue]:
+    for page in site.survey.pages(having="canonicals"):
+        if not site.why_hidden(page):
+            yield Issue(page.url, " and ".join(page.markup["canonicals"]))
 
 
 @rule(
@@ -45,7 +57,7 @@ def canonical_not_indexable(site: Site) -> Iterator[Issue]:
 
 def _canonicals(site: Site) -> Iterator[tuple[str, str]]:
     for page in site.survey.with_other_canonical():
-        if not site.why_noindex(page) and (canonical := site.canonical_elsewhere(page)):
+        if not site.why_hidden(page) and (canonical := site.canonical_elsewhere(page)):
             yield page.url, canonical
 
 
@@ -120,8 +132,9 @@ def orphan(site: Site) -> Iterator[Issue]:
 
 def _findable(site: Site) -> Iterator[HtmlPage]:
     """The pages that links and sitemaps should lead to."""
-    pages = site.survey.audited()
-    return (page for page in pages if not (_SEARCH.search(page.url) or page.id in site.later_pages))
+    return (
+        page for page in site.first_pages() if not (_SEARCH.search(page.url) or page.url in site.originals)
+    )
 
 
 @rule(
@@ -131,7 +144,7 @@ def _findable(site: Site) -> Iterator[HtmlPage]:
     fix="Link to the page from a menu, an index or a related page.",
 )
 def deep(site: Site) -> Iterator[Issue]:
-    for page in site.survey.audited() if site.has_every_link else ():
+    for page in site.first_pages() if site.has_every_link else ():
         if (clicks := site.reach.click_depth(page.id) or 0) > DEEPEST:
             yield Issue(page.url, f"{clicks:,} clicks from a seed")
 
@@ -144,7 +157,7 @@ def deep(site: Site) -> Iterator[Issue]:
 )
 def sitemap_not_indexable(site: Site) -> Iterator[Issue]:
     indexable = np.zeros(site.store.urls.last_id() + 1, np.bool_)
-    indexable[[page.id for page in site.survey.audited() if not site.robots.why_disallowed(page.url)]] = True
+    indexable[[page.id for page in site.survey.audited()]] = True
     for sitemap in site.survey.sitemaps():
         links = site.store.records.links(sitemap.id)
         entries, kinds = numbers(links.fingerprints), np.frombuffer(links.kinds, np.uint8)

@@ -35,13 +35,23 @@ def title_duplicate(site: Site) -> Iterator[Issue]:
 
 
 @rule(
+    WARNING,
+    "Pages have more than one title",
+    why="Browsers show the first, and search engines may show either.",
+    fix="Keep one <title>. The second often comes from a theme and a plugin that each add their own.",
+)
+def title_multiple(site: Site) -> Iterator[Issue]:
+    return (Issue(page.url, " / ".join(page.markup["titles"])) for page in site.first_pages(having="titles"))
+
+
+@rule(
     NOTICE,
     "Titles are long",
     why=f"Search results cut a title short at about {LONGEST_TITLE} characters.",
     fix="Shorten the title, or put the words that matter first.",
 )
 def title_long(site: Site) -> Iterator[Issue]:
-    for page in site.survey.audited():
+    for page in site.first_pages():
         if page.title and len(page.title) > LONGEST_TITLE:
             yield Issue(page.url, f"{len(page.title):,} characters: {page.title}")
 
@@ -53,7 +63,7 @@ def title_long(site: Site) -> Iterator[Issue]:
     fix='Add a <meta name="description"> that sums the page up.',
 )
 def description_missing(site: Site) -> Iterator[Issue]:
-    for page in site.survey.audited():
+    for page in site.first_pages():
         if not (page.description or page.truncated):
             yield Issue(page.url, "no meta description, or an empty one")
 
@@ -76,7 +86,7 @@ def description_duplicate(site: Site) -> Iterator[Issue]:
     fix="Put the page's heading in an <h1>.",
 )
 def h1_missing(site: Site) -> Iterator[Issue]:
-    for page in site.survey.audited(having="words"):
+    for page in site.first_pages(having="words"):
         if "h1" not in page.markup and not page.truncated:
             yield Issue(page.url, "no <h1>, or an empty one")
 
@@ -131,7 +141,9 @@ def duplicate(site: Site) -> Iterator[Issue]:
     fix="Merge the pages, name one as canonical, or write what sets each apart.",
 )
 def near_duplicate(site: Site) -> Iterator[Issue]:
-    return (Issue(url, f"nearly the same as {first}") for url, first in site.survey.near_copies())
+    return (
+        Issue(url, f"nearly the same as {first}") for url, first in site.survey.near_copies(site.later_pages)
+    )
 
 
 @rule(

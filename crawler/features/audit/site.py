@@ -1,4 +1,8 @@
-"""A crawled site, as the rules read it. Each index is built when it is first needed."""
+"""A crawled site, as the rules read it. Each index is built when it is first needed.
+
+A staging site hides all of itself from search engines. That is one finding, and for every other rule the site
+is taken as it will be published. Only `is_indexable` and `why_noindex` tell how things stand today.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -15,10 +19,13 @@ from ...store.database import Store
 from ..linkcheck.broken import LinkCheck
 from ..linkcheck.files import file_of
 from ..linkcheck.survey import HtmlPage, Survey
-from . import engines
+from . import engines, known
+from .homes import moved_to
 from .reach import Reach
 
 _PAGE_NUMBER = re.compile(r"(?<=/)page/?\d+/?$|[?&](?:page|paged|pg)=\d+$|(?<=[?&])(?:page|paged|pg)=\d+&")
+_BARE_NUMBER = re.compile(r"(?<=/)(?:comment-page-)?\d{1,3}/?$")
+_NUMBER_IN_TITLE = re.compile(r"\s*[-\u2013\u2014|·:,(]\s*\w{0,10} ?\d+(?: \w{1,4} \d+)?\)?(?= [^\w\s]|$)")
 
 
 class Site:
@@ -52,7 +59,8 @@ class Site:
     @cached_property
     def hiding_gaps(self) -> set[str]:
         """The codes of the gaps that may hide links."""
-        return {gap.code for gap in self._gaps if gap.hides_links}
+        accepted = {Code.FAILED_PAGES} if known.accepts_a_failed_page(self.store) else set()
+        return {gap.code for gap in self._gaps if gap.hides_links} | accepted
 
     @cached_property
     def in_sitemap(self) -> NDArray[np.bool_]:
@@ -71,6 +79,32 @@ class Site:
         """The ids of the pages that continue a list, such as /blog/page/2/ after /blog/."""
         return {page.id for page in self.survey.audited() if self._continues_a_list(page)}
 
+    @cached_property
+    def noindex_sites(self) -> dict[str, HtmlPage]:
+        """The sites of which every page is noindex, each with its first page."""
+        firsts: dict[str, HtmlPage | None] = {}
+        for page in self.survey.pages():
+            if firsts.setdefault(site := urls.origin(page.url).site, page) and not self.why_noindex(page):
+                firsts[site] = None
+        return {site: page for site, page in firsts.items() if page}
+
+    @cached_property
+    def originals(self) -> dict[str, str]:
+        """The URL of each copy of a page, with the page's own: its canonical URL, or else its shortest."""
+        named = ((page.url, self.canonical_elsewhere(page)) for page in self.survey.with_other_canonical())
+        found = {
+            copy: page.url for copy, url in named if url and (page := self.page_at(urls.fingerprint(url)))
+        }
+        found = {copy: url for copy, url in found.items() if url not in found}
+        for copies in self.survey.sharing_a_body():
+            first, *others = [url for url in copies if url not in found] or copies[:1]
+            found |= dict.fromkeys(others, first)
+        return found
+
+    def first_pages(self, having: str | None = None) -> Iterator[HtmlPage]:
+        """The audited pages, less those that continue a list, which would only repeat its faults."""
+        return (page for page in self.survey.audited(having) if page.id not in self.later_pages)
+
     def page_at(self, fingerprint: int) -> HtmlPage | None:
         return self.survey.page(self.graph.id_of(fingerprint))
 
@@ -84,16 +118,42 @@ class Site:
         return self.store.sites.get(urls.origin(url).site) is not None
 
     def canonical_elsewhere(self, page: HtmlPage) -> str | None:
-        """The canonical URL that a page names, unless that is the page itself."""
+        """The canonical URL that a page names, unless that is the page itself, here or on another host."""
         url = (page.canonical or "").partition("#")[0]
         if not url or page.url in (url, page.canonical) or urls.fingerprint(url) == page.fingerprint:
             return None
         if self.base_url == folders.DEFAULT_BASE and not self.is_own(url):
             return None  # Without --base-url, the folder's own address looks like another site's.
+        if self.canonical_host(page):
+            url = moved_to(url, urls.origin(url), urls.origin(page.url))
+            return None if urls.fingerprint(url) == page.fingerprint else page.canonical
         return None if self.base_url and file_of(url) == file_of(page.url) else url
 
+    def canonical_host(self, page: HtmlPage) -> str | None:
+        """The origin of a page's canonical URL, if that is on a site that is not crawled."""
+        url = page.canonical
+        if not url or self.base_url == folders.DEFAULT_BASE or self.is_own(url):
+            return None
+        origin = urls.origin(url)
+        return None if origin.site == urls.origin(page.url).site else origin.url
+
+    def is_indexable(self, page: HtmlPage) -> bool:
+        is_hidden = (
+            self.why_noindex(page) or self.robots.why_disallowed(page.url) or self.canonical_host(page)
+        )
+        return not (is_hidden or self._why_not_listed(page))
+
     def why_not_indexable(self, page: HtmlPage) -> str | None:
-        return self._why_not_listed(page) or self.robots.why_disallowed(page.url)
+        return self._why_not_listed(page) or self.why_disallowed(page.url)
+
+    def why_disallowed(self, url: str) -> str | None:
+        disallowed = self.robots.why_disallowed
+        return None if disallowed(f"{urls.origin(url).url}/") else disallowed(url)
+
+    def why_hidden(self, page: HtmlPage) -> str | None:
+        """Why the page is noindex, unless its whole site is."""
+        why = self.why_noindex(page)
+        return why if why and urls.origin(page.url).site not in self.noindex_sites else None
 
     def why_url_is_not_indexable(self, fingerprint: int) -> str | None:
         """None if it is indexable, or if only the crawl's own settings kept it from being fetched."""
@@ -103,10 +163,11 @@ class Site:
         if record := self.store.records.get(url_id or 0):
             if record.redirect:
                 return f"redirects to {record.redirect}"
-            if record.robots_tag and (why := engines.why_noindex(record.robots_tag.split("\n"))):
+            tags = record.robots_tag.split("\n") if record.robots_tag and not self.noindex_sites else ()
+            if why := engines.why_noindex(tags):
                 return why
         url = self.graph.url(fingerprint)
-        return self.robots.why_disallowed(url) if url and url.startswith(("http://", "https://")) else None
+        return self.why_disallowed(url) if url and url.startswith(("http://", "https://")) else None
 
     def why_noindex(self, page: HtmlPage) -> str | None:
         tags = page.robots_tag.split("\n") if page.robots_tag else []
@@ -118,7 +179,7 @@ class Site:
 
     def _why_not_listed(self, page: HtmlPage) -> str | None:
         """Why a search engine that has read the page would not list it."""
-        if why := self.why_noindex(page):
+        if why := self.why_hidden(page):
             return why
         if canonical := self.canonical_elsewhere(page):
             return f"names {canonical} as canonical"
@@ -131,18 +192,24 @@ class Site:
         return any(self.reach.click_depth(page.id) == 0 for page in self.survey.pages())
 
     def _continues_a_list(self, page: HtmlPage) -> bool:
-        url, numbers = _PAGE_NUMBER.subn("", page.url)
-        spellings = (url, url.removesuffix("/")) if numbers else ()
-        firsts = filter(None, (self.page_at(urls.fingerprint(first)) for first in spellings))
-        return any(not _names(first).isdisjoint(_names(page)) for first in firsts)
+        """It has the first page's names, or its title with a number added, as in "News - Page 2"."""
+        url, is_marked = _PAGE_NUMBER.subn("", page.url)
+        url = url if is_marked else _BARE_NUMBER.sub("", url)
+        spellings = (url, url.removesuffix("/")) if url != page.url else ()
+        for first in filter(None, (self.page_at(urls.fingerprint(first)) for first in spellings)):
+            titles = page.title or "", first.title or ""
+            cuts = (
+                titles[0][: at.start()] + titles[0][at.end() :] for at in _NUMBER_IN_TITLE.finditer(titles[0])
+            )
+            if titles[1] in cuts or (is_marked and not _names(first).isdisjoint(_names(page))):
+                return True
+        return False
 
     def _is_audited(self, page: HtmlPage) -> bool:
-        if self.base_url and page.url.endswith("/404.html"):  # Static hosts give it for missing pages.
+        # Static hosts give 404.html for missing pages.
+        if self.files.is_markdown or (self.base_url and page.url.endswith("/404.html")):
             return False
-        # A staging site closes all of itself to search engines, and is audited as it will be published.
-        disallowed = self.robots.why_disallowed
-        is_closed = disallowed(page.url) and not disallowed(f"{urls.origin(page.url).url}/")
-        return not (is_closed or self._why_not_listed(page) or page.url in self.files.aliases)
+        return not (self.why_not_indexable(page) or page.url in self.files.aliases)
 
     def _alias_ids(self) -> Iterator[tuple[int, int]]:
         for addresses in self.files.aliases.items():

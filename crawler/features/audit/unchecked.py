@@ -8,7 +8,7 @@ from ...core.model import Reason
 from ...core.settings import Settings
 from ...store.database import Store
 from ..linkcheck import LinkCheckSettings
-from ..linkcheck.survey import skipped_sitemaps
+from ..linkcheck.survey import image_sizes, skipped_sitemaps
 from . import AuditSettings
 from .site import Site
 
@@ -28,7 +28,7 @@ def left_out(site: Site, settings: Settings) -> Iterator[str]:
     """The links that a complete check has still not verified."""
     store = site.store
     if not site.has_links:
-        yield "No link was checked, since the crawl ran with --no-links: --restart --links checks them."
+        yield "No link was checked, since the crawl ran with --no-links: run it again with --links."
         return
     if refused := site.check.unverified():
         yield f"{messages.count(refused, 'link')} could not be verified: the site turns crawlers away."
@@ -37,6 +37,10 @@ def left_out(site: Site, settings: Settings) -> Iterator[str]:
             f"{messages.count(anchors, 'anchor')} could not be verified: "
             "a script may handle the part after the #, or the page needs a login, or was not read whole."
         )
+    if settings.exclude and (
+        left := {link.url for _, link in site.check.anchors.missing() if site.check.is_excluded(link.url)}
+    ):
+        yield f"--exclude left out {messages.count(len(left), 'missing anchor')}."
     if settings.needs.link_verdict and (unknown := list(islice(_sites_without_answer(site), 3))):
         yield f"Soft 404s were not looked for on {', '.join(unknown)}: no answer to a made-up URL shows them."
     yield from _skipped(store)
@@ -50,13 +54,18 @@ def left_out(site: Site, settings: Settings) -> Iterator[str]:
 
 def of_audit(site: Site, settings: AuditSettings) -> Iterator[str]:
     """The rules that could not be applied."""
+    if site.files.is_markdown:
+        yield "Markdown sources are checked only for broken links: audit the built site for the rest."
+        return
     if not settings.audit:
         yield (
             "Headings, link text, alt text, mixed content, hreflang, structured data and "
             "near-duplicates were not checked: --audit checks them."
         )
     if next(site.survey.pages(), None) and not next(site.survey.audited(), None):
-        yield "No page is indexable, so no page rule was applied: each is noindex, or has another canonical."
+        yield "No page is indexable, so no page rule was applied: each gives way to another URL."
+    if settings.audit and (unsized := len(image_sizes(site.store, 0, 0))):
+        yield f"The size of {messages.count(unsized, 'image')} was not checked: the site does not state it."
     yield from _about_sitemaps(site, settings)
     if not site.has_every_link:
         yield "Orphans and deep pages were not looked for: that needs a finished crawl of every link."
@@ -68,8 +77,8 @@ def _about_sitemaps(site: Site, settings: Settings) -> Iterator[str]:
     sitemaps = list(islice(site.survey.sitemaps(), 1))
     unseen = "pages missing from one" if site.base_url else "orphans, and pages missing from one,"
     if not sitemaps:
-        cause = "No sitemap was found" if settings.sitemaps else "Without --sitemaps, no sitemap was read"
-        yield f"{cause}, so {unseen} were not looked for."
+        verb, advice = ("found", "") if settings.sitemaps else ("read", ": --sitemaps reads them")
+        yield f"No sitemap was {verb}, so {unseen} were not looked for{advice}."
     elif unread := next((sitemap for sitemap in site.survey.sitemaps() if not sitemap.is_whole), None):
         yield f"The sitemap {unread.url} was not read whole, so pages missing from it were not looked for."
     elif not site.mapped_sites:

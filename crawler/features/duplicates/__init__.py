@@ -39,7 +39,7 @@ class _Sketch(StoredResult[str]):
         return f"(SELECT hex(sketch) FROM sketches WHERE id IN (records.id, {first}))"
 
 
-SKETCH = _Sketch("sketch", is_wanted=lambda settings: settings.needs.near_duplicates, is_text=True)
+SKETCH = _Sketch("sketch", is_text=True)
 
 
 class DuplicatesFeature(Feature):

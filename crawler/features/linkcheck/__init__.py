@@ -15,7 +15,7 @@ from ...core.tables import Table
 from ...parse.jobs import ExtractorSpec
 from ...store.results import ColumnResult, Rows
 from ...store.steps import Tables
-from ..feature import READING, Crawl, Feature
+from ..feature import Crawl, Feature
 
 if TYPE_CHECKING:
     from ...frontier.admission import Admission
@@ -29,6 +29,8 @@ T = TypeVar("T")
 _TABLES = """
 -- Each site's answer to a request for a page that cannot exist.
 CREATE TABLE made_up (site TEXT PRIMARY KEY, answer TEXT NOT NULL) WITHOUT ROWID;
+-- The map of --expect-redirects.
+CREATE TABLE expected (url TEXT NOT NULL, expected TEXT NOT NULL, UNIQUE (url, expected));
 CREATE TABLE markup (sequence INTEGER PRIMARY KEY, markup TEXT NOT NULL, texts TEXT NOT NULL);
 CREATE TRIGGER unmarked AFTER DELETE ON records BEGIN DELETE FROM markup WHERE sequence = old.sequence; END;
 """
@@ -46,7 +48,15 @@ class LinkCheckSettings(Settings):
     junit: str | None = Topic.CHECKS(
         None, "Write the link check's result as JUnit XML.", readers.path, "FILE", life=Life.COMMAND,
         judges=True)
+    expect_redirects: str | None = Topic.CHECKS(
+        None, "A table of old and new URLs: exit 3 unless each old one moves for good, in one hop, to its "
+        "new one.", readers.path, "FILE", life=Life.COMMAND, judges=True)
+    markdown: bool = Topic.CHECKS(False, "Check FOLDER's Markdown sources, even if it has HTML files.")
     # fmt: on
+
+    @property
+    def reads_markdown(self) -> bool:
+        return self.markdown and self.base_url is not None
 
 
 class _Markup(ColumnResult[T]):
@@ -56,20 +66,12 @@ class _Markup(ColumnResult[T]):
         db.executemany(f"UPDATE markup SET {self.name} = ?3 WHERE sequence = ?1", rows)
 
 
-def _checks_links(settings: Settings) -> bool:
-    return settings.checks_links
-
-
-def _checks_anchors(settings: Settings) -> bool:
-    return settings.needs.outside_pages
-
-
-SIGNALS = _Markup["PageSignals"]("markup", table="markup", is_wanted=_checks_links)
-TEXTS = _Markup[dict[str, str]]("texts", table="markup", is_wanted=_checks_links)
+SIGNALS = _Markup["PageSignals"]("markup", table="markup")
+TEXTS = _Markup[dict[str, str]]("texts", table="markup")
 """The text of links, by fingerprint. Where a link to a fragment has another, by FINGERPRINT#FRAGMENT."""
-ANCHORS = ColumnResult[list[str]]("anchors", table="extras", is_wanted=_checks_anchors)
+ANCHORS = ColumnResult[list[str]]("anchors", table="extras")
 """The names that a fragment may point at."""
-_FRAGMENTS = ColumnResult[list[tuple[int, str]]](FRAGMENTS.name, table="extras", is_wanted=_checks_anchors)
+_FRAGMENTS = ColumnResult[list[tuple[int, str]]](FRAGMENTS.name, table="extras")
 
 
 class LinkCheckFeature(Feature):
@@ -79,25 +81,32 @@ class LinkCheckFeature(Feature):
 
     def needs(self, settings: Settings) -> Needs:
         own = LinkCheckSettings.of(settings)
-        has_verdict = own.fail_on_broken or own.junit is not None
+        has_verdict = own.fail_on_broken or (own.junit is not None and not own.expect_redirects)
         return Needs(
             outside_links=own.check_external,
             outside_assets=own.check_external,
             outside_pages=own.check_anchors,
-            every_link=own.check_external or own.check_anchors or has_verdict,
-            link_verdict=has_verdict,
+            every_link=own.check_external or own.check_anchors or has_verdict or own.reads_markdown,
+            link_verdict=has_verdict or own.expect_redirects is not None,
+            plain_text=own.reads_markdown,
         )
 
     def check(self, settings: Settings, given: Mapping[str, Any]) -> None:
         if settings.checks_links and not settings.links:
             raise UsageError("a link check needs the link graph, which --no-links drops: give --links")
+        needs = settings.needs
+        reads_pages = needs.items or needs.whole_bodies or needs.routes or needs.pdfs
+        if reads_pages and LinkCheckSettings.of(settings).reads_markdown:
+            raise UsageError("Markdown sources can only be checked: for anything else, give the built site")
 
     def tables(self) -> Tables:
         return Tables(_TABLES, results=[SIGNALS, TEXTS, ANCHORS, _FRAGMENTS])
 
     def kept(self, settings: Settings) -> dict[str, Any]:
-        kept = {"anchors": LinkCheckSettings.of(settings).check_anchors, "checks": settings.checks_links}
-        return {**kept, "reading": READING} if settings.checks_links else kept
+        return {"anchors": LinkCheckSettings.of(settings).check_anchors, "checks": settings.checks_links}
+
+    def carry_over(self, old: "Store", new: "Store") -> None:
+        new.db.executemany("INSERT INTO expected VALUES (?, ?)", old.db.execute("SELECT * FROM expected"))
 
     def gate(self, settings: Settings, store: "Store", admission: "Admission") -> "LinkGate | None":
         if not (settings.base_url and settings.checks_links):
@@ -107,7 +116,7 @@ class LinkCheckFeature(Feature):
         return UnlinkedFiles(store, admission)
 
     async def open(self, settings: Settings, crawl: Crawl) -> None:
-        if settings.needs.link_verdict and not settings.base_url:
+        if settings.needs.link_verdict and settings.checks_links and not settings.base_url:
             from .probe import Soft404Probe
 
             crawl.seams.probe = Soft404Probe(crawl.store, crawl.admission.scope)
@@ -119,6 +128,9 @@ class LinkCheckFeature(Feature):
             "has_outline": settings.needs.outlines,
             "checks_canonical": not settings.needs.chosen_links,
         }
+        if LinkCheckSettings.of(settings).reads_markdown:
+            more = {"base_url": settings.base_url, "checks_images": settings.assets}
+            return ExtractorSpec(f"{__name__}.markdown.extractor.MarkdownLinks", options | more)
         return ExtractorSpec(f"{__name__}.extractor.LinkDetails", options) if settings.checks_links else None
 
     def table(self, what: str, settings: Settings, store: "Store", gaps: Sequence[Gap]) -> Table:

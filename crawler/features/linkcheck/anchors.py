@@ -13,6 +13,7 @@ from ...core.model import Kind
 from ...store.database import Store
 from ...store.graph import SOURCE, Graph, Source, batches
 from ...store.scratch import temp_table
+from .files import Files
 
 _MAX_STUBS = 5
 _LOGIN = re.compile(r"(log|sign)[-_]?(in|on)\b", re.IGNORECASE)
@@ -34,8 +35,8 @@ class Missing(NamedTuple):
 
 
 class Anchors:
-    def __init__(self, store: Store, graph: Graph) -> None:
-        self._db, self._graph = store.db, graph
+    def __init__(self, store: Store, graph: Graph, files: Files) -> None:
+        self._db, self._graph, self._files = store.db, graph, files
         self._tables = [
             temp_table(store.db, _KEYED.format(columns))
             for columns in ("", "url, status, final_url, is_certain,")
@@ -101,6 +102,9 @@ class Anchors:
         status, names, is_cut, noted = page
         anchors, markup = set(json.loads(names)), json.loads(noted or "{}")
         left = (link for link in links if link[1] not in anchors and unquote(link[1]) not in anchors)
+        if self._files.is_source(graph.url(target) or ""):
+            folded = set(map(_as_github_reads, anchors))
+            left = (link for link in left if _as_github_reads(unquote(link[1])) not in folded)
         if (onward := markup.get("refresh")) and stubs:
             # Otherwise the stub chooses the anchor, and its own link is checked.
             if "#" not in onward and self._keeps_fragment(urls.fingerprint(onward)):
@@ -112,3 +116,7 @@ class Anchors:
             is_for_script = "=" in fragment  # As in #tab=2.
             is_certain = not (is_cut or is_behind_login or is_for_script or markup.get("may_make_anchors"))
             yield Missing(fingerprint, fragment, f"{url}#{fragment}", status, final_url, is_certain)
+
+
+def _as_github_reads(anchor: str) -> str:
+    return anchor.lower().removeprefix("user-content-")

@@ -57,7 +57,8 @@ class LinkCheck:
         self._store, self._settings = store, store.meta.settings
         self.graph, self.files = Graph(store), Files(store)
         self.soft_404s = Soft404s(store, self.graph)
-        self.anchors = Anchors(store, self.graph)
+        self.anchors = Anchors(store, self.graph, self.files)
+        self._excluded = [re.compile(pattern) for pattern in self._settings.get("exclude", ())]
         self._texts = lru_cache(1)(self.graph.texts)
 
     def broken(self, with_places: bool = False) -> Iterator[BrokenLink]:
@@ -67,10 +68,11 @@ class LinkCheck:
         anchors = (
             (page, link.fingerprint, link.fragment, _no_anchor(link)) for page, link in self.missing_anchors()
         )
-        lines = self._lines if with_places else None
+        lines = self.lines if with_places else None
         for page, fingerprint, fragment, link in heapq.merge(dead, anchors, key=lambda row: row[0].sequence):
-            file, line = lines.find(page.url, fingerprint, fragment) if lines else (None, None)
-            yield BrokenLink(page.url, *link[1:6], self.text(page, fingerprint, fragment), file, line)
+            text = self.text(page, fingerprint, fragment)
+            for file, line, own in lines.find(page.url, fingerprint, fragment) if lines else [(None,) * 3]:
+                yield BrokenLink(page.url, *link[1:6], own or text, file, line)
 
     def failed_seeds(self) -> Iterator[Ending]:
         """A seed that has moved must answer at its new address, whichever site that is on."""
@@ -91,7 +93,9 @@ class LinkCheck:
     def missing_anchors(self) -> Iterator[tuple[Source, Missing]]:
         """Each link to an anchor that its page lacks, unless the link is broken anyway."""
         for source, link in self.anchors.missing():
-            if self._is_a_page(source) and not self._is_soft_404(link.fingerprint):
+            if self._is_a_page(source) and not (
+                self._is_soft_404(link.fingerprint) or self.is_excluded(link.url)
+            ):
                 yield source, link
 
     def failure(self, fingerprint: int) -> Ending | None:
@@ -102,6 +106,9 @@ class LinkCheck:
     def ending(self, fingerprint: int) -> Ending | None:
         """How a URL fails, even if that is accepted or proves nothing."""
         return self._judged.failure(fingerprint)
+
+    def is_excluded(self, url: str) -> bool:
+        return any(pattern.search(url) for pattern in self._excluded)
 
     def _is_a_page(self, source: Source) -> bool:
         """Not a file's second address, nor a soft 404, whose relative links would all be broken too."""
@@ -127,21 +134,22 @@ class LinkCheck:
         """The graph, once it knows the URLs that are broken though no request has failed."""
         if "soft-404" not in self._settings.get("skip_rule", ()):
             self.graph.add_failures((*row, SOFT_404) for row in self.soft_404s.find())
-        excluded = [re.compile(pattern) for pattern in self._settings.get("exclude", ())]
         self.graph.add_failures(
             (fingerprint, url, None, OUTSIDE_BASE_URL)
             for fingerprint, url in (survey.urls_outside(self._store) if self._store.meta.built_site else ())
-            if self.files.has_lost_base_path(url) and not any(pattern.search(url) for pattern in excluded)
+            if self.files.has_lost_base_path(url) and not self.is_excluded(url)
         )
         return self.graph
 
     @cached_property
-    def _lines(self) -> "LineFinder | None":
+    def lines(self) -> "LineFinder | None":
         if not (built_site := self._store.meta.built_site):
             return None
         from .lines import LineFinder  # The parser is slow to load.
 
-        return LineFinder(built_site[0], built_site[1], self._settings.get("strip_param", ()))
+        return LineFinder(
+            built_site[0], built_site[1], self._settings.get("strip_param", ()), self.files.is_markdown
+        )
 
     def _is_broken(self, ending: Ending) -> bool:
         return not (self._is_accepted(ending) or self._is_refused(ending))

@@ -9,6 +9,7 @@ from ...core.tables import Table
 from ...store.database import Store
 from ...store.graph import Graph
 from .broken import BrokenLink, LinkCheck
+from .redirects import RedirectRow, Redirects
 
 
 class LinkRow(NamedTuple):
@@ -19,17 +20,9 @@ class LinkRow(NamedTuple):
     text: str | None
 
 
-class RedirectRow(NamedTuple):
-    url: str
-    hops: int
-    final_url: str
-    final_status: int | None
-    """None if the final URL was not fetched, or gave no answer."""
-
-
 def table(what: str, store: Store) -> Table:
     if what == "redirects":
-        return Table.of(RedirectRow, _redirects(store))
+        return Table.of(RedirectRow, Redirects(store).rows())
     require_graph(store)
     left_out = _columns_left_out(store)
     if what == "links":
@@ -39,7 +32,7 @@ def table(what: str, store: Store) -> Table:
 
 def require_graph(store: Store) -> None:
     if store.meta.links_dropped:
-        raise UsageError("this crawl ran with --no-links, so it has no links: crawl with --restart --links")
+        raise UsageError("this crawl ran with --no-links, so it has no links: run it again with --links")
 
 
 def _columns_left_out(store: Store) -> tuple[str, ...]:
@@ -61,12 +54,3 @@ def _links(store: Store) -> Iterator[LinkRow]:
             if url := graph.url(fingerprint):
                 text = texts.get(str(fingerprint))
                 yield LinkRow(source.url, url, kind == Kind.NOFOLLOW, kind == Kind.ASSET, text)
-
-
-def _redirects(store: Store) -> Iterator[RedirectRow]:
-    graph = Graph(store)
-    for chain in graph.chains():
-        final = store.records.get(graph.id_of(chain[-1]) or 0)
-        yield RedirectRow(
-            graph.hop(chain[0])[0], len(chain) - 1, graph.hop(chain[-2])[2], final and final.status
-        )

@@ -18,7 +18,7 @@ from ...parse.main_part import marked_main
 from ...parse.resolving import Resolvers
 from . import ANCHORS, SIGNALS, TEXTS, markup
 from .markup import Roots, name_of
-from .results import PageSignals
+from .results import CANONICAL_TEXT, PageSignals
 
 _LONGEST_ERROR_PAGE = 5000  # In words.
 _NOT_SHOWN = ["script", "style", "template", "noscript", "svg"]
@@ -56,14 +56,16 @@ class LinkDetails(Extractor):
         signals = self._outline(document)
         if target := markup.refresh_target(tree, job, resolver):
             signals["refresh"] = target
+        texts = markup.link_texts(document.roots, resolver)
         href = markup.canonical_href(tree, job) if self.checks_canonical else None
         canonical = markup.canonical_link(href, job, resolver, self._only_site)
         if canonical and not any(link[1] == canonical[1] for link in links.each()):
             links, signals["unlinked"] = Links.of([*links.each(), canonical]), canonical[1]
+            texts[str(canonical[1])] = CANONICAL_TEXT
         if self.keeps_anchors:
             parsed = parsed.adding(ANCHORS, markup.anchors(document.roots))
             parsed = parsed.adding(FRAGMENTS, markup.fragments(document.hrefs, resolver))
-        parsed = parsed.adding(SIGNALS, signals).adding(TEXTS, markup.link_texts(document.roots, resolver))
+        parsed = parsed.adding(SIGNALS, signals).adding(TEXTS, texts)
         return parsed._replace(links=links)
 
     @property

@@ -18,6 +18,10 @@ class Files:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._folder, self._base_url = store.meta.built_site or ("", "")
+        self.is_markdown = bool(self._folder and store.meta.settings.get("markdown"))
+
+    def is_source(self, url: str) -> bool:
+        return self.is_markdown and url.startswith(self._base_url)
 
     @cached_property
     def aliases(self) -> dict[str, str]:

@@ -88,11 +88,15 @@ def refresh_target(tree: LexborHTMLParser, job: Job, resolver: Resolver) -> str 
 
 
 def link_texts(roots: Roots, resolver: Resolver) -> dict[str, str]:
+    return keyed_texts(((href, name_of(node)) for href, node in _labelled(roots)), resolver)
+
+
+def keyed_texts(links: Iterable[tuple[str, str]], resolver: Resolver) -> dict[str, str]:
     """The first text that each link has, keyed as `TEXTS` is."""
     texts: dict[str, str] = {}
-    for href, node in _labelled(roots):
+    for href, text in links:
         address, _, fragment = href.strip().partition("#")
-        if (link := resolver.link(href if urls.route(href) else address)) and (text := name_of(node)):
+        if text and (link := resolver.link(href if urls.route(href) else address)):
             key = str(link[1])
             if fragment:
                 texts.setdefault(f"{key}#{fragment}", text)

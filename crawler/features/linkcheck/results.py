@@ -2,6 +2,9 @@
 
 from typing import TypedDict
 
+CANONICAL_TEXT = '<link rel="canonical">'
+"""It stands for the text of a link that is only a page's canonical URL."""
+
 
 class PageSignals(TypedDict, total=False):
     """What a link check or an audit keeps of a page. A key that does not apply is left out."""
@@ -19,6 +22,9 @@ class PageSignals(TypedDict, total=False):
     """The values of the robots meta tags. One that is for a single crawler starts with its name."""
     canonical: str
     """The canonical URL that search engines take, or "" for none, if the page's first is in its body."""
+    canonicals: list[str]
+    """If there is more than one. So too `titles`."""
+    titles: list[str]
     has_scripts: bool
     links_without_text: list[str]
     images_without_alt: list[str]

@@ -40,6 +40,10 @@ class Sitemap(NamedTuple):
 
 _COLUMNS = ", ".join(HtmlPage._fields)
 _CANONICAL = "nullif(coalesce(json_extract(markup, '$.canonical'), canonical), '')"
+_SHORTEST = "printf('%05d', length(url)) || url"
+"""An order that does not depend on the crawl's, so that two crawls of a site have the same findings."""
+# /sitemap.xml is only a guess, and many hosts refuse a file that they do not have.
+_GUESSED = "coalesce(status, 0) BETWEEN 400 AND 428 AND parent IS NULL AND url LIKE '%/sitemap.xml'"
 _HTML = (
     f"SELECT {_COLUMNS.replace('markup_json', 'markup').replace('canonical', _CANONICAL)} "
     "FROM records JOIN urls USING (id) "
@@ -74,18 +78,20 @@ class Survey:
         self._db.executemany(f"INSERT INTO {table} VALUES ({places})", rows)
         return table
 
-    def audited(self, having: str | None = None) -> Iterator[HtmlPage]:
+    def audited(self, having: str | None = None, order: str = "id") -> Iterator[HtmlPage]:
         """The pages that page rules apply to, or only those of them whose markup has a key."""
         where = f"WHERE json_type(markup_json, '$.{having}') IS NOT NULL" if having else ""
-        return map(HtmlPage._make, self._db.execute(f"SELECT * FROM {self._audited} {where} ORDER BY id"))
+        return map(
+            HtmlPage._make, self._db.execute(f"SELECT * FROM {self._audited} {where} ORDER BY {order}")
+        )
 
     def sharing(self, column: str, ignored: Collection[int]) -> Iterator[tuple[str, str, int]]:
         """Audited pages that share a column's value with others in their language: URL, value and count.
 
-        Of several copies of a page, only the first counts. `ignored` holds ids.
+        Of several copies of a page, only one counts. `ignored` holds ids.
         """
         firsts = (
-            f"SELECT min(id) AS id, url, {column} AS value, language FROM {self._audited} "
+            f"SELECT min({_SHORTEST}), id, url, {column} AS value, language FROM {self._audited} "
             f"WHERE {column} IS NOT NULL AND id NOT IN (SELECT value FROM json_each(?)) "
             "GROUP BY coalesce(digest, id)"
         )
@@ -94,18 +100,36 @@ class Survey:
         return self._db.execute(query, (json.dumps(list(ignored)),))
 
     def copies(self) -> Iterator[tuple[str, str]]:
-        """Each audited page that has the body of an earlier one, and the first that had it."""
-        first = "first_value(url) OVER (PARTITION BY digest ORDER BY id) AS first"
+        """Each audited page that has the body of one with a shorter URL, and the shortest."""
+        first = f"first_value(url) OVER (PARTITION BY digest ORDER BY {_SHORTEST}) AS first"
         whole = f"SELECT id, url, {first} FROM {self._audited} WHERE digest IS NOT NULL AND NOT truncated"
         return self._db.execute(f"SELECT url, first FROM ({whole}) WHERE url != first ORDER BY id")
 
-    def near_copies(self) -> Iterator[tuple[str, str]]:
-        """Each audited page that says nearly what an earlier one does, and that one."""
-        pages = self._audited
-        return self._db.execute(
-            f"SELECT page.url, first.url FROM sketches JOIN {pages} AS page USING (id) "
-            f"JOIN {pages} AS first ON first.id = sketches.original ORDER BY page.id"
+    def sharing_a_body(self) -> Iterator[list[str]]:
+        """The URLs, shortest first, of each body that several pages have."""
+        query = (
+            f"SELECT json_group_array(url) FROM ({_HTML}) WHERE digest IS NOT NULL AND NOT truncated "
+            "GROUP BY digest HAVING count(*) > 1"
         )
+        groups = (json.loads(listed) for (listed,) in self._db.execute(query))
+        return (sorted(group, key=lambda url: (len(url), url)) for group in groups)
+
+    def near_copies(self, ignored: Collection[int]) -> Iterator[tuple[str, str]]:
+        """The same as `copies`, for pages that say nearly the same. `ignored` holds ids."""
+        # Of several copies, the one that happened to come first has the sketch.
+        query = f"""
+            WITH distinct_pages AS (
+                SELECT min({_SHORTEST}), pages.id, url, bodies.id AS sketched
+                FROM {self._audited} AS pages CROSS JOIN bodies USING (digest)
+                WHERE pages.id NOT IN (SELECT value FROM json_each(?)) GROUP BY digest
+            ), grouped AS (
+                SELECT distinct_pages.id, url, first_value(url)
+                    OVER (PARTITION BY coalesce(original, sketched) ORDER BY {_SHORTEST}) AS first
+                FROM distinct_pages CROSS JOIN sketches ON sketches.id = sketched
+            )
+            SELECT url, first FROM grouped WHERE url != first ORDER BY id
+        """
+        return self._db.execute(query, (json.dumps(list(ignored)),))
 
     def has_seed_with(self, text_hash: int | None) -> bool:
         query = f"{_HTML} AND records.depth = 0 AND json_extract(markup, '$.text_hash') = ?"
@@ -121,9 +145,7 @@ class Survey:
             "SELECT id, url, status = 200 AND error IS NULL AND NOT truncated "
             f"FROM records JOIN urls USING (id) WHERE records.kind = {Kind.SITEMAP} AND redirect IS NULL "
             "AND coalesce(status, 0) NOT IN (404, 410) AND title IS NULL "
-            # /sitemap.xml is only a guess, and many hosts refuse a file that they do not have.
-            "AND NOT (coalesce(status, 0) BETWEEN 400 AND 428 "
-            "AND parent IS NULL AND url LIKE '%/sitemap.xml') "
+            f"AND NOT ({_GUESSED}) "
             "AND sequence NOT IN (SELECT sequence FROM markup) "  # The site gave a page in its place.
             f"AND (urls.kind != {Kind.PAGE} OR url LIKE '%sitemap%') "
             f"UNION ALL SELECT 0, url, 0 FROM skips WHERE kind = {Kind.SITEMAP} AND parent IS NOT NULL"
@@ -151,9 +173,40 @@ def urls_outside(store: Store) -> Iterator[tuple[int, str]]:
     """The fingerprint and the URL of whatever may be out of scope, whether or not it was requested."""
     return store.db.execute(
         f"SELECT fingerprint, url FROM urls WHERE kind IN ({Kind.CHECK}, {Kind.ASSET}) "
-        "UNION ALL SELECT fingerprint, url FROM skips WHERE reason = ?",
-        (Reason.SCOPE,),
+        "UNION ALL SELECT fingerprint, url FROM skips WHERE reason IN (?, ?)",
+        (Reason.SCOPE, Reason.PRIVATE),
     )
+
+
+def refused_pages(store: Store) -> Iterator[str]:
+    """Those that robots.txt has kept from this crawler."""
+    query = f"SELECT url FROM skips WHERE reason = ? AND kind IN ({Kind.PAGE}, {Kind.NOFOLLOW})"
+    return (url for (url,) in store.db.execute(query, (Reason.ROBOTS,)))
+
+
+def scripts_and_styles(store: Store) -> Iterator[str]:
+    """Those that were fetched, and those that robots.txt kept from us, going by their names."""
+    rows = store.db.execute(
+        f"SELECT url, content_type FROM records JOIN urls USING (id) WHERE records.kind = {Kind.ASSET} "
+        f"UNION ALL SELECT url, NULL FROM skips WHERE reason = ? AND kind = {Kind.ASSET}",
+        (Reason.ROBOTS,),
+    )
+    return (url for url, media in rows if (media or url.partition("?")[0]).endswith(("css", "script", "js")))
+
+
+def image_sizes(store: Store, least: int, most: int = 1 << 62) -> dict[int, int]:
+    """By fingerprint, those of a size within these bounds."""
+    query = (
+        f"SELECT fingerprint, bytes FROM records JOIN urls USING (id) WHERE records.kind = {Kind.ASSET} "
+        "AND status = 200 AND content_type LIKE 'image/%' AND bytes BETWEEN ? AND ?"
+    )
+    return dict(store.db.execute(query, (least, most)))
+
+
+def missing_sitemaps(store: Store) -> Iterator[tuple[str, int]]:
+    """The URL and the status of each /sitemap.xml that no page has led to, and that the site lacks."""
+    query = f"SELECT url, status FROM records JOIN urls USING (id) WHERE records.kind = {Kind.SITEMAP}"
+    return store.db.execute(f"{query} AND {_GUESSED}")
 
 
 def first_seed(store: Store) -> str | None:

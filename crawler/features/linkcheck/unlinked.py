@@ -9,6 +9,7 @@ from ...core.model import Kind, Links, Outlinks
 from ...frontier.admission import Admission
 from ...frontier.seams import LinkGate
 from ...store.database import Store
+from .files import Files
 
 _BATCH = 5000
 
@@ -25,7 +26,7 @@ class UnlinkedFiles(LinkGate):
 def _offer(store: Store, admission: Admission) -> Iterator[None]:
     """As a sitemap's entries are, at depth 1. Stopped at any point, this can be run again."""
     folder, base_url = store.meta.built_site or ("", "")
-    files = dict.fromkeys(_html_files(folder))
+    files = dict.fromkeys(() if Files(store).is_markdown else _html_files(folder))
     left = dict(files)
     for url in store.urls.of_pages():
         if file := next(filter(files.__contains__, folders.files_at(base_url, url)), None):

@@ -45,7 +45,7 @@ class PartsFeature(Feature):
     def check(self, settings: Settings, given: Mapping[str, Any]) -> None:
         if not PartsSettings.of(settings).part:
             return
-        for name in filter(settings.chosen.get, ("audit", "fail_on_broken", "junit")):
+        for name in filter(settings.chosen.get, ("audit", "fail_on_broken", "expect_redirects", "junit")):
             raise UsageError(
                 f"{flag_name(name)} cannot be used with --part, since no part sees the whole crawl"
             )

@@ -1,46 +1,72 @@
-"""A built site, served on loopback in place of the address at which it will be published."""
+"""A folder, which answers in place of the address at which it will be published."""
 
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
-from functools import partial
-from os.path import isdir, isfile
-from pathlib import Path
+import asyncio
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from http.client import responses
+from io import BytesIO
+from typing import BinaryIO, NamedTuple
 
-from aiohttp import web
+from ...core import urls
+from ...core.folders import Answer
+from .exchange import Attempt, Outgoing, Reply
 
-from ...core import folders, urls
-
-
-@asynccontextmanager
-async def serve_folder(folder: Path, base_url: str) -> AsyncIterator[Callable[[str], str | None]]:
-    """Gives a function from a URL to its local twin, or to None if the folder does not cover it."""
-    site, mount = urls.origin(base_url).site, urls.target(base_url)
-    runner = web.ServerRunner(
-        web.Server(partial(_respond, folder, mount), access_log=None, max_line_size=1 << 16)
-    )
-    await runner.setup()
-    try:
-        await web.TCPSite(runner, "127.0.0.1", 0).start()
-        local = f"http://127.0.0.1:{runner.addresses[0][1]}"
-
-        def stand_in(url: str) -> str | None:
-            target = urls.target(url)
-            covered = (target.partition("?")[0] + "/").startswith(mount) or target == "/robots.txt"
-            return local + target if covered and urls.origin(url).site == site else None
-
-        yield stand_in
-    finally:
-        await runner.cleanup()
+_PIECE = 1 << 20
 
 
-async def _respond(folder: Path, mount: str, request: web.BaseRequest) -> web.StreamResponse:
-    """Answer as static hosts do: a folder by its index, and /about by about.html."""
-    path = request.raw_path.partition("?")[0]
-    files = [folder / name for name in folders.files_for(mount, path)]
-    # Unlike pathlib's, this test takes a name that is too long for one that is absent.
-    if file := next(filter(isfile, files), None):
-        return web.FileResponse(file)
-    folders_there = ((folder / index).parent for index in folders.files_for(mount, f"{path}/"))
-    if not path.endswith("/") and any(map(isdir, folders_there)):
-        return web.Response(status=301, headers={"Location": f"./{path.rpartition('/')[2]}/"})
-    return web.Response(status=404)
+class _Head(NamedTuple):
+    version: tuple[int, int]
+    code: int
+    reason: str
+    raw_headers: Sequence[tuple[bytes, bytes]]
+
+
+@dataclass
+class _Content:
+    file: BinaryIO
+    is_ended: bool = False
+    is_broken: bool = False
+
+    async def read(self) -> bytes:
+        piece = self.file.read(_PIECE)
+        self.is_ended = len(piece) < _PIECE
+        return piece
+
+    def close(self) -> None:
+        self.file.close()
+
+
+class FolderTransport:
+    """`answer` is given the path and the query of each request."""
+
+    def __init__(self, base_url: str, answer: Callable[[str], Answer]) -> None:
+        self._site, self._mount, self._answer = urls.origin(base_url).site, urls.target(base_url), answer
+
+    def covers(self, url: str) -> bool:
+        target = urls.target(url)
+        is_inside = (target.partition("?")[0] + "/").startswith(self._mount) or target == "/robots.txt"
+        return is_inside and urls.origin(url).site == self._site
+
+    async def send(self, request: Outgoing, attempt: Attempt) -> Reply:
+        await asyncio.sleep(0)
+        attempt.is_sent = True
+        attempt.on_sent()
+        status, path, media, location = self._answer(urls.target(request.url))
+        file: BinaryIO = BytesIO()
+        try:
+            file = path.open("rb") if path else file
+        except OSError:
+            status = 403
+        fields = {
+            "Content-Type": media,
+            "Content-Length": str(file.seek(0, os.SEEK_END)),
+            "Location": location,
+        }
+        if request.method != "HEAD":
+            file.seek(0)
+        raw = [(name.encode(), value.encode()) for name, value in fields.items() if value]
+        return Reply(_Head((1, 1), status, responses.get(status, ""), raw), _Content(file), request.headers)
+
+    async def close(self) -> None:
+        pass

@@ -3,16 +3,22 @@
 // A column has a `name`, a `value` to sort by, and perhaps a `cell` to show, a value to be `saved`, a `class`,
 // or `hidden` if it is only saved. A filter has a `name`, a `label`, `options` as [value, label], and a `test`.
 import {amend, here} from "./address.js";
+import {short} from "./cells.js";
 import {saveCsv} from "./csv.js";
+import {foldersOf} from "./data.js";
 import {counted, el, fill, number, quiet} from "./dom.js";
 
-const ROWS_ON_SCREEN = 100, ROWS_IN_PRINT = 2000;
+const ROWS_ON_SCREEN = 100, ROWS_IN_PRINT = 2000, FOLDERS_OFFERED = 1000;
 const compareText = new Intl.Collator("en", {numeric: true}).compare;
 const folded = text => text.normalize("NFKC").toLowerCase();
 
+const TRACKING = /(?<=[?&])(utm_[^=&]*|[a-z]*clid|mc_[ce]id|_ga|_gl)=[^&]*&?/g;
+
+/** A pasted URL also finds its page without its fragment and its tracking parameters. */
 export function matcher(search = "") {
-  const words = folded(search).split(/\s+/).filter(Boolean);
-  return text => words.every(word => text.includes(word));
+  const plain = word => word.includes("/") && word.split("#")[0].replace(TRACKING, "").replace(/[?&]$/, "");
+  const words = folded(search).split(/\s+/).filter(Boolean).map(word => [word, plain(word) || word]);
+  return (text, isExact) => words.every(([word, page]) => text.includes(word) || (!isExact && text.includes(page)));
 }
 
 /** A filter for the values that the rows have. It is not offered if they all have the same. */
@@ -21,11 +27,25 @@ export function filterBy(name, label, rows, value, labelOf = it => it) {
   return {name, label, options: options.length > 1 ? options : [], test: (row, wanted) => value(row) === wanted};
 }
 
+/** It offers the largest folders, at any depth. */
+export function folderFilter(rows, nodeOf) {
+  const counts = new Map();
+  for (const node of new Set(rows.map(nodeOf))) {
+    for (const it of node.type === "external" ? [] : foldersOf(node)) counts.set(it, (counts.get(it) ?? 0) + 1);
+  }
+  const largest = [...counts].sort((a, b) => b[1] - a[1]).slice(0, FOLDERS_OFFERED).map(([folder]) => folder);
+  const options = largest.length < 2 ? [] : largest.sort().map(folder => [folder, short(folder)]);
+  return {name: "folder", label: "Folder", options, test: (row, folder) => nodeOf(row).shown.startsWith(folder)};
+}
+
 export class Listing {
-  /** `text` is what a search looks through. `toSave` may give other rows for the CSV, with their heading. */
-  constructor({name, noun, rows, columns, text, filters = [], toSave, footnote}) {
-    Object.assign(this, {name, noun, rows, columns, filters, toSave, footnote});
-    this.texts = rows.map(row => folded(text(row)));
+  /**
+   * `text` is what a search looks through. `toSave` may give other rows for the CSV, with their heading.
+   * If a row is a group, `parts` gives what is searched and filtered, and `narrowed` the row with only some of those.
+   */
+  constructor({name, noun, rows, columns, text, filters = [], toSave, footnote, parts = row => [row], narrowed = row => row}) {
+    Object.assign(this, {name, noun, rows, columns, filters, toSave, footnote, parts, narrowed});
+    this.texts = rows.map(row => parts(row).map(part => folded(text(part))));
     this.shown = columns.filter(column => !column.hidden);
     this.count = el("p", {class: "count", role: "status"});
     this.headers = this.shown.map(column => this.header(column));
@@ -85,11 +105,20 @@ export class Listing {
       ? (values[a] == null) - (values[b] == null) : sign * compare(values[a], values[b]));
   }
 
+  select(query, active, isExact) {
+    const matches = matcher(query.q);
+    return this.sorted(query.sort).flatMap(at => {
+      const row = this.rows[at], all = this.parts(row);
+      const kept = all.filter((part, which) =>
+        matches(this.texts[at][which], isExact) && active.every(it => it.test(part, query[it.name])));
+      return !kept.length ? [] : [kept.length < all.length ? this.narrowed(row, kept) : row];
+    });
+  }
+
   draw(isPrinting) {
-    const {query} = here(), matches = matcher(query.q), active = this.filters.filter(it => query[it.name]);
-    this.matching = this.sorted(query.sort)
-      .filter(at => matches(this.texts[at]) && active.every(it => it.test(this.rows[at], query[it.name])))
-      .map(at => this.rows[at]);
+    const {query} = here(), active = this.filters.filter(it => query[it.name]);
+    this.matching = this.select(query, active, true);
+    if (!this.matching.length) this.matching = this.select(query, active, false);
     this.pages = Math.ceil(this.matching.length / ROWS_ON_SCREEN);
     this.page = Math.max(1, Math.min(parseInt(query.page) || 1, this.pages));
     const first = isPrinting ? 0 : (this.page - 1) * ROWS_ON_SCREEN;

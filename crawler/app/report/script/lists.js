@@ -1,11 +1,10 @@
 // The views that are lists: pages, skipped URLs, changes, and the crawl with its hosts.
 import {address} from "./address.js";
-import {badge, numberColumn, short, spellings, statusColumn, statusOf, textColumn, urlColumn, urlLink} from "./cells.js";
-import {crawl, foldersOf, listed, nodes, rules, skipped} from "./data.js";
+import {badge, numberColumn, spellings, statusColumn, statusOf, textColumn, urlColumn, urlLink} from "./cells.js";
+import {crawl, listed, nodes, rules, skipped} from "./data.js";
 import {card, counted, cuts, el, heading, note, number, size, template} from "./dom.js";
-import {filterBy, listing, matcher} from "./listing.js";
+import {filterBy, folderFilter, listing, matcher} from "./listing.js";
 
-const FOLDERS_OFFERED = 200;
 const MARKS = [
   ["findings", "With findings", node => node.findings.length],
   ["not-indexable", "Not indexable", node => node.indexable === false],
@@ -15,16 +14,6 @@ const MARKS = [
   ["items", "With items", node => node.items],
 ];
 const itself = it => it;
-
-function folderFilter() {
-  const counts = new Map();
-  for (const node of listed) {
-    for (const it of node.type === "external" ? [] : foldersOf(node).slice(0, 3)) counts.set(it, (counts.get(it) ?? 0) + 1);
-  }
-  const largest = [...counts].sort((a, b) => b[1] - a[1]).slice(0, FOLDERS_OFFERED).map(([folder]) => folder);
-  const options = largest.length < 2 ? [] : largest.sort().map(folder => [folder, short(folder)]);
-  return {name: "folder", label: "Folder", options, test: (node, folder) => node.shown.startsWith(folder)};
-}
 
 function pageColumns() {
   const has = name => listed.some(node => node[name] != null);
@@ -54,7 +43,7 @@ function alsoSkipped({q}) {
 
 export function pagesView() {
   const filters = [
-    folderFilter(),
+    folderFilter(listed, itself),
     filterBy("status", "Status", listed, statusOf),
     filterBy("type", "Type", listed, node => node.type, type => crawl.types[type]),
     {name: "rule", label: "Finding", options: rules.map(it => [it.id, it.title]),

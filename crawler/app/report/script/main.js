@@ -11,7 +11,8 @@ const VIEWS = new Map(Object.entries({
 }));
 const TABS = {rule: "findings", page: "pages"};
 const summary = document.getElementById("findings"), stage = document.getElementById("view"), reportTitle = document.title;
-const positions = new Map();
+const exits = new Map();
+const linksTo = href => [...document.querySelectorAll("a")].filter(it => it.href === href && !it.closest("[hidden]"));
 
 async function show(event) {
   const {view, query} = here(), hash = location.hash, isNew = !history.state, focused = document.activeElement.id;
@@ -25,9 +26,11 @@ async function show(event) {
   if (isNew) history.replaceState({}, "");
   if (!event) return;
   // A link that is still there in the new view, such as a tab, keeps the focus and its place on the screen.
-  const kept = focused && document.getElementById(focused);
-  (kept || title).focus({preventScroll: !kept});
-  if (!kept) scrollTo(0, isNew ? 0 : positions.get(hash) ?? 0);
+  // Back gives the focus to the link by which the view was left.
+  const left = isNew ? null : exits.get(hash), exit = left && linksTo(left.href)[left.which];
+  const kept = !exit && focused && document.getElementById(focused);
+  (exit || kept || title).focus({preventScroll: !kept});
+  if (!kept) scrollTo(0, left?.scrollY ?? 0);
 }
 
 function redraw(isPrinting) {
@@ -35,7 +38,10 @@ function redraw(isPrinting) {
 }
 
 history.scrollRestoration = "manual";
-addEventListener("click", () => positions.set(location.hash, scrollY), true);
+addEventListener("click", ({target}) => {
+  const link = target.closest("a");
+  exits.set(location.hash, {scrollY, href: link?.href, which: linksTo(link?.href).indexOf(link)});
+}, true);
 addEventListener("popstate", show);
 addEventListener("beforeprint", () => redraw(true));
 addEventListener("afterprint", () => redraw(false));

@@ -12,7 +12,7 @@ function facts(node) {
   const linkTo = at => nodes[at] && urlLink(nodes[at]), isPage = node.type === "page";
   const rows = {
     "Status": [statusBadge(node), " ", node.error_detail ?? node.detail],
-    "To fetch it": crawl.remedies[node.reason],
+    "To fetch it": crawl.remedies[node.reason] && el("span", {class: "advice"}, crawl.remedies[node.reason]),
     "Redirects to": linkTo(node.redirect),
     "Title": node.title ?? (isPage && quiet("None")),
     "Description": node.description ?? (isPage && quiet("None")),
@@ -24,6 +24,8 @@ function facts(node) {
     "Nearly the same as": linkTo(node.near_duplicate_of),
     "Words": node.words != null && number(node.words),
     "Linked from": node.inlinks != null && counted(node.inlinks, "page"),
+    "Depth": node.click_depth != null ? `${counted(node.click_depth, "click")} from a seed`
+      : node.depth != null && `Found at depth ${number(node.depth)}${isPage && crawl.links ? ", but no links lead to it" : ""}`,
     "Type": node.content_type,
     "Size": node.bytes > 0 && size(node.bytes) + (node.truncated ? ", cut short" : ""),
     "Time": node.elapsed_ms != null && `${number(node.elapsed_ms)} ms`,
@@ -39,14 +41,16 @@ function findingsOn(node) {
     el("a", {href: address("rule", {id: rule.id})}, rule.title), children.flat().map(it => it && el("div", {class: "quiet"}, it)));
   const items = rules.map(rule => {
     const own = node.findings.filter(it => it.rule === rule);
-    const aimed = rule.rows.filter(it => it.node === node && it.findings.some(finding => finding.source));
+    const aimed = rule.rows.filter(it => (it.node === node || it.node.url.startsWith(`${node.url}#`)) && it.findings.some(finding => finding.source));
     return own.length + aimed.length > 0 && item(rule,
       own.slice(0, FINDINGS_OF_A_RULE).map(it => [it.source && [urlLink(it.node), " "], el("bdi", {}, it.detail)]),
       own.length > FINDINGS_OF_A_RULE && el("a", {href: address("rule", {id: rule.id, on: node.url})}, `See all ${number(own.length)}`),
-      aimed.map(it => ["This URL, in ", el("a", {href: address("rule", {id: rule.id, url: node.url})}, counted(it.count, "place"))]));
+      aimed.map(it => [it.node === node ? "This URL" : el("bdi", {}, it.node.shown.slice(node.shown.length)), ", in ",
+        el("a", {href: address("rule", {id: rule.id, url: it.node.url})}, counted(it.count, "place"))]));
   }).filter(Boolean);
   return [
-    items.length ? el("ul", {class: "sentences plain"}, items) : quiet("None in what was checked."),
+    items.length ? el("ul", {class: "sentences plain"}, items) : quiet(node.status == null && !node.error
+      ? `It was not checked, since it ${node.reason ? "was skipped" : "is still queued"}.` : "None in what was checked."),
     node.indexable === false && el("p", {class: "quiet"}, "The rules about a page's own markup apply only if it is indexable."),
     cuts(...rules.map(it => it.id)),
   ];
@@ -67,11 +71,11 @@ function pathTo(node) {
 }
 
 function linksOf(node, query) {
-  if (!crawl.links) return note("The crawl ran with --no-links, so it kept no links. --restart --links keeps them.");
+  if (!crawl.links) return note("The crawl kept no links. ", el("span", {class: "on-screen"}, "Run it again with --links to keep them."));
   const all = {in: linksIn(node), out: linksOut(node)}, side = query.links === "out" ? "out" : "in";
   const rows = all[side], other = row => side === "in" ? row.source : row.target;
   const tab = name => el("a", {
-    href: address("page", {url: node.url, ...query.at && {at: query.at}, links: name}),
+    href: address("page", {url: query.url, ...query.at && {at: query.at}, links: name}),
     id: `links-${name}`, "aria-current": name === side && "true",
   }, `Links ${name} (${number(all[name].length)})`);
   const via = row => side === "in" && row.target !== node ? row.target : null, hasText = crawl.links.texts.length > 1;
@@ -87,7 +91,7 @@ function linksOf(node, query) {
         rows.some(via) && urlColumn("Through", via),
       ].filter(Boolean),
     }),
-    !hasText && rows.length > 0 && el("p", {class: "quiet"}, "The crawl kept no link text. --audit keeps it."),
+    !hasText && rows.length > 0 && el("p", {class: "quiet on-screen"}, "The crawl kept no link text. --audit keeps it."),
   ];
 }
 
@@ -106,20 +110,21 @@ export async function pageView(query) {
   const isKnown = node => node?.type || node?.reason;
   const named = nodes[query.at] ?? byUrl.get(query.url);
   const node = isKnown(named) ? named : byUrl.get(query.url?.split("#")[0]);
+  const asked = named ?? node;  // A link to an anchor keeps its fragment.
   const isOnline = url => /^https?:\/\//.test(url) && !(crawl.is_folder && url.startsWith("http://localhost/"));
   const visit = url => isOnline(url) && el("a", {href: url, rel: "noreferrer", target: "_blank", class: "on-screen"}, "Open the URL");
   if (!isKnown(node)) {
     const why = el("code", {}, `crawler why URL ${document.body.dataset.state}`);
     return [
       heading(el("span", {class: "url"}, named?.shown ?? query.url)), el("p", {}, named && visit(named.url)),
-      note("This report holds no record of the URL. ", why, " says what became of it."), cuts("pages", "skipped"),
+      note("This report holds no record of the URL. ", el("span", {class: "on-screen"}, why, " says what became of it.")), cuts("pages", "skipped"),
       named && card("Findings", findingsOn(named)),
     ];
   }
   await loadLinks();
   return [
     heading(node.title ? el("bdi", {}, node.title) : el("span", {class: "url"}, node.shown)),
-    el("p", {class: "actions"}, node.title && el("span", {class: "url"}, node.shown), visit(node.url)),
+    el("p", {class: "actions"}, (node.title || asked !== node) && el("span", {class: "url"}, asked.shown), visit(asked.url)),
     el("div", {class: "grid lead"}, card("Facts", facts(node)),
       el("div", {class: "stack"}, card("Findings", findingsOn(node)), card("Path from the seed", pathTo(node)))),
     card("", linksOf(node, query)), await sourceOf(node),

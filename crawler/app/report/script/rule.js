@@ -1,22 +1,27 @@
 // One rule's findings: a row for each URL, or each finding on one URL or on one page.
-import {address} from "./address.js";
+import {address, here} from "./address.js";
 import {badge, numberColumn, spellings, textColumn, urlColumn, urlLink} from "./cells.js";
 import {byUrl, rules} from "./data.js";
 import {card, cuts, el, heading, number} from "./dom.js";
-import {listing} from "./listing.js";
+import {folderFilter, listing} from "./listing.js";
 
+const pageOf = it => it.source ?? it.node;
 const findingText = it => `${spellings(it.source)} ${it.detail}`;
 const findingsToSave = findings => [
   ["Rule", "Severity", "URL", "Detail", "Found on"],
   ...findings.map(it => [it.rule.id, it.rule.severity, it.node.url, it.detail, it.source?.url]),
 ];
 
+const narrowing = () => Object.fromEntries(Object.entries(here().query).filter(([name]) => ["q", "folder"].includes(name)));
+
 function byTarget(rule) {
   const source = row => row.findings.find(it => it.source)?.source;
-  const all = row => el("a", {href: address("rule", {id: rule.id, url: row.node.url})}, number(row.count));
+  const all = row => el("a", {href: address("rule", {id: rule.id, url: row.node.url, ...narrowing()})}, number(row.count));
   return listing({
     name: rule.id, noun: "URL", rows: rule.rows,
-    text: row => `${spellings(row.node)} ${row.findings.map(findingText).join(" ")}`,
+    parts: row => row.findings, narrowed: (row, findings) => ({...row, findings, count: findings.length}),
+    text: it => `${spellings(it.node)} ${findingText(it)}`,
+    filters: [folderFilter(rule.rows.flatMap(row => row.findings), pageOf)],
     toSave: rows => findingsToSave(rows.flatMap(row => row.findings)),
     columns: [
       urlColumn("URL", row => row.node),
@@ -29,7 +34,7 @@ function byTarget(rule) {
 
 function oneByOne(rule, rows, columns) {
   return listing({
-    name: rule.id, noun: "finding", rows, toSave: findingsToSave,
+    name: rule.id, noun: "finding", rows, toSave: findingsToSave, filters: [folderFilter(rows, pageOf)],
     text: it => `${spellings(it.node)} ${findingText(it)} ${it.source?.title ?? ""}`,
     columns: [...columns, textColumn("Detail", it => it.detail)],
   });
