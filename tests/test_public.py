@@ -29,6 +29,7 @@ CRAWL_FLAGS = """seeds column base-url state [no-]restart [no-]refresh [no-]retr
     timeout retries parsers user-agent header cookies secrets-for proxy [no-]http2 resolve ca-file
     [no-]insecure
     [no-]assets [no-]check-external [no-]check-anchors [no-]fail-on-broken accept junit [no-]audit skip-rule
+    fail-on baseline expect-redirects [no-]markdown
     recheck-after render browser [no-]sandbox tabs wait-for scroll [no-]links extract each content
     [no-]content-links content-selector script [no-]warc [no-]revisits mirror
     capacity error-rate [no-]verify redis
@@ -58,7 +59,7 @@ FIELDS = {
     "export broken": "source url status error kind final_url text file line",
     "export skipped": "url reason detail parent depth",
     "export findings": "rule severity url detail source",
-    "export redirects": "url hops final_url final_status",
+    "export redirects": "url hops final_url final_status statuses expected problem",
     "why example.test --json": "url state reason detail path hint status depth crawl",
     "diff --json": "url change changed old new",
     "stats --json": """state pages redirects queued bytes bodies_bytes truncated not_modified by_status
@@ -191,5 +192,7 @@ def test_the_fields_are_in_the_docs():
         return set(re.findall(r"`(\w+)`", (Path(__file__).parents[1] / "docs" / page).read_text("utf-8")))
 
     names = set(" ".join([*FIELDS.values(), FILTER_FIELDS, ERRORS, REASONS]).split())
-    of_checks = set(f"{AUDIT_FIELDS} rule severity hops final_status text file line".split())
+    of_checks = set(
+        f"{AUDIT_FIELDS} rule severity hops final_status statuses expected problem text file line".split()
+    )
     assert names - named_in("reference.md") - (of_checks & named_in("audit.md")) == set()
