@@ -7,7 +7,7 @@ from collections import Counter
 from sites import to
 
 FEATURES = re.compile(
-    r"trafilatura|html_to_markdown|pypdfium2|pyarrow|redis|jinja2|prometheus_client"
+    r"numpy|trafilatura|html_to_markdown|pypdfium2|pyarrow|redis|jinja2|prometheus_client"
     # A plain crawl looks for traps and app shells. Of the other features, it loads only the declarations.
     r"|crawler\.features\.(?!traps|render\.shells|scripts\.loading|\w+$)|crawler\.app\.(report|export\.parquet)"
 )

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from . import file
+from .arrays import Flags, Hashes
 from .layer import Layer
-from .probes import Flags, Hash, Hashes, Key, Shape, check_parameters, hash_batches, hash_one
+from .probes import Hash, Key, Shape, check_parameters, hash_batches, hash_one
 
 
 class BaseFilter(ABC):

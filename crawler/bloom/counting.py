@@ -4,11 +4,9 @@ A counter that reaches 15 has lost count, so it stays there. That can keep a rem
 present, but never hides a key that is.
 """
 
-import numpy as np
-from numpy.typing import NDArray
-
+from .arrays import Cells, Flags, Hashes, np
 from .base import BaseFilter
-from .probes import Cells, Flags, Hash, Hashes, Key, first_users, hash_one
+from .probes import Hash, Key, first_users, hash_one
 
 _FULL = 15
 
@@ -49,7 +47,7 @@ class CountingBloomFilter(BaseFilter):
                 octets[cell >> 1] += step << shift
         layer.count = max(0, layer.count + step)
 
-    def _counters(self, cells: Cells) -> NDArray[np.int64]:
+    def _counters(self, cells: Cells) -> Cells:
         return self._layers[0].octets.take(cells >> 1) >> _shifts(cells) & _FULL
 
     def _has_many(self, hashes: Hashes) -> Flags:
@@ -67,5 +65,5 @@ class CountingBloomFilter(BaseFilter):
         return new
 
 
-def _shifts(cells: Cells) -> NDArray[np.int64]:
+def _shifts(cells: Cells) -> Cells:
     return (~cells & 1) << 2

@@ -10,11 +10,10 @@ import struct
 from collections import Counter
 from typing import Self
 
-import numpy as np
-
+from .arrays import Flags, Hashes, np
 from .base import BaseFilter
 from .layer import Layer
-from .probes import MAX_CELLS, Flags, Hash, Hashes, Key, Shape, hash_one
+from .probes import MAX_CELLS, Hash, Key, Shape, hash_one
 
 _SLOTS = 4
 _LOAD = 0.92  # Insertions begin to fail at about 0.96.

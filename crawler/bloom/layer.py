@@ -1,10 +1,9 @@
 """One array of bits: the whole of a standard filter, or one layer of a scalable one."""
 
-import numpy as np
 from bitarray import bitarray
-from numpy.typing import NDArray
 
-from .probes import Cells, Flags, Hash, Hashes, Shape, first_users
+from .arrays import Cells, Flags, Hashes, Octets, np
+from .probes import Hash, Shape, first_users
 
 _FIRST_PROBES = 4
 
@@ -16,7 +15,7 @@ class Layer:
         self.bits = bitarray((shape.cells * cell_bits + 7) // 8 * 8, endian="big")
 
     @property
-    def octets(self) -> NDArray[np.uint8]:
+    def octets(self) -> Octets:
         """The same memory as `bits`."""
         return np.frombuffer(memoryview(self.bits), np.uint8)
 
@@ -55,9 +54,9 @@ class Layer:
     def _all_set(self, hashes: Hashes, start: int, stop: int | None) -> Flags:
         return np.asarray(self._bits_at(self.shape.of_many(hashes, start, stop)).all(axis=0))
 
-    def _bits_at(self, cells: Cells) -> NDArray[np.uint8]:
+    def _bits_at(self, cells: Cells) -> Octets:
         return self.octets.take(cells >> 3) & _masks(cells)
 
 
-def _masks(cells: Cells) -> NDArray[np.uint8]:
+def _masks(cells: Cells) -> Octets:
     return np.uint8(0x80) >> (cells.astype(np.uint8) & np.uint8(7))

@@ -13,8 +13,8 @@ from itertools import islice
 from numbers import Real
 
 import mmh3
-import numpy as np
-from numpy.typing import NDArray
+
+from .arrays import Cells, Flags, Hashes, np
 
 HASH_NAME = "mmh3-x64-128"
 BATCH_BITS = 12  # 4,096 keys at a time keep the working arrays in the processor's cache.
@@ -26,9 +26,6 @@ _WORD = (1 << 64) - 1
 
 Key = str | bytes
 Hash = tuple[int, int]
-Hashes = NDArray[np.uint64]  # One row of two words a key.
-Cells = NDArray[np.int64]
-Flags = NDArray[np.bool_]
 
 
 def _as_bytes(key: Key) -> bytes:
@@ -90,7 +87,7 @@ class Shape:
         return [pow(_MULTIPLIER, i + 1, 1 << 64) for i in range(self.probes)]
 
     @cached_property
-    def _column(self) -> NDArray[np.uint64]:
+    def _column(self) -> Hashes:
         return np.array(self._multipliers, np.uint64)[:, None]
 
     def of_one(self, hashed: Hash) -> Iterator[int]:
@@ -100,7 +97,7 @@ class Shape:
     def of_many(self, hashes: Hashes, start: int = 0, stop: int | None = None) -> Cells:
         """The cells of probes `start` to `stop`: a row for each probe, a column for each key."""
         h1, h2 = np.ascontiguousarray(hashes.T)
-        words: NDArray[np.uint64] = self._column[start:stop] * h1
+        words: Hashes = self._column[start:stop] * h1
         words += h2
         # numpy vectorises division by a scalar, but not the remainder.
         whole = words // np.uint64(self.cells)

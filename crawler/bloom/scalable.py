@@ -8,11 +8,10 @@ Invariants:
 
 from typing import NamedTuple
 
-import numpy as np
-
+from .arrays import Cells, Flags, Hashes, np
 from .base import BaseFilter
 from .layer import Layer
-from .probes import Flags, Hash, Hashes, Shape
+from .probes import Hash, Shape
 
 GROWTH = 2
 TIGHTENING = 0.8
@@ -95,7 +94,7 @@ class ScalableBloomFilter(BaseFilter):
         return new
 
 
-def _absent(layers: list[Layer], hashes: Hashes) -> np.typing.NDArray[np.intp]:
+def _absent(layers: list[Layer], hashes: Hashes) -> Cells:
     """The positions of the keys that none of the layers reports. The largest layer is asked first."""
     positions = np.arange(len(hashes))
     for layer in reversed(layers):

@@ -1,7 +1,8 @@
 """A Bloom filter of fixed size."""
 
+from .arrays import Flags, Hashes
 from .base import BaseFilter
-from .probes import Flags, Hash, Hashes
+from .probes import Hash
 
 
 class BloomFilter(BaseFilter):

@@ -7,12 +7,13 @@ Invariants:
 """
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from ..bloom import FilterFileError, ScalableBloomFilter
+from ..bloom.probes import Key
 from ..core.errors import StateError, UsageError
 from ..core.settings import Settings
 from ..store.database import Store
@@ -22,11 +23,27 @@ log = logging.getLogger(__name__)
 
 _LEAST_INTERVAL = 250_000
 _INTERVAL_SHARE = 20  # A checkpoint for each twentieth of growth: linear in all, and a short replay.
+_LEAST_BATCH, _LEAST_KEYS = 12, 5000
 
 
-def read_checkpoint(path: Path, store: Store) -> ScalableBloomFilter | None:
+class CrawlFilter(ScalableBloomFilter):
+    """Single calls cost less than numpy's for a small batch, and less than loading it for a small crawl."""
+
+    def add_many(self, keys: Iterable[Key]) -> list[bool]:
+        keys = list(keys)
+        return list(map(self.add, keys)) if self._are_few(keys) else super().add_many(keys)
+
+    def contains_many(self, keys: Iterable[Key]) -> list[bool]:
+        keys = list(keys)
+        return list(map(self.__contains__, keys)) if self._are_few(keys) else super().contains_many(keys)
+
+    def _are_few(self, keys: list[Key]) -> bool:
+        return len(keys) < _LEAST_BATCH or len(keys) + len(self) < _LEAST_KEYS
+
+
+def read_checkpoint(path: Path, store: Store) -> CrawlFilter | None:
     """None if the --known lists have changed since. Raises OSError or FilterFileError if it is unfit."""
-    loaded = ScalableBloomFilter.load(path)
+    loaded = CrawlFilter.load(path)
     mark = loaded.metadata.get("mark")
     if (
         not isinstance(mark, int)
@@ -43,10 +60,10 @@ def _identity(store: Store, mark: int) -> list[Any]:
 
 
 class LocalSeen(Seen):
-    filter: ScalableBloomFilter
+    filter: CrawlFilter
 
     def __init__(self, path: Path, store: Store, settings: Settings) -> None:
-        super().__init__(store, settings, ScalableBloomFilter(1))
+        super().__init__(store, settings, CrawlFilter(1))
         self._path = path
         self._mark = -1
 
@@ -56,7 +73,7 @@ class LocalSeen(Seen):
             self.filter, self._mark = loaded, loaded.metadata["mark"]
         else:
             try:
-                self.filter = ScalableBloomFilter(settings.capacity, settings.error_rate)
+                self.filter = CrawlFilter(settings.capacity, settings.error_rate)
             except MemoryError:
                 raise UsageError(
                     f"--capacity {settings.capacity:,} needs more memory than there is"
@@ -96,7 +113,7 @@ class LocalSeen(Seen):
             ) from None
         self._mark = mark
 
-    def _usable_checkpoint(self) -> ScalableBloomFilter | None:
+    def _usable_checkpoint(self) -> CrawlFilter | None:
         try:
             loaded = read_checkpoint(self._path, self._store)
         except (OSError, FilterFileError) as error:

@@ -7,8 +7,7 @@ of the store, which keeps the cost of all passes linear in the number of doubts.
 import asyncio
 from collections.abc import Iterator
 
-import numpy as np
-
+from ..bloom.arrays import np
 from ..core.model import Kind, Link, Links, Outlinks, SkipReason
 from ..core.settings import Settings
 from ..store.database import Store

@@ -1,21 +1,20 @@
 """The gate to the frontier: a Bloom filter over the fingerprints of the admitted and the known URLs."""
 
+import struct
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
-import numpy as np
-
 from ..bloom.scalable import LayerStats
+from ..core.model import pack
 from ..core.settings import Settings
 from ..store.database import Store
 
 
 def keys(fingerprints: Sequence[int] | bytes) -> list[bytes]:
     """The filter's keys: each fingerprint's eight bytes, little-endian."""
-    packed = fingerprints if isinstance(fingerprints, bytes) else np.array(fingerprints, "<i8").tobytes()
-    listed: list[bytes] = np.frombuffer(packed, "V8").tolist()
-    return listed
+    packed = fingerprints if isinstance(fingerprints, bytes) else pack(fingerprints)
+    return [key for (key,) in struct.iter_unpack("8s", packed)]
 
 
 class SeenFilter(Protocol):

@@ -1,9 +1,8 @@
 """Looking for some fingerprints among many, which is what the store has in place of an index."""
 
-import numpy as np
-from numpy.typing import NDArray
+from ..bloom.arrays import Cells, np
 
-Numbers = NDArray[np.int64]
+Numbers = Cells
 
 
 def numbers(packed: bytes) -> Numbers:
