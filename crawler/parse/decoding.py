@@ -4,7 +4,7 @@ import re
 from codecs import BOM_UTF8
 
 import w3lib.encoding
-from frostwork.encoding import bom_encoding
+from frostwork.encoding import autodetect_encoding, bom_encoding, detect_encoding
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
 from . import streaming
@@ -18,6 +18,7 @@ _TAG = re.compile(
 )
 _TABLE_PART = re.compile(r"<(?:t(?:head|body|foot|[rdh])|caption|colgroup)[\s>]", re.IGNORECASE)
 _SEARCHED_FOR_ROWS = 2000
+_USUAL_STARTS = ("<!DOCTYPE ", "<!doctype ", "<?xml ")
 
 
 def html_text(content_type: str, body: bytes) -> tuple[str, str]:
@@ -37,6 +38,16 @@ def html_text(content_type: str, body: bytes) -> tuple[str, str]:
         or w3lib.encoding.html_body_declared_encoding(body)
     )
     return (encoding, text) if is_known else _guessed(body)
+
+
+def html_markup(content_type: str, body: bytes) -> tuple[str, str | bytes]:
+    """The same for a parser that reads UTF-8. To check that is ten times quicker than to decode it."""
+    declared = w3lib.encoding.http_content_type_encoding(content_type)
+    if "; original=" not in content_type and detect_encoding(
+        body, declared
+    ) == "UTF-8" == autodetect_encoding(body):
+        return "utf-8", body.removeprefix(BOM_UTF8)
+    return html_text(content_type, body)
 
 
 def other_text(content_type: str, body: bytes) -> tuple[str, str]:
@@ -81,7 +92,7 @@ def html_tree(content_type: str, body: bytes, encoding: str, text: str) -> Lexbo
 
 def _start_of_bare_rows(text: str) -> int | None:
     """A fragment may have rows or cells with no table around them, whose tags a parser would drop."""
-    if not _TABLE_PART.search(text, 0, _SEARCHED_FOR_ROWS):
+    if text.startswith(_USUAL_STARTS) or not _TABLE_PART.search(text, 0, _SEARCHED_FOR_ROWS):
         return None
     for tag in _TAG.finditer(text, 0, _SEARCHED_FOR_ROWS):
         if _TABLE_PART.match(text, tag.start()):

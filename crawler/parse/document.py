@@ -17,6 +17,7 @@ from .resolving import Resolver, Resolvers
 class Document:
     job: Job
     text: str
+    """Empty if the page was only scanned."""
     tree: LexborHTMLParser
     head: Head
     resolver: Resolver

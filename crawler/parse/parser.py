@@ -65,13 +65,13 @@ class Parser:
     def _page(self, job: Job) -> tuple[ParseResult, list[str]]:
         """The result, and the values of the robots meta tags."""
         content_type = headers.content_type(job.headers)
-        encoding, text = decoding.html_text(content_type, job.body)
         if self._may_scan and job.kind in PAGE_KINDS:
             self._pause -= 1
             if self._pause < 0 and scan.is_worth_it(content_type, job.body):
-                if scanned := self._scanned(job, text, encoding):
+                if scanned := self._scanned(job, content_type):
                     return scanned
                 self._pause = _PAUSE_OF_SCANS
+        encoding, text = decoding.html_text(content_type, job.body)
         document = self._document(
             job, text, decoding.html_tree(content_type, job.body, encoding, text), encoding
         )
@@ -81,10 +81,11 @@ class Parser:
             parsed = extractor.extract(document, parsed)
         return parsed, document.head.robots
 
-    def _scanned(self, job: Job, text: str, encoding: str) -> tuple[ParseResult, list[str]] | None:
-        if (scanned := scan.scan(decoding.cheapest(job.body, encoding, text))) is None:
+    def _scanned(self, job: Job, content_type: str) -> tuple[ParseResult, list[str]] | None:
+        encoding, markup = decoding.html_markup(content_type, job.body)
+        if (scanned := scan.scan(markup)) is None:
             return None
-        document = self._document(job, text, scanned.head, encoding)
+        document = self._document(job, "", scanned.head, encoding)
         document.hrefs.followed = scanned.followed + document.head.hrefs.followed
         document.hrefs.unfollowed = scanned.unfollowed + document.head.hrefs.unfollowed
         parsed = self._basics(document, encoding)

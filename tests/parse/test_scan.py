@@ -32,8 +32,11 @@ PIECES = [
 
 
 def both_ways(text, encoding="utf-8"):
-    headers = {"content-type": f"text/html; charset={encoding}"}
-    job = Job("http://h.test/x/y", Format.HTML, headers, text.encode(encoding))
+    return of_bytes(text.encode(encoding), f"text/html; charset={encoding}")
+
+
+def of_bytes(body, content_type):
+    job = Job("http://h.test/x/y", Format.HTML, {"content-type": content_type}, body)
     # A selector to wait for changes nothing, except that the page gets its tree.
     results = [Parser(Options(), extractors).parse(job) for extractors in ([], [ExtractorSpec(NEEDS_TREE)])]
     return [(set(parsed.links.each()), parsed[1:]) for parsed in results]
@@ -45,6 +48,15 @@ def test_an_ordinary_page_is_scanned(encoding):
     assert scan.is_worth_it("text/html", page.encode(encoding)) and scan.scan(page) is not None
     scanned, parsed = both_ways(page, encoding)
     assert (scanned, len(scanned[0]), scanned[1][0]) == (parsed, 34, "Thé & co")
+
+
+@pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf", b"<meta charset=utf-8>", b"<meta charset=koi8-r>"])
+@pytest.mark.parametrize("word", [b"tea", b"th\xc3\xa9", b"th\xe9", b"\xed\xa0\x80"])
+@pytest.mark.parametrize("label", ["", "; charset=utf-8", "; charset=l1", "; charset=utf-8; original=gbk"])
+def test_a_scan_decodes_as_the_tree_does(start, word, label):
+    body = b"%b<title>%b</title><a href=?q=%b></a>%b" % (start, word, word, MENU.encode())
+    scanned, parsed = of_bytes(body, f"text/html{label}")
+    assert scanned == parsed
 
 
 @settings(max_examples=600, derandomize=True, deadline=None)
