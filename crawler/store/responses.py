@@ -29,6 +29,7 @@ FILE_NAME = "responses.db"
 FORMAT_VERSION = 1
 _FREED_AT_ONCE = 5000
 _SCHEMA = f"""
+PRAGMA page_size = 8192;
 PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = WAL;
 BEGIN IMMEDIATE;
@@ -55,6 +56,7 @@ _OF_RESPONSE = (
     *("started_at", "elapsed", "status", "error", "detail", "headers", "format", "size", "digest"),
     *("truncated", "not_modified", "after_login"),
 )
+_as_json = json.JSONEncoder(separators=(",", ":")).encode
 _DATA = "coalesce((SELECT data FROM bodies WHERE id = {0}), iif({0}, 'lost', x''))"
 _GET = f"SELECT *, {_DATA.format('body')}, {_DATA.format('dom')} FROM responses WHERE key = ? AND crawl = ?"
 
@@ -210,7 +212,7 @@ class Responses:
         format_version(self._db, self._path, FORMAT_VERSION)
         self._db.executescript(
             "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST;"
-            "PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432"
+            "PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 33554432"
         )
         self._db.execute("INSERT OR IGNORE INTO crawls VALUES (?)", (self._crawl,))
 
@@ -260,6 +262,6 @@ def _row(original: Original) -> tuple[Any, ...]:
     return (
         *(original.dom_notes, original.ruled_out, original.limit, original.is_captured),
         *(response.started_at, response.elapsed, response.status, response.error, response.detail),
-        *(json.dumps(response.headers, separators=(",", ":")), response.format, response.size),
+        *(_as_json(response.headers), response.format, response.size),
         *(response.digest, response.truncated, response.not_modified, response.after_login),
     )
