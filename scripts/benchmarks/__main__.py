@@ -23,6 +23,7 @@ from . import (
 
 commands = [
     speed.speed,
+    speed.replay,
     speed.start,
     speed.transports,
     web.web,

@@ -23,6 +23,7 @@ from .measuring import (
     print_table,
     program,
     scratch,
+    stats,
 )
 from .servers import Server, generate_site, nginx
 
@@ -44,6 +45,7 @@ def _commands(seed: str, beside: Path | None, only: str) -> dict[str, list[objec
     for mode, flags in ("stock", []), ("tuned", ["--per-host", "32"]):
         for label, crawler in checkouts(beside).items():
             commands[f"bloom-crawler{label}, {mode}"] = partial(list, [*crawler, "-q", seed, *flags])
+    commands["bloom-crawler, stock, --no-bodies"] = partial(list, [*CRAWLER, "-q", seed, "--no-bodies"])
     for peer, mode in product(("Scrapy", "Crawlee"), ("stock", "tuned")):
         commands[f"{peer}, {mode}"] = partial(_peer, peer, seed, mode)
     commands["wget"] = lambda: [program("wget"), *wget]
@@ -62,24 +64,54 @@ def _peer(name: str, seed: str, mode: str) -> list[object]:
     return [peers_python(), PEERS / f"with_{name.lower()}.py", seed, mode]
 
 
-@click.command()
-@click.option("--site", "sites", type=click.Choice(list(_SITES)), multiple=True)
-@click.option("--only", default="", help="Run only the crawlers whose names match this regular expression.")
-@click.option("--runs", default=3)
-@beside_option
-@click.option("--pages", default=20_000, help="The size of the generated site.")
-def speed(sites: Sequence[str], only: str, runs: int, pages: int, beside: Path | None) -> None:
-    """Pages a second, CPU and memory, beside Scrapy, Crawlee, wget and wget2."""
-    for name in sites or _SITES:
+def _served(names: Sequence[str], pages: int) -> Iterator[tuple[str, Server]]:
+    for name in names or _SITES:
         with scratch() as folder:
             if (root := _SITES[name]) is None:
                 generate_site(root := folder / "site", pages)
             check(root.is_dir(), f"{root} is missing: install python3.11-doc and postgresql-doc-15")
             with nginx(root, folder) as server:
-                print_table(
-                    [name, *HEADING],
-                    compare(server, _commands(f"{server.url}/index.html", beside, only), runs),
-                )
+                yield name, server
+
+
+_site_option = click.option("--site", "sites", type=click.Choice(list(_SITES)), multiple=True)
+_pages_option = click.option("--pages", default=20_000, help="The size of the generated site.")
+
+
+@click.command()
+@_site_option
+@click.option("--only", default="", help="Run only the crawlers whose names match this regular expression.")
+@click.option("--runs", default=3)
+@beside_option
+@_pages_option
+def speed(sites: Sequence[str], only: str, runs: int, pages: int, beside: Path | None) -> None:
+    """Pages a second, CPU and memory, beside Scrapy, Crawlee, wget and wget2."""
+    for name, server in _served(sites, pages):
+        commands = _commands(f"{server.url}/index.html", beside, only)
+        print_table([name, *HEADING], compare(server, commands, runs))
+
+
+@click.command()
+@_site_option
+@click.option("--runs", default=3)
+@_pages_option
+def replay(sites: Sequence[str], runs: int, pages: int) -> None:
+    """A replay of the stored responses, beside the crawl that fetched them."""
+    for name, server in _served(sites, pages):
+        usages: dict[str, list[Usage]] = {"Live": [], "Replay": []}
+        for _ in range(runs):
+            with scratch() as state:
+                command = [*CRAWLER, "-q", f"{server.url}/index.html", "--state", state]
+                usages["Live"].append(measure(command))
+                count, _ = stats(state)["pages"], server.take_requests()
+                usages["Replay"].append(measure([*command, "--replay"]))
+                check(not server.take_requests(), "the replay sent requests")
+                check(stats(state)["pages"] == count, "the replay has other pages")
+        rows = (
+            [*_row(label, count, its), f"{median(it.cpu / it.seconds for it in its):.1f}"]
+            for label, its in usages.items()
+        )
+        print_table([name, *HEADING, "Cores busy"], rows)
 
 
 def compare(server: Server, commands: dict[str, list[object]], runs: int) -> Iterator[list[object]]:
@@ -96,14 +128,18 @@ def compare(server: Server, commands: dict[str, list[object]], runs: int) -> Ite
             expected = expected or got
             check(got == expected, f"{name} differs in these pages: {sorted(got ^ expected)[:5]}")
     for name, its in usages.items():
-        yield [
-            name,
-            len(expected),
-            len(its),
-            f"{len(expected) / median(it.seconds for it in its):,.0f}",
-            f"{1000 * median(it.cpu for it in its) / len(expected):.2f}",
-            f"{median(it.tree_memory for it in its) / 1e6:.0f}",
-        ]
+        yield _row(name, len(expected), its)
+
+
+def _row(name: str, pages: int, usages: list[Usage]) -> list[object]:
+    return [
+        name,
+        pages,
+        len(usages),
+        f"{pages / median(usage.seconds for usage in usages):,.0f}",
+        f"{1000 * median(usage.cpu for usage in usages) / pages:.2f}",
+        f"{median(usage.tree_memory for usage in usages) / 1e6:.0f}",
+    ]
 
 
 @click.command()
@@ -125,13 +161,19 @@ def transports(runs: int, pages: int) -> None:
 
 @click.command()
 @click.option("--runs", default=15)
-def start(runs: int) -> None:
-    """The time to print the version, and to make the first request."""
+@beside_option
+def start(runs: int, beside: Path | None) -> None:
+    """The time to print the version and to make the first request, and the CPU of a crawl of one page."""
+    figures = defaultdict(list)
     with scratch() as folder, nginx(folder, folder) as server:
         (folder / "index.html").write_text("")
-        version = [measure([*CRAWLER, "--version"]).seconds for _ in range(runs)]
-        first = []
-        for run in range(runs):
-            usage = measure([*CRAWLER, server.url, "--state", folder / str(run)])
-            first.append(server.take_requests()[0].at - usage.started)
-    print_table(["--version", "First request"], [[f"{median(it):.2f} s" for it in (version, first)]])
+        for _, (label, crawler) in product(range(runs), checkouts(beside).items()):
+            with scratch() as state:
+                version = measure([*crawler, "--version"])
+                usage = measure([*crawler, server.url, "--state", state])
+            figures[label].append((version.seconds, server.take_requests()[0].at - usage.started, usage.cpu))
+    rows = (
+        [f"bloom-crawler{label}", *(f"{median(column):.2f} s" for column in zip(*its, strict=True))]
+        for label, its in figures.items()
+    )
+    print_table(["", "--version", "First request", "CPU"], rows)
