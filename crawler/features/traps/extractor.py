@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from html import unescape
 
@@ -17,12 +17,13 @@ from ...parse.main_part import main_parts
 from ...parse.resolving import Resolver
 from ...parse.text import has_little_text
 from . import dates, patterns
-from .signature import SEARCH, WORD, Signature, UrlWords, hashed, names_another
+from .signature import SEARCH, WORD, Signature, UrlWords, hashed, names_another, title_mark
 from .tables import SIGNATURE
 
 _REMEMBERED = 100_000
 _MOST_CHARACTERS, _MOST_FEATURES = 1_000_000, 1000
 _LONGEST_LABEL, _LONGEST_ECHO = 200, 1000
+_LONG_BYTES, _LENGTH_STEP = 16_000, 500
 _LEAST_ROWS = 4
 _HIGHEST_COUNT = 1000  # Up to here, "Page 7" is a title of the page's own.
 _STREAK, _TRUSTED = 8, 100  # After a streak of pages with text of their own, one in a hundred is read.
@@ -51,8 +52,10 @@ _INCIDENTAL = (  # Clocks, dates, page numbers and counts of results. It is comp
 class Titles:
     """Most pages have a title that their URL does not predict. They are productive, and need no signature."""
 
-    def __init__(self, seen: Iterable[int]) -> None:
+    def __init__(self, seen: Collection[int]) -> None:
         self._seen = set(seen)
+        self._barren = set(seen)
+        """The titles of pages that had nothing new."""
         self._streaks: Counter[int] = Counter()
 
     def is_plainly_new(
@@ -68,17 +71,23 @@ class Titles:
         if patterns.date_of(url, _pages(parsed)):
             return False
         is_large = "?" not in url and size > _MOST_CHARACTERS
-        return is_large or self._has_own_title(url, site, title, parsed, headings)
+        return is_large or self._stands_out(url, site, title, parsed, size, headings)
 
-    def _has_own_title(
-        self, url: str, site: str, title: str, parsed: ParseResult, tree: LexborHTMLParser
+    def _stands_out(
+        self, url: str, site: str, title: str, parsed: ParseResult, size: int, tree: LexborHTMLParser
     ) -> bool:
+        """By its title, or else by its length or its heading among the pages of that title."""
         if _only_counts(url, words := UrlWords(url), parsed):
             return False
         own = words.strip(title, words.number)
         if _may_be_a_filter(url, parsed):  # Its title may only recombine the names of the choices.
             return sum(self._is_unseen(hashed(f"{site} {word}")) for word in own.split()) > 0
-        if self._is_unseen(mark := hashed(f"{site} {own}")):
+        mark = hashed(f"{site} {own}")
+        # A long page is slow to sign, as are the letters of an index. Empty pages are all of one length.
+        has_own_length = size >= _LONG_BYTES and self._is_unseen(mark + 1 + size // _LENGTH_STEP)
+        if self._is_unseen(mark):
+            return True
+        if has_own_length and mark not in self._barren and _is_plain(url, parsed):
             return True
         heading = tree.css_first("h1")
         is_unseen = self._is_unseen(mark ^ hashed(words.strip(heading.text()) if heading else ""))
@@ -96,11 +105,13 @@ class Titles:
             unseen = sum(self._is_unseen(mark) for _, mark in signature.features)
             needed = 3 if patterns.date_of(url, _pages(parsed)) else 1  # The names of a day and a month.
             self._streaks[family] = streak + 1 if unseen >= needed else 0
+            if not unseen:
+                self._barren.add(title_mark(url, parsed.title or ""))
         return signature.encode()
 
     def _is_unseen(self, mark: int) -> bool:
-        if (before := len(self._seen)) + len(self._streaks) >= _REMEMBERED:
-            self._seen, self._streaks, before = set(), Counter(), 0
+        if (before := len(self._seen)) + len(self._streaks) + len(self._barren) >= _REMEMBERED:
+            self._seen, self._streaks, self._barren, before = set(), Counter(), set(), 0
         self._seen.add(mark)
         return len(self._seen) > before
 
@@ -108,7 +119,7 @@ class Titles:
 class Signer(Extractor):
     needs_tree = False
 
-    def __init__(self, seen_titles: Iterable[int]) -> None:
+    def __init__(self, seen_titles: Collection[int]) -> None:
         self._titles = Titles(seen_titles)
 
     def is_scan_enough(self, document: Document, parsed: ParseResult) -> bool:
@@ -129,6 +140,10 @@ def _pages(parsed: ParseResult) -> Iterable[str]:
 
 def _is_a_variant(url: str, parsed: ParseResult, noindex: bool) -> bool:
     return noindex or patterns.is_combination(url) or names_another(url, parsed.canonical)
+
+
+def _is_plain(url: str, parsed: ParseResult) -> bool:
+    return not ("?" in url or SEARCH.search(url) or patterns.is_faceted(url, _pages(parsed)))
 
 
 def _may_be_a_filter(url: str, parsed: ParseResult) -> bool:

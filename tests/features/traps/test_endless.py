@@ -62,6 +62,15 @@ def test_a_path_that_keeps_nesting(serve, crawl):
         assert 1 < len(paths) < 250, links
 
 
+def test_long_pages_that_keep_growing_and_say_nothing_end_too(serve, crawl):
+    def anywhere(visit):
+        links = to(*(f"{visit.path}{prose(n, 1)}/" for n in range(6)))
+        return page("Shop", links) + f"<footer>{'x' * (20_000 + 200 * len(visit.path))}</footer>"
+
+    assert 1 < len(crawl(serve({...: anywhere}).url, per_host=8, max_pages=CAP)) < 250
+    assert crawl.stats["traps"]
+
+
 def three_manuals(spelled):
     names = [spelled.format(n=n, word=prose(n, 2).replace(" ", "-")) for n in range(130)]
 

@@ -119,3 +119,22 @@ def test_whether_a_page_is_productive_after_another(first, second, expected):
         is_productive = not signature or any(map(seen.isdisjoint, features))
         seen.update(*features)
     assert is_productive == expected
+
+
+@pytest.mark.parametrize(
+    ("target", "lengths", "expected"),
+    [
+        ("/index-{}", [20, 30, 40, 50], [False] * 4),
+        ("/index-{}", [2, 3, 4, 5], [False, True, True, True]),
+        ("/index?letter={}", [20, 30, 40, 50], [False, True, True, True]),
+        ("/index-{}", [20, 30, 30, 30, 40, 50], [False, False, True, True, True, True]),
+    ],
+    ids=["long", "short", "a query", "after a repeat"],
+)
+def test_a_long_page_needs_no_signature_while_its_length_tells_it_apart(target, lengths, expected):
+    parser, signed = driving.parser(), []
+    for letter, length in zip("abcdef", lengths, strict=False):
+        body = page("Index", f"Words<!--{'x' * 1000 * length}-->").encode()
+        job = Job(SITE + target.format(letter), Format.HTML, {"content-type": "text/html"}, body)
+        signed.append("signature" in parser.parse(job).results)
+    assert signed == expected
