@@ -103,6 +103,8 @@ class WholeDownload(Download):
             self._reply = self._reply._replace(content=reply.content)
             return self
         self._takes_ranges &= reply.head.code not in (206, 416)
+        if "retry-after" in headers_of(reply):  # The site wants a rest, so this was the last try.
+            self._failures = self._settings.retries
         return None
 
     async def finish(self, response: Response, url: str) -> Response:

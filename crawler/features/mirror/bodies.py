@@ -43,6 +43,9 @@ class Body(NamedTuple):
     source: Path | Iterable[bytes]
     is_whole: bool = True
 
+    def read(self) -> bytes:
+        return self.source.read_bytes() if isinstance(self.source, Path) else b"".join(self.source)
+
 
 class Bodies:
     def __init__(self, pages: StoredPages, folder: StateFolder, arrivals: Arrivals) -> None:

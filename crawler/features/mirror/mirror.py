@@ -10,6 +10,7 @@ Invariants:
 """
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -38,6 +39,7 @@ from .markup import Rewriter
 from .relinking import Relinker
 
 _MAX_REWRITTEN_BYTES = 200 << 20  # A larger page is copied as it is.
+_CHARSET_RULE = re.compile(r'\A@charset "[^"]*";')
 _EDITED = "kept {} of the mirror that had been edited{}"
 _LACKING = "the mirror lacks {} that the crawl fetched{}: run it again with --replay"
 
@@ -65,12 +67,8 @@ class Mirror:
             lock(arrivals.root, stack)
             manifest = Manifest(store.db, arrivals.root, arrivals.manifest)
             stack.callback(manifest.close)
-            yield cls(
-                arrivals,
-                manifest,
-                Bodies(stack.enter_context(StoredPages.of(store)), folder, arrivals),
-                store,
-            )
+            bodies = Bodies(stack.enter_context(StoredPages.of(store)), folder, arrivals)
+            yield cls(arrivals, manifest, bodies, store)
             manifest.save()
 
     def update(self) -> Iterator[None]:
@@ -136,33 +134,30 @@ class Mirror:
             line = Line(self._names.new(url, suffix), url, "", fingerprint, "")
         if fetched.has_links:
             self._manifest.put(line._replace(is_current=True))
-        elif fetched.media in formats.SCRIPT_TYPES and isinstance(body.source, list):
+        elif fetched.media in formats.SCRIPT_TYPES and not fetched.is_cut:
             # It would be read in its page's encoding, which is now UTF-8.
-            self._write(line, fetched, _text(body).encode(errors="replace"))
+            _, text = decoding.other_text(body.content_type, body.read())
+            self._write(line, fetched, text.encode(errors="replace"))
         else:
             self._copy(line, fetched, body)
 
     def _rewrite(self, fetched: Fetched, line: Line) -> None:
         if (body := self._bodies.of(fetched)) is None:
-            return None
-        if isinstance(source := body.source, Path):
-            if source.stat().st_size > _MAX_REWRITTEN_BYTES:
-                return self._copy(line, fetched, body)
-            self._still_needed.add(source)
-        data, is_html = (
-            source.read_bytes() if isinstance(source, Path) else b"".join(source),
-            formats.is_html(fetched.media),
-        )
-        encoding, text = (decoding.html_text if is_html else decoding.other_text)(body.content_type, data)
+            return
+        if isinstance(body.source, Path) and body.source.stat().st_size > _MAX_REWRITTEN_BYTES:
+            self._copy(line, fetched, body)
+            return
+        if isinstance(body.source, Path):  # Its links may have to change again.
+            self._still_needed.add(body.source)
+        is_html = formats.is_html(fetched.media)
+        decode = decoding.html_text if is_html else decoding.other_text
+        encoding, text = decode(body.content_type, body.read())
         relinker = Relinker(self._resolvers, self._file_of, line.file, fetched.page.url, encoding)
         if is_html:
             data = Rewriter(relinker, fetched.page.rendered, is_xml="xml" in fetched.media).page(text)
         else:
-            text = assets.relink_css(text, relinker.relink)
-            data = (text.partition(";")[2] if text.startswith('@charset "') else text).encode(
-                errors="replace"
-            )
-        return self._write(line, fetched, data)
+            data = _CHARSET_RULE.sub("", assets.relink_css(text, relinker.relink)).encode(errors="replace")
+        self._write(line, fetched, data)
 
     def _write(self, line: Line, fetched: Fetched, data: bytes) -> None:
         if (digest := sha256(data).hexdigest()) == line.sha256:  # Its time stays, for rsync and make.
@@ -206,11 +201,6 @@ class Mirror:
     def _note(self, trouble: str, example: str) -> None:
         number, example = self._troubles.get(trouble, (0, example))
         self._troubles[trouble] = number + 1, example
-
-
-def _text(body: Body) -> str:
-    assert isinstance(body.source, list)
-    return decoding.other_text(body.content_type, b"".join(body.source))[1]
 
 
 def export_mirror(folder: StateFolder, output: str | None) -> str:

@@ -85,6 +85,11 @@ def test_going_on_keeps_the_delay_and_ends(serve, crawl):
     assert site.visits[-1].at - site.visits[1].at > 0.09 * (len(site.visits) - 3)
 
 
+def test_a_site_that_asks_for_a_rest_is_not_asked_for_more(serve, crawl):
+    site = serve({"/": first(breaking(NOISE, 2000), Answer(status=429, headers={"Retry-After": 60}))})
+    assert (crawl(site.url, warc=True)["/"].truncated, site.paths["/"]) == (True, 2)
+
+
 def test_a_length_that_the_disk_cannot_hold_is_refused(serve, crawl):
     size = shutil.disk_usage(".").total
     site = serve({"/": to("/huge", "/a"), "/huge": Raw([declaring(size), *[NOISE] * 100]), "/a": ""})
