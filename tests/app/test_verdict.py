@@ -143,14 +143,14 @@ def test_a_failed_login_is_remembered_and_its_empty_crawl_replaces_no_export(ser
     assert (scrape(state=crawl.state, login=login, refresh=True), codes(crawl)) == ((["Home"], None), {})
 
 
-@pytest.mark.parametrize("max_pages", [2, None])
-def test_a_retry_leaves_no_item_of_the_login_form_even_if_that_was_still_queued(serve, crawl, max_pages):
+@pytest.mark.parametrize("limit", [{}, {"max_pages": 2}, {"max_pages_per_host": 2}])
+def test_a_retry_leaves_no_item_of_the_login_form_even_if_that_was_still_unread(serve, crawl, limit):
     site = serve({"/": to("a", "b"), "/a": moved("/login"), "/b": "<title>B</title>", "/login": FORM})
     given = {"state": crawl.state, "per_host": 1, **SIGNED_IN}
-    scrape(site.url, max_pages=max_pages, **given)
-    assert site.paths["/login"] == (max_pages is None)
+    scrape(site.url, **limit, **given)
+    assert site.paths["/login"] == (not limit)
     site.pages["/a"] = "<title>A</title>"
-    scrape(retry_failed=True, **given)
+    scrape(retry_failed=True, max_pages_per_host=None, **given)
     assert {row["title"] for row in crawl.rows("export", "items")} == {None, "A", "B"}
     assert not codes(crawl)
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from multidict import CIMultiDict
 
-from ...core import headers, model, requests, urls
+from ...core import model, urls
 from ...core.errors import SelectorError, StateError, UsageError
 from ...core.model import Kind
 from ...core.settings import Settings
-from ...frontier.decide import MAX_HOPS
+from ...frontier.redirects import follow
 from ...parse.pool import ParserPool
 from .body import Node
 from .payloads import Files, field_names
@@ -116,19 +116,19 @@ class LoginAttempt:
         source, html = (page.url, page.body) if (page := page or self._last) else (wanted.url, b"")
         request = from_page(wanted, to_send(wanted)._replace(kind=Kind.LOGIN), source, html, self._settings)
         self._sent_fields.update(field_names(request.body))
-        for _ in range(MAX_HOPS):
-            response = await self._exchange(request)
-            if response.status is None or response.error:
-                cause = (
-                    "it is not at a public address (see --private)" if response.private else response.detail
-                )
-                raise _ExplainedError(f"{urls.origin(request.url).url} did not answer: {cause}")
-            self.fetched.append((request.method, request.url))
-            if (target := headers.redirect_target(request.url, response)) is None:
-                self._last = Response(request, response, await has_tree(self._parsers, request, response))
-                return self._last
-            request = requests.redirected(request, response.status, target)
-        raise _ExplainedError(f"{urls.origin(request.url).url} redirects without end")
+        request, response = await follow(request, self._answer)
+        if response.error:
+            raise _ExplainedError(f"{urls.origin(request.url).url} redirects without end")
+        self._last = Response(request, response, await has_tree(self._parsers, request, response))
+        return self._last
+
+    async def _answer(self, request: model.Request) -> model.Response:
+        response = await self._exchange(request)
+        if response.status is None or response.error:
+            cause = "it is not at a public address (see --private)" if response.private else response.detail
+            raise _ExplainedError(f"{urls.origin(request.url).url} did not answer: {cause}")
+        self.fetched.append((request.method, request.url))
+        return response
 
 
 class _ExplainedError(ConnectionError):
