@@ -6,10 +6,8 @@ from ..core import headers, politeness, requests, urls
 from ..core.model import Entry, Error, Kind, Link, Reason, Request, Response, SkipReason, unpack
 from ..core.results import Outcome
 from ..core.settings import Settings
-from . import redirects
-from .redirects import as_loop, next_hop
+from .redirects import MAX_HOPS, as_loop, next_hop
 
-MAX_HOPS = redirects.MAX_HOPS
 _MAX_ROUNDS = 3  # Times that redirects may lead back to one URL: enough for any cookie gate.
 
 

@@ -2,12 +2,11 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ..core.results import Result
-from ..core.settings import Settings
 
 T = TypeVar("T")
 Rows = Sequence[tuple[int, int, Any]]
@@ -18,8 +17,6 @@ Rows = Sequence[tuple[int, int, Any]]
 class StoredResult(Result[T]):
     """It needs no table and no migration. List it in its feature's `Tables`."""
 
-    is_wanted: Callable[[Settings], object] = lambda _: True
-    """Whether a run with these settings makes it. If not, a 304 does not bring it back."""
     export_as: Any = None
     """The type of its column in `export pages`, if it is to have one."""
     is_text: bool = False
