@@ -35,11 +35,11 @@ CRAWL_FLAGS = """seeds column base-url state [no-]restart [no-]refresh [no-]retr
     capacity error-rate [no-]verify redis
     job part item-key metrics-port output [no-]quiet [no-]verbose c d H o q v"""
 FLAGS = {
-    "crawl": CRAWL_FLAGS,
+    "crawl": f"{CRAWL_FLAGS} help-all",
     "resume": CRAWL_FLAGS,
     "worker": """redis job concurrency parsers header cookies proxy ca-file browser [no-]sandbox tabs script
         [no-]quiet c H q""",
-    "demo": "state",
+    "demo": "state serve",
     "stats": "state json",
     "report": "state output o",
     "why": "state json",

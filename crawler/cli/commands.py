@@ -11,34 +11,26 @@ import click
 from .. import __version__
 from ..core.errors import UsageError
 from ..features import workers
-from . import asking, block, flags, reading, startup, terminal
+from . import asking, block, flags, help, reading, startup, terminal
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-_JOBS = {
-    "Try it, offline": "demo",
-    "Crawl, or resume": "https://example.org -o pages.csv",
-    "Audit a site": "example.org --audit",
-    "Check links in CI": "./site --assets --check-anchors --fail-on-broken",
-    "Scrape": "example.org --each li --extract name=a -o a.csv",
-    "Scrape with Python": "example.org --script shop.py -o items.csv",
-    "Run JavaScript": "example.org --render auto",
-    "Read one page": "get example.org/pricing",
-    "Gather Markdown": "example.org --content markdown",
-    "Archive": "example.org --warc --assets",
-    "Split a large crawl": "--seeds seeds.txt --part 2/8 --redis redis://HOST",
-    "Search a crawl": "search free shipping",
-    "Ask about a page": "why example.org/pricing",
-}
 
-_STORED = (
-    "Settings are stored with the crawl, and later flags override them. Every switch has a --no- form, "
-    "'none' lifts a limit, and '' empties a list."
-)
+def _show_all_help(context: click.Context, _: click.Parameter, is_asked: bool) -> None:
+    if is_asked:
+        context.meta["help_all"] = True
+        click.echo(context.find_root().get_help())
+        context.exit()
+
+
+_help_all = click.option("--help-all", is_flag=True, is_eager=True, expose_value=False, callback=_show_all_help)
 
 
 class _CrawlCommand(click.Command):
+    def get_help(self, ctx: click.Context) -> str:
+        return ctx.find_root().get_help() if self.hidden else super().get_help(ctx)
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         flags.write_help(formatter, [param.name for param in self.params if param.name in flags.OF_CRAWL])
 
@@ -63,14 +55,14 @@ class _Crawler(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args[:1] == ["help"]:
             args = [*args[1:], "--help"]
-        is_own = args and (args[0] in self.commands or args[0] in ("--help", "-h", "--version"))
+        is_own = args and (args[0] in self.commands or args[0] in ("--help", "-h", "--help-all", "--version"))
         return super().parse_args(ctx, args if is_own or not args else ["crawl", *args])
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
         of_crawl = crawl.shell_complete(click.Context(crawl), incomplete)
         return [
             *of_crawl,
-            *(item for item in super().shell_complete(ctx, incomplete) if item.value != "--help"),
+            *(item for item in super().shell_complete(ctx, incomplete) if item.value[:6] != "--help"),
         ]
 
     def format_usage(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -78,14 +70,8 @@ class _Crawler(click.Group):
         formatter.write_usage("crawler", "COMMAND [FLAGS]", prefix="       ")
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Common jobs"):  # Never wrapped, so that each can be copied.
-            formatter.write("".join(f"  {job:19}  crawler {words}\n" for job, words in _JOBS.items()))
-        with formatter.section("Commands"):  # Click would cut their descriptions short.
-            shown = [(name, command) for name, command in self.commands.items() if not command.hidden]
-            formatter.write_dl([(name, command.get_short_help_str(limit=200)) for name, command in shown])
-        flags.write_help(formatter, flags.OF_CRAWL)
-        formatter.write_paragraph()
-        formatter.write_text(f"{_STORED} --version shows the version, and COMMAND --help a command's flags.")
+        shown = {name: command for name, command in self.commands.items() if not command.hidden}
+        (help.write_all if "help_all" in ctx.meta else help.write_short)(formatter, shown)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
@@ -97,6 +83,7 @@ class _Crawler(click.Group):
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, message="bloom-crawler %(version)s")
+@_help_all
 @click.pass_context
 def crawler(context: click.Context) -> None:
     """A polite web crawler that can be stopped at any instant, and loses nothing."""
@@ -107,6 +94,7 @@ def crawler(context: click.Context) -> None:
 
 @crawler.command(cls=_CrawlCommand, params=flags.options(flags.OF_CRAWL), hidden=True)
 @click.argument("targets", nargs=-1, metavar="[URL... | FOLDER]")
+@_help_all
 @click.pass_context
 def crawl(context: click.Context, /, targets: tuple[str, ...], **_: Any) -> int:
     """Crawl from the seeds, or resume the crawl that they began."""
@@ -150,16 +138,14 @@ def worker(context: click.Context, /, **_: Any) -> int:
 @click.option(
     "--state", type=click.Path(), metavar="DIR", default="crawls/demo", help="[default: crawls/demo]"
 )
-@click.pass_context
-def demo(context: click.Context, state: str) -> int:
+@click.option(
+    "--serve", type=click.IntRange(0, 65535), metavar="PORT", help="Only serve the site, on 127.0.0.1."
+)
+def demo(state: str, serve: int | None) -> int:
     """Audit a small built-in site offline, and write its report."""
-    from .crawling import run_crawl
+    from . import demo
 
-    site = Path(__file__).with_name("demo_site")
-    terminal.say("Auditing a small site about Bloom filters, served from this machine.")
-    given = {"state": state, "base_url": "http://demo.localhost/", "forget_settings": True, "audit": True}
-    given["exclude"] = ("/drafts/",)
-    return run_crawl([str(site)], given)
+    return demo.audit(state) if serve is None else demo.serve(serve)
 
 
 for _command in (

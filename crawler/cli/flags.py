@@ -45,10 +45,10 @@ def given(context: click.Context) -> dict[str, Any]:
 def write_help(formatter: click.HelpFormatter, shown: Iterable[str]) -> None:
     for topic, names in groupby(shown, lambda name: FLAGS[name].topic):
         with formatter.section(topic.value):
-            formatter.write_dl([_help_row(name) for name in names], col_max=26)
+            formatter.write_dl([help_row(name) for name in names], col_max=26)
 
 
-def _help_row(name: str) -> tuple[str, str]:
+def help_row(name: str) -> tuple[str, str]:
     flag, default = FLAGS[name], DEFAULTS[name]
     spelling = flag_name(f"no_{name}" if default is True else name)
     usage = " ".join(filter(None, [flag.short and f"{flag.short},", spelling, flag.metavar]))

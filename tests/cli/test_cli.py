@@ -126,13 +126,20 @@ def test_values_as_people_type_them(read, text, value):
 
 def test_help_has_every_flag_and_loads_nothing_heavy():
     done = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "crawler", "--help"],
+        [sys.executable, "-X", "importtime", "-m", "crawler", "--help-all"],
         capture_output=True,
         text=True,
         check=True,
     )
     assert all(flag_name(name)[1:] in done.stdout for name in flags.OF_CRAWL)
     assert not {"aiohttp", "numpy", "asyncio", "rich"} & set(done.stderr.split())
+
+
+def test_the_short_help_fits_a_screen_wherever_it_is_asked_for():
+    short = Command("--help").ends().out
+    assert len(short.splitlines()) <= 48 and "--help-all" in short
+    assert Command("example.org", "--depth", "1", "-h").ends().out == short
+    assert "--error-rate" in Command("example.org", "--help-all").ends().out
 
 
 def test_the_demo_and_the_latest_crawl(tmp_path):
