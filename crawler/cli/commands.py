@@ -24,7 +24,9 @@ def _show_all_help(context: click.Context, _: click.Parameter, is_asked: bool) -
         context.exit()
 
 
-_help_all = click.option("--help-all", is_flag=True, is_eager=True, expose_value=False, callback=_show_all_help)
+_help_all = click.option(
+    "--help-all", is_flag=True, is_eager=True, expose_value=False, callback=_show_all_help
+)
 
 
 class _CrawlCommand(click.Command):
