@@ -16,7 +16,7 @@ PASSING = Result[str]("passing")
 
 
 def add(store, url_id, parsed):
-    outcome = decode_outcome(encode_outcome(Kind.PAGE, Outcome(Response(status=200), parsed)), "worker")
+    outcome = decode_outcome(encode_outcome(Kind.PAGE, Outcome(Response(status=200), parsed)))
     entry = Entry(Request(f"http://h/{url_id}", Kind.PAGE, 0), url_id)
     record = Completed(1, entry, Kind.PAGE, outcome, None).record()
     store.records.add([(record, outcome.parsed)])
