@@ -17,6 +17,13 @@ if TYPE_CHECKING:
     from ..app.queries.why import Explanation
     from ..store.folder import StateFolder
 
+_EXPORTS = ["items", "changes", "chunks", "skipped", "urls", "files"]
+_EXPORTS += [name for feature in FEATURES for name in feature.exports]
+_EXPORT_HELP = (
+    "Write out pages, items, changes, chunks, links, findings, skipped URLs, content files or the archive."
+    f"\n\nWHAT is pages, the default, or one of: {', '.join(_EXPORTS)}. "
+    "`urls` gives the URL of each page that answered 2xx, one to a line."
+)
 _STATE_HELP = "The crawl's folder. [default: the latest under crawls/]"
 state_option = click.option("--state", type=click.Path(), metavar="DIR", help=_STATE_HELP)
 states_option = click.option(
@@ -76,25 +83,8 @@ def report(state: str | None, output: str | None = None) -> None:
     terminal.say(f"Wrote the report to {path}. Open {path.absolute().as_uri()}")
 
 
-@click.command()
-@click.argument(
-    "what",
-    type=click.Choice(
-        [
-            "pages",
-            "items",
-            "changes",
-            "chunks",
-            "skipped",
-            "urls",
-            "files",
-            "sitemap",
-            *(name for each in FEATURES for name in each.exports),
-        ]
-    ),
-    default="pages",
-    metavar="[WHAT]",
-)
+@click.command(help=_EXPORT_HELP)
+@click.argument("what", type=click.Choice(["pages", *_EXPORTS]), default="pages", metavar="[WHAT]")
 @states_option
 @click.option(
     "--format",
@@ -128,11 +118,6 @@ def export(
     prune: bool,
     chunk_size: int | None,
 ) -> None:
-    """Write out pages, items, changes, chunks, links, findings, skipped URLs, content files or the archive.
-
-    WHAT is pages, the default, or items, changes, chunks, links, broken, redirects, findings, skipped,
-    sitemap, files, wacz or mirror. `urls` gives the URL of each page that answered 2xx, one to a line.
-    """
     from . import exporting
 
     if (front_matter or prune) and what != "files":

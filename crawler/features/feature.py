@@ -29,8 +29,6 @@ if TYPE_CHECKING:
 
 Replacing = Callable[[str], AbstractContextManager[TextIO]]
 """Opens a file that takes the old one's place only once it is whole."""
-READING = 3
-"""The store format whose release last changed how pages are read. A 304 cannot vouch for an older reading."""
 
 
 @dataclass
