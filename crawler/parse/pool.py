@@ -27,8 +27,10 @@ from . import jobs
 # Jobs sent ahead to one process. More would keep it no busier, and a slow page would hold them all up.
 _PIPELINE = 32
 _BEHIND = 0.05  # A process is behind when its oldest job has waited this many seconds.
-# Jobs go out together, at most this often. Waking a process for each one costs a tenth more CPU in all.
-_ROUND = 0.008
+_START = 0.1  # About what it costs to start another, so the others may be behind for that long in all.
+# Jobs go out together: each round that brings more holds them for another, up to a full batch. A parser that
+# is woken for each job has lost the processor's cache in between, and takes a third more CPU.
+_ROUND, _BATCH = 0.004, 16
 # Otherwise glibc hands each page's tree back to the system, and the next page faults it in again.
 _ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(8 << 20), "MALLOC_MMAP_THRESHOLD_": str(1 << 20)}
 _MAX_DEFAULT_PARSERS = 4
@@ -120,6 +122,7 @@ class ParserPool:
         self._waiting: deque[_Task] = deque()
         self._spawning: set[asyncio.Task[None]] = set()
         self._next_round_timer: asyncio.TimerHandle | None = None
+        self._time_behind = 0.0
         self._failed_starts = 0
         self._start_failure = ""
         self._bugs = Warnings("pages on which the parser failed", _SHOWN_BUGS)
@@ -155,16 +158,22 @@ class ParserPool:
             return
         now = self._loop.time()
         if len(self._processes) < self._size and all(process.is_behind(now) for process in self._processes):
-            self._grow()
+            self._time_behind += _ROUND
+            if self._time_behind > _START or not self._processes:
+                self._time_behind = 0.0
+                self._grow()
         for process in self._processes:  # The first gets all that it can take, which keeps its caches warm.
             count = min(len(self._waiting), _PIPELINE - len(process.tasks))
             if count and process.is_ready and not process.is_behind(now):
                 process.send([self._waiting.popleft() for _ in range(count)], now)
-        self._next_round_timer = self._loop.call_later(_ROUND, self._next_round)
+        self._next_round_timer = self._loop.call_later(_ROUND, self._next_round, len(self._waiting))
 
-    def _next_round(self) -> None:
-        self._next_round_timer = None
-        self.hand_out()
+    def _next_round(self, waiting_before: int) -> None:
+        if waiting_before < len(self._waiting) < _BATCH:
+            self._next_round_timer = self._loop.call_later(_ROUND, self._next_round, len(self._waiting))
+        else:
+            self._next_round_timer = None
+            self.hand_out()
 
     def finish(self, task: _Task, parsed: ParseResult, traceback: str = "") -> None:
         if traceback:
