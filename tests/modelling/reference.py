@@ -18,7 +18,7 @@ class Wanted(NamedTuple):
 
 def expected(web, seeds, settings):
     """Each URL that must have a record."""
-    best = {}
+    best, frames = {}, {}
     sites = set(web.origins if settings["scope"] == "any" else map(web.origin, seeds))
     ignores_nofollow = any(map(settings.get, ("ignore_robots", "check_external", "script", "audit")))
     is_kept = settings.get("warc") or settings.get("mirror")
@@ -35,6 +35,10 @@ def expected(web, seeds, settings):
         if role == PAGE and settings["depth"] is not None and depth > settings["depth"]:
             return
         if url in best and Wanted(role, depth).rank <= best[url].rank:
+            # A page is first read as a frame if that route is shorter, and its assets keep that depth.
+            if role == ASSET and is_kept and is_allowed(url) and depth < frames.get(url, best[url].depth):
+                frames[url] = depth
+                visit(web.node(url), origin, role, depth)
             return
         best[url] = Wanted(role, depth)
         for sitemap in web.sitemaps[origin] if settings["sitemaps"] and origin in sites else ():
