@@ -105,7 +105,9 @@ def export_files(
         new = stack.enter_context(changed_files(current, peek)) if changed else None
         folder = stack.enter_context(Folder.opened(current, Path(output)))
         wanted = (page.fingerprint for page in current.originals()) if prune or new is None else new
-        terminal.say(f"Wrote {count(folder.write(wanted, front_matter), 'file')} to {output}")
+        counts = folder.write(wanted, front_matter)
+        unchanged = f", and left {counts['unchanged']:,} unchanged" if counts["unchanged"] else ""
+        terminal.say(f"Wrote {count(counts['written'], 'file')} to {output}{unchanged}")
         if prune:
             counts = folder.prune()
             terminal.say(f"Deleted {count(counts['deleted'], 'file')} of removed pages")

@@ -67,22 +67,22 @@ class Folder:
         except OSError as error:
             raise UsageError(f"cannot write {error.filename or root}: {error.strerror}") from None
 
-    def write(self, fingerprints: Iterable[int], has_front_matter: bool) -> int:
-        """Gives the number of files."""
-        count = 0
+    def write(self, fingerprints: Iterable[int], has_front_matter: bool) -> Counter[str]:
+        """Counts the files that were `written`, and those left `unchanged`."""
+        counts = Counter[str]()
         for fingerprint in fingerprints:
-            count += 1
             listed = self._manifest.of_page(fingerprint)
             if listed and not self._current.is_settled and self._current.kept(fingerprint):
+                counts["unchanged"] += 1
                 continue
             page, form = self._current.page(fingerprint)
             data = _data(page, form, has_front_matter)
             name = listed.file if listed else self._new_name(page.url, _SUFFIXES[form], data)
             line = Line(name, page.url, sha256(data).hexdigest(), fingerprint, self._state, is_current=True)
-            self._write(line, data)
+            counts["written" if self._write(line, data) else "unchanged"] += 1
             if line != listed:
                 self._manifest.put(line)
-        return count
+        return counts
 
     def prune(self) -> Counter[str]:
         """After `write`. Counts the files that were `deleted`, and those left as `edited` or as `foreign`."""
@@ -125,18 +125,21 @@ class Folder:
             is_free = is_outdated and self._current.is_removed(other.fingerprint) and self._delete(other)
         return name if is_free else _unique_name(url, suffix)
 
-    def _write(self, line: Line, data: bytes) -> None:
+    def _write(self, line: Line, data: bytes) -> bool:
+        """False if the file was right already."""
         path = self._root / line.file
         if path.parent != self._checked:
             if not path.parent.resolve().is_relative_to(self._root):
                 raise UsageError(f"cannot write {path}: a symbolic link leads out of {self._root}")
             path.parent.mkdir(parents=True, exist_ok=True)
             self._checked = path.parent
-        if not _holds(path, data):  # Its time stays, by which rsync and make tell what has changed.
-            self._manifest.announce(line)
-            with self._partial.open("xb") as file:
-                file.write(data)
-            self._partial.replace(path)
+        if _holds(path, data):  # Its time stays, by which rsync and make tell what has changed.
+            return False
+        self._manifest.announce(line)
+        with self._partial.open("xb") as file:
+            file.write(data)
+        self._partial.replace(path)
+        return True
 
     def _delete(self, line: Line) -> bool:
         """False if the file has been edited."""

@@ -42,3 +42,14 @@ def test_front_matter_keeps_a_sites_text_as_text(serve, crawl):
         name: getattr(page, name) for name in ("url", "title", "content_hash", "structured_data")
     }
     assert (values["title"], content) == (title, "\n\nText")
+
+
+def test_only_the_files_that_were_written_are_counted_as_written(serve, crawl):
+    site = serve({"/": to("/a", "/b"), "/a": "Old", "/b": "Same"})
+    crawl(site.url, content="text")
+    crawl.ask("export", "files", "-o", "out")
+    site.pages["/a"] = "New"
+    crawl(refresh=True)
+    assert (
+        "Wrote 1 file to out, and left 2 unchanged" in crawl.start("export", "files", "-o", "out").ends().err
+    )
