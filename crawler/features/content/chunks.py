@@ -4,7 +4,7 @@ Invariants:
 - The chunks are slices of the content, in order, with only white space between them. The only additions are
   the fence that closes a split block of code and opens it again, and the head of a split table.
 - No chunk is longer than the size, and none spans two sections that have text.
-- A paragraph, a block of code or a table is split only if it alone is too long.
+- A paragraph, a list's item, a block of code or a table is split only if it alone is too long.
 """
 
 import re
@@ -25,6 +25,7 @@ _BLOCKS = re.compile(
     r"|^(?P<hashes>#{1,6}) +(?P<heading>\S.*)|^.*\S.*",
     re.MULTILINE,
 )
+_ITEM = re.compile(r"[ >]*(?:[-*+]|\d{1,9}[.)]) ")
 _FINER = [re.compile(pattern) for pattern in (r"\n", r"[.!?]\s+|[。\uff01\uff1f]", r"\s+")]
 
 
@@ -39,10 +40,11 @@ class _Seam(IntEnum):
 
     BLOCK = 0
     INNER_BLOCK = 1
-    LINE = 2
-    SENTENCE = 3
-    WORD = 4
-    LETTER = 5
+    ITEM = 2
+    LINE = 3
+    SENTENCE = 4
+    WORD = 5
+    LETTER = 6
 
 
 class _Piece(NamedTuple):
@@ -87,7 +89,7 @@ def _sections(content: str, outline: Sequence[Heading]) -> Iterator[tuple[int, i
 
 def _pack(text: str, size: int) -> Iterator[str]:
     """Of equal seams, the text after them picks one. So an edit moves only the seams that are near it."""
-    pieces = list(_in_paragraphs(_pieces(text, size), size))
+    pieces = list(_joined(_joined(_pieces(text, size), _Seam.LINE, size), _Seam.ITEM, size))
     ends, first = [piece.end + len(piece.closing) for piece in pieces], 0
 
     def rank(after: int) -> tuple[int, ...]:
@@ -105,11 +107,11 @@ def _pack(text: str, size: int) -> Iterator[str]:
         first = after
 
 
-def _in_paragraphs(pieces: Iterable[_Piece], size: int) -> Iterator[_Piece]:
-    """The lines of a wrapped paragraph or a tight list become one piece, if they fit."""
+def _joined(pieces: Iterable[_Piece], seam: int, size: int) -> Iterator[_Piece]:
+    """The lines of a wrapped paragraph, or the items of a tight list, become one piece if they fit."""
     runs: list[list[_Piece]] = []
     for piece in pieces:
-        if piece.seam < _Seam.LINE or not runs:
+        if piece.seam < seam or not runs:
             runs.append([])
         runs[-1].append(piece)
     for run in runs:
@@ -120,7 +122,10 @@ def _pieces(text: str, size: int) -> Iterator[_Piece]:
     before = 0
     for block in _BLOCKS.finditer(text):
         is_apart = text.count("\n", before, block.start()) > 1 or not block[0].strip("> ")
-        seam = _Seam.LINE if not is_apart else _Seam.INNER_BLOCK if block[0][0] in " >" else _Seam.BLOCK
+        if is_apart:
+            seam = _Seam.INNER_BLOCK if block[0][0] in " >" else _Seam.BLOCK
+        else:
+            seam = _Seam.ITEM if _ITEM.match(block[0]) else _Seam.LINE
         start, before = block.span()
         if block["code"] and before - start > size:
             yield from _lines_of_code(text, block, seam, size)

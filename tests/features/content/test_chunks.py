@@ -49,6 +49,12 @@ def test_each_part_of_a_long_block_can_be_read_alone(head, foot):
     assert "\n".join(chunk.removeprefix(head).removesuffix(foot) for chunk in chunks).split("\n") == lines
 
 
+def test_a_long_list_is_split_between_its_items():
+    items = [f"- Item {n} is wrapped\n  over {'a few ' * (n % 3)}lines,\n  like this." for n in range(40)]
+    chunks = texts("\n".join(items), 200)
+    assert all(any(item in chunk for chunk in chunks) for item in items)
+
+
 def test_an_edit_leaves_the_chunks_of_a_long_section_that_are_far_from_it():
     paragraphs = [f"Paragraph {n} " + "goes on. " * (n % 7 + 3) + "End." for n in range(200)]
     before, after = (texts("\n\n".join([*start, *paragraphs]), 500) for start in ([], ["New. " * 30]))
