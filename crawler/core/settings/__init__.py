@@ -31,20 +31,20 @@ class Settings:
         None, "The column of --seeds, --known or --block files that has the URLs, by name or from 1.",
         lambda value: readers.text(str(value)), "NAME|N")
     base_url: str | None = Topic.START(
-        None, "Where FOLDER will be published. [default: http://localhost/]",
+        None, "The address at which FOLDER will be published. [default: http://localhost/]",
         readers.url("https", "http"), "URL", life=Life.RUN)
     state: str | None = Topic.START(
         None, "The folder that holds the crawl; an existing crawl is resumed. [default: crawls/NAME]",
         readers.path, "DIR", life=Life.RUN)
     restart: bool = Topic.START(False, "Start over, keeping this crawl as the previous one.", life=Life.RUN)
-    refresh: bool = Topic.START(False, "Crawl again, asking only for what has changed.", life=Life.RUN)
+    refresh: bool = Topic.START(False, "Crawl again, and download only what has changed.", life=Life.RUN)
     replay: bool = Topic.START(
-        False, "Read the stored responses again, as happens when a setting or the script has changed. "
-        "--no-replay carries on without.", life=Life.RUN)
+        False, "Build the results again from the stored responses. A new script or a flag such as --extract "
+        "does this by itself, unless you give --no-replay.", life=Life.RUN)
     retry_failed: bool = Topic.START(
-        False, "Queue again the pages that ended in an error, 429 or 5xx.", life=Life.RUN)
+        False, "Fetch the pages that failed or were cut short again.", life=Life.RUN)
     config: str | None = Topic.START(
-        None, "A TOML file with these flags' names as keys.", readers.path, "FILE", life=Life.RUN)
+        None, "Read flags from a TOML file, whose keys are their names.", readers.path, "FILE", life=Life.RUN)
     forget_settings: bool = Topic.START(
         False, "Drop the stored settings, and use the defaults.", life=Life.RUN)
 
@@ -56,7 +56,7 @@ class Settings:
     exclude: tuple[str, ...] = Topic.REACH(
         (), "Skip URLs that match this regular expression.", readers.pattern, "RE", judges=True)
     strip_param: tuple[str, ...] = Topic.REACH(
-        (), "Take this parameter off links; * stands for any text.", readers.text, "NAME", judges=True)
+        (), "Remove this query parameter from links; * is a wildcard.", readers.text, "NAME", judges=True)
     prefer: tuple[str, ...] = Topic.REACH(
         (), "Fetch URLs that match this regular expression first.", readers.pattern, "RE", judges=True)
     follow: Callable[[str], object] | None = Topic.REACH(
@@ -68,13 +68,14 @@ class Settings:
     sitemaps: bool = Topic.REACH(False, "Also read each site's sitemaps.", judges=True)
     ignore_robots: bool = Topic.REACH(False, "Ignore robots.txt and nofollow.", judges=True)
     private: str = Topic.REACH(
-        "seeds", "Which hosts may be at a non-public address.", readers.choice("seeds", "allow", "deny"),
-        "seeds|allow|deny", judges=True)
+        "seeds", "Which hosts may be on this machine or a private network: the seeds', all or none.",
+        readers.choice("seeds", "allow", "deny"), "seeds|allow|deny", judges=True)
 
     depth: int | None = Topic.LIMITS(
-        None, "Follow links this far; 0 is the seeds alone.", readers.whole(0), "N", "-d", judges=True)
+        None, "Go at most N links from a seed; 0 is the seeds alone.", readers.whole(0), "N", "-d",
+        judges=True)
     max_pages: int | None = Topic.LIMITS(
-        None, "Stop at this many pages, over all runs.", readers.whole(1), "N")
+        None, "Stop at this many pages, counting those of earlier runs.", readers.whole(1), "N")
     max_pages_per_host: int | None = Topic.LIMITS(
         None, "Take at most this many pages from one host.", readers.whole(1), "N", judges=True)
     max_time: float | None = Topic.LIMITS(
@@ -85,15 +86,15 @@ class Settings:
         "give this.", readers.size_or_none, "N")
 
     concurrency: int = Topic.PACE(
-        100, "Pages in flight at once.", readers.whole(1, 100_000), "N", "-c", of_worker=True)
-    per_host: int = Topic.PACE(2, "Requests at once to one host.", readers.whole(1, 100_000), "N")
+        100, "The most pages to fetch at once.", readers.whole(1, 100_000), "N", "-c", of_worker=True)
+    per_host: int = Topic.PACE(2, "The most requests at once to one host.", readers.whole(1, 100_000), "N")
     delay: float | None = Topic.PACE(
         None, "Seconds between requests to a host, or its Crawl-delay if longer. "
         "[default: 0.25, or 0 on loopback]", readers.seconds, "S")
-    timeout: float = Topic.PACE(30, "Seconds for a whole request.", readers.positive_seconds, "S")
-    retries: int = Topic.PACE(2, "Further tries after a failure.", readers.whole(0, 100), "N")
+    timeout: float = Topic.PACE(30, "Seconds that a whole request may take.", readers.positive_seconds, "S")
+    retries: int = Topic.PACE(2, "Times to try a failed request again.", readers.whole(0, 100), "N")
     parsers: int | None = Topic.PACE(
-        None, "Parser processes. [default: one a core, at most 4]", readers.whole(1, 256), "N",
+        None, "Processes that parse pages. [default: one for each core, up to 4]", readers.whole(1, 256), "N",
         of_worker=True)
 
     user_agent: str = Topic.ACCESS(
@@ -103,10 +104,10 @@ class Settings:
         (), "Send this header to the seeds' hosts. Never stored.", readers.header, "'NAME: VALUE'", "-H",
         life=Life.RUN, of_worker=True)
     cookies: str | None = Topic.ACCESS(
-        None, "A cookie file in Netscape's format. Never stored.", readers.cookie_file, "FILE",
+        None, "Send the cookies in this cookies.txt file. Never stored.", readers.cookie_file, "FILE",
         life=Life.RUN, of_worker=True)
     secrets_for: tuple[str, ...] = Topic.ACCESS(
-        (), "Send headers and cookies to this host, and no other.", readers.text, "HOST")
+        (), "Send -H and --cookies to this host, in place of the seeds'.", readers.text, "HOST")
     proxy: str | None = Topic.ACCESS(
         None, "An http://, https://, socks5:// or socks5h:// proxy. "
         "[default: from http_proxy and https_proxy]", readers.proxy, "URL", of_worker=True)
@@ -119,16 +120,16 @@ class Settings:
 
     assets: bool = Topic.CHECKS(False, "Request images, scripts and style sheets too.", judges=True)
     recheck_after: float | None = Topic.CHECKS(
-        None, "Reuse another site's good answer from the previous crawl, for a time such as 24h.",
+        None, "Check a working link to another site again only after a time such as 24h.",
         readers.positive_seconds, "T")
 
     bodies: bool = Topic.KEEP(True, "Do not store the responses, which replays, search and --refresh use.")
     links: bool = Topic.KEEP(True, "Do not keep which page links to which.")
 
     capacity: int = Topic.FILTER(
-        100_000, "URLs that it holds before it first grows.", readers.whole(1, 10**10), "N")
-    error_rate: float = Topic.FILTER(1e-6, "The bound on false positives.", readers.rate, "P")
-    verify: bool = Topic.FILTER(True, "Let the filter alone decide: a false positive then loses its page.")
+        100_000, "URLs that the filter holds before it first grows.", readers.whole(1, 10**10), "N")
+    error_rate: float = Topic.FILTER(1e-6, "Its highest rate of false positives.", readers.rate, "P")
+    verify: bool = Topic.FILTER(True, "Trust the filter alone, so that a false positive loses a page.")
 
 
     metrics_port: int | None = Topic.OUTPUT(

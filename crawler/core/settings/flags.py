@@ -33,16 +33,19 @@ class Flag:
 
 
 class Topic(Enum):
-    """The sections of --help, in order. Calling one declares a setting under it."""
+    """The sections of --help-all, in order. Calling one declares a setting under it."""
 
     START = "Seeds and state"
     REACH = "What to crawl"
     LIMITS = "Limits"
     PACE = "Speed and politeness"
-    ACCESS = "Getting in"
+    ACCESS = "Logins and the network"
     CHECKS = "Audits and link checks"
+    SCRAPING = "Scraping"
+    CONTENT = "Content"
+    ARCHIVES = "Archives and mirrors"
     JAVASCRIPT = "Sites that need JavaScript"
-    KEEP = "What to keep"
+    KEEP = "Saving disk space"
     FILTER = "The Bloom filter"
     MACHINES = "Many machines"
     OUTPUT = "Output"

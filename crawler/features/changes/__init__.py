@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 class ChangesSettings(Settings):
     # fmt: off
-    item_key: str | None = Topic.KEEP(
+    item_key: str | None = Topic.SCRAPING(
         None, "The field that identifies an item, for `export changes`.", readers.text, "FIELD")
     # fmt: on
 

@@ -22,11 +22,12 @@ if TYPE_CHECKING:
 
 class ContentSettings(Settings):
     # fmt: off
-    content: str | None = Topic.KEEP(
-        None, "Keep each page's content.", readers.choice("text", "markdown", "html"), "text|markdown|html")
-    content_links: bool = Topic.KEEP(True, "In Markdown, keep the text of links without their URLs.")
-    content_selector: str | None = Topic.KEEP(
-        None, "The part of a page that is content.", readers.text, "CSS")
+    content: str | None = Topic.CONTENT(
+        None, "Keep each page's main content as text or Markdown, or its whole HTML.",
+        readers.choice("text", "markdown", "html"), "text|markdown|html")
+    content_links: bool = Topic.CONTENT(True, "In Markdown, keep the text of links without their URLs.")
+    content_selector: str | None = Topic.CONTENT(
+        None, "Take what this selector matches as the content.", readers.text, "CSS")
     # fmt: on
 
     @property

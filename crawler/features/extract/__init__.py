@@ -18,10 +18,11 @@ if TYPE_CHECKING:
 
 class ExtractSettings(Settings):
     # fmt: off
-    extract: tuple[str, ...] = Topic.KEEP(
-        (), "Keep the text, or an attribute, of what matches.", readers.extraction, "NAME=CSS[@ATTR]")
-    each: str | None = Topic.KEEP(
-        None, "Make an item of each match, from the --extract fields inside it.", readers.text, "CSS")
+    extract: tuple[str, ...] = Topic.SCRAPING(
+        (), "Keep the text or an attribute of each match, as the field NAME.", readers.extraction,
+        "NAME=CSS[@ATTR]")
+    each: str | None = Topic.SCRAPING(
+        None, "Make an item of each match, with the --extract fields found in it.", readers.text, "CSS")
     # fmt: on
 
 

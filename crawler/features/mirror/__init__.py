@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 class MirrorSettings(Settings):
     # fmt: off
-    mirror: str | None = Topic.KEEP(
-        None, "Write a copy of the site to this folder, to browse from disk. Implies --assets.",
+    mirror: str | None = Topic.ARCHIVES(
+        None, "Write a copy of the site to this folder, to browse from disk. Turns on --assets.",
         readers.stored_path, "DIR", judges=True)
     # fmt: on
 

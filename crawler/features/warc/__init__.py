@@ -24,8 +24,8 @@ CREATE TABLE warc_files (name TEXT PRIMARY KEY, length INTEGER NOT NULL) WITHOUT
 
 class WarcSettings(Settings):
     # fmt: off
-    warc: bool = Topic.KEEP(False, "Archive requests and responses in the state folder.", judges=True)
-    revisits: bool = Topic.KEEP(False, "With --warc, refer to a body that is archived already, with no copy.")
+    warc: bool = Topic.ARCHIVES(False, "Archive every request and response in WARC files.", judges=True)
+    revisits: bool = Topic.ARCHIVES(False, "With --warc, archive a body only once, however often it comes.")
     # fmt: on
 
 
