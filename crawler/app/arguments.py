@@ -134,6 +134,8 @@ def _is_folder(target: str, given: Mapping[str, Any]) -> bool:
 
 
 def _is_source(target: str) -> bool:
+    if re.fullmatch(r"[A-Z_-]+\.md", target) and not isfile(target):  # noqa: PTH113
+        raise UsageError(f"there is no file {target}: for the site of that name, give https://{target}")
     return target.lower().endswith(MARKDOWN_ENDINGS) and isfile(target)  # noqa: PTH113
 
 

@@ -5,7 +5,6 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from pathlib import Path
 
 from ..app import export
 from ..app.verdict import Gap, find_gaps
@@ -98,8 +97,7 @@ def _source(link: BrokenLink, site: Site) -> str:
 
 
 def _from_here(file: str, root: str = ".") -> str:
-    path, here = Path(file), Path(root).resolve()
-    return str(path.relative_to(here) if path.is_relative_to(here) else path)
+    return file.removeprefix(os.path.realpath(root) + os.sep)
 
 
 def _listing(ranking: audit.Ranking) -> Iterator[str]:

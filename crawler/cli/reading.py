@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ..app.queries.why import Explanation
     from ..store.folder import StateFolder
 
-_EXPORTS = ["items", "changes", "chunks", "skipped", "urls", "files"]
+_EXPORTS = ["items", "changes", "chunks", "skipped", "urls", "sitemap", "files"]
 _EXPORTS += [name for feature in FEATURES for name in feature.exports]
 _EXPORT_HELP = (
     "Write out pages, items, changes, chunks, links, findings, skipped URLs, content files or the archive."
@@ -96,7 +96,10 @@ def report(state: str | None, output: str | None = None) -> None:
     "-o", "--output", type=click.Path(), help="A file; for `files`, a folder. [default: standard output]"
 )
 @click.option(
-    "--changed", is_flag=True, help="Only the pages with new content since this export was last taken."
+    "--changed",
+    is_flag=True,
+    help="Only the pages with new content since this export was last taken, or the `findings` that are "
+    "new or fixed since the previous crawl.",
 )
 @click.option("--peek", is_flag=True, help="Give the changes, but do not count them as taken.")
 @click.option("--front-matter", is_flag=True, help="Start each of the `files` with its page's metadata.")

@@ -11,7 +11,7 @@ from driving import ROOT, Crawl, program
 from playwright.sync_api import expect, sync_playwright
 from sites import MISSING, Answer, Site, moved, to
 
-from crawler.app.report import render
+from crawler.app.report import make
 from crawler.app.report.limits import ReportLimits
 from crawler.app.report.text import readable, readable_url
 
@@ -46,6 +46,10 @@ SHOP = {
     "/site.css": Answer("", type="text/css"),
     ...: MISSING,
 }
+
+
+def render(folder, limits):
+    return make(folder, limits).html
 
 
 class Reader:

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import warcio
 
+from crawler.app.export.audits import audit_of
 from crawler.core.model import Kind
+from crawler.features.audit.review import Review
 
 from .reference import PAGE
 from .web import ENDLESS
@@ -51,6 +53,10 @@ def check_findings(web, subject, fresh, wanted):
     """They are those of an audit that was never stopped, and name each link to a page that is gone."""
     columns = "rule", "url", "source", "detail"
     assert_same("findings", found := table(subject, "findings", *columns), table(fresh, "findings", *columns))
+    with subject.parts[0].folder.reading() as store, fresh.parts[0].folder.reading() as other:
+        review = Review(audit_of(store), audit_of(other))
+        changed = [*(finding for finding, is_new in review.findings() if is_new), *review.gone()]
+    assert_same("new or fixed findings", [row for row in changed if ENDLESS not in str(row)], [])
     gone = {url for url in wanted if web.node(url).status == 404}
     read = {url: node for url, node in web.pages.items() if url in wanted and wanted[url].role == PAGE}
     links = {

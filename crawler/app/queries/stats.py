@@ -78,6 +78,7 @@ def without_guesses(figures: dict[str, Any], store: Store) -> dict[str, Any]:
 
     guesses = Counter(map(str, failed_guesses(store)))
     return figures | {
+        "guesses": guesses.total(),
         "pages": figures["pages"] - guesses.total(),
         "by_status": dict(Counter(figures["by_status"]) - guesses),
     }

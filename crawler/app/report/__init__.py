@@ -36,10 +36,6 @@ class Report(NamedTuple):
     html_pages: int
 
 
-def render(folder: StateFolder, limits: ReportLimits | None = None) -> str:
-    return make(folder, limits).html
-
-
 def make(
     folder: StateFolder,
     limits: ReportLimits | None = None,

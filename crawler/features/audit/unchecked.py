@@ -43,6 +43,8 @@ def left_out(site: Site, settings: Settings) -> Iterator[str]:
         yield f"--exclude left out {messages.count(len(left), 'missing anchor')}."
     if settings.needs.link_verdict and (unknown := list(islice(_sites_without_answer(site), 3))):
         yield f"Soft 404s were not looked for on {', '.join(unknown)}: no answer to a made-up URL shows them."
+    if site.files.answers_for_any_path():
+        yield "Links to missing files could not be seen: the rule for /* in _redirects answers for them."
     yield from _skipped(store)
     if not settings.assets:
         yield "Images, scripts and style sheets were not checked: --assets checks them."

@@ -9,6 +9,7 @@ from ...core import folders, urls
 from ...store.database import Store
 from . import survey
 
+_CATCH_ALL = re.compile(r"^\s*/\*\s+\S+(\s+[23]\d\d!?)?\s*$", re.MULTILINE)
 _FILE_ENDING = re.compile(r"(?<=/)index\.html?$|\.html$")
 
 
@@ -32,6 +33,12 @@ class Files:
             for url, body in (survey.bodies_by_length_of_url(self._store) if self._folder else ())
             if (first := shortest.setdefault((file_of(url), body), url)) != url
         }
+
+    def answers_for_any_path(self) -> bool:
+        """As the _redirects file of a single-page app does."""
+        rules = Path(self._folder, "_redirects")
+        is_read = self._folder and not self.is_markdown and isfile(rules)  # noqa: PTH113
+        return bool(is_read and _CATCH_ALL.search(rules.read_text("utf-8-sig", "replace")))
 
     def has_lost_base_path(self, url: str) -> bool:
         """Whether a URL outside the base URL would name a file if it had the base URL's path before it."""

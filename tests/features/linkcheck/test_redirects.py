@@ -11,6 +11,8 @@ from crawler.core import urls
 from crawler.core.errors import UsageError
 from crawler.features.linkcheck.static_host import StaticHost
 
+from ..audit.test_audit import build, unchecked
+
 
 def problems(crawl):
     return {urls.target(row["url"]): row["problem"] for row in crawl.rows("export", "redirects")}
@@ -113,3 +115,12 @@ def test_a_folders_redirects_file(tmp_path, target, status, location):
         (tmp_path / name).write_text(text)
     answer = StaticHost(str(tmp_path), "https://a.test/").answer(target)
     assert (answer.status, answer.location) == (status, location)
+
+
+def test_a_folder_is_checked_through_its_redirects_and_a_catch_all_is_named(crawl, tmp_path):
+    files = {"index.html": "<a href=/old#a>x</a><a href=/lost>y</a>", "new.html": "<p id=a>"}
+    crawl(site := build(tmp_path / "site", files | {"_redirects": "/old /new"}), check_anchors=True)
+    assert [row["url"] for row in crawl.rows("export", "broken")] == ["http://localhost/lost"]
+    build(tmp_path / "site", {"_redirects": "/old /new\n/* /index.html 200\n"})
+    crawl(site)
+    assert "Links to missing files could not be seen" in unchecked(crawl)

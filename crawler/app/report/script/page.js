@@ -51,7 +51,7 @@ function findingsOn(node) {
   return [
     items.length ? el("ul", {class: "sentences plain"}, items) : quiet(node.status == null && !node.error
       ? `It was not checked, since it ${node.reason ? "was skipped" : "is still queued"}.` : "None in what was checked."),
-    node.indexable === false && el("p", {class: "quiet"}, "The rules about a page's own markup apply only if it is indexable."),
+    node.indexable === false && node.findings.every(it => it.source) && el("p", {class: "quiet"}, "The rules about a page's own markup apply only if it is indexable."),
     cuts(...rules.map(it => it.id)),
   ];
 }

@@ -19,7 +19,7 @@ _OPTIONS = (
 # The library's own option would also take a passage between two rules, further down, for front matter.
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(?=\S).*?^(\1|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 _BARE_URL = re.compile(
-    r"""(?<![A-Za-z0-9/])https?://[\w\[][^\s<>"`\u3000-\u303f\uff01-\uff0f\uff1a-\uff1f]*"""
+    r"""(?<![A-Za-z0-9/])https?://[\w\[][^\s<>"`\u3000-\u303f\uff01-\uff0f\uff1a-\uff1f]{,8000}"""
 )
 _EXPLICIT_ID = re.compile(r"\{(?::|/\*)?\s*#([^\s{}*]+)[^{}]*\}\s*$")  # Of MkDocs, Docusaurus and Hugo.
 _ASCII_PUNCTUATION = dict.fromkeys(code for code in range(128) if not re.match(r"[\w -]", chr(code)))
@@ -84,7 +84,7 @@ class Source(HTMLParser):
                 block.clear()
             elif kind == "Start" and type(value) is dict:
                 self._start(value, place["start"])
-            elif kind == "End":
+            elif kind == "End" and (self._open or self._in_code or self._heading is not None):
                 self._end(value)
 
     def _start(self, tag: dict[str, Any], offset: int) -> None:

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
+
+from ....core.errors import UsageError
 
 _Rules = Sequence[tuple[Path, GitIgnoreSpec]]
 """Each set of patterns with the folder that it is relative to, the innermost first."""
@@ -28,9 +29,11 @@ def own_files(folder: Path, root: Path) -> Iterator[Path]:
 
 
 def _walk(folder: Path, outer: _Rules) -> Iterator[Path]:
-    rules, entries = [*_read(folder), *outer], []
-    with suppress(OSError):
+    rules = [*_read(folder), *outer]
+    try:
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError as error:
+        raise UsageError(f"cannot read {folder}: {error.strerror}. .gitignore can leave it out") from None
     if any(entry.name in _MARKS_OF_GENERATED for entry in entries) and not (folder / ".git").exists():
         return
     for entry in entries:
