@@ -14,7 +14,7 @@ from .head import read_head
 from .jobs import ExtractorSpec, Job, Options
 from .resolving import Resolvers
 
-MAX_SRCDOC_DEPTH = 3
+MAX_SRCDOC_DEPTH = 3  # The links in deeper frames are not read.
 _PAUSE_OF_SCANS = 8  # Pages after a wasted scan, since a site's pages tend to be alike.
 
 

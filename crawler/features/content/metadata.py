@@ -15,7 +15,7 @@ from ...parse.selectors import text_of
 from .nodes import ancestors
 
 MAX_AUTHOR = 500
-_MAX_NESTING = 50
+_MAX_NESTING = 50  # A deeper block of JSON-LD is left out.
 _DATE_TAGS = (
     *("article:published_time", "datepublished", "citation_publication_date", "citation_date"),
     *("dcterms.issued", "dc.date.issued", "dcterms.created", "dcterms.date", "dc.date", "pubdate", "date"),
