@@ -16,7 +16,7 @@ LEAST_WORDS = 20
 _BINS = 128
 _BANDS, _BINS_A_BAND = 10, 5  # Texts that are 90% alike share a band in all but 1 case of 7,500.
 _VALUES = struct.Struct(f"<{_BINS}H")
-_MOST_CHARACTERS = 1_000_000
+_MOST_CHARACTERS = 1_000_000  # The rest of a text is not compared.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 # It is compiled on first use, since that takes 5 ms.
 _WORD = rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]"

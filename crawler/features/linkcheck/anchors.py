@@ -15,7 +15,7 @@ from ...store.graph import SOURCE, Graph, Source, batches
 from ...store.scratch import temp_table
 from .files import Files
 
-_MAX_STUBS = 5
+_MAX_STUBS = 5  # Meta refreshes before an anchor. Past this, the last one's own anchors are taken.
 _LOGIN = re.compile(r"(log|sign)[-_]?(in|on)\b", re.IGNORECASE)
 _KEYED = "(fingerprint INTEGER, fragment TEXT, {} PRIMARY KEY (fingerprint, fragment)) WITHOUT ROWID"
 
