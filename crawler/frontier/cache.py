@@ -6,9 +6,11 @@ goes through the parser and the stages as a fetched one does, so no result is ev
 Invariants:
 - A replay uses only what was stored before it began. A URL that it asks for twice is really asked twice.
 - A POST that has a stored response is never sent again, unless the user or a handler asks for that.
+- What a stranger was shown never stands for a page of a crawl that is signed in.
 """
 
 import time
+from contextlib import suppress
 from functools import lru_cache
 
 import mmh3
@@ -16,7 +18,7 @@ import mmh3
 from ..core import headers, politeness, requests, urls
 from ..core.compression import DamagedBodyError, compress
 from ..core.messages import Warnings
-from ..core.model import EXEMPT_KINDS, Entry, Error, Kind, Original, Request, Response
+from ..core.model import EXEMPT_KINDS, PAGE_KINDS, Entry, Error, Kind, Original, Request, Response
 from ..core.rereading import lacks_capture, original_of, reread
 from ..core.settings import Settings
 from ..store.database import Store
@@ -52,6 +54,7 @@ class Cache:
         self._rechecks = previous is not None and bool(settings.recheck_after)
         self._added: list[StoredResponse] = []
         self._removed: list[int] = []
+        self._superseded: list[int] = []
         self._damage = Warnings("damaged responses")
         self.has_robots = lru_cache(4096)(self._has_robots)
 
@@ -71,13 +74,13 @@ class Cache:
         self._store.queue.release_held()
 
     def _replayed(self, request: Request) -> Response | None:
-        is_repeatable = requests.is_repeatable(request) or self._settings.retry_failed
-        lost = None if is_repeatable else Response(error=Error.PROTOCOL, detail=_LOST)
+        may_send = requests.is_repeatable(request) or self._settings.retry_failed
+        lost = None if may_send else Response(error=Error.PROTOCOL, detail=_LOST)
         try:
             stored = self._responses.get(_key(request)) if self._replayed_up_to else None
             if not stored or stored.original.response.started_at > self._replayed_up_to:
                 return None
-            if is_repeatable and not self._will_do(stored, request):
+            if not self._will_do(stored, request):
                 return None
             if stored.url != request.url:  # A record has the spelling that was sent.
                 return Response(status=308, headers={"location": stored.url}, original=stored.original)
@@ -87,13 +90,19 @@ class Cache:
             return lost
 
     def _will_do(self, stored: StoredResponse, request: Request) -> bool:
-        response, settings = stored.original.response, self._settings
-        if settings.retry_failed and request.kind not in _SIDE_KINDS:
-            is_denied = self._scope.signed_in and (response.status or 0) >= 300
+        response, is_repeatable = stored.original.response, requests.is_repeatable(request)
+        if self._settings.retry_failed and request.kind not in _SIDE_KINDS:
+            # A POST that has worked often ends in a redirect.
+            is_denied = self._scope.signed_in and (response.status or 0) >= (300 if is_repeatable else 400)
             has_failed = response.error or response.truncated or politeness.may_pass(response)
             if (is_denied or has_failed) and response.status not in request.accept:
                 return False
-        return stored.variant == _variant(request) and not self._is_unkept(stored.original, request)
+        return not is_repeatable or (
+            self._was_asked_alike(stored, request) and not self._is_unkept(stored.original, request)
+        )
+
+    def _was_asked_alike(self, stored: StoredResponse, request: Request) -> bool:
+        return stored.variant in (_variant(request, self._scope.signed_in), _variant(request, True))
 
     def _is_unkept(self, original: Original, request: Request) -> bool:
         """An archive or a mirror has yet to get it."""
@@ -122,7 +131,7 @@ class Cache:
         """Only if it is whole, and holds all that this request needs."""
         try:
             stored = self._responses.get(_key(request), self._previous)
-            if not stored or stored.variant != _variant(request):
+            if not (stored and self._was_asked_alike(stored, request)):
                 return None
             original = Original(*stored.original[:4])  # It is not in this crawl's archive, and has no DOM.
             response = stored._replace(original=original).response()
@@ -177,8 +186,22 @@ class Cache:
             return 0
         if not original.response.started_at:
             original = original._replace(response=original.response._replace(started_at=time.time()))
-        self._added.append(StoredResponse(_key(request), request.url, _variant(request), original))
+        key, variant = _key(request), _variant(request, self._scope.signed_in)
+        if request.kind == Kind.ROBOTS and self._is_unchanged(key, original):
+            return 0
+        # Even a failure takes the place of a POST's answer, or the next replay would ask for it again.
+        if self._replayed_up_to and not (requests.is_repeatable(request) or response.unsent):
+            self._superseded.append(key)
+        self._added.append(StoredResponse(key, request.url, variant, original))
         return len(original.body) + len(original.dom)
+
+    def _is_unchanged(self, key: int, new: Original) -> bool:
+        """A robots.txt keeps the time when it was first seen, which tells the pages that it came after."""
+        with suppress(DamagedBodyError):
+            if stored := self._responses.get(key):
+                old = stored.original
+                return new.response.status == old.response.status == 200 and new.body == old.body
+        return False
 
     def _without_stage(self, request: Request, response: Response) -> Original | None:
         """A failure that needed no request, or a robots.txt that a page's resource has waited for."""
@@ -196,9 +219,11 @@ class Cache:
     def commit(self) -> None:
         if self._removed:
             self._responses.remove(self._removed, fetched_after=self._replayed_up_to)
+        if self._superseded:
+            self._responses.remove(self._superseded)
         if self._added:
             self._responses.add(self._added)
-        self._added, self._removed = [], []
+        self._added, self._removed, self._superseded = [], [], []
 
 
 def conditions(old: Response) -> dict[str, str]:
@@ -210,6 +235,7 @@ def _key(request: Request) -> int:
     return requests.link(request)[1] ^ (request.kind if request.kind in _SIDE_KINDS else 0)
 
 
-def _variant(request: Request) -> int:
+def _variant(request: Request, signed_in: bool) -> int:
     own = sorted(header for header in request.headers.items() if header[0] not in _OF_THE_ROUTE)
-    return mmh3.mmh3_x64_128_stupledigest(repr(own).encode())[0] if own else 0
+    digest = mmh3.mmh3_x64_128_stupledigest(repr(own).encode())[0] if own else 0
+    return digest ^ (signed_in and request.kind in PAGE_KINDS)

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from ..core import access, folders, urls
-from ..core.model import Entry, Error, Kind, Reason, Response, SkipReason
+from ..core.model import PAGE_KINDS, Entry, Error, Kind, Reason, Response, SkipReason
 from ..core.settings import Settings
 from ..store.database import Store
 from .blocklist import Blocklist
@@ -62,12 +62,15 @@ class Checks:
         return self._charge(host, entry)
 
     def _check_in_replay(self, host: Host, entry: Entry, now: float) -> bool | SkipReason | Response:
-        """Where robots.txt is stored, what it forbids is skipped, though that has no stored response."""
-        url, cache = entry.request.url, self._cache
-        is_answered = cache.find(entry) and entry.stored and entry.stored.status
-        asks_robots = is_answered or cache.has_robots(urls.origin(url).url)
-        if asks_robots and (verdict := self._ask_robots(host, url, now, is_live=False)) is not True:
-            return verdict
+        """What the stored robots.txt forbids is skipped, unless it was fetched before those rules came."""
+        url, origin = entry.request.url, urls.origin(entry.request.url).url
+        self._cache.find(entry)
+        answered_at = entry.stored.started_at if entry.stored and entry.stored.status else None
+        if (answered_at and entry.request.kind in PAGE_KINDS) or self._cache.has_robots(origin):
+            verdict = self._ask_robots(host, url, now, is_live=False)
+            is_older = answered_at and answered_at < self._robots.replayed.get(origin, 0)
+            if verdict is False or (verdict is not True and not is_older):
+                return verdict
         return self._charge(host, entry) if entry.stored else NOT_STORED
 
     def _charge(self, host: Host, entry: Entry) -> bool | SkipReason:
@@ -125,10 +128,11 @@ class Checks:
             return private(rules.address) if rules.private else rules
         if refusal := rules.refusal(url):
             return refusal
-        if host.is_too_slow:
+        if is_live and host.is_too_slow:
             delay = f"{host.rate.crawl_delay:.0f}"
             host.set_aside(f"its Crawl-delay is {delay} s (--delay {delay} would accept that)", None)
-        return not host.is_too_slow
+            return False
+        return True
 
     def _is_in_checked_folder(self, url: str) -> bool:
         """A folder's robots.txt is for those who will crawl the published site."""

@@ -68,6 +68,8 @@ class Completer:
         if entry.stored and _is_as_stored(response, entry.stored):
             self._complete_stored(owner, entry, outcome, now)
             return
+        if entry.stored:  # It has passed only the stored robots.txt, if any.
+            entry.allowed = False
         entry.stored, entry.is_live = None, True
         if response.error in (Error.RETRY, Error.LOGGED_OUT):  # Its handler has turned it down.
             outcome = outcome._replace(response=response._replace(original=None))

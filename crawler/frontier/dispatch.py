@@ -38,6 +38,8 @@ class Dispatcher:
         """When a host will be kept waiting by links that are not yet committed."""
         self.needs_break = False
         """Work is left over, to be done once other tasks have had their turn."""
+        self._held: list[SideRequest] = []
+        """The soft-404 probes that wait for a replay's end."""
         self._paused: dict[int, None] = {}
         self._on_trial: set[int] = set()
         self._stalled: set[int] = set()
@@ -68,6 +70,12 @@ class Dispatcher:
     @property
     def _has_room(self) -> bool:
         return not self._batch.is_full and len(self.ready) < _READY
+
+    def end_replay(self) -> None:
+        self._hosts.reopen()
+        while self._held:
+            probe = self._held.pop()
+            self._hosts.get(probe.owner).retry(probe)
 
     def take_break(self) -> bool:
         needed, self.needs_break = self.needs_break, False
@@ -142,6 +150,11 @@ class Dispatcher:
             if queue.side_requests and self._cache.find(queue.side_requests[0]):
                 self._make_ready(host, queue.side_requests[0])
                 continue
+            if queue.side_requests and queue.side_requests[0].request.kind == Kind.SOFT_404_PROBE:
+                if (is_cleared := self._clear_probe(host, now)) is None:
+                    return None
+                if not is_cleared:
+                    continue
             if queue.side_requests and self.is_worth_waiting_for(host, now):
                 return queue.side_requests[0]
             if (entry := self._next_entry(host)) is None:
@@ -158,6 +171,22 @@ class Dispatcher:
             elif not queue.side_requests:
                 return None
         return None
+
+    def _clear_probe(self, host: Host, now: float) -> bool | None:
+        """Its page may be a stored one. False if it has left the front, and None if it waits there."""
+        waiting = host.queue.side_requests
+        if self._cache.is_replaying:
+            self._held.append(waiting.pop(0))
+            return False
+        if (verdict := self._checks.check_resource(host, waiting[0].request.url, now)) is True:
+            return True
+        if verdict is not False:
+            del waiting[0]
+        elif any(other.request.kind == Kind.ROBOTS for other in waiting):
+            waiting.append(waiting.pop(0))
+        else:
+            return None
+        return False
 
     def _make_ready(self, host: Host, entry: Entry) -> None:
         host.queue.take(entry)

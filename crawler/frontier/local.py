@@ -274,7 +274,7 @@ class LocalFrontier:
         elif self._cache.is_replaying:
             with self._store.transaction():
                 self._cache.end_replay()
-            self._hosts.reopen()
+            self._dispatcher.end_replay()
         elif steps := self._admission.last_links():
             await self._run_steps(steps)
         else:

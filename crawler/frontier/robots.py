@@ -47,12 +47,12 @@ class RobotsCache:
         self._bytes = 0
         self._failures: dict[str, tuple[float, Response | None]] = {}
         """When to ask again, and the response that stood in the way. With None, stale rules serve."""
-        self._replayed: set[str] = set()
-        """The origins whose rules are from a stored response. Those may be weeks old."""
+        self.replayed: dict[str, float] = {}
+        """The origins whose rules are from a stored response, and its time. That may be weeks ago."""
 
     def get(self, origin: str, now: float, is_live: bool = False) -> Robots | Response | None:
         """The rules, or the response that stood in the way of getting them. None if they must be fetched."""
-        if is_live and origin in self._replayed:
+        if is_live and origin in self.replayed:
             return None
         ask_at, failure = self._failures.get(origin, (now, None))
         if failure and now < ask_at:
@@ -86,7 +86,10 @@ class RobotsCache:
 
     def _on_done(self, origin: str, entry: SideRequest, outcome: Outcome, _: str | None, now: float) -> None:
         host = self._hosts.get(entry.owner)
-        (self._replayed.add if entry.stored else self._replayed.discard)(origin)
+        if entry.stored:
+            self.replayed[origin] = entry.stored.started_at
+        else:
+            self.replayed.pop(origin, None)
         body = robots.body_of(outcome.response, entry.redirects_left < robots.MAX_REDIRECTS)
         if isinstance(body, bytes):
             self._learn(host, origin, body, now)

@@ -408,3 +408,86 @@ def test_a_disk_that_fills_with_bodies_loses_nothing(serve, crawl):
     assert len(crawl(site.url)) == 61
     site.visits.clear()
     assert len(crawl(**PRICES)) == 61 and not site.visits
+
+
+def test_a_soft_404_probe_waits_for_the_stored_pages_and_for_todays_robots_txt(serve, crawl, crawls):
+    site = serve(shop(0))
+    crawl(site.url)
+    crawls("allowed")(site.url)
+    site.visits.clear()
+    crawls("allowed")(audit=True)
+    asked = [visit.path for visit in site.visits]
+    assert asked[0] == "/robots.txt" and "/no-such-page-qzxvkw" in asked
+    site.visits.clear()
+    site.pages["/robots.txt"] = plain("User-agent: *\nDisallow: /")
+    crawl(audit=True)
+    assert [visit.path for visit in site.visits] == ["/robots.txt"]
+
+
+@pytest.mark.parametrize("rule", ["Disallow: /", "Crawl-delay: 9000"])
+def test_a_later_robots_txt_takes_no_stored_page_from_a_replay(serve, crawl, rule):
+    site = serve(shop())
+    crawl(site.url, exclude="/5")
+    site.pages["/robots.txt"] = plain(f"User-agent: *\n{rule}")
+    crawl(exclude="")
+    assert len(crawl(**PRICES)) == 6 and "/5" not in site.paths
+
+
+def test_another_user_agent_meets_the_robots_txt_of_then(serve, crawl):
+    site = serve({**shop(), "/robots.txt": plain("User-agent: other\nDisallow: /1")})
+    crawl(site.url, exclude="/5")
+    crawl(exclude="")
+    assert "/1" not in crawl(user_agent="other")
+
+
+def test_an_answer_that_was_reused_needs_no_robots_txt_in_a_replay(serve, crawl):
+    other = serve({"/": "far"})
+    site = serve({"/": to(f"{other.url}/")})
+    for _ in range(2):
+        crawl(site.url, restart=True, check_external=True, private="allow", recheck_after="1h")
+    other.visits.clear()
+    crawl(**PRICES)
+    assert not other.visits and [page.status for page in crawl.records] == [200, 200]
+
+
+def test_what_a_stranger_was_shown_is_not_replayed_to_a_crawl_that_is_signed_in(serve, crawl):
+    site = serve({"/": lambda visit: f"<b>{'member' if visit.headers['Authorization'] else 'stranger'}</b>"})
+    crawl(site.url)
+    assert crawl(header="Authorization: Bearer x", **PRICES)["/"].fields == {"price": ["member"]}
+    assert crawl(forget_settings=True, replay=True, **PRICES)["/"].fields == {"price": ["member"]}
+
+
+ORDERING = """
+def handle(response):
+    yield crawler.Request(response.url + "order", done, form={{"n": "1"}}, headers={{"X-Step": "{step}"}})
+def done(response):
+    {body}
+"""
+
+
+def order(crawl, site, tmp_path, step=1, body="yield {'said': response.text}", **settings):
+    crawl(site.url, script=script(tmp_path, ORDERING.format(step=step, body=body)), **settings)
+
+
+@pytest.mark.parametrize("answer", ["thanks", moved("/thanks", 303)])
+def test_retrying_failures_in_a_replay_repeats_no_post_that_has_worked(serve, crawl, tmp_path, answer):
+    site = serve({"/": "start", "/order": answer, "/thanks": "thanks"})
+    order(crawl, site, tmp_path, header="Authorization: Bearer x")
+    order(crawl, site, tmp_path, step=22, header="Authorization: Bearer x", replay=True, retry_failed=True)
+    assert site.paths["/order"] == 1 and crawl.rows("export", "items") == [{"said": "thanks"}]
+
+
+def test_a_post_that_was_sent_again_in_vain_is_not_sent_by_the_next_replay(serve, crawl, tmp_path):
+    site = serve({"/": "start", "/order": first("busy", Answer(status=504))})
+    order(crawl, site, tmp_path)
+    for _ in range(2):
+        order(crawl, site, tmp_path, body="raise crawler.Retry", replay=True)
+        assert site.paths["/order"] == 2 and crawl.pages["/order"].status == 504
+
+
+def test_a_request_that_a_handler_turns_down_obeys_todays_robots_txt(serve, crawl, tmp_path):
+    site = serve({"/": "start", "/order": "busy"})
+    order(crawl, site, tmp_path)
+    site.pages["/robots.txt"] = plain("User-agent: *\nDisallow: /order")
+    order(crawl, site, tmp_path, body="raise crawler.Retry", replay=True)
+    assert site.paths["/order"] == 1 and crawl.skips == {f"{site.url}/order": "robots"}
