@@ -16,7 +16,7 @@ find_python() {
 }
 
 prepare() {
-    local extras=${1:-http2,mcp,parquet,pdf,redis} python
+    local extras=${1:-cluster,http2,mcp,parquet,pdf,redis} python
     local stamp=$venv/installed-$extras wanted="$root $(cat "$root/pyproject.toml" "$constraints" | cksum)"
     [ -x "$venv/bin/python" ] && [ "$(cat "$stamp" 2>/dev/null)" = "$wanted" ] && return
     echo "Setting up $venv (once)..." >&2

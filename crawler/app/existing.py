@@ -13,6 +13,7 @@ from .arguments import Arguments
 from .inputs import seeds
 from .settings import build_settings
 
+_UNSPLIT = {"part": "not a part", "parts": "not in parts"}
 _VERDICTS = ("fail_on_broken", "fail_on", "expect_redirects", "junit")
 
 
@@ -77,6 +78,8 @@ def read_existing(arguments: Arguments) -> ExistingCrawl:
 
 
 def _starts_over(given: Mapping[str, Any], store: Store) -> bool:
+    if given.get("order"):  # The whole crawl has decided for its part.
+        return bool(given.get("restart"))
     is_judged = store.is_concluded()
     if given.get("refresh") and store.meta.is_refresh and not given.get("restart"):
         # A refresh that was cut short carries on, or it would push out the crawl that it compares with.
@@ -91,7 +94,7 @@ def _starts_over(given: Mapping[str, Any], store: Store) -> bool:
 def _settings(given: Mapping[str, Any], store: Store, starts_over: bool) -> dict[str, Any]:
     stored = store.meta.settings
     if given.get("forget_settings"):
-        return {name: value for name, value in stored.items() if name == "part"}
+        return {name: value for name, value in stored.items() if name in ("part", "parts")}
     dropped = set(store.meta.configured if given.get("config") else ())  # The file says which still hold.
     if store.has_reached_page_limit() and store.is_concluded() and not starts_over:
         dropped.add("max_pages")
@@ -124,11 +127,14 @@ def _check_same_crawl(arguments: Arguments, store: Store) -> None:
 
 
 def _check_same_part(given: Mapping[str, Any], store: Store) -> None:
-    if given.get("part", stored := store.meta.settings.get("part")) != stored:
-        raise UsageError(
-            f"this crawl is {f'part {stored}' if stored else 'not a part'}, and --part cannot change: "
-            "use --state for another folder, or --restart to replace it"
-        )
+    for name, which in ("part", "part {}"), ("parts", "in {} parts"):
+        if given.get(name, stored := store.meta.settings.get(name)) != stored:
+            raise UsageError(
+                f"this crawl is {which.format(stored) if stored else _UNSPLIT[name]}, and --{name} cannot "
+                "change: use --state for another folder, or --restart to replace it"
+            )
+    if store.meta.parts_by_hand:
+        raise UsageError("this crawl's parts were started by hand: run each again, with its own --state")
 
 
 def _check_script_given_again(given: Mapping[str, Any], store: Store) -> None:

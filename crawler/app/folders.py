@@ -31,10 +31,18 @@ def previous_crawl(folder: StateFolder) -> float | None:
 def existing_crawl(path: str | None) -> StateFolder:
     """The crawl at `path`, or else the latest one under crawls/."""
     if path is not None:
-        if not (folder := state_folder(path)).exists():
+        if not (folder := _caught_up(state_folder(path))).exists():
             raise UsageError(f"there is no crawl in {path}")
         return folder
     folders = [folder for folder in map(state_folder, CRAWLS.glob("*")) if folder.exists()]
     if not folders:
         raise UsageError(f"there is no crawl under {CRAWLS}/: start one, or name its folder with --state")
-    return max(folders, key=StateFolder.last_run)
+    return _caught_up(max(folders, key=StateFolder.last_run))
+
+
+def _caught_up(folder: StateFolder) -> StateFolder:
+    if folder.parts.is_dir():
+        from .parts.catching_up import catch_up_unless_running
+
+        catch_up_unless_running(folder)
+    return folder

@@ -43,20 +43,31 @@ async def open_run(
     targets: Sequence[Target], given: Mapping[str, Any], is_command: bool = False
 ) -> AsyncIterator[Run]:
     """Raises UsageError or StateError, having changed nothing."""
+    with ExitStack() as cleanup:
+        async with open_arguments(read_arguments(targets, given, cleanup), is_command) as run:
+            yield run
+
+
+@asynccontextmanager
+async def open_arguments(arguments: Arguments, is_command: bool) -> AsyncIterator[Run]:
     async with AsyncExitStack() as stack:
-        arguments = read_arguments(targets, given, stack.enter_context(ExitStack()))
         folder, existing = (
             arguments.folder,
             ExistingCrawl(is_worth_keeping=bool(arguments.folder.feature_files())),
         )
         if existed := folder.exists():
             await _lock(folder, stack)
+            if folder.parts.is_dir():
+                from .parts.catching_up import catch_up
+
+                catch_up(folder)
             existing = read_existing(arguments)
         site = arguments.built_site or existing.built_site
         settings, to_store = stored_settings.merge(
             arguments.given, existing.settings, site[1] if site else None
         )
         _check(arguments, settings, existing)
+        kind = _kind_of_run(PartsSettings.of(settings), is_command)
         settings = within_file_limit(settings)
         fetcher = await _open_fetcher(arguments, settings, site, stack)
         if settings.metrics_port:
@@ -66,7 +77,8 @@ async def open_run(
         leadership, part = await _join_job(PartsSettings.of(settings), to_store, existing.crawl_id, stack)
         if not existed:
             await _lock(folder, stack)
-        if settings.refresh and existing.is_half_replayed and not (settings.restart or leadership or part):
+        is_alone = kind is Run and not (leadership or part)
+        if settings.refresh and existing.is_half_replayed and is_alone and not settings.restart:
             await _finish_replay(arguments, settings, to_store, existing, is_command)
             existing = existing._replace(is_worth_keeping=read_existing(arguments).is_worth_keeping)
         if existing.starts_over and (existed or not folder.exists()):
@@ -82,7 +94,17 @@ async def open_run(
                 tables.keep(store, arguments.baseline, arguments.redirects)
         _recover(folder, store)
         cleanup = stack.enter_context(ExitStack())
-        yield Run(arguments, settings, store, existing.passwords, fetcher, leadership, part, cleanup)
+        yield kind(arguments, settings, store, existing.passwords, fetcher, leadership, part, cleanup)
+
+
+def _kind_of_run(settings: PartsSettings, is_command: bool) -> type[Run]:
+    if not settings.parts:
+        return Run
+    if not is_command:
+        raise UsageError("a crawl with --parts runs only from the command line")
+    from .parts.whole import WholeRun
+
+    return WholeRun
 
 
 async def _lock(folder: StateFolder, stack: AsyncExitStack) -> None:
@@ -98,7 +120,8 @@ async def _lock(folder: StateFolder, stack: AsyncExitStack) -> None:
 
 
 def _recover(folder: StateFolder, store: Store | None) -> None:
-    for feature in FEATURES:
+    """The files of a crawl in parts are those of its parts, which recover their own."""
+    for feature in () if store and "parts" in store.meta.settings else FEATURES:
         feature.recover(folder, store)
 
 
@@ -165,6 +188,10 @@ async def _join_job(
     settings: PartsSettings, to_store: Mapping[str, Any], crawl_id: str, stack: AsyncExitStack
 ) -> tuple["Leadership | None", "Part | None"]:
     """With --redis, a run is either a lead or a part."""
+    if settings.exchange:
+        from ..features.parts.called import CalledPart
+
+        return None, CalledPart(settings, to_store, crawl_id)
     if not settings.redis:
         return None, None
     if settings.part:
@@ -195,7 +222,8 @@ def _start_over(
         remember(folder)
     with folder.starting_afresh(existing.is_worth_keeping) as store:
         meta = store.meta
-        meta.id, meta.created_at, meta.active_at = os.urandom(8).hex(), time.time(), existing.active_at
+        meta.id, meta.active_at = os.urandom(8).hex(), existing.active_at
+        meta.created_at = order.created_at if (order := PartsSettings.of(settings).order) else time.time()
         meta.built_site, meta.is_refresh = list(built_site) if built_site else None, settings.refresh
         has_previous = existing.is_worth_keeping or folder.previous.exists()
         meta.awaits_walls = settings.refresh and not settings.restart and has_previous

@@ -41,7 +41,7 @@ class Reconciler:
         self._responses = responses
         self._folder, self._sources = arguments.folder, arguments.sources
         self._settings, self._store = settings, store
-        self._admission, self._blocklist, self._passwords = admission, blocklist, dict(passwords)
+        self._admission, self._blocklist, self.passwords = admission, blocklist, dict(passwords)
         self.activity = "preparing the crawl"
 
     async def run(self, is_stopping: Callable[[], bool]) -> seeds.Passwords:
@@ -53,7 +53,7 @@ class Reconciler:
             await asyncio.sleep(0)
             if is_stopping():
                 break
-        return self._passwords
+        return self.passwords
 
     def _steps(self) -> Iterator[object]:
         store, settings, scope = self._store, self._settings, self._admission.scope
@@ -65,7 +65,7 @@ class Reconciler:
         yield from self._admission.seen.load()
         is_new = not store.urls.last_id()
         yield from self._load_seeds()
-        scope.signed_in = settings.has_credentials or bool(self._passwords)
+        scope.signed_in = settings.has_credentials or bool(self.passwords)
         rules = [
             settings.chosen.get(name, flag.default) for name, flag in settings.flags.items() if flag.judges
         ]
@@ -111,7 +111,7 @@ class Reconciler:
                 store.meta.scope = kind
         had, total = store.urls.last_id(), 0
         for batch in seeds.load(self._sources, self._folder, store, self._admission, self._settings):
-            self._passwords |= seeds.passwords_in(batch)
+            self.passwords |= seeds.passwords_in(batch)
             total += len(batch)
             self.activity = f"reading seeds: {total:,}"
             self._admission.seen.save_if_due()

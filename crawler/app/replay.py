@@ -46,7 +46,8 @@ def cause(
 
 def start(folder: StateFolder, old: Store, new: Store, cause: str) -> None:
     """Fill the store that is about to take the old one's place."""
-    with Responses.writing(folder.path, old.meta.created_at) as responses:
+    opened = Responses.reading if "parts" in old.meta.settings else Responses.writing
+    with opened(folder.path, old.meta.created_at) as responses:
         number, new.meta.replayed_up_to = responses.extent()
     new.meta.id, new.meta.is_replaying = os.urandom(8).hex(), True
     for name in _LASTING:

@@ -89,7 +89,7 @@ class Run:
             closing.callback(self._admission.seen.close)
             closing.enter_context(self._noting_failure())
             passwords = await self._reconciler.run(lambda: self._is_stopping)
-            self.had_work = not self.store.is_finished() or self._admission.last_links() is not None
+            self.had_work = self._has_work()
             if self.part:
                 self.had_work = self.part.join(self.store, self._admission, self.had_work)
             if self.had_work and not self._is_stopping:
@@ -132,6 +132,12 @@ class Run:
         """Until the crawl begins, what is being done for it."""
         return self._frontier.progress() if self._frontier else self._reconciler.activity
 
+    def _has_work(self) -> bool:
+        return not self.store.is_finished() or self._admission.last_links() is not None
+
+    def _is_cut_off(self) -> bool:
+        return self._frontier is not None and self._frontier.is_cut_off
+
     @contextmanager
     def _noting_failure(self) -> Iterator[None]:
         """So that whoever reads this crawl later hears why it stopped."""
@@ -149,9 +155,10 @@ class Run:
 
     async def _conclude(self) -> None:
         store, frontier = self.store, self._frontier
-        is_cut_off = frontier is not None and frontier.is_cut_off
         with store.transaction():
-            store.meta.stopped_by = "outage" if is_cut_off else "time" if self.is_out_of_time else None
+            store.meta.stopped_by = (
+                "outage" if self._is_cut_off() else "time" if self.is_out_of_time else None
+            )
         if not (store.has_run_its_course() or store.has_reached_page_limit()):
             return
         if store.meta.awaits_walls and frontier and not frontier.is_stopping:
@@ -188,7 +195,7 @@ class Run:
             return await SideRequests(self.settings, frontier, pipeline.fetcher).check(urls)
 
     async def _crawl(self, loop: Callable[..., Awaitable[None]]) -> None:
-        seams, jar = await self._open_features(), self._fetcher.credentials.shareable_cookies
+        seams, jar = await self._open_features(self.settings), self._fetcher.credentials.shareable_cookies
         if jar:
             seams.writers.append(CookieWriter(self.store.db, jar.feed()))
         store, settings = self.store, self.settings
@@ -214,7 +221,7 @@ class Run:
             if not self.store.has_failed:
                 local.close()
 
-    async def _open_features(self) -> Seams:
+    async def _open_features(self, settings: Settings) -> Seams:
         store, kept = self.store, kept_by(self.settings, self.store.meta.script_hash)
         crawl = Crawl(
             *(self.folder, store, self._admission, self._fetcher, Seams(), self._cleanup),
@@ -222,7 +229,7 @@ class Run:
             show_activity=partial(setattr, self._reconciler, "activity"),
         )
         for feature in FEATURES:
-            await feature.open(self.settings, crawl)
+            await feature.open(settings, crawl)
         note = RunNote(
             at=time.time(), seconds=store.meta.seconds, after=store.records.last_sequence(), kept=kept
         )

@@ -93,11 +93,12 @@ def _next_steps(run: Run) -> list[str]:
 
 def _resuming(run: Run) -> str:
     """With those flags that are never stored, and are no secret."""
-    unstored = ["script", "browser", "sandbox", *["job"] * bool(run.part)]
+    unstored = ["script", "browser", "sandbox", "cluster", *["job"] * bool(run.part)]
     flags = as_flags(
         {name: value for name in unstored if (value := run.settings.chosen.get(name)) is not None}
     )
-    return shlex.join(["resume", *flags, *["--redis", "URL"] * run.store.meta.awaits_parts])
+    needs_redis = run.store.meta.awaits_parts and "part" in run.settings.chosen
+    return shlex.join(["resume", *flags, *["--redis", "URL"] * needs_redis])
 
 
 def _traps(traps: Sequence[Mapping[str, Any]]) -> Iterator[str]:

@@ -53,14 +53,14 @@ class CrawlLimits:
     """What holds back the whole crawl."""
 
     def __init__(self, settings: Settings, pages: int) -> None:
-        self._max_pages, self.max_pages_per_host = settings.max_pages, settings.max_pages_per_host
+        self.max_pages, self.max_pages_per_host = settings.max_pages, settings.max_pages_per_host
         self.pages = pages
         self.level = 0
         """The deepest level that is open."""
 
     @property
     def is_reached(self) -> bool:
-        return self._max_pages is not None and self.pages >= self._max_pages
+        return self.max_pages is not None and self.pages >= self.max_pages
 
     def allow(self, entry: Entry) -> bool:
         is_exempt = entry.counted or entry.request.kind in EXEMPT_KINDS

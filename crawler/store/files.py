@@ -1,6 +1,7 @@
 """Opening SQLite files, and naming what is wrong with one."""
 
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -60,6 +61,14 @@ def reading_or_empty(path: Path, schema: str, newest: int) -> Iterator[sqlite3.C
             db.executescript(schema)
         format_version(db, path, newest)
         yield db
+
+
+def link_or_copy(source: Path, target: Path) -> None:
+    target.unlink(missing_ok=True)
+    try:
+        target.hardlink_to(source)
+    except OSError:
+        shutil.copy2(source, target)
 
 
 def damaged(path: Path, cause: str) -> StateError:

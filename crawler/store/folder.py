@@ -29,6 +29,7 @@ class StateFolder:
         self.responses = path / "responses.db"
         """It serves this crawl and the previous one, and starting afresh leaves it alone."""
         self.report = path / "report.html"
+        self.parts = path / "parts"
         self._next = path / "next.db"
         self._lock = path / "crawl.lock"
 
@@ -46,7 +47,9 @@ class StateFolder:
         own = [self.blocklist, self._next, self._lock, *_with_log(self.responses), *self._files()]
         if self.exists() and path in own:
             return path != self.report
-        return any(files.owns(path) for files in self._of_features())
+        return (self.exists() and self.parts in path.parents and path.exists()) or any(
+            files.owns(path) for files in self._of_features()
+        )
 
     def feature_files(self) -> list[Path]:
         """Those that belong to this crawl, and go with it to previous/."""

@@ -133,6 +133,16 @@ class Meta(Values):
     """The other parts may still have links for this one, or this one for them."""
     parts_finished_on = Key[str | None](None)
     """The settings and the seeds with which all the parts have finished."""
+    whole_id = Key("")
+    """Of a part of --parts: the id of the whole crawl."""
+    whole_runs = Key[list[int]]([])
+    """The sequence number of its last record before each run of the whole."""
+
+    # The whole of a crawl in parts.
+    gaps_in_parts = Key[list[list[Any]] | None](None)
+    """None unless the parts have records that this store lacks. Then its tallies are theirs."""
+    parts_by_hand = Key[list[list[float]]]([])
+    """If the parts were started by hand, how each stood when this store was made from them."""
 
     # The seen filter.
     layers = Key[list[Any]]([])

@@ -13,7 +13,7 @@ import json
 import logging
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -84,14 +84,17 @@ class Responses:
 
     def __init__(self, path: Path, db: sqlite3.Connection, crawl: float) -> None:
         self._path, self._db, self._crawl = path, db, crawl
+        self._parts: list[Self] = []
 
     @classmethod
     @contextmanager
     def reading(cls, folder: Path, crawl: float) -> Iterator[Self]:
-        """`crawl` is its `created_at`. With no file, there are none."""
+        """`crawl` is its `created_at`. With no file, there are none. Those of a crawl's parts count too."""
         path = path_in(folder)
-        with reading_or_empty(path, _SCHEMA, FORMAT_VERSION) as db:
-            yield cls(path, db, crawl)
+        with reading_or_empty(path, _SCHEMA, FORMAT_VERSION) as db, ExitStack() as stack:
+            responses = cls(path, db, crawl)
+            responses._parts = [stack.enter_context(cls.reading(part, crawl)) for part in _parts(path.parent)]
+            yield responses
 
     @classmethod
     @contextmanager
@@ -109,7 +112,7 @@ class Responses:
         try:
             row = self._db.execute(_GET, (key, self._crawl if crawl is None else crawl)).fetchone()
             if row is None:
-                return None
+                return next(filter(None, (part.get(key, crawl) for part in self._parts)), None)
             fields = dict(zip(_OF_RESPONSE, row[10:22], strict=True))
             fields |= {name: bool(fields[name]) for name in _OF_RESPONSE[-3:]}
             response = Response(**fields | {"headers": json.loads(fields["headers"])})
@@ -122,7 +125,7 @@ class Responses:
         """How many the crawl has, and when the last was fetched."""
         query = "SELECT count(*), coalesce(max(fetched_at), 0) FROM responses WHERE crawl = ?"
         number, last = self._db.execute(query, (self._crawl,)).fetchone()
-        return number, last
+        return number + sum(part.extent()[0] for part in self._parts), last
 
     def add(self, added: Sequence[StoredResponse]) -> None:
         """In a commit of its own. Each takes the place of any that the crawl has under its key."""
@@ -166,7 +169,8 @@ class Responses:
 
     def others(self) -> list[float]:
         """The other crawls that have responses here."""
-        return [row[0] for row in self._db.execute("SELECT * FROM crawls WHERE crawl != ?", (self._crawl,))]
+        own = [row[0] for row in self._db.execute("SELECT * FROM crawls WHERE crawl != ?", (self._crawl,))]
+        return list({*own, *(crawl for part in self._parts for crawl in part.others())})
 
     def free(self, crawls: Collection[float]) -> Iterator[None]:
         """Delete those crawls' responses, and give their space back to the disk, in short transactions."""
@@ -250,7 +254,15 @@ def path_in(folder: Path) -> Path:
 
 
 def size_on_disk(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.glob(f"{FILE_NAME}*"))
+    size = sum(map(size_on_disk, _parts(folder)))
+    for path in folder.glob(f"{FILE_NAME}*"):
+        with suppress(FileNotFoundError):  # A running crawl's journal comes and goes.
+            size += path.stat().st_size
+    return size
+
+
+def _parts(folder: Path) -> list[Path]:
+    return [path for path in folder.glob("parts/*") if path.name.isdecimal()]
 
 
 def _has_failed(response: Response) -> bool:

@@ -27,6 +27,8 @@ def find_gaps(store: Store) -> list[Gap]:
     settings = build_settings(store.meta.settings)
     is_scrape = store.meta.used_script or settings.needs.items
     gaps = [gap for feature in FEATURES for gap in feature.gaps(store)]
+    if store.meta.gaps_in_parts is not None:  # Only the parts can tell.
+        return [gap for gap in gaps if gap.code == Code.PARTS or list(gap) in store.meta.gaps_in_parts]
     gaps += [
         *of_the_start(store, is_scrape),
         *_login_wall(store, is_scrape),

@@ -18,6 +18,12 @@ class Tuning:
     """The other parts end without one that has been silent for this long."""
     part_restart_wait: float = 10.0
     """How long a part waits for those that had left before it started."""
+    part_lease: float = 30.0
+    """A part of --parts ends when its caller is silent for this long, and the caller gives up on it."""
+    machine_wait: float = 60.0
+    """How long such a part waits for its machine before it moves. It must be longer than the lease."""
+    worker_wait: float = 600.0
+    """How long it waits for any worker at all."""
 
     # Bounds on memory.
     active_hosts: int = 4096

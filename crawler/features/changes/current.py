@@ -61,7 +61,8 @@ class CurrentPages:
         """Until then nothing is removed, and a kept version may be older than one that a consumer has."""
         self.is_judged = has_ended or not self._is_refresh
         """What it has read counts. A refresh may yet turn out to have met a wall, also in a replay."""
-        self._is_blind = not (is_whole and self._is_judged) or meta.estimated_lost >= 1
+        is_cut_in_two = "parts" in meta.settings and bool(meta.walls)  # Links across a wall were not sent.
+        self._is_blind = not (is_whole and self._is_judged) or meta.estimated_lost >= 1 or is_cut_in_two
         """A page's absence proves nothing, whichever pages linked to it."""
         with nullcontext(against) if against else Earlier.of(folder, store) as earlier:
             self.lineage, self._earlier_crawl = earlier.lineage, earlier.crawl

@@ -51,14 +51,14 @@ class LinkExchange(LinkGate):
         assert settings.part
         self._store, self._split, self._traps = store, Split(settings.part), admission.gate(TrapGate)
         admission.scope.last_rule = self._split.refusal
-        self._sends, self._has_depth = bool(settings.redis), settings.depth is not None
+        self._sends, self._has_depth = bool(settings.redis or settings.exchange), settings.depth is not None
         self.outbound, self.seeds = OutboundLinks(store.db), SharedSeeds(store.db)
         self._referrers = Referrers(store.db)
         self._strip = parameters.stripper(settings.strip_param)
         self._obeys_nofollow = not (settings.ignore_robots or settings.needs.every_link)
 
     def divert(self, outlinks: Iterable[Outlinks]) -> list[Outlinks]:
-        """Put the links of other parts in their outboxes. Without Redis they stay, and are skipped."""
+        """Put the links of other parts in their outboxes. With no exchange they stay, and are skipped."""
         leaving: list[Outbound] = []
         kept = [
             self._own_seeds(found) if Kind.SEED in found.links.kinds else self._divide(found, leaving)

@@ -1,4 +1,4 @@
-"""What each part says of itself, and what follows from that. There is no I/O here, and no clock.
+"""What each part says of itself, and what follows from that. There is no I/O here.
 
 The parts have ended when each is idle, and has committed every link that each other part has for it. Their
 statuses need not be from one instant: an idle part wakes only by committing links, and links that it has not
@@ -6,6 +6,8 @@ committed show as a difference between two statuses.
 """
 
 import json
+import os
+import time
 from collections.abc import Collection, Mapping
 from enum import StrEnum, auto
 from importlib import metadata
@@ -17,6 +19,7 @@ import mmh3
 from ... import __version__
 from ...core.settings.flags import flag_name
 from . import PartsSettings
+from .split import Split
 
 _MAY_DIFFER = {
     *("part", "column", "known", "max_pages", "max_pages_per_host"),
@@ -65,6 +68,12 @@ class Status(NamedTuple):
     def has_all_from(self, sender: "Status") -> bool:
         taken = self.taken_from(sender)
         return taken is not None and taken >= sender.sent.get(str(self.number), 0)
+
+
+def first_status(settings: PartsSettings, stored: Mapping[str, Any], crawl_id: str) -> Status:
+    assert settings.part
+    split = Split(settings.part)
+    return Status(split.own, split.count, crawl_id, os.urandom(6).hex(), time.time(), terms(settings, stored))
 
 
 def terms(settings: PartsSettings, stored: Mapping[str, Any]) -> dict[str, str]:

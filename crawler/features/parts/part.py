@@ -2,7 +2,7 @@
 
 Invariants:
 - It says that it is idle only while the local frontier has nothing to give, and no link has come since.
-- The crawl never waits for Redis. Without it, the outboxes grow on disk.
+- The crawl never waits for the exchange. Without it, the outboxes grow on disk.
 """
 
 import asyncio
@@ -19,9 +19,8 @@ from ...core.waiting import wait_for_event
 from ...frontier.admission import Admission
 from ...frontier.local import LocalFrontier
 from ...store.database import Store
-from ..workers.server import FAULTS
 from . import PartsSettings
-from .exchange import RedisExchange
+from .exchange import Exchange, ExchangeError
 from .gate import LinkExchange
 from .membership import State, Status, conflict, is_all_delivered, is_over
 from .peers import Peers
@@ -40,7 +39,7 @@ def longest_pause(parts: int) -> float:
 
 class Part:
     def __init__(
-        self, exchange: RedisExchange, settings: PartsSettings, own: Status, found: Sequence[Status]
+        self, exchange: Exchange, settings: PartsSettings, own: Status, found: Sequence[Status]
     ) -> None:
         """`found` is what the job held before this run."""
         self._exchange, self._settings, self._own, self._found = exchange, settings, own, found
@@ -65,15 +64,18 @@ class Part:
             return False
         with store.transaction():
             store.meta.awaits_parts, store.meta.parts_finished_on = True, None
-        log.info(
-            "Part %s of --job %s on %s.", self._settings.part, self._settings.job, self._exchange.server.name
-        )
+        log.info("Part %s of %s.", self._settings.part, self._exchange.name)
         return True
 
     def around(self, local: LocalFrontier) -> "Part":
         self._local = local
         self.sent, self.received, self.complete = local.sent, local.received, local.complete
         return self
+
+    def wake(self) -> None:
+        """It may have new work."""
+        self._is_idle, self._has_links = False, True
+        self._local.wake()
 
     async def lease(self) -> Lease | None:
         while True:
@@ -95,8 +97,7 @@ class Part:
             pause = 0.0
             while not self._is_over:
                 await asyncio.sleep(pause)
-                if await self._beat():
-                    self._local.wake()
+                await self._beat()
                 self._is_over = self._is_idle and self._has_all_ended(time.monotonic())
                 self._changed.set()
                 pause, self._leases = self._next_pause(pause), 0
@@ -119,7 +120,7 @@ class Part:
             if is_whole and not behind:
                 self._store.meta.parts_finished_on = self._agreement()
         last = self._status()._replace(state=State.FINISHED if self._is_over else State.LEFT)
-        with suppress(TimeoutError, *FAULTS):
+        with suppress(TimeoutError, ExchangeError):
             async with asyncio.timeout(_FAREWELL):
                 reply = await self._exchange.post(last, self._replaces, {})
                 if reply and sum(peer.has_ended for peer in reply[0]) == len(reply[0]) >= self._own.parts:
@@ -196,28 +197,25 @@ class Part:
         own = self._status()
         return any(not (peer.has_ended or peer.has_all_from(own)) for peer in self._peers.statuses.values())
 
-    async def _beat(self) -> bool:
-        """One round with Redis. True if it has brought links."""
-        server, self._own = self._exchange.server, self._own._replace(beat=self._own.beat + 1)
+    async def _beat(self) -> None:
+        """One round with the exchange."""
+        self._own = self._own._replace(beat=self._own.beat + 1)
         try:
             reply = await self._exchange.post(self._status(), self._replaces, self._peers.batches())
-        except FAULTS as error:
+        except ExchangeError as error:
             if not self._is_down:
-                log.warning(
-                    "%s (links for other parts wait on disk until it is back)", server.describe(error)
-                )
+                log.warning("%s (links for other parts wait on disk until it is back)", error)
             self._is_down = True
-            return False
+            return
         if self._is_down:
             self._is_down = False
-            log.info("%s is back.", server.name)
+            log.info("%s is back.", self._exchange.name)
         if cause := self._conflict(reply[0] if reply else None):
-            raise UsageError(f"--job {server.job} on {server.name} {cause}")
+            raise UsageError(f"{self._exchange.name} {cause}")
         assert reply
         self._peers.hear(reply[0], time.monotonic())
-        if has_links := self._peers.commit(reply[1]):
-            self._is_idle, self._has_links = False, True
-        return has_links
+        if self._peers.commit(reply[1]):
+            self.wake()
 
     def _conflict(self, statuses: Sequence[Status] | None) -> str | None:
         """Of two running parts that disagree, the one that started later gives way."""

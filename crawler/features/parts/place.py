@@ -1,22 +1,17 @@
 """Taking a part's place in a job, before its state folder is made or changed."""
 
 import asyncio
-import os
-import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager
 from typing import Any
 
 from ...core.errors import UsageError
 from ..workers.server import Server
-from . import PartsSettings, membership
-from .exchange import RedisExchange
+from . import MAX_PARTS, PartsSettings, membership
 from .membership import Status
 from .part import Part, longest_pause
-from .split import Split
+from .redis_exchange import RedisExchange
 
-MAX_PARTS = 100
-"""Each reads the status of every other, so the traffic grows faster than their number."""
 _PAUSES_WATCHED = 6
 
 
@@ -25,13 +20,9 @@ async def take_place(
     settings: PartsSettings, stored: Mapping[str, Any], crawl_id: str
 ) -> AsyncIterator[Part]:
     """Raises UsageError if a part that is running has this number, or disagrees with this one."""
-    assert settings.part
-    split = Split(settings.part)
-    if split.count > MAX_PARTS:
-        raise UsageError(f"--redis joins at most {MAX_PARTS} parts, not {split.count}")
-    own = Status(
-        split.own, split.count, crawl_id, os.urandom(6).hex(), time.time(), membership.terms(settings, stored)
-    )
+    own = membership.first_status(settings, stored, crawl_id)
+    if own.parts > MAX_PARTS:
+        raise UsageError(f"--redis joins at most {MAX_PARTS} parts, not {own.parts}")
     server = Server.connect(settings)
     async with aclosing(RedisExchange(server)) as exchange:
         with server.naming_faults():
@@ -48,7 +39,5 @@ async def _without_conflict(exchange: RedisExchange, own: Status) -> list[Status
         await asyncio.sleep(pause)
         for peer in await exchange.statuses():
             if peer.run in rivals and peer.beat != rivals[peer.run].beat and not peer.has_ended:
-                raise UsageError(
-                    f"--job {exchange.server.job} on {exchange.server.name} {membership.conflict(own, peer)}"
-                )
+                raise UsageError(f"{exchange.name} {membership.conflict(own, peer)}")
     return found

@@ -1,0 +1,1 @@
+"""A crawl of several parts in one state folder. Start at `whole.py`."""
