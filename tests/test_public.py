@@ -33,7 +33,7 @@ CRAWL_FLAGS = """seeds column base-url state [no-]restart [no-]refresh [no-]retr
     recheck-after render browser [no-]sandbox tabs wait-for scroll [no-]links extract each content
     [no-]content-links content-selector script [no-]warc [no-]revisits mirror
     capacity error-rate [no-]verify redis
-    job part item-key metrics-port output [no-]quiet [no-]verbose c d H o q v"""
+    job parts cluster [no-]collect part item-key metrics-port output [no-]quiet [no-]verbose c d H o q v"""
 FLAGS = {
     "crawl": f"{CRAWL_FLAGS} help-all",
     "resume": CRAWL_FLAGS,
