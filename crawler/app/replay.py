@@ -5,15 +5,19 @@ The replay itself is an ordinary run, in which `frontier/cache.py` answers the r
 
 import logging
 import os
+import time
 from collections.abc import Mapping
 from typing import Any
 
+from ..core import requests
+from ..core.compression import DamagedBodyError
 from ..core.messages import count
 from ..core.settings import Settings
 from ..features.registry import FEATURES
 from ..features.scripts import ScriptsSettings
 from ..features.scripts.loading import source_hash
 from ..store.database import Store
+from ..store.files import DamagedError
 from ..store.folder import StateFolder
 from ..store.responses import Responses
 from . import kept
@@ -36,12 +40,28 @@ def cause(
     handle = ScriptsSettings.of(settings).handle
     earlier = kept.earlier_runs(store)
     changed = kept.changed(earlier, kept.kept_by(settings, handle and source_hash(handle)))
-    has_bodies = folder.responses.exists() and all(run.get("bodies") for run in earlier)
     # A program has had the old handler's items, and would be given all of them again.
-    if not (changed and has_bodies) or ("script" in changed and not is_command):
+    if not changed or ("script" in changed and not is_command):
+        return None
+    if not (all(run.get("bodies") for run in earlier) and _is_still_stored(folder, store)):
         return None
     names = ", ".join(flag.removeprefix("this ") for flag in changed.values())
     return f"{names} {'has' if len(changed) == 1 else 'have'} changed"
+
+
+def _is_still_stored(folder: StateFolder, store: Store) -> bool:
+    """False once the responses have been deleted or lost: a replay would send every request again."""
+    query = (
+        "SELECT fingerprint, url, request FROM records JOIN urls USING (id) "
+        "WHERE status BETWEEN 200 AND 299 AND error IS NULL"
+    )
+    try:
+        with Responses.reading(folder.path, store.meta.created_at) as responses:
+            first = store.db.execute(f"{query} ORDER BY sequence").fetchone()
+            return first is None or responses.get(first[0]) is not None
+    except (DamagedBodyError, DamagedError):  # A replay mends that, which only a POST rules out.
+        rows = store.db.execute(f"{query} AND request NOT NULL")
+        return all(requests.is_repeatable(requests.restored(url, 0, 0, text)) for _, url, text in rows)
 
 
 def start(folder: StateFolder, old: Store, new: Store, cause: str) -> None:
@@ -55,6 +75,8 @@ def start(folder: StateFolder, old: Store, new: Store, cause: str) -> None:
     for table in ("known", "cookies"):
         rows = old.db.execute(f"SELECT * FROM {table}")
         new.db.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows.description))})", rows)
+    paused = old.hosts.troubled(time.time())
+    new.hosts.save([(new.hosts.id_of(name), state._replace(aside=None)) for name, state in paused])
     seeds.carry_over(old, new)
     for feature in FEATURES:
         feature.carry_over(old, new)

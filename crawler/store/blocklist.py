@@ -6,14 +6,13 @@ real change is logged, which lets a running crawl keep a filter in step without 
 
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
-from .files import APPLICATION_ID, connect, format_version, naming_faults, reading_or_empty
+from .files import APPLICATION_ID, naming_faults, reading_or_empty, writing
 
 FORMAT_VERSION = 1
-_WAIT = 60.0
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
 BEGIN IMMEDIATE;
@@ -40,10 +39,7 @@ class BlockedHosts:
     @contextmanager
     def open(cls, path: Path) -> Iterator[Self]:
         """Makes the file if there is none."""
-        with naming_faults(path), closing(connect(path, "mode=rwc", _WAIT)) as db:
-            if not db.execute("PRAGMA schema_version").fetchone()[0]:
-                db.executescript(_SCHEMA)
-            format_version(db, path, FORMAT_VERSION)
+        with writing(path, _SCHEMA, FORMAT_VERSION) as db:
             yield cls(path, db)
 
     @classmethod

@@ -4,13 +4,14 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from ..core.errors import StateError
 
 APPLICATION_ID = 0x426C6F6D
 _OLDEST_SQLITE = (3, 34)
+_LOCK_WAIT = 60.0
 
 
 class DamagedError(StateError):
@@ -22,6 +23,13 @@ def connect(path: Path, options: str, timeout: float = 5.0) -> sqlite3.Connectio
         raise StateError(f"this Python has SQLite {sqlite3.sqlite_version}, and 3.34 or later is needed")
     uri = f"{path.absolute().as_uri()}?{options}"
     return sqlite3.connect(uri, timeout=timeout, uri=True, isolation_level=None)
+
+
+def connect_privately(path: Path, timeout: float = 5.0) -> sqlite3.Connection:
+    """For a file that holds pages. Its folder may be one that others can read, such as release 1.1's."""
+    with suppress(OSError):
+        path.touch(0o600, exist_ok=False)
+    return connect(path, "mode=rwc", timeout)
 
 
 def connect_to_read(path: Path) -> sqlite3.Connection:
@@ -52,12 +60,22 @@ def format_version(db: sqlite3.Connection, path: Path, newest: int) -> int:
 
 
 @contextmanager
+def writing(path: Path, schema: str, newest: int) -> Iterator[sqlite3.Connection]:
+    """A file that several processes may write to. It is made if there is none."""
+    with naming_faults(path), closing(connect(path, "mode=rwc", _LOCK_WAIT)) as db:
+        if not db.execute("PRAGMA schema_version").fetchone()[0]:
+            db.executescript(schema)
+        format_version(db, path, newest)
+        yield db
+
+
+@contextmanager
 def reading_or_empty(path: Path, schema: str, newest: int) -> Iterator[sqlite3.Connection]:
     """The tables are empty if there is no file, or if a kill has left it empty."""
     with naming_faults(path), ExitStack() as stack:
         db = stack.enter_context(closing(connect_to_read(path))) if path.exists() else None
         if db is None or not db.execute("PRAGMA schema_version").fetchone()[0]:
-            db = stack.enter_context(closing(sqlite3.connect(":memory:")))
+            db = stack.enter_context(closing(sqlite3.connect(":memory:", isolation_level=None)))
             db.executescript(schema)
         format_version(db, path, newest)
         yield db

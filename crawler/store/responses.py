@@ -21,7 +21,14 @@ from typing import Any, NamedTuple, Self
 from ..core import politeness
 from ..core.compression import DamagedBodyError, decompress
 from ..core.model import Original, Response
-from .files import APPLICATION_ID, DamagedError, connect, format_version, naming_faults, reading_or_empty
+from .files import (
+    APPLICATION_ID,
+    DamagedError,
+    connect_privately,
+    format_version,
+    naming_faults,
+    reading_or_empty,
+)
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +106,7 @@ class Responses:
     @classmethod
     @contextmanager
     def writing(cls, folder: Path, crawl: float) -> Iterator[Self]:
-        responses = cls(path := path_in(folder), connect(path, "mode=rwc"), crawl)
+        responses = cls(path := path_in(folder), connect_privately(path), crawl)
         try:
             with responses._outliving_damage():
                 responses._prepare()
@@ -243,7 +250,7 @@ class Responses:
             for side_file in self._path.parent.glob(f"{FILE_NAME}-*"):
                 side_file.unlink()
             with naming_faults(self._path):
-                self._db = connect(self._path, "mode=rwc")
+                self._db = connect_privately(self._path)
                 self._prepare()
 
 

@@ -3,17 +3,16 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ...core.errors import StateError
 from ...store.database import Store
-from ...store.files import APPLICATION_ID, connect, connect_to_read, format_version, naming_faults
+from ...store.files import APPLICATION_ID, DamagedError, reading_or_empty, writing
 from ...store.folder import StateFolder
 from .night import Version
 
 _FORMAT_VERSION = 1
-_LOCK_WAIT = 60.0
 VERSION_COLUMNS = ", ".join(Version._fields)
 _TABLES = f"""
 BEGIN IMMEDIATE;
@@ -50,37 +49,13 @@ def is_writable(folder: StateFolder) -> bool:
 @contextmanager
 def opened(folder: StateFolder, writes: bool = False) -> Iterator[sqlite3.Connection]:
     """A reader makes no file, and sees empty tables where there is none."""
-    path = path_of(folder)
-    with naming_faults(path), closing(_connect(path, writes)) as db:
-        yield db
-
-
-def _connect(path: Path, writes: bool) -> sqlite3.Connection:
-    if writes or path.exists():
-        db = connect(path, "mode=rwc", _LOCK_WAIT) if writes else connect_to_read(path)
+    path, opening = path_of(folder), writing if writes else reading_or_empty
+    with ExitStack() as stack:
         try:
-            if _has_tables(db, path):
-                return db
-            if writes:
-                db.executescript(_TABLES)
-                return db
-        except BaseException:
-            db.close()
-            raise
-        db.close()
-    db = sqlite3.connect(":memory:", isolation_level=None)
-    db.executescript(_TABLES)
-    return db
-
-
-def _has_tables(db: sqlite3.Connection, path: Path) -> bool:
-    try:
-        has_tables = db.execute("SELECT 1 FROM sqlite_master").fetchone()
-    except sqlite3.DatabaseError as error:
-        if not error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-            raise
-        raise StateError(
-            f"{path} is damaged ({error}), and was left alone. Restore it, or delete it: "
-            "the next `export changes` then gives every page"
-        ) from None
-    return bool(has_tables and format_version(db, path, _FORMAT_VERSION))
+            db = stack.enter_context(opening(path, _TABLES, _FORMAT_VERSION))
+        except DamagedError as error:
+            raise StateError(
+                f"{path} is damaged ({error.cause}), and was left alone. Restore it, or delete it: "
+                "the next `export changes` then gives every page"
+            ) from None
+        yield db

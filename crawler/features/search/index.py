@@ -20,7 +20,7 @@ from ...core.errors import StateError
 from ...core.messages import log
 from ...store import responses
 from ...store.database import Store
-from ...store.files import connect, connect_to_read, naming_faults
+from ...store.files import connect_privately, connect_to_read, naming_faults
 from . import Unsearched, words
 
 T = TypeVar("T")
@@ -119,7 +119,7 @@ def _current(store: Store, path: Path | None, is_writable: bool) -> Iterator[sql
         db = None
         if path and (is_writable or (path.exists() and os.access(path, os.R_OK))):
             db = stack.enter_context(
-                closing(connect(path, "mode=rwc", 0.2) if is_writable else connect_to_read(path))
+                closing(connect_privately(path, 0.2) if is_writable else connect_to_read(path))
             )
         while not (db and _begin_reading(db, stamp)):
             if not (db and is_writable):
