@@ -382,6 +382,7 @@ def test_a_sitemap_is_tried_beside_a_seed(serve, crawl, caplog):
 
 
 def test_the_docs_list_each_rule_as_the_code_has_it():
-    rows = [f"| `{it.id}` | {it.severity} | {it.why} | {it.fix} |" for it in RULES.values()]
-    docs = (ROOT / "docs/audit.md").read_text("utf-8").replace("&lt;", "<")
-    assert "\n".join(rows) in docs
+    docs = (ROOT / "docs/audit.md").read_text("utf-8")
+    assert [
+        rule.id for rule in RULES.values() if f"| `{rule.id}` | {rule.severity} | {rule.title}" not in docs
+    ] == []

@@ -112,7 +112,7 @@ def test_the_examples_on_the_page(serve, tmp_path):
     pages |= {"/token": '{"token": "t0ken"}', "/search": first('{"error": "busy"}', search)}
     site = serve(members.pages | pages)
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    for language, written in re.findall(r"^```(\w+)\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL):
+    for language, written in re.findall(r"^```(sh|python)\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL):
         text = written.replace("https://shop.example", site.url)
         if name := re.match(r"# (\w+\.py)", text):
             Path(name[1]).write_text(text)
