@@ -23,11 +23,13 @@ log = logging.getLogger(__name__)
 
 _LEAST_INTERVAL = 250_000
 _INTERVAL_SHARE = 20  # A checkpoint for each twentieth of growth: linear in all, and a short replay.
-_LEAST_BATCH, _LEAST_KEYS = 12, 5000
+_LEAST_BATCH, _WORTH_LOADING = 12, 8000  # Keys.
 
 
 class CrawlFilter(ScalableBloomFilter):
     """Single calls cost less than numpy's for a small batch, and less than loading it for a small crawl."""
+
+    _keys_asked = 0
 
     def add_many(self, keys: Iterable[Key]) -> list[bool]:
         keys = list(keys)
@@ -38,7 +40,8 @@ class CrawlFilter(ScalableBloomFilter):
         return list(map(self.__contains__, keys)) if self._are_few(keys) else super().contains_many(keys)
 
     def _are_few(self, keys: list[Key]) -> bool:
-        return len(keys) < _LEAST_BATCH or len(keys) + len(self) < _LEAST_KEYS
+        self._keys_asked += len(keys)
+        return len(keys) < _LEAST_BATCH or self._keys_asked < _WORTH_LOADING
 
 
 def read_checkpoint(path: Path, store: Store) -> CrawlFilter | None:
