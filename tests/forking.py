@@ -24,7 +24,8 @@ from unittest.mock import patch
 
 COMMAND, PARSER = "crawler", "crawler.parse.worker"
 PRELOADED = {
-    COMMAND: "crawler.cli.crawling uvloop",
+    COMMAND: "crawler.cli.crawling uvloop numpy redis.asyncio crawler.features.traps.gate crawler.app.report "
+    "crawler.features.scripts.scraper",
     PARSER: "crawler.parse.worker crawler.features.traps.extractor crawler.features.render.shells "
     "frostwork.page html_to_markdown trafilatura",
 }
