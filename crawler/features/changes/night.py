@@ -122,7 +122,9 @@ class Night:
 
     def set_fate(self, fingerprints: Iterable[int], fate: Fate) -> None:
         insert = f"INSERT INTO {self._fates} VALUES (?, NULL, {fate}, false)"
-        self._db.executemany(f"{insert} ON CONFLICT DO UPDATE SET fate = {fate}", zip(fingerprints))
+        self._db.executemany(
+            f"{insert} ON CONFLICT (fingerprint) DO UPDATE SET fate = {fate}", zip(fingerprints)
+        )
 
     def fate(self, fingerprint: int) -> Fate | None:
         """None if no link that may be followed has led to it."""

@@ -105,7 +105,7 @@ def _find(store: Store, previous: Store | None) -> None:
                 FROM {seen} GROUP BY origin, text
             ) WHERE text != ''
                 AND (pages >= {_FEWEST_PAGES} OR (origin, text) IN (SELECT origin, text FROM repeats))
-            ON CONFLICT DO UPDATE SET pages = excluded.pages, absent = 0"""
+            ON CONFLICT (origin, text) DO UPDATE SET pages = excluded.pages, absent = 0"""
         )
 
 
