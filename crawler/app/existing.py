@@ -66,7 +66,8 @@ def read_existing(arguments: Arguments) -> ExistingCrawl:
             if not sources or (given.get("refresh") and not is_replaced):
                 by_stamp = {source.stamp: source for source in [*seeds.pending(store), seeds.PREVIOUS_CRAWL]}
                 existing = existing._replace(sources=list(by_stamp.values()))
-            if existing.starts_over and not given.get("restart"):
+            is_refreshed_part = given.get("order") and given.get("refresh")
+            if existing.starts_over and (is_refreshed_part or not given.get("restart")):
                 existing = existing._replace(troubled_hosts=store.hosts.troubled(time.time()))
             return existing._replace(
                 is_worth_keeping=_is_worth_keeping(store, needs_its_seeds=bool(existing.sources))

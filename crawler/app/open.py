@@ -5,7 +5,7 @@ import logging
 import os
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,6 +22,7 @@ from ..features.scripts.loading import source_hash
 from ..fetch.fetcher import HttpFetcher
 from ..fetch.transports.connections import within_file_limit
 from ..store.database import Store
+from ..store.files import DamagedError
 from ..store.folder import BusyError, StateFolder
 from . import export, replay, stored_settings
 from .arguments import Arguments, Target, read_arguments
@@ -60,7 +61,8 @@ async def open_arguments(arguments: Arguments, is_command: bool) -> AsyncIterato
             if folder.parts.is_dir():
                 from .parts.catching_up import catch_up
 
-                catch_up(folder)
+                with suppress(DamagedError):  # The run itself says so, or starts that part afresh.
+                    catch_up(folder)
             existing = read_existing(arguments)
         site = arguments.built_site or existing.built_site
         settings, to_store = stored_settings.merge(

@@ -132,8 +132,12 @@ def export(
     if peek and not (changed or what == "changes"):
         raise UsageError("--peek is only for `export changes` and --changed")
     crawl, *others = crawls_at(states)
-    if others and (changed or what not in ("pages", "items", "links", "skipped", "urls")):
-        raise UsageError(f"`export {what}{' --changed' * changed}` takes one --state at a time")
+    if others and (changed or prune or what == "changes"):
+        raise UsageError("an export of changes takes one --state at a time")
+    if others and what not in ("pages", "items", "links", "skipped", "urls"):
+        from ..app.parts.catching_up import as_one
+
+        crawl, others = click.get_current_context().with_resource(as_one([crawl, *others])), []
     if others:
         exporting.export_together([crawl, *others], what, form, output)
     elif what == "files":

@@ -120,8 +120,8 @@ class LocalSeen(Seen):
         try:
             loaded = read_checkpoint(self._path, self._store)
         except (OSError, FilterFileError) as error:
-            was_in_redis = isinstance(error, FileNotFoundError) and self._store.meta.shards
-            if self._store.urls.last_id() and not was_in_redis:
+            was_elsewhere = self._store.meta.shards or "parts" in self._store.meta.settings
+            if self._store.urls.last_id() and not (was_elsewhere and isinstance(error, FileNotFoundError)):
                 cause = f"cannot read {self._path}: {error.strerror}" if isinstance(error, OSError) else error
                 log.warning("%s; rebuilding the filter from the store", cause)
             return None

@@ -8,11 +8,12 @@ import traceback
 from pathlib import Path
 
 from .faults import check_faults, check_wall
+from .in_parts import check_in_parts
 from .replays import check_replay
 from .scrapes import check_scrape
 from .sequences import check_sequence
 
-CHECKS = check_sequence, check_faults, check_wall, check_replay, check_scrape
+CHECKS = check_sequence, check_faults, check_wall, check_replay, check_scrape, check_in_parts
 SHARES = {"warc": 0.3, "content": 0.25, "render": 0.1, "audit": 0.25, "parts": 0.15, "mirror": 0.25}
 NOT_IN_PARTS = "audit", "mirror"  # No part can audit, and each part may record an asset.
 

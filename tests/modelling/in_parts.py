@@ -34,7 +34,7 @@ def check_in_parts(seed, folder, features=()):
     script = write_script(folder) if seed % 4 == 3 else None
     with serving(chance, script) as web:
         settings = first_settings(chance, script)
-        turn_on({"parts", *features} & {"parts", "content", "render"}, chance, web, settings)
+        turn_on({"parts", *{"content", "render"}.intersection(features)}, chance, web, settings)
         sequence = Sequence(web, Whole(folder / "state"), settings)
         with telling(sequence.story):
             has_narrowed = False

@@ -1,7 +1,9 @@
 """Bringing the store of a whole crawl up to date with its parts, where no run has done so."""
 
 import os
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from tempfile import TemporaryDirectory
 
 from ...core.errors import UsageError
 from ...features.parts.homes import Homes
@@ -18,6 +20,21 @@ def catch_up_unless_running(folder: StateFolder) -> None:
     if _is_behind(folder):
         with suppress(BusyError), folder.locked():
             catch_up(folder)
+
+
+@contextmanager
+def as_one(parts: Sequence[StateFolder]) -> Iterator[StateFolder]:
+    """A temporary whole, of parts that were started by hand and may be anywhere."""
+    with TemporaryDirectory(prefix="crawler-") as scratch:
+        (whole := state_folder(scratch)).parts.mkdir()
+        for part in parts:
+            with part.reading() as store:
+                number = store.meta.settings.get("part", "").partition("/")[0]
+                if not number or store.meta.whole_id or (whole.parts / number).exists():
+                    raise UsageError("this export takes one --state at a time, or the parts of one crawl")
+            (whole.parts / number).symlink_to(part.path.resolve())
+        catch_up(whole)
+        yield whole
 
 
 def catch_up(folder: StateFolder) -> None:

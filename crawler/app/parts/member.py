@@ -23,6 +23,7 @@ from ...features.parts.line import Line, LineExchange
 from ...features.parts.messages import Answer, Blocks, Ended, Figures, Order, Stop, Warned
 from ...features.scripts.loading import script_functions
 from ...store.blocklist import BlockedHosts
+from ...store.files import DamagedError
 from ...store.folder import StateFolder
 from ..arguments import Arguments
 from ..folders import state_folder
@@ -137,9 +138,12 @@ class Member:
 def _how_to_begin(folder: StateFolder, order: Order) -> dict[str, bool]:
     """The part starts over, or is replayed, when the whole crawl has been."""
     if folder.exists():
-        with suppress(StateError), folder.reading() as store:
-            if store.meta.created_at == order.created_at:
-                return {"replay": True} if store.meta.whole_id not in ("", order.crawl_id) else {}
+        try:
+            with folder.reading() as store:
+                if store.meta.created_at == order.created_at:
+                    return {"replay": True} if store.meta.whole_id not in ("", order.crawl_id) else {}
+        except DamagedError as error:
+            log.warning("%s is damaged (%s), so its part starts afresh", folder.store, error.cause)
     return {"restart": True, "refresh": order.is_refresh}
 
 

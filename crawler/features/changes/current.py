@@ -51,7 +51,7 @@ class CurrentPages:
         self._to_visit = temp_table(self._db, "(position INTEGER PRIMARY KEY, fingerprint INTEGER UNIQUE)")
         self._originals = temp_table(self._db, f"({_SUMMARY})")
         self._night = night = Night(store)
-        meta, is_whole = store.meta, store.has_run_its_course()
+        meta, is_whole = store.meta, store.has_run_its_course() and store.meta.gaps_in_parts is None
         night.set_fate(missed, Fate.UNREAD)
         self.form, self._is_judged = night.form, not meta.awaits_walls
         self._is_refresh = meta.is_refresh or against is not None

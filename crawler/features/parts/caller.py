@@ -43,6 +43,7 @@ class Caller:
         self.figures: dict[int, Figures] = {}
         self.endings: dict[int, Ended] = {}
         self._is_stopping = False
+        self._failures: dict[int, int] = {}
         self._begun: set[int] = set()
         self._unplaced: set[asyncio.Task[None]] = set()
         self._warnings: set[str] = set()
@@ -76,18 +77,18 @@ class Caller:
         return self._is_round_over
 
     async def _keep_running(self, cluster: Cluster, number: int) -> None:
-        failures = 0
         while not (self._is_stopping or self._is_round_over):
             began = time.monotonic()
             try:
                 return await self._run_once(cluster, number)
             except (WorkerError, PartError) as error:
-                failures = failures + 1 if time.monotonic() - began < _SOON else 1
-                if failures >= _MOST_FAILURES:
+                is_soon = time.monotonic() - began < _SOON
+                self._failures[number] = self._failures.get(number, 0) * is_soon + 1
+                if self._failures[number] >= _MOST_FAILURES:
                     raise StateError(f"part {number} keeps failing: {error}. All it saved is safe") from None
                 log.info("Part %d was lost (%s).", number, error)
                 self._board.wake(number)
-                self._is_round_over |= self._board.is_split or self._count == 1
+                self._is_round_over |= self._board.is_split
         return None
 
     async def _run_once(self, cluster: Cluster, number: int) -> None:

@@ -44,7 +44,8 @@ class WorkerError(Exception):
 async def connect(address: str | None, parts: Path, tuning: Tuning) -> AsyncIterator["Cluster"]:
     """With no address, a cluster is started in this process. `parts` is the folder of the parts' folders."""
     for name in ("distributed", "tornado"):  # Each fault that matters reaches us as an exception.
-        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+        logger = logging.getLogger(name)
+        logger.handlers, logger.propagate = [logging.NullHandler()], False
     async with AsyncExitStack() as stack:
         target, options = (address, {}) if address else await _start_local(stack)
         client = cast(Any, Client)(target, asynchronous=True, timeout=_CONNECT_WAIT, **options)

@@ -3,11 +3,16 @@
 import json
 from pathlib import Path
 
+from ...core.errors import StateError
+
 
 class Homes:
     def __init__(self, parts: Path) -> None:
         self._path = parts / "homes.json"
-        stored = json.loads(self._path.read_text()) if self._path.exists() else {}
+        try:
+            stored = json.loads(self._path.read_text()) if self._path.exists() else {}
+        except ValueError:
+            raise StateError(f"{self._path} is damaged. Delete it, and the parts go on from here") from None
         self.disks: dict[int, str] = {int(number): disk for number, disk in stored.get("disks", {}).items()}
         """The disk on which each part last ran."""
         self.away: set[int] = set(stored.get("away", ()))

@@ -180,6 +180,7 @@ def test_parts_that_are_not_collected_stay_on_their_machine(crawl, sites, cluste
     run(crawl, chain.urls[0], **WEB, cluster=cluster.address, collect=False)
     assert (crawl.stats["pages"], crawl.stats["state"], crawl.records) == (3, "finished", [])
     assert [gap["code"] for gap in crawl.stats["gaps"]] == ["parts"]
+    assert not crawl.rows("export", "changes", "--peek")
     with pytest.raises(UsageError, match="give --cluster again"):
         run(crawl)
     run(crawl, cluster=cluster.address)
@@ -217,6 +218,8 @@ def test_parts_that_were_started_by_hand_are_read_as_one(crawl, crawls, sites):
         crawls(f"state/parts/{number}")(one.url, two.url, part=f"{number}/2")
     assert table(crawl, "broken", "source") == {(f"{one.url}/",): 1, (f"{two.url}/",): 1}
     assert [hit["url"] for hit in crawl.rows("search", "stoat", "--json")] == [f"{two.url}/"]
+    apart = crawls("state/parts/1").rows("export", "broken", "--state", crawl.state / "parts/2")
+    assert sorted(map(str, apart)) == sorted(map(str, crawl.rows("export", "broken")))
     two.pages["/"] = "weasel"
     for number in 1, 2:
         crawls(f"state/parts/{number}")(part=f"{number}/2", refresh=True)
