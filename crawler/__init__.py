@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .api import crawl, scrape
+    from .core.actions import Click, Fill, Press, Run, Scroll, Select, WaitFor
     from .core.errors import HandlerError, StateError, UsageError
     from .core.gaps import IncompleteError
     from .core.results import Page
@@ -20,17 +21,24 @@ if TYPE_CHECKING:
 
 __version__ = "2.0.0.dev0"
 __all__ = [
+    "Click",
     "Failure",
+    "Fill",
     "HandlerError",
     "IncompleteError",
     "LoggedOut",
     "Page",
+    "Press",
     "Request",
     "Response",
     "Retry",
+    "Run",
+    "Scroll",
+    "Select",
     "Session",
     "StateError",
     "UsageError",
+    "WaitFor",
     "__version__",
     "crawl",
     "scrape",
@@ -38,6 +46,7 @@ __all__ = [
 _MODULES = {
     "crawl": ".api",
     "scrape": ".api",
+    **dict.fromkeys(["Click", "Fill", "Press", "Run", "Scroll", "Select", "WaitFor"], ".core.actions"),
     "IncompleteError": ".core.gaps",
     "Page": ".core.results",
     "Request": ".features.scripts.request",

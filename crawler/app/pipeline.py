@@ -36,6 +36,7 @@ async def open_pipeline(
     parsers = ParserPool(settings, extractors(settings, store), compresses=settings.bodies and has_stages)
     async with parsers, AsyncExitStack() as cleanup:
         pipeline = Pipeline(http, http, parsers, slots, access, is_own_site, cleanup, spans_sites, failures)
+        pipeline.store = store
         pipeline.is_replay = store is not None and store.meta.is_replaying
         if settings.bodies and has_stages:
             pipeline.stages.append(Originals(settings, http.credentials))

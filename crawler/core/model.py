@@ -47,6 +47,7 @@ class Error(StrEnum):
     RESOURCE = auto()
     RETRY = auto()
     LOGGED_OUT = auto()
+    ACTION = auto()
 
 
 class Reason(StrEnum):
@@ -157,6 +158,8 @@ class Request(NamedTuple):
     wait_for: str | None = None
     on_error: str = ""
     """The name of the function that hears of its failure. Empty for the script's default."""
+    actions: str = ""
+    """What the browser does to its page, as JSON."""
 
 
 @dataclass(slots=True, eq=False)

@@ -55,7 +55,7 @@ class RateLimiter:
 def may_pass(response: Response) -> bool:
     """Whether asking again could give a better answer."""
     if response.error:
-        return response.error not in (Error.TLS, Error.HANDLER, Error.LOGGED_OUT)
+        return response.error not in (Error.TLS, Error.HANDLER, Error.LOGGED_OUT, Error.ACTION)
     return response.status in _PASSING_STATUSES
 
 

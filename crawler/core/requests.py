@@ -35,11 +35,11 @@ def restored(url: str, kind: int, depth: int, text: str | None) -> Request:
 
 
 def link(request: Request) -> Link:
-    """Two requests have one fingerprint if their method, URL, body and key agree."""
+    """Two requests have one fingerprint if their method, URL, body, key and actions agree."""
     url, fingerprint, kind = urls.link(request.url, request.kind)
-    if request.method != "GET" or request.body or request.key is not None:
+    if request.method != "GET" or request.body or request.key is not None or request.actions:
         identity = json.dumps([request.method, urls.key(request.url), request.key]).encode() + request.body
-        fingerprint = mmh3.mmh3_x64_128_stupledigest(identity)[0]
+        fingerprint = mmh3.mmh3_x64_128_stupledigest(identity + request.actions.encode())[0]
     return url, fingerprint, kind
 
 
@@ -52,7 +52,7 @@ def keeps_route(request: Request, renders: bool) -> bool:
     """Whether a route is part of its URL. `renders` says whether rendering is on for the whole crawl."""
     if request.render is not None:
         return request.render
-    return renders or request.wait_for is not None
+    return renders or request.wait_for is not None or bool(request.actions)
 
 
 def is_repeatable(request: Request) -> bool:

@@ -22,6 +22,8 @@ class Result(Generic[T]):
 
 FRAGMENTS = Result[list[tuple[int, str]]]("fragments")
 """The links that have a fragment: the target's fingerprint, and the fragment. A redirect may have one too."""
+IS_SHELL = Result[bool]("is_shell")
+"""It is an app shell: it has little text, and is plainly waiting for its scripts to fill it."""
 
 
 class ParseResult(NamedTuple):

@@ -14,6 +14,7 @@ from ..core.settings.needs import Needs
 from ..core.tables import Table
 
 if TYPE_CHECKING:
+    from ..core.actions import Browse
     from ..core.protocols import Fetcher, Stage
     from ..core.urls import Origin
     from ..fetch.fetcher import HttpFetcher
@@ -64,6 +65,10 @@ class Pipeline:
     """A worker has none, since the lead decides which try is the last."""
     is_replay: bool = False
     """It may need no request at all, so nothing that takes one is done ahead of need."""
+    store: "Store | None" = None
+    """A worker has none."""
+    browse: "Browse | None" = None
+    """From the feature that has a browser, for a login."""
     stages: "list[Stage]" = field(default_factory=list)
 
 

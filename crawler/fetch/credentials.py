@@ -14,18 +14,26 @@ from .cookies.jar import Jar, Rank
 
 # Not every token: a handler may need one such as X-Next-Page-Token to go on.
 _CREDENTIAL = re.compile(r"(auth\w*|access|refresh|id|api|[cx]srf|security)[-_]?(token|key)|jwt|sess|secret")
+_HANDED_OUT = re.compile(r'"(?:access|refresh|id|auth)[-_]?token"\s*:\s*"', re.IGNORECASE)
 _SHORTEST_SECRET = 8
 
 
 class Credentials:
     def __init__(self, settings: Settings) -> None:
-        self.cookies = Jar(read_cookies(settings.cookies) if settings.cookies else ())
+        cookies, self._given_storage = read_cookies(settings.cookies) if settings.cookies else ([], {})
+        self.cookies, self.storage = Jar(cookies), self._given_storage
+        """The storage is for the browser's tabs. It is replaced, and never changed."""
         self._passwords: Mapping[tuple[str, bool], str] = {}
         self._has_credentials = settings.has_credentials
         self._headers = CIMultiDict(settings.headers)
         self._typed_cookies = _take_cookies(self._headers)
         self.login_headers: Callable[[Lease], Mapping[str, str]] | None = None
         """Gives those that a script's login has set, if this request may have them."""
+
+    def log_out(self) -> None:
+        """Drop what a script's login was given."""
+        self.cookies.log_out()
+        self.storage = self._given_storage
 
     def use_passwords(self, passwords: Mapping[tuple[str, bool], str]) -> None:
         """By a site, and whether it is reached over https: its Authorization header."""
@@ -76,11 +84,7 @@ class Credentials:
         """The names of those not to keep. A site may renew a key in a header of its own, or repeat one."""
         if not self._is_signed_in:
             return set()
-        sent = {name.lower(): value for name, value in self.headers(lease).items() if is_secret_header(name)}
-        words = (
-            word for value in sent.values() for word in re.split(r"(?:^|;)[^;= ]*=|; ?[^=]*=|\S+ ", value)
-        )
-        secrets = [word for word in words if len(word) >= _SHORTEST_SECRET]
+        sent, secrets = self._sent(lease)
         return {
             name
             for name, value in received.items()
@@ -88,11 +92,33 @@ class Credentials:
             and (name in sent or _CREDENTIAL.search(name) or any(map(value.__contains__, secrets)))
         }
 
+    def is_secret(self, text: str, lease: Lease) -> bool:
+        """Whether a URL or a body repeats a credential, or hands one out."""
+        if not self._is_signed_in:
+            return False
+        kinds = (items for site in self.storage.values() for items in site.values())
+        tokens = (token for items in kinds for item in items for token in _tokens(*map(str, item)))
+        return bool(_HANDED_OUT.search(text)) or any(map(text.__contains__, (*self._sent(lease)[1], *tokens)))
+
+    def _sent(self, lease: Lease) -> tuple[dict[str, str], list[str]]:
+        """The secret headers of a request, and the secrets in them."""
+        sent = {name.lower(): value for name, value in self.headers(lease).items() if is_secret_header(name)}
+        words = (
+            word for value in sent.values() for word in re.split(r"(?:^|;)[^;= ]*=|; ?[^=]*=|\S+ ", value)
+        )
+        return sent, [word for word in words if len(word) >= _SHORTEST_SECRET]
+
     def _password(self, url: str) -> str | None:
         if not self._passwords:
             return None
         origin = urls.origin(url)
         return self._passwords.get((origin.site, origin.secure))
+
+
+def _tokens(name: str, value: str) -> list[str]:
+    """An app's storage holds names and settings too, which are no secrets."""
+    is_secret = is_secret_header(name.lower()) and len(value) >= _SHORTEST_SECRET
+    return [value] * is_secret + re.findall(r"[\w.~+/=-]{40,}", value)
 
 
 def _take_cookies(headers: CIMultiDict[str]) -> list[str]:

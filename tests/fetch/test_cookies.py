@@ -141,7 +141,7 @@ def test_the_least_used_cookie_is_evicted():
 )
 def test_a_line_of_a_cookie_file(line, url, expected, tmp_path):
     (tmp_path / "jar").write_bytes(line + b"\n\n# A comment\nunknown\tFALSE\t/\tFALSE\t1\told\tx\n")
-    jar = Jar(read_cookies("jar"))
+    jar = Jar(read_cookies("jar")[0])
     assert (jar.header(url, True), jar.header(url, False)) == (expected, "")
 
 

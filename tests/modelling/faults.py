@@ -132,7 +132,7 @@ class Trial:
             forms = [row for row in got if row[0] != "items" and row[1].endswith("/login")]
             got = [row for row in got if not (once.get("retry_failed") and row in forms)]
             oracles.assert_same("with no gap, the result", got, self.good)
-        if self.subject.is_scrape and not (stop or self.subject.is_incomplete or "app-shells" in gaps):
+        if self.subject.is_scrape and not (stop or self.subject.is_incomplete):
             items = ([row for row in rows if row[0] == "items"] for rows in (got, self.good))
             oracles.assert_same("with no IncompleteError, the items", *items)
         return gaps

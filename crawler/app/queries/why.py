@@ -64,7 +64,7 @@ class Explainer:
 
     @property
     def _is_rendered(self) -> bool:
-        return "render" in self._store.meta.settings
+        return not {"render", "click", "screenshots"}.isdisjoint(self._store.meta.settings)
 
     def _look_up(self, url: str, fingerprint: int | None = None) -> Explanation | None:
         store, fingerprint = self._store, urls.fingerprint(url) if fingerprint is None else fingerprint

@@ -88,8 +88,8 @@ def _spoils_items(code: Code, trouble: Trouble) -> bool:
         return False
     if code == Code.REFUSED_PAGES:
         return trouble.status in _DENIED
-    # A page that never settles, or a shell whose handler reads its JSON, may well have given all its items.
-    may_be_whole = code == Code.APP_SHELLS or trouble.detail.startswith((cuts.NO_MATCH, cuts.UNSETTLED))
+    # A page that never settles may well have given all its items, and a script's own bound is its choice.
+    may_be_whole = trouble.detail.startswith((cuts.NO_MATCH, cuts.UNSETTLED, cuts.ROUNDS))
     return trouble.kind != Kind.ASSET and not may_be_whole
 
 

@@ -42,6 +42,7 @@ class Walls:
             "max_pages",
             "known",
             "render",
+            "click",
             *(name for name, flag in settings.flags.items() if flag.judges),
         }
         self._new, self._old, self._earlier = new, old, earlier

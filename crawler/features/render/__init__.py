@@ -2,30 +2,36 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from ...core import results
 from ...core.errors import UsageError
+from ...core.gaps import Code, Gap, such_as
+from ...core.messages import count
 from ...core.results import Result
 from ...core.settings import Settings, readers
 from ...core.settings.flags import Life, Topic
 from ...core.settings.needs import Needs
 from ...parse.jobs import ExtractorSpec
-from ...store.results import RecordResult
+from ...store.results import RecordResult, StoredResult
 from ...store.schema import ADD_TO_TALLY
 from ...store.steps import Tables
-from ..feature import Feature, Pipeline
+from ..feature import Feature, Pipeline, Replacing
 
 if TYPE_CHECKING:
     from ...core.protocols import Fetcher, Stage
     from ...store.database import Store
+    from ...store.folder import StateFolder
 
 RENDERED = RecordResult[bool]("rendered")
-IS_SHELL = RecordResult[bool]("is_shell")
-"""It is an app shell: it has little text, and is plainly waiting for its scripts to fill it."""
-SCRIPTS = Result[int]("scripts")
-"""The same for pages that load the same scripts. Only when rendering, or for a page that may be a shell."""
+IS_SHELL = RecordResult[bool](results.IS_SHELL.name)
 HAS_LITTLE_TEXT = Result[bool]("has_little_text")
-"""Known only for a page with `SCRIPTS`."""
+"""Known only for a page with scripts."""
+HAS_CLICK = StoredResult[bool]("has_click")
+"""It has a match for --click."""
+SAMPLING = StoredResult[list[Any]]("sampling")
+"""Under --render auto: the page's family and group, and what it showed as a sample. See `auto.py`."""
 WORDS = Result[str]("words")
 
 _TRIGGERS = f"""
@@ -55,11 +61,20 @@ class RenderSettings(Settings):
         None, "Wait until a rendered page has a match for this.", readers.text, "CSS")
     scroll: int = Topic.JAVASCRIPT(
         5, "Times to scroll to the end of a rendered page, while it grows.", readers.whole(0, 10_000), "N")
+    click: str | None = Topic.JAVASCRIPT(
+        None, "Render each page, and click this until it is gone or brings nothing new.", readers.text, "CSS")
+    max_clicks: int = Topic.JAVASCRIPT(
+        100, "Times that one repeated click is made.", readers.whole(1, 100_000), "N")
+    screenshots: bool = Topic.JAVASCRIPT(False, "Render each page with its images, and keep a picture of it.")
     # fmt: on
 
     @property
     def renders(self) -> bool:
-        return self.render != "never"
+        return self.render != "never" or bool(self.click) or self.screenshots
+
+    @property
+    def loads_images(self) -> bool:
+        return self.screenshots or self.needs.whole_bodies
 
     @property
     def may_render(self) -> bool:
@@ -69,7 +84,8 @@ class RenderSettings(Settings):
 
 class RenderFeature(Feature):
     settings = RenderSettings
-    late_flags: ClassVar = {"render": "--render"}
+    late_flags: ClassVar = {"render": "--render", "click": "this --click", "screenshots": "--screenshots"}
+    exports = ("screenshots",)
 
     def needs(self, settings: Settings) -> Needs:
         renders = RenderSettings.of(settings).renders
@@ -79,10 +95,15 @@ class RenderFeature(Feature):
         own = RenderSettings.of(settings)
         if given.get("wait_for") and not own.may_render:
             raise UsageError("--wait-for is about rendered pages: give --render auto or --render always too")
-        if own.wait_for:
-            from ...parse.selectors import check_selector
+        if own.screenshots and not own.bodies:
+            raise UsageError(
+                "screenshots are kept with the stored responses, so they cannot have --no-bodies"
+            )
+        for flag, selector in ("--wait-for", own.wait_for), ("--click", own.click):
+            if selector:
+                from ...parse.selectors import check_selector
 
-            check_selector("--wait-for", own.wait_for)
+                check_selector(flag, selector)
         if own.renders or own.browser:
             from . import program
 
@@ -90,19 +111,26 @@ class RenderFeature(Feature):
             program.remove_abandoned_profiles()
 
     def tables(self) -> Tables:
-        return Tables(_TRIGGERS, results=[RENDERED, IS_SHELL], totals={"rendered": "scripts"})
+        return Tables(
+            _TRIGGERS, results=[RENDERED, IS_SHELL, HAS_CLICK, SAMPLING], totals={"rendered": "scripts"}
+        )
 
     def kept(self, settings: Settings) -> dict[str, Any]:
         own = RenderSettings.of(settings)
-        return {"render": own.renders and [own.render, own.wait_for, own.scroll]}
+        return {
+            "render": own.renders and [own.render, own.wait_for, own.scroll],
+            "click": own.click and [own.click, own.max_clicks],
+            "screenshots": own.screenshots,
+        }
 
     def extractor(self, settings: Settings, store: "Store | None") -> ExtractorSpec | None:
         """Even a crawl that renders nothing must know an app shell when it meets one."""
-        return ExtractorSpec(
-            f"{__name__}.shells.ShellFinder", {"renders": RenderSettings.of(settings).renders}
-        )
+        own = RenderSettings.of(settings)
+        return ExtractorSpec(f"{__name__}.shells.ShellFinder", {"renders": own.renders, "click": own.click})
 
     async def wrap_fetcher(self, settings: Settings, pipeline: Pipeline) -> "Fetcher":
+        if settings.needs.signs_in:
+            pipeline.browse = partial(_browse, _for_browser(settings, pipeline), pipeline.http.credentials)
         if not (RenderSettings.of(settings).may_render and settings.needs.whole_bodies):
             return pipeline.fetcher
         from .once import FetchingOnce
@@ -114,22 +142,52 @@ class RenderFeature(Feature):
             return None
         from .renderer import Renderer
 
-        own = replace(own, chosen={**own.chosen, "sandbox": own.sandbox and not pipeline.is_own_site})
+        own, credentials = _for_browser(own, pipeline), pipeline.http.credentials
         renderer = Renderer(
-            own, pipeline.slots, pipeline.fetcher, pipeline.http.credentials, pipeline.parsers.parse
+            own, pipeline.slots, pipeline.fetcher, credentials, pipeline.parsers, pipeline.store
         )
         await renderer.open(pipeline.cleanup, pipeline.is_replay)
         return renderer
 
+    def gaps(self, store: "Store") -> Iterator[Gap]:
+        if store.meta.settings.get("render") != "auto":
+            return
+        from .auto import passed_over_wrongly
+
+        number, url = passed_over_wrongly(store)
+        if number:
+            what = f"{count(number, 'page')} went unrendered{such_as(url, number)}"
+            hint = f"{what}, before a page of the same pattern needed its scripts: --render always runs them"
+            yield Gap(Code.INCOMPLETE_RENDERS, number, url, hint)
+
+    def export_file(self, folder: "StateFolder", output: str | None, replacing: Replacing) -> str:
+        from .screenshots import export
+
+        return export(folder, output)
+
     def hints(self, settings: Settings, store: "Store") -> Iterator[str]:
         from ...store import queries
 
+        has_click = f"SELECT 1 FROM results WHERE name = '{HAS_CLICK.name}'"
+        if (click := RenderSettings.of(settings).click) and not store.db.execute(has_click).fetchone():
+            yield f"--click {click} matched nothing on any page"
         if not queries.lacks_links(store, settings) or store.counts("mark").get("truncated"):
             return
         if RenderSettings.of(settings).renders:
             yield "no page has a link: try --sitemaps, or --render always with --wait-for if links come late"
         elif not store.counts("scripts"):  # An app shell is a gap, with a warning of its own.
             yield "no page has a link: try --sitemaps, or --render auto if JavaScript makes them"
+
+
+def _for_browser(settings: Settings, pipeline: Pipeline) -> RenderSettings:
+    own = RenderSettings.of(settings)
+    return replace(own, chosen={**own.chosen, "sandbox": own.sandbox and not pipeline.is_own_site})
+
+
+async def _browse(*arguments: Any) -> Any:
+    from .signing_in import browse
+
+    return await browse(*arguments)
 
 
 FEATURE = RenderFeature()

@@ -8,19 +8,24 @@ Invariants:
 
 import asyncio
 import re
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from textwrap import shorten
+from typing import TypeVar
 
 from ...core import urls
 from ...core.errors import UsageError
 from ...core.messages import plain
-from ...core.model import Lease
+from ...core.model import Kind, Lease
 from ...fetch.credentials import Credentials
-from ...frontier.side_requests import SideRequests
 from . import RenderSettings, program
 from .cdp import BrowserGoneError, CommandError, Connection, Message
-from .tab import PageError, Snapshot, Tab
-from .traffic import refuse
+from .tab import Tab
+from .traffic import Resources, refuse
+from .visit import PageError, Visit
+
+T = TypeVar("T")
+Work = Callable[[Visit], Awaitable[T]]
 
 OLDEST_VERSION = 125  # The first with Element.getHTML.
 PAGES_PER_TAB = 100
@@ -33,7 +38,7 @@ class _StartError(Exception):
 
 
 class Browser:
-    def __init__(self, settings: RenderSettings, resources: SideRequests, credentials: Credentials) -> None:
+    def __init__(self, settings: RenderSettings, resources: Resources, credentials: Credentials) -> None:
         self._settings, self._resources, self._credentials = settings, resources, credentials
         self._room = asyncio.Semaphore(settings.tabs)
         self._starting, self._alone = asyncio.Lock(), asyncio.Lock()
@@ -44,16 +49,19 @@ class Browser:
         self._idle: list[Tab] = []
         self._busy: set[Tab] = set()
 
-    async def render(self, page: Lease, document: Message) -> Snapshot:
+    async def visit(self, page: Lease, work: Work[T]) -> T:
         """Raises PageError, or UsageError if the browser cannot be started."""
         async with self._room:
             with suppress(BrowserGoneError):
-                return await self._render(page, document)
+                storage, result = self._credentials.storage, await self._visit(page, work)
+                # If a login has run meanwhile, the page had the storage of the one before.
+                is_current = storage == self._credentials.storage or page.request.kind == Kind.LOGIN
+                return result if is_current else await self._visit(page, work)
             # One at a time, so that a page that kills the browser does not take the same others with it.
             async with self._alone:
                 for _ in range(2):
                     with suppress(BrowserGoneError):
-                        return await self._render(page, document)
+                        return await self._visit(page, work)
         raise PageError("the browser died each time that it was rendered")
 
     async def start(self) -> Connection:
@@ -73,29 +81,31 @@ class Browser:
             if profile:
                 profile.remove()
 
-    async def _render(self, page: Lease, document: Message) -> Snapshot:
+    async def _visit(self, page: Lease, work: Work[T]) -> T:
         tab = self._tab_for(urls.origin(page.request.url).url, await self.start())
         self._busy.add(tab)
         try:
             if not tab.is_usable:
                 await self._open(tab)
-            return await tab.render(page, document)
+            visit = Visit(tab, page, self._settings, self._resources)
+            return await visit.during(work(visit))
         finally:
             self._busy.remove(tab)
-            # A tab's process grows with each page, and gives that back only when it ends.
-            if tab.is_usable and tab.pages < PAGES_PER_TAB:
+            # A tab's process grows with each page, and gives that back only when it ends. What actions
+            # leave in its storage, such as a filter, must not reach other pages.
+            if tab.is_usable and tab.pages < PAGES_PER_TAB and not page.request.actions:
                 self._idle.append(tab)
             else:
                 tab.close()
 
     def _tab_for(self, origin: str, connection: Connection) -> Tab:
         for tab in reversed(self._idle):
-            if tab.origin == origin and tab.is_usable:
+            if tab.origin == origin and tab.is_usable and tab.storage == self._credentials.storage:
                 self._idle.remove(tab)
                 return tab
         if len(self._idle) + len(self._busy) >= self._settings.tabs:
             self._idle.pop(0).close()
-        return Tab(connection, origin, self._settings, self._resources, self._credentials)
+        return Tab(connection, origin, self._settings, self._credentials)
 
     async def _open(self, tab: Tab) -> None:
         try:
@@ -130,7 +140,7 @@ class Browser:
         settings = self._settings
         try:
             self._profile = profile = program.Profile(way.user)
-            command = program.command(way, profile.path, settings.user_agent, settings.needs.whole_bodies)
+            command = program.command(way, profile.path, settings.user_agent, settings.loads_images)
             environment = program.environment(way, profile.path)
             self._connection = connection = await Connection.start(command, environment)
         except OSError as error:
@@ -150,7 +160,8 @@ class Browser:
 
     def _on_event(self, connection: Connection, event: str, details: Message) -> None:
         if event == "Fetch.requestPaused":
-            if tab := next((busy for busy in self._busy if details.get("frameId") in busy.frames), None):
+            tab = next((busy for busy in self._busy if details.get("frameId") in busy.frames), None)
+            if tab and tab.on_request:
                 tab.on_request(details)
             else:
                 refuse(connection, details)

@@ -13,7 +13,7 @@ from .cdp import Message
 
 MAX_POST_BYTES = 1 << 20
 
-_DATA_TYPES = ("XHR", "Fetch")
+DATA_TYPES = ("XHR", "Fetch")
 _LEFT_TO_THE_FETCHER = (
     *("accept-encoding", "connection", "content-length", "cookie", "host", "proxy-", "sec-", "user-agent"),
     *("range", "if-", "upgrade-insecure-requests"),
@@ -55,7 +55,7 @@ class Use(Enum):
     PREFLIGHT = auto()
 
 
-def use_of(paused: Message) -> Use | None:
+def use_of(paused: Message, sends_forms: bool) -> Use | None:
     """None for what is never sent: beacons, reports, streams, prefetches, and methods that may do harm."""
     kind, method = paused["resourceType"], paused["request"]["method"]
     sent = {name.lower(): value for name, value in paused["request"]["headers"].items()}
@@ -64,7 +64,7 @@ def use_of(paused: Message) -> Use | None:
     purposes = sent.get("sec-purpose", "") + sent.get("purpose", "")
     if "prefetch" in purposes or "next-router-prefetch" in sent or sent.get("accept") == "text/event-stream":
         return None
-    if kind in _DATA_TYPES:
+    if kind in DATA_TYPES or (kind == "Document" and sends_forms):
         return Use.DATA if method in ("GET", "POST") else None
     if method != "GET":
         return None

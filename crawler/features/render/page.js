@@ -1,11 +1,11 @@
 // Called in each document before the page's own scripts. It notes the work that they leave pending, keeps the
-// document from being replaced, and gives tab.py the three functions at the end.
-(loadsImages) => {
+// document from being replaced, and gives visit.py the functions at the end. `parts` are the other scripts here.
+(loadsImages, parts) => {
   if (window === top && location.href === "about:blank") return;
 
   const SHORT_TIMER = 1000; // A longer timer is waited for only while the page is blank.
   const BLANK_TEXT = 30; // Enough for "Loading, please wait...".
-  const MAX_STOPS = 50; // Places that one round of scrolling stops at.
+  const SLOW_TIMER = 5000; // Up to this, one that a click has set is waited for before clicking ends.
   const MAX_NAVIGATIONS = 100;
 
   // The page may replace any of these.
@@ -13,14 +13,19 @@
   const postTask = scheduler.postTask.bind(scheduler);
   const now = performance.now.bind(performance);
 
-  const timers = new Set();
-  const shadowRoots = new Set();
+  const timers = new Map(); // With the order in which they were set.
+  const shadowRoots = new Map(); // By their hosts.
+  const observers = new Set();
   const observed = new Set();
-  const scrollers = new Set();
+  const listeners = new Set();
   const navigations = new Set();
   let changes = 0;
   let wantsFrame = false;
   let hasSlowWork = false;
+  let timersSet = 0;
+  let slowUntil = 0;
+  let isActing = false;
+  let isLeaving = false;
 
   const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
   const idle = () => postTask(() => {}, { priority: "background" });
@@ -31,9 +36,11 @@
   const loaded = new Promise((resolve) => addEventListener("load", resolve)).then(() => (hasLoaded = true));
 
   const mutations = new MutationObserver(() => changes++);
-  const watch = (root) =>
-    mutations.observe(root, { subtree: true, childList: true, characterData: true, attributeFilter: ["href"] });
-  watch(document);
+  function onRoot(observe) {
+    observers.add(observe);
+    for (const root of [document, ...shadowRoots.values()]) observe(root);
+  }
+  onRoot((root) => mutations.observe(root, { subtree: true, childList: true, characterData: true, attributeFilter: ["href"] }));
 
   function after(owner, name, note) {
     owner[name] = new Proxy(owner[name], {
@@ -48,8 +55,9 @@
   // Pending work.
 
   function expect(id, delay) {
+    if (delay > SHORT_TIMER && delay <= SLOW_TIMER) slowUntil = Math.max(slowUntil, now() + Number(delay));
     if (delay > SHORT_TIMER) return;
-    timers.add(id);
+    timers.set(id, timersSet++);
     setTimeout(() => timers.delete(id), delay); // Timers of one delay fire in order.
   }
   after(window, "setTimeout", (id, [, delay]) => {
@@ -77,19 +85,20 @@
     },
   });
   after(Element.prototype, "attachShadow", (root) => {
-    shadowRoots.add(root);
-    watch(root);
+    shadowRoots.set(root.host, root);
+    for (const observe of observers) observe(root);
   });
   after(IntersectionObserver.prototype, "observe", (_, [element]) => {
     if (element.localName !== "a") observed.add(element); // Routers watch links only to prefetch them.
-    scrollers.add(window);
+    listeners.add(window);
     wantsFrame = true;
   });
   after(EventTarget.prototype, "addEventListener", (_, [type], target) => {
-    if (type === "scroll" || type === "scrollend") scrollers.add(target ?? window);
+    if (type === "scroll" || type === "scrollend") listeners.add(target ?? window);
   });
 
   // Ways out of the document. Cancelling a navigation here, and not at its request, lets parsing go on.
+  // An action's navigation gets as far as its request, which visit.py takes over.
 
   function leadsTo(url) {
     if (url && navigations.size < MAX_NAVIGATIONS) navigations.add(url);
@@ -97,6 +106,7 @@
   if (window === top) {
     navigation.addEventListener("navigate", (event) => {
       if (event.destination.sameDocument) return;
+      if (isActing && event.downloadRequest === null && event.destination.url.startsWith("http")) return void (isLeaving = true);
       if (event.downloadRequest === null) leadsTo(event.destination.url);
       event.preventDefault();
     });
@@ -105,8 +115,11 @@
     if (url && URL.canParse(url, document.baseURI)) leadsTo(new URL(url, document.baseURI).href);
     return null;
   };
-  addEventListener("submit", (event) => event.preventDefault(), true);
-  HTMLFormElement.prototype.submit = History.prototype.back = History.prototype.go = window.close = () => {};
+  addEventListener("submit", (event) => isActing || event.preventDefault(), true);
+  HTMLFormElement.prototype.submit = new Proxy(HTMLFormElement.prototype.submit, {
+    apply: (submit, form) => void (isActing && submit.call(form)),
+  });
+  History.prototype.back = History.prototype.go = window.close = () => {};
 
   // A service worker would outlive the page, and answer the next one's requests. Some apps wait for theirs
   // before they start, so they are given one that does nothing.
@@ -132,7 +145,7 @@
     HTMLImageElement.prototype.decode = async () => {};
   }
 
-  // What tab.py calls.
+  // What visit.py calls.
 
   function isBlank() {
     if (!document.body) return true;
@@ -141,75 +154,49 @@
   }
 
   function allShadowRoots() {
-    const roots = new Set([document, ...shadowRoots]);
+    const roots = new Set([document, ...shadowRoots.values()]);
     for (const root of roots) {
       for (const element of root.querySelectorAll("*")) if (element.shadowRoot) roots.add(element.shadowRoot);
     }
     return [...roots].slice(1);
   }
 
-  const has = (selector) => [document, ...shadowRoots].some((root) => root.querySelector(selector));
-
-  // Resolves once the document has loaded and has stopped changing. A clock or a carousel never stops, so
-  // timers and changes are waited for no longer than `patience`.
-  async function settle(patience, selector) {
+  // Resolves once the document has loaded and has stopped changing, and says whether it has begun to navigate.
+  // A clock or a carousel never stops, so timers and changes are waited for no longer than `patience`.
+  async function settle(patience, firstTimer = 0) {
     // Stopping a document skips its load event, and reopening it makes it incomplete again.
-    while (!hasLoaded && document.readyState !== "complete") await Promise.race([sleep(100), loaded]);
-    while (selector && !has(selector)) await sleep(50);
+    while (!hasLoaded && !isLeaving && document.readyState !== "complete") await Promise.race([sleep(100), loaded]);
     const deadline = now() + patience;
-    for (let calm = 0; calm < 2; ) {
+    for (let calm = 0; calm < 2 && !isLeaving; ) {
       const before = changes;
       if (wantsFrame) {
         wantsFrame = false;
         await frame();
       }
       await idle();
-      const isWaiting = timers.size || (hasSlowWork && isBlank());
+      const isWaiting = [...timers.values()].some((order) => order >= firstTimer) || (hasSlowWork && isBlank());
       const isBusy = now() < deadline && (isWaiting || changes !== before);
       calm = isBusy ? 0 : calm + 1;
       if (isBusy && isWaiting) await sleep(20);
     }
+    return [isLeaving, (isLeaving = false)][0];
   }
 
-  const boxes = () => [...scrollers].map((it) => (it instanceof Element ? it : document.scrollingElement));
-  const height = () => document.scrollingElement?.scrollHeight;
-
-  function moveTo(place) {
-    let hasMoved = false;
-    for (const box of boxes()) {
-      const before = box?.scrollTop;
-      box?.scrollTo({ top: place(box), behavior: "instant" });
-      hasMoved ||= box?.scrollTop !== before;
-    }
-    return hasMoved;
+  // Waits for the slow timers that were set since the last action. False if there are none.
+  async function linger() {
+    const left = slowUntil - now();
+    return left > 0 && sleep(left).then(() => true);
   }
 
-  // One round: to each element that waits to be seen, and then to the end. False if nothing would notice.
-  let scrolledAt = -1;
-  async function scroll() {
-    if (scrolledAt === changes) return false;
-    // The browser keeps the end in view as the page grows above it, so the end must be left to be met again.
-    if (scrolledAt >= 0 && moveTo((box) => box.scrollTop - 2 * box.clientHeight)) await frame().then(idle);
-    scrolledAt = changes;
-    if (loadsImages) for (const image of document.querySelectorAll("[loading=lazy]")) image.loading = "eager";
-    if (window.onscroll || document.onscroll) scrollers.add(window);
-    if (!scrollers.size) return loadsImages;
-    const heightBefore = height();
-    let stops = 0;
-    for (const element of [...observed]) {
-      if (element.getBoundingClientRect().top >= innerHeight && ++stops <= MAX_STOPS) {
-        element.scrollIntoView({ behavior: "instant", block: "center" });
-        await frame().then(idle);
-      }
-    }
-    const hasMoved = height() > heightBefore || moveTo((box) => box.scrollHeight) || stops > 0;
-    wantsFrame ||= hasMoved;
-    return hasMoved || loadsImages;
+  function loadLazyImages() {
+    const lazy = document.querySelectorAll("[loading=lazy]");
+    for (const image of lazy) image.loading = "eager";
+    return lazy.length > 0;
   }
 
-  function snapshot(limit, selector) {
+  function snapshot(limit) {
     const root = document.documentElement;
-    let html = "";
+    let [html, url] = ["", location.href];
     if (root) {
       // Rules that a script has inserted are in no element's text, and a saved page needs them.
       for (const style of loadsImages ? document.querySelectorAll("style:empty") : []) {
@@ -217,13 +204,25 @@
         style.textContent = rules.join("\n").replace(/<\//g, "<\\/");
       }
       const doctype = document.doctype ? new XMLSerializer().serializeToString(document.doctype) : "";
+      const whole = rows.whole();
+      if (whole) url = rows.home(); // Its links are absolute, and its rows are those of every page since then.
       const shell = document.implementation.createHTMLDocument("").importNode(root, false).outerHTML;
       const end = shell.lastIndexOf("</");
-      html = doctype + shell.slice(0, end) + root.getHTML({ shadowRoots: allShadowRoots() }) + shell.slice(end);
+      html = doctype + (whole ?? shell.slice(0, end) + root.getHTML({ shadowRoots: allShadowRoots() }) + shell.slice(end));
     }
-    const isMatched = !selector || has(selector);
-    return [html.slice(0, limit + 1).toWellFormed(), location.href, [...navigations], isMatched, isBlank()];
+    return [html.slice(0, limit + 1).toWellFormed(), url, [...navigations], isBlank()];
   }
 
-  Object.defineProperty(window, "__crawler", { value: Object.freeze({ settle, scroll, snapshot }) });
+  const shadowOf = (node) => shadowRoots.get(node) ?? node.shadowRoot;
+  const parentOf = (node) => node.parentNode ?? node.host;
+  const rows = parts.rows({ shadowOf, parentOf, onRoot });
+  const shared = { rows, listeners, observed, shadowOf, parentOf, allShadowRoots, frame, idle, sleep, settle };
+  const scrolling = parts.scrolling({ ...shared, changes: () => changes, timersSet: () => timersSet });
+  const act = (is) => void ((isActing = is), (slowUntil = 0));
+  const forget = () => void (rows.forget(), scrolling.forgetBoxes());
+  const { save, load } = rows;
+  const items = (kind) => [kind, Object.entries(window[kind])];
+  const storage = () => ({ [location.origin]: Object.fromEntries(["localStorage", "sessionStorage"].map(items)) });
+  const all = { settle, linger, loadLazyImages, snapshot, act, forget, save, load, storage, ...scrolling, ...parts.input({ ...shared, act }) };
+  Object.defineProperty(window, "__crawler", { value: Object.freeze(all) });
 }

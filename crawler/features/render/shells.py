@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from zlib import crc32
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -15,14 +14,11 @@ from ...parse.head import read_head
 from ...parse.jobs import Job
 from ...parse.resolving import Resolvers
 from ...parse.text import has_little_text, texts
-from . import HAS_LITTLE_TEXT, IS_SHELL, SCRIPTS, WORDS
+from . import HAS_CLICK, HAS_LITTLE_TEXT, IS_SHELL, WORDS
 
-_RUNS = re.compile(
+RUNS = re.compile(
     r"\s*(module|(text|application)/(x-)?(java|ecma)script.*|text/(babel|jsx))?\s*", re.IGNORECASE
 )
-_ACTIONS = re.compile(r"innerHTML|insertAdjacent|append|document\.write|fetch\(|XMLHttp|ajax|location\b")
-_READ_OF_INLINE = 10_000
-_DIGITS = re.compile(r"\d+")
 
 _TRACKER = re.compile(
     r"analytics|gtag|googletagmanager|plausible|matomo|piwik|_paq|umami|fathom|goatcounter|hotjar|fbevents"
@@ -48,8 +44,11 @@ _WORD = re.compile(r"[\w-]+")
 
 
 class ShellFinder(Extractor):
-    def __init__(self, renders: bool) -> None:
-        self._renders = self.needs_tree = renders
+    def __init__(self, renders: bool, click: str | None) -> None:
+        self._renders, self._click, self.needs_tree = renders, click, bool(click)
+
+    def is_scan_enough(self, document: Document, parsed: ParseResult) -> bool:
+        return not (self._renders and any("#/" in href or "#!" in href for href in document.hrefs.followed))
 
     def read(self, job: Job, resolvers: Resolvers) -> ParseResult | None:
         if job.format != Format.WORDS:
@@ -66,23 +65,12 @@ class ShellFinder(Extractor):
     def extract(self, document: Document, parsed: ParseResult) -> ParseResult:
         tree, shadow_roots = document.tree, document.head.shadow_roots
         may_matter = self._renders or len(document.hrefs.followed) <= scan.LEAST_LINKS
-        if not (scripts := may_matter and signature(tree)):
+        if self._click and any(root.css_first(self._click) for root in document.roots):
+            parsed = parsed.adding(HAS_CLICK, True)
+        if not (may_matter and (any(_scripts(tree)) or (tree.body and "onload" in tree.body.attrs))):
             return parsed
-        is_short = has_little_text(tree, shadow_roots)
-        parsed = parsed.adding(SCRIPTS, scripts).adding(HAS_LITTLE_TEXT, is_short)
+        parsed = parsed.adding(HAS_LITTLE_TEXT, is_short := has_little_text(tree, shadow_roots))
         return parsed.adding(IS_SHELL, is_short and is_shell(tree, shadow_roots))
-
-
-def signature(tree: LexborHTMLParser) -> int:
-    """The same for pages that load the same scripts, and 0 for a page with none."""
-    sources: set[str] = set()
-    for source, code in _scripts(tree):
-        sources.add(source.partition("?")[0].rpartition("/")[2])
-        # An inline script may differ on each page by its data, so it is known only by what it does.
-        sources.update(_ACTIONS.findall(code, 0, _READ_OF_INLINE))
-    if tree.body and "onload" in tree.body.attrs:
-        sources.add("")
-    return crc32(_DIGITS.sub("0", " ".join(sorted(sources))).encode(errors="replace")) + 1 if sources else 0
 
 
 def is_shell(tree: LexborHTMLParser, shadow_roots: list[LexborNode]) -> bool:
@@ -109,7 +97,7 @@ def _scripts(tree: LexborHTMLParser) -> Iterator[tuple[str, str]]:
     """The `src` and the code of each script that a browser would run."""
     for node in tree.tags("script"):
         attributes = node.attributes
-        if _RUNS.fullmatch(attributes.get("type") or ""):
+        if RUNS.fullmatch(attributes.get("type") or ""):
             yield attributes.get("src") or "", node.text()
 
 

@@ -7,47 +7,49 @@ import asyncio
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
+from typing import Any, Protocol
 
-from ...core import politeness, urls
-from ...core.model import Error, Format, Lease, Request, Response, SkipReason
-from ...core.settings import Settings
+from ...core import headers, politeness, urls
+from ...core.actions import ActionError
+from ...core.model import Error, Format, Kind, Lease, Request, Response, SkipReason
 from ...core.waiting import wait_for_event
-from ...frontier.side_requests import SideRequests
-from . import exchange
+from ...frontier.side_requests import Sending
+from . import RenderSettings, exchange
 from .cdp import BrowserGoneError, CommandError, Connection, Message
 from .cookies import TabCookies
 from .exchange import Use
+from .snapshots import Missing
 
 MAX_REQUESTS = 200
 MAX_MEDIA = 1000
+MAX_FETCHED_BYTES = 64 << 20
 # The browser never reports the end of some requests, such as a worker's, or one whose body nobody reads.
 _UNREPORTED = 1.0
 _CACHED_BY_THE_TAB = ("Script", "Stylesheet", "Image", "Font", "Media")
 
 
-class Missing(NamedTuple):
-    """A script, or data, that a page did not get."""
+class Resources(Protocol):
+    """What sends a page's requests. See `SideRequests`."""
 
-    url: str
-    cause: str
-    may_pass: bool
-    """Asking again could give it."""
-    is_pending: bool = False
-    """The page's time ran out first, as it does if the page polls or listens for news."""
-    is_cut: bool = False
+    def cached(self, url: str, page: Lease) -> Response | None: ...
+
+    async def fetch(self, request: Request, page: Lease, sending: Sending) -> Response | SkipReason: ...
+
+    async def fetch_shared(
+        self, request: Request, page: Lease, sending: Sending
+    ) -> Response | SkipReason: ...
 
 
 class Traffic:
     def __init__(
         self,
         page: Lease,
-        settings: Settings,
-        resources: SideRequests,
+        settings: RenderSettings,
+        resources: Resources,
         connection: Connection,
         cookies: TabCookies,
     ) -> None:
-        self._page, self._settings, self._resources = page, settings, resources
+        self.page, self._settings, self._resources = page, settings, resources
         self._connection, self._cookies = connection, cookies
         self._users_headers = {name.lower() for name, _ in settings.headers} if page.secrets else set()
         self._is_signed_in = page.secrets and settings.has_credentials
@@ -62,13 +64,22 @@ class Traffic:
         self.begun = 0
         self.active_at = time.monotonic()
         self.missing: list[Missing] = []
+        self.sends_forms = self.is_overfull = False
+        self._fetched: dict[int, list[Any]] = {}
+        """By the order in which they were asked for."""
+        self._fetched_bytes = 0
+        self._domain = urls.domain(urls.origin(page.request.url).host)
         self._asked: dict[str, str] = {}
         """By URL, the method of each request, also of those that the tab's own cache has answered."""
 
     @property
     def asked(self) -> list[tuple[str, str]]:
-        """The URL and the method of all that the page wanted, where that is to be kept."""
-        return list(self._asked.items()) if self._settings.needs.whole_bodies else []
+        """The URL and the method of all that the page wanted."""
+        return list(self._asked.items())
+
+    @property
+    def fetched(self) -> list[Any]:
+        return [self._fetched[number] for number in sorted(self._fetched)]
 
     @property
     def is_waiting_for_slot(self) -> bool:
@@ -83,6 +94,35 @@ class Traffic:
     def is_idle(self) -> bool:
         now = time.monotonic()
         return not self._tasks and all(until <= now for until in self._loading.values())
+
+    def is_own(self, url: str) -> bool:
+        return urls.domain(urls.origin(url).host) == self._domain
+
+    def renew(self) -> None:
+        """Each action may make as many requests as the page's load. Those that were over stay unanswered."""
+        self._requests = 0
+
+    def move_to(self, url: str) -> None:
+        """Another site's page gets none of this one's permissions."""
+        page = self.page._replace(request=self.page.request._replace(url=url))
+        is_foreign = not self.is_own(url) and page.request.kind != Kind.LOGIN
+        self.page = page._replace(trusted=False, secrets=False) if is_foreign else page
+
+    def request_of(self, navigation: Message) -> Request:
+        if request := exchange.request_of(navigation, self._users_headers):
+            return request
+        raise ActionError("it led to a request that cannot be sent, such as one with a file")
+
+    async def fetch_document(self, request: Request) -> Response:
+        """Raises ActionError. A form's fields may be in the query, and a login's in the path too."""
+        response = await self._resources.fetch(request, self.page, self._with_host)
+        is_login = self.page.request.kind == Kind.LOGIN
+        place = urls.origin(request.url).url if is_login else request.url.partition("?")[0][:200]
+        if missing := _missing(place, response, self._is_signed_in):
+            raise ActionError(f"it led to {place}, which could not be had: {missing.cause}")
+        assert isinstance(response, Response)
+        self.active_at = time.monotonic()
+        return response
 
     async def idle(self) -> None:
         while not self.is_idle:
@@ -102,11 +142,11 @@ class Traffic:
             self._changed.set()
 
     def on_request(self, paused: Message) -> None:
-        use = exchange.use_of(paused)
+        use = exchange.use_of(paused, self.sends_forms)
         if use is Use.PREFLIGHT:
             self._fulfil(paused, exchange.preflight(paused))
             return
-        is_wanted = use is not None and (use is not Use.MEDIA or self._settings.needs.whole_bodies)
+        is_wanted = use is not None and (use is not Use.MEDIA or self._settings.loads_images)
         if not use or not is_wanted or not (request := exchange.request_of(paused, self._users_headers)):
             self._refuse(paused)
             return
@@ -122,7 +162,7 @@ class Traffic:
             self._requests += use is not Use.MEDIA
             # One too many is left unanswered, since a refusal would only make a script try again.
             if use is Use.MEDIA or self._requests <= MAX_REQUESTS:
-                task = asyncio.create_task(self._serve(paused, request, use))
+                task = asyncio.create_task(self._serve(paused, request, use, self.begun))
                 self._tasks[task] = request
                 task.add_done_callback(self._served)
                 self.begun += 1
@@ -140,28 +180,41 @@ class Traffic:
         if self._failure:
             raise self._failure
 
-    async def _serve(self, paused: Message, request: Request, use: Use) -> None:
+    async def _serve(self, paused: Message, request: Request, use: Use, number: int) -> None:
         fetch = self._resources.fetch if use is Use.DATA else self._resources.fetch_shared
         with suppress(CommandError, BrowserGoneError):
-            await self._cookies.take(self._page)
-            response = await fetch(request, self._page, self._with_host)
+            await self._cookies.take(self.page)
+            response = await fetch(request, self.page, self._with_host)
             if use is not Use.MEDIA and (missing := _missing(request.url, response, self._is_signed_in)):
                 self.missing.append(missing)
             if isinstance(response, SkipReason) or response.error or _is_cut(response):
                 self._refuse(paused)
                 return
+            if paused["resourceType"] in exchange.DATA_TYPES and not headers.location(response):
+                self._keep(number, request.url, response)
             if response.truncated:
                 self._streams.add((request.url, request.body))
-            await self._cookies.give(self._page)
+            await self._cookies.give(self.page)
             is_shared = use is not Use.DATA and self._whole_in_cache(request.url) is not None
             self._fulfil(paused, exchange.fulfilment(response, is_shared))
+
+    def _keep(self, number: int, url: str, response: Response) -> None:
+        self._fetched_bytes += len(response.body)
+        self.is_overfull = self._fetched_bytes > MAX_FETCHED_BYTES
+        if not self.is_overfull:
+            self._fetched[number] = [
+                url,
+                response.status,
+                dict(response.headers),
+                response.body.decode("latin-1"),
+            ]
 
     def _note(self, url: str, method: str) -> None:
         if len(self._asked) < MAX_REQUESTS + MAX_MEDIA and len(url) <= urls.MAX_LENGTH:
             self._asked[url] = method
 
     def _whole_in_cache(self, url: str) -> Response | None:
-        cached = self._resources.cached(url, self._page)
+        cached = self._resources.cached(url, self.page)
         return (
             cached if cached and cached.status == 200 and not (cached.truncated or _is_cut(cached)) else None
         )

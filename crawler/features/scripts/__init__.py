@@ -29,7 +29,7 @@ class ScriptsSettings(Settings):
 
 
 TAKEN = StoredResult[bool]("on_error")
-"""An `on_error` has taken the request's failure."""
+"""An `on_error` has taken the request's failure, or a handler has made something of an app shell."""
 
 
 class ScriptsFeature(Feature):
@@ -53,7 +53,13 @@ class ScriptsFeature(Feature):
         from .login import LoginFetcher
 
         fetcher = LoginFetcher(
-            login, settings, pipeline.http, pipeline.parsers, pipeline.access, pipeline.spans_sites
+            login,
+            settings,
+            pipeline.http,
+            pipeline.parsers,
+            pipeline.access,
+            pipeline.spans_sites,
+            pipeline.browse,
         )
         pipeline.cleanup.push_async_callback(fetcher.close)
         if not pipeline.is_replay:

@@ -15,6 +15,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from ...core import access, headers, model, politeness, requests, urls
+from ...core.actions import Browse
 from ...core.addresses import is_loopback
 from ...core.errors import StateError
 from ...core.messages import Warnings
@@ -76,8 +77,9 @@ class LoginFetcher:
         parsers: ParserPool,
         access: Callable[[urls.Origin], tuple[bool, bool]] | None,
         spans_sites: bool,
+        browse: Browse | None,
     ) -> None:
-        self._login, self._settings, self._access = login, settings, access
+        self._login, self._settings, self._access, self._browse = login, settings, access, browse
         self._fetcher, self._parsers, self._spans_sites = http, parsers, spans_sites
         http.credentials.login_headers = self._headers_for
         self._attempt: LoginAttempt | None = None
@@ -135,6 +137,8 @@ class LoginFetcher:
         if has_opened(response) and request.kind in PAGE_KINDS and not self._pages.has(request.url):
             self._useless_logins, self._max_useless_logins = 0, MAX_USELESS_LOGINS_ONCE_PROVED
             self._witnesses[origin].opened(request)
+        if request.kind == Kind.RESOURCE and has_opened(response):  # Its page has a new token now.
+            self._closed_resources.discard(_page(request.url))
         is_refused = self._is_denial(request, response)
         if not (is_refused or _may_be_hidden(request, response)):
             return response
@@ -230,8 +234,8 @@ class LoginFetcher:
 
     async def _log_in(self) -> None:
         # The old session may be alive after all, and many sites show their form only to a stranger.
-        self._fetcher.credentials.cookies.log_out()
-        self._attempt = attempt = LoginAttempt(self._exchange, self._parsers, self._settings)
+        self._fetcher.credentials.log_out()
+        self._attempt = attempt = LoginAttempt(self._exchange, self._parsers, self._settings, self._browse)
         await attempt.run(self._login)
         self._logins += 1
         self._pages.learn(attempt.fetched)

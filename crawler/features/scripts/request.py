@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 from ada_url import join_url
 
 from ...core import model, requests, urls
+from ...core.actions import Action, stored
 from ...core.errors import UsageError
 from ...core.settings import Settings
 from ...core.settings.headers import CONTROL
@@ -40,6 +41,7 @@ class FormOptions(TypedDict, total=False):
     key: str | int | None
     render: bool | None
     wait_for: str | None
+    actions: Iterable[Action]
     on_error: ErrorHandler | None
 
 
@@ -57,7 +59,8 @@ class Request:
     `meta` comes back as `response.meta`, and must be JSON. `form`, `files`, `json` or `body` makes the
     request a POST, unless `method` names something other than GET. A higher `priority` goes first. The
     handler also gets the statuses in `accept`, and `on_error` gets a Failure if it gets nothing. Requests are
-    one if their method, URL, body and `key` agree. `render` and `wait_for` override --render and --wait-for.
+    one if their method, URL, body, `key` and `actions` agree. `render` and `wait_for` override --render and
+    --wait-for, and `actions` are done in the browser before the handler gets the page.
     Raises UsageError, a ValueError, for what cannot be sent or stored.
     """
 
@@ -82,6 +85,7 @@ class Request:
         body: bytes | str | None = None,
         files: payloads.Files | None = None,
         on_error: ErrorHandler | None = None,
+        actions: Iterable[Action] = (),
     ) -> None:
         query = "" if params is None else payloads.query(payloads.entries(params, "params"))
         self.url = _absolute(url, query)
@@ -111,9 +115,14 @@ class Request:
             key=None if key is None else str(key),
             render=render,
             wait_for=wait_for,
+            actions=stored(actions),
         )
+        _require(render is not False or not self._request.actions, "actions cannot go with render=False")
         size = len(body) + len(self._request.meta) + sum(map(len, self._request.headers.values()))
-        _require(size + len(str(key)) <= MAX_BYTES, f"body, headers and meta exceed {MAX_BYTES // 10**6} MB")
+        _require(
+            size + len(str(key)) + len(self._request.actions) <= MAX_BYTES,
+            f"body, headers and meta exceed {MAX_BYTES // 10**6} MB",
+        )
 
     @property
     def method(self) -> str:

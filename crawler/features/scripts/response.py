@@ -1,7 +1,7 @@
 """What a script's functions get, a response or a failure, and the exceptions with which they reject one."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -41,12 +41,20 @@ class Failure:
 class Response:
     """An answer from a site. The selectors find nothing in a body that is neither HTML nor XML."""
 
-    def __init__(self, request: model.Request, response: model.Response, has_tree: bool) -> None:
+    def __init__(
+        self,
+        request: model.Request,
+        response: model.Response,
+        has_tree: bool,
+        fetched: Sequence["Response"] = (),
+    ) -> None:
         self.url: str = request.url
         self.status: int = response.status or 0
         self.body: bytes = response.body
         self.depth: int = request.depth
         self.meta: dict[str, Any] = json.loads(request.meta) if request.meta else {}
+        self.fetched: list[Response] = list(fetched)
+        """The answers to a rendered page's own `fetch` and XHR requests, in the order in which it asked."""
         self._headers = response.headers
         self._body = LazyBody(request.url, response.headers, response.body, has_tree)
 

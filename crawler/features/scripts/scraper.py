@@ -17,10 +17,11 @@ from functools import partial
 from typing import Any
 
 from ...core import formats, model, parameters
+from ...core.actions import FETCHED, LOCATION
 from ...core.errors import StateError, UsageError
 from ...core.messages import count
 from ...core.model import Error, Format, Kind, Links
-from ...core.results import Outcome
+from ...core.results import IS_SHELL, Outcome
 from ...core.settings import Settings
 from ...frontier.failures import Hearing
 from ...parse.pool import ParserPool
@@ -67,6 +68,8 @@ class Scraper:
         request, (response, parsed, _) = lease.request, outcome
         if request.kind not in model.PAGE_KINDS:
             return outcome
+        fetched, location = parsed.get(FETCHED) or (), parsed.get(LOCATION) or request.url
+        parsed = parsed.without(FETCHED).without(LOCATION) if LOCATION.name in parsed.results else parsed
         nothing = Outcome(response, parsed._replace(links=Links()))
         if response.logged_out or not self._is_handled(request, outcome):
             return nothing
@@ -77,13 +80,16 @@ class Scraper:
             cause = f"it was not run, since the body is over --max-bytes {self._settings.max_bytes}"
             return self._failed(nothing, request, name, UsageError(cause))
         is_markup = response.format == Format.HTML or await has_tree(self._parsers, request, response)
-        yields = Yields(self._handlers, request, response.body, self._settings, self._strip)
-        page = Response(request, response, is_markup)
+        seen = request._replace(url=location)
+        yields = Yields(self._handlers, seen, response.body, self._settings, self._strip)
+        page = Response(seen, response, is_markup, [await self._answer(seen, *answer) for answer in fetched])
         match await self._run(request.handler, self._handlers.first, page, yields):
             case None:
                 self._logged_out = 0
                 if self._settings.needs.signs_in:
                     self._max_logged_out = MAX_USELESS_LOGINS_ONCE_PROVED
+                if parsed.get(IS_SHELL) and _has_substance(yields):
+                    parsed = parsed.adding(TAKEN, True)
                 assets = parsed.links.each() if self._settings.assets else ()
                 return Outcome(
                     response, yields.added_to(parsed, (to for to in assets if to[2] == Kind.ASSET))
@@ -96,6 +102,13 @@ class Scraper:
                 return self._after_logout(lease, nothing, _detail(name, refusal))
             case failure:
                 return self._failed(nothing, request, name, failure)
+
+    async def _answer(
+        self, page: model.Request, url: str, status: int, headers: model.Headers, body: str
+    ) -> Response:
+        request = model.Request(url, Kind.REQUEST, page.depth)
+        response = model.Response(status=status, headers=headers, body=body.encode("latin-1"))
+        return Response(request, response, await has_tree(self._parsers, request, response))
 
     def listen(self, request: model.Request, outcome: Outcome) -> Hearing | None:
         """Takes up each failure that has an `on_error`. That of a handler is the script's own fault."""
@@ -167,6 +180,14 @@ class Scraper:
         elif self._failures == _TRACEBACKS + 1:
             log.warning("more handlers have failed: their pages have the error `handler`")
         return _with_error(outcome, Error.HANDLER, _detail(name, failure))
+
+
+def _has_substance(yields: Yields) -> bool:
+    """A handler may read an app's embedded data, or ask its API. Selectors would leave empty fields."""
+    items = map(json.loads, yields.items)
+    return bool(yields.links) or any(
+        all(value not in (None, "", []) for value in item.values()) for item in items
+    )
 
 
 def _label(function: object) -> str:

@@ -1,12 +1,13 @@
 """One run of the user's `login` function, and whether it has failed."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, MutableMapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, MutableMapping
 from typing import Any
 
 from multidict import CIMultiDict
 
 from ...core import model, urls
+from ...core.actions import Action, ActionError, Browse
 from ...core.errors import SelectorError, StateError, UsageError
 from ...core.model import Kind
 from ...core.settings import Settings
@@ -49,6 +50,10 @@ class Session:
         )
         return await self._send(request, None)
 
+    async def browse(self, url: str, actions: Iterable[Action] = ()) -> Response:
+        """Open the page in the browser, and act on it. Its cookies and storage then reach every tab."""
+        return await self._send(Request(url, actions=actions, render=True), None)
+
     async def submit(
         self,
         page: Response,
@@ -73,7 +78,9 @@ class LoginAttempt:
         exchange: Callable[[model.Request], Awaitable[model.Response]],
         parsers: ParserPool,
         settings: Settings,
+        browse: Browse | None,
     ) -> None:
+        self._browse, self._is_asked_again = browse, False
         self._exchange, self._parsers, self._settings = exchange, parsers, settings
         self.fetched: list[tuple[str, str]] = []
         """The method and the URL of each request."""
@@ -94,7 +101,7 @@ class LoginAttempt:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise asyncio.CancelledError from None
             place = place_of(failure, getattr(getattr(login, "__code__", None), "co_filename", "login"))
-            if isinstance(failure, _ExplainedError | SelectorError):
+            if isinstance(failure, _ExplainedError | SelectorError | ActionError):
                 raise StateError(f"login failed at {place}: {failure}") from None
             cause = f"{type(failure).__name__} (its message may hold a secret, and is not shown)"
             raise StateError(f"login failed at {place}: it raised {cause}") from None
@@ -102,7 +109,7 @@ class LoginAttempt:
             site = urls.origin(last.url).url
             if last.status >= 400:
                 raise StateError(f"login failed: {site} answered {last.status}")
-            if self._sent_fields & _login_fields(last):
+            if self._is_asked_again or self._sent_fields & _login_fields(last):
                 raise StateError(f"login failed: {site} asked for the password again, so it may be wrong")
 
     def _take_headers(self) -> None:
@@ -119,8 +126,24 @@ class LoginAttempt:
         request, response = await follow(request, self._answer)
         if response.error:
             raise _ExplainedError(f"{urls.origin(request.url).url} redirects without end")
+        self._is_asked_again = False
+        if request.render and (response.status or 0) < 400:
+            request, response = await self._act(request, response)
         self._last = Response(request, response, await has_tree(self._parsers, request, response))
         return self._last
+
+    async def _act(
+        self, request: model.Request, response: model.Response
+    ) -> tuple[model.Request, model.Response]:
+        assert self._browse
+        try:
+            url, html, self._is_asked_again = await self._browse(request, response, self._exchange)
+        except UsageError as error:  # There is no browser.
+            raise _ExplainedError(error) from None
+        headers = {"content-type": "text/html; charset=utf-8"}
+        return request._replace(url=url), response._replace(
+            headers=headers, body=html.encode(errors="replace")
+        )
 
     async def _answer(self, request: model.Request) -> model.Response:
         response = await self._exchange(request)

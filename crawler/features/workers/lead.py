@@ -58,7 +58,7 @@ class Lead:
         self._keepers = keepers
         self._local, self._bus, self._offer, self._cookies = local, bus, offer, cookies
         self.sent, self.received = local.sent, local.received
-        self._renders = "render" in offer["settings"]
+        self._renders = not {"render", "click", "screenshots"}.isdisjoint(offer["settings"])
         self._session_time = timeout + SESSION_MARGIN
         self._own = Member(LEAD, slots)
         self._own_leases: asyncio.Queue[Lease | None] = asyncio.Queue()

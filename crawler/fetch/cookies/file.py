@@ -1,18 +1,24 @@
-"""Cookie files in Netscape's format, as curl, wget and browser extensions write them.
+"""Cookie files in Netscape's format, as curl, wget and browser extensions write them, and Playwright's.
 
 http.cookiejar refuses a file without its title line, and drops session cookies marked 0.
 """
 
+import json
 import math
 import re
 import time
 from codecs import BOM_UTF8
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from ...core import urls
 from ...core.errors import UsageError
+from ...core.settings.headers import CONTROL
 from .cookie import Cookie
+
+Storage = dict[str, dict[str, Any]]
+"""By origin, and then under `localStorage` or `sessionStorage`: pairs of a name and a value."""
 
 _TEXT = r"[^\x00-\x1f\x7f]"
 _WORD = r"[^\x00-\x20\x7f]"
@@ -29,12 +35,42 @@ _SPACED = re.compile(
 _PORT = re.compile(r"(?<!:):\d+$")
 
 
-def read_cookies(path: str) -> list[Cookie]:
+def read_cookies(path: str) -> tuple[list[Cookie], Storage]:
     """Those that have not expired. No error repeats a line, since it holds a secret."""
     try:
-        lines = Path(path).read_bytes().removeprefix(BOM_UTF8).splitlines()
+        data = Path(path).read_bytes().removeprefix(BOM_UTF8)
     except OSError as error:
         raise UsageError(f"cannot read --cookies {path}: {error.strerror}") from None
+    is_json = data.lstrip().startswith(b"{")
+    cookies, storage = _storage_state(path, data) if is_json else (_netscape(path, data.splitlines()), {})
+    if (valid := [cookie for cookie in cookies if cookie.expires > time.time() and cookie.pair]) or storage:
+        return valid, storage
+    raise UsageError(f"--cookies {path} holds no cookie that is still valid")
+
+
+def _storage_state(path: str, data: bytes) -> tuple[list[Cookie], Storage]:
+    try:
+        state = json.loads(data)
+        cookies = list(map(_of_playwright, state.get("cookies", ())))
+        return cookies, {
+            str(site["origin"]): {"localStorage": [(item["name"], item["value"]) for item in items]}
+            for site in state.get("origins", ())
+            if (items := site.get("localStorage"))
+        }
+    except (ValueError, TypeError, KeyError, AttributeError):
+        raise UsageError(f"--cookies {path} is not a storage state as Playwright saves it") from None
+
+
+def _of_playwright(cookie: dict[str, Any]) -> Cookie:
+    domain, name, value = (cookie[part].encode().decode("latin-1") for part in ("domain", "name", "value"))
+    if CONTROL.search(name + value):
+        raise ValueError
+    path, secure, expiry = cookie.get("path", "/"), str(cookie.get("secure")), str(cookie.get("expires", 0))
+    read = _cookie(domain, str(domain.startswith(".")), path, secure, expiry, name, value)
+    return read._replace(http_only=bool(cookie.get("httpOnly")))
+
+
+def _netscape(path: str, lines: list[bytes]) -> list[Cookie]:
     cookies = []
     for number, raw in enumerate(lines, 1):
         line = raw.decode("latin-1").lstrip(" \t")
@@ -42,9 +78,7 @@ def read_cookies(path: str) -> list[Cookie]:
             cookies.append(_cookie(*match.groups(""))._replace(http_only=line.startswith("#")))
         elif line and not line.startswith("#"):
             raise UsageError(f"{path}:{number}: not a cookie in Netscape's format (seven columns, UTF-8)")
-    if valid := [cookie for cookie in cookies if cookie.expires > time.time() and cookie.pair]:
-        return valid
-    raise UsageError(f"--cookies {path} holds no cookie that is still valid")
+    return cookies
 
 
 def _cookie(domain: str, shared: str, path: str, secure: str, expiry: str, name: str, value: str) -> Cookie:

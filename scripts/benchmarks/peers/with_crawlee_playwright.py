@@ -1,4 +1,4 @@
-"""URL BROWSER TABS OUTPUT: render a site with Crawlee, without images, and keep its pages as JSON."""
+"""URL BROWSER TABS OUTPUT [CLICK]: render a site with Crawlee, without images, and keep its pages."""
 
 import sys
 from typing import Any
@@ -9,7 +9,7 @@ from crawlee.browsers import BrowserPool, PlaywrightBrowserPlugin
 from crawlee.crawlers import PlaywrightCrawler
 from crawlee.storage_clients import MemoryStorageClient
 
-SEED, BROWSER, TABS, OUTPUT = sys.argv[1:]
+SEED, BROWSER, TABS, OUTPUT, *CLICK = sys.argv[1:]
 
 
 async def block_images(context: Any) -> None:
@@ -18,6 +18,11 @@ async def block_images(context: Any) -> None:
 
 async def handle(context: Any) -> None:
     await context.page.wait_for_load_state("networkidle")
+    for css in CLICK:
+        while await (button := context.page.locator(css)).count():
+            rows = await context.page.locator("li").count()
+            await button.click()
+            await context.page.locator("li").nth(rows).wait_for()
     await context.push_data({"url": context.request.url, "html": await context.page.content()})
     await context.enqueue_links()
 

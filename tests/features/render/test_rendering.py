@@ -181,7 +181,7 @@ def test_auto_renders_only_the_patterns_that_gain(serve, crawl):
     const add = markup => document.body.insertAdjacentHTML('beforeend', markup), path = location.pathname;
     if (path.startsWith('/shop/')) add(`<a href="/reviews${path}">Reviews</a>`);
     if (path.startsWith('/news/')) add(Array.from({length: 50}, (_, n) => `comment${n}`).join(' '));
-    add('<button>Menu</button>'); fetch('/ran' + path);
+    add('<button>Menu</button>'); fetch('/ran' + path.slice(0, 5));
     """
     paths = [f"/{folder}/{n}" for folder in ("shop", "news", "docs") for n in range(3)]
     site = serve(
@@ -195,7 +195,7 @@ def test_auto_renders_only_the_patterns_that_gain(serve, crawl):
     pages = crawl(site.url, render="auto")
     assert {path for path, page in pages.items() if page.rendered} == set(paths[:6])
     assert {f"/reviews/shop/{n}" for n in range(3)} < set(pages)
-    assert sum(path.startswith("/ran/docs") for path in site.paths) == 1
+    assert site.paths["/ran/docs"] == 2  # The second shows that each page asks for the same.
 
 
 def test_what_comes_late_or_is_hidden(serve, crawl):
@@ -537,9 +537,13 @@ def test_nothing_gets_past_the_fetcher(serve, crawl, browser, is_shut):
           peer.createDataChannel(''); peer.setLocalDescription();
           setTimeout(() => document.title = 'Ran', 900);
         """
-        site = serve(
-            {"/": f"<iframe src=//{address}></iframe><link rel=preconnect href=//{address}>{runs(source)}"}
-        )
+        ways_out = f"""<a id=popup target=_blank href=//{address}>a</a><a id=link href=//{address}>a</a>
+            <a id=download download href=//{address}/file ping=//{address}>a</a>
+            <form method=post action=//{address} target=_blank><button id=form>a</button></form>
+            <button id=opens onclick="open('//{address}'); new WebSocket('ws://{address}')">a</button>"""
+        page = f"<iframe src=//{address}></iframe><link rel=preconnect href=//{address}>{runs(source)}"
+        site = serve({"/": page, "/acts": ways_out})
+        clicks = [crawler.Click(f"#{name}") for name in ("popup", "download", "form", "opens", "link")]
         # Chromium's own guards for loopback would hide a leak here that a public address would show.
         change = (
             "flags = [it.replace('disable-features=', 'disable-features=LocalNetworkAccessChecks,') "
@@ -548,7 +552,10 @@ def test_nothing_gets_past_the_fetcher(serve, crawl, browser, is_shut):
         if not is_shut:
             change += "\nflags = [it.replace('FOUND', 'FOUND, EXCLUDE 127.0.0.9') for it in flags]"
             change += "\nflags = [it for it in flags if 'webrtc' not in it]"
-        assert crawl(site.url, render="always", depth=0, browser=wrapped(browser, change))["/"].title == "Ran"
+        seeds = site.url, crawler.Request(f"{site.url}/acts", actions=clicks)
+        pages = crawl(*seeds, render="always", depth=0, browser=wrapped(browser, change))
+        assert pages["/"].title == "Ran"
+        assert re.search("#link.*not a public address", pages["/acts"].error_detail)
         assert select.select([tcp, udp], [], [], 0)[0] == ([] if is_shut else [tcp, udp])
 
 
@@ -651,16 +658,19 @@ def test_a_limit_a_stop_and_a_kill_lose_no_page_and_leave_no_browser(
 
 
 def test_workers_render_at_the_hosts_one_pace(serve, crawl, tmp_path):
-    server, site = Server(tmp_path), serve(app(7))
+    more = "document.write(`<button onclick=\"outerHTML = '<u>Clicked</u>'\">More</button>`)"
+    server, site = Server(tmp_path), serve({**app(7), "/app.js": code(APP + more)})
     try:
         worker = crawl.command("worker", "--redis", server.url, "--parsers", 1)
         site.pages["/robots.txt"] = lambda visit: until(lambda: "Joined" in worker.err) and plain("")
-        crawl.start(site.url, "--redis", server.url, "--render", "auto", "-c", 1, "--delay", 0.15).ends()
+        flags = "--click", "button", "--extract", "u=u", "-c", 1, "--delay", 0.15
+        crawl.start(site.url, "--redis", server.url, *flags).ends()
         worker.ends()
     finally:
         server.stop()
     assert titles(crawl.pages) == titles_of_app(7)
     assert any(page.worker != "lead" for page in crawl.records)
+    assert all(page.fields == {"u": ["Clicked"]} for page in crawl.records)
     assert min(site.gaps) > 0.05
 
 
