@@ -77,7 +77,7 @@ class LoginFetcher:
         parsers: ParserPool,
         access: Callable[[urls.Origin], tuple[bool, bool]] | None,
         spans_sites: bool,
-        browse: Browse | None,
+        browse: Browse | None = None,
     ) -> None:
         self._login, self._settings, self._access, self._browse = login, settings, access, browse
         self._fetcher, self._parsers, self._spans_sites = http, parsers, spans_sites

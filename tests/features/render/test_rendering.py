@@ -553,7 +553,10 @@ def test_nothing_gets_past_the_fetcher(serve, crawl, browser, is_shut):
             change += "\nflags = [it.replace('FOUND', 'FOUND, EXCLUDE 127.0.0.9') for it in flags]"
             change += "\nflags = [it for it in flags if 'webrtc' not in it]"
         seeds = site.url, crawler.Request(f"{site.url}/acts", actions=clicks)
-        pages = crawl(*seeds, render="always", depth=0, browser=wrapped(browser, change))
+        settings = {"render": "always", "parsers": 1, "browser": wrapped(browser, change)}
+        with pytest.raises(crawler.IncompleteError):
+            list(crawler.scrape(seeds, lambda response: None, state=crawl.state, **settings))
+        pages = crawl.pages
         assert pages["/"].title == "Ran"
         assert re.search("#link.*not a public address", pages["/acts"].error_detail)
         assert select.select([tcp, udp], [], [], 0)[0] == ([] if is_shut else [tcp, udp])
