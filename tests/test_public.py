@@ -142,9 +142,9 @@ async def test_what_a_script_can_see(serve):
 
     assert [item async for item in crawler.scrape(serve({"/": ""}).url, handle, login=login)] == []
     response = "url status headers body text depth meta json css css_first get getall follow links"
-    response += " xpath submit from_html"
+    response += " xpath submit from_html fetched"
     assert seen == {
-        "session": {"get", "post", "submit", "headers"},
+        "session": {"get", "post", "submit", "headers", "browse"},
         "response": {*response.split()},
         "request": {"url", "handler", "on_error", "method", "headers", "body", "meta"},
     }

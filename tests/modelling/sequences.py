@@ -42,7 +42,8 @@ def turn_on(features, chance, web, settings):
     if "render" in features:
         program("chromium-headless-shell")
         settings |= {"render": chance.choice(["auto", "auto", "always"]), "tabs": 2}
-        web.make_apps(chance)
+        settings |= {"click": "button"} if len(web.nodes) % 2 else {}
+        web.make_apps(chance, "click" in settings)
     if "audit" in features:
         settings |= {"audit": True, "sitemaps": True, "assets": True, "links": True}
         settings["skip_rule"] = ["slow"]  # It would measure the machine that runs the test.

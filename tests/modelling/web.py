@@ -15,7 +15,8 @@ SHELL = "<title>App</title><div id=app></div><script src=/js/app.js></script>"
 APP = """
 fetch('/js/data' + location.pathname + location.search).then(answer => answer.text()).then(markup => {
   document.title = location.pathname + location.search;
-  app.innerHTML = markup;
+  app.innerHTML = CLICKS ? '<button>Show</button>' : markup;
+  app.onclick = event => event.isTrusted && (app.innerHTML = markup);
 });
 """
 
@@ -32,7 +33,7 @@ class Node:
     """Markup that must not change which of the nodes are fetched."""
     text: str = ""
     is_app: bool = False
-    """Only a browser sees its title, text and links."""
+    """Only a browser sees its title, text and links. Of the script: only after a click."""
 
     @property
     def is_page(self):
@@ -50,7 +51,7 @@ class Node:
             entries = "".join(f"<{tag}><loc>{url}</loc></{tag}>" for url in self.links)
             return f"<{self.type}>{entries}</{self.type}>"
         if self.type == "script":
-            return APP
+            return APP.replace("CLICKS", str(int(self.is_app)))
         return SHELL if self.is_app else f"<title>{path}</title>{self.markup}"
 
     def answer(self, visit):
@@ -125,7 +126,9 @@ class Web:
         for node in self.pages.values():
             node.text = " ".join("".join(chance.choices("etaoinshré", k=6)) for _ in range(60)) + "."
 
-    def make_apps(self, chance):
+    def make_apps(self, chance, clicks=False):
+        for origin in self.origins:
+            self.nodes[f"{origin}/js/app.js"].is_app = clicks
         for url, node in self.pages.items():
             node.is_app = url == self.seeds[0] or chance.random() < 0.3
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 class ScriptsSettings(Settings):
     # fmt: off
-    script: str | None = Topic.KEEP(
+    script: str | None = Topic.SCRAPING(
         None, "A Python file whose handle() gets each response, and yields items and requests. Never stored.",
         readers.path, "FILE", life=Life.RUN, of_worker=True)
     # fmt: on
