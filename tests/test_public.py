@@ -17,8 +17,8 @@ from crawler.cli.commands import crawler as commands
 from crawler.core.model import Error, Reason
 
 NAMES = {
-    crawler: """Click Failure Fill HandlerError IncompleteError LoggedOut Page Press Request Response Retry Run
-        Scroll Select Session StateError UsageError WaitFor __version__ crawl scrape""",
+    crawler: """Click Failure Fill HandlerError IncompleteError LoggedOut Page Press Request Response Retry
+        Run Scroll Select Session StateError UsageError WaitFor __version__ crawl scrape""",
     bloom: """BloomFilter CountingBloomFilter CuckooFilter FilterFileError FilterFullError
         ScalableBloomFilter""",
 }

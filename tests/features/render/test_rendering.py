@@ -540,7 +540,7 @@ def test_nothing_gets_past_the_fetcher(serve, crawl, browser, is_shut):
         ways_out = f"""<a id=popup target=_blank href=//{address}>a</a><a id=link href=//{address}>a</a>
             <a id=download download href=/away ping=//{address}>a</a>
             <form method=post action=//{address} target=_blank><button id=form>a</button></form>
-            <button id=opens onclick="open('//{address}'); new WebSocket('ws://{address}')">a</button>"""
+            <button id=opens onclick="window.open('//{address}'); new WebSocket('ws://{address}')">a</button>"""
         page = f"<iframe src=//{address}></iframe><link rel=preconnect href=//{address}>{runs(source)}"
         site = serve({"/": page, "/acts": ways_out, "/away": moved(f"//{address}")})
         clicks = [crawler.Click(f"#{name}") for name in ("popup", "form", "opens", "download", "link")]
