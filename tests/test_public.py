@@ -17,8 +17,8 @@ from crawler.cli.commands import crawler as commands
 from crawler.core.model import Error, Reason
 
 NAMES = {
-    crawler: """Failure HandlerError IncompleteError LoggedOut Page Request Response Retry Session StateError
-        UsageError __version__ crawl scrape""",
+    crawler: """Click Failure Fill HandlerError IncompleteError LoggedOut Page Press Request Response Retry
+        Run Scroll Select Session StateError UsageError WaitFor __version__ crawl scrape""",
     bloom: """BloomFilter CountingBloomFilter CuckooFilter FilterFileError FilterFullError
         ScalableBloomFilter""",
 }
@@ -30,7 +30,8 @@ CRAWL_FLAGS = """seeds column base-url state [no-]restart [no-]refresh [no-]retr
     [no-]insecure
     [no-]assets [no-]check-external [no-]check-anchors [no-]fail-on-broken accept junit [no-]audit skip-rule
     fail-on baseline expect-redirects [no-]markdown
-    recheck-after render browser [no-]sandbox tabs wait-for scroll [no-]links extract each content
+    recheck-after render browser [no-]sandbox tabs wait-for scroll click max-clicks [no-]screenshots
+    [no-]links extract each content
     [no-]content-links content-selector script [no-]warc [no-]revisits mirror
     capacity error-rate [no-]verify redis
     job parts cluster [no-]collect part item-key metrics-port output [no-]quiet [no-]verbose c d H o q v"""
@@ -70,7 +71,7 @@ FIELDS = {
 FILTER_FIELDS = """urls layers bytes fill error_rate error_rate_bound false_positives expected_false_positives
     verified estimated_lost by_layer"""
 ERRORS = """dns connect tls timeout protocol redirect_loop robots_unreachable too_complex handler resource
-    retry logged_out"""
+    retry logged_out action"""
 REASONS = "scope depth excluded robots nofollow trap unsafe private known blocked limit invalid part"
 RULES = """broken-link broken-anchor broken-asset soft-404 link-to-redirect redirect-chain link-without-text
     mixed-content title-missing title-duplicate title-long description-missing description-duplicate
@@ -82,7 +83,8 @@ SIGNATURES = {
     crawler.scrape: "(urls=(), handle=None, *, login=None, on_error=None, **settings)",
     crawler.Request: """(url, handler=None, *, meta=None, method='GET', headers=None, params=None, form=None,
         json=None, priority=0, accept=(), key=None, render=None, wait_for=None, body=None, files=None,
-        on_error=None)""",
+        on_error=None, actions=())""",
+    crawler.Session.browse: "(self, url, actions=())",
     crawler.Response.json: "(self)",
     crawler.Response.css: "(self, selector)",
     crawler.Response.css_first: "(self, selector)",
@@ -140,9 +142,9 @@ async def test_what_a_script_can_see(serve):
 
     assert [item async for item in crawler.scrape(serve({"/": ""}).url, handle, login=login)] == []
     response = "url status headers body text depth meta json css css_first get getall follow links"
-    response += " xpath submit from_html"
+    response += " xpath submit from_html fetched"
     assert seen == {
-        "session": {"get", "post", "submit", "headers"},
+        "session": {"get", "post", "submit", "headers", "browse"},
         "response": {*response.split()},
         "request": {"url", "handler", "on_error", "method", "headers", "body", "meta"},
     }
