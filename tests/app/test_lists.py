@@ -32,6 +32,7 @@ SAME = {
     "large cell": f'url,content\n{A},"{"x" * 200_000}"\n{B},\n',
     "names beside": f"Shop {A}\n{B}   the other\n",
     "one line": f"{A} {B}\n",
+    "objects with commas": f'{{"url": "{A}"}},\n{{"url": "{B}"}},\n',
     "export": f'{{"url": "{A}", "parent": "{B}"}}\n{{"url": "{B}"}}\n',
 }
 

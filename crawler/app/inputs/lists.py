@@ -195,7 +195,7 @@ def _in_line(line: str, key: str) -> list[str]:
     """A JSON object's value, or the URLs among words. A single space inside a path is part of it."""
     if line.startswith("{"):
         with suppress(ValueError, KeyError, RecursionError):
-            return [str(json.loads(line)[key])]
+            return [str(json.loads(line.rstrip(","))[key])]
         return [line]
     text = _bare(line)
     found = list(filter(_SCHEME.match, map(_bare, re.split(r"\s+|(?<=[,;|])(?=https?://)", text))))
