@@ -179,3 +179,9 @@ def test_a_released_cuckoo_filter_opens_and_counts():
         loaded.remove(key)
     assert loaded.contains_many(KEYS) == [True] * 10 + [False] * 90
     assert all(loaded.add_many(f"{key}/more" for key in KEYS[:10]))
+
+
+def test_a_crawl_of_format_2_is_kept_when_a_replay_must_fetch_it_again(second, crawls, serve):
+    had = second("audit").records
+    crawls("state")(replay=True, proxy=serve({...: Answer(status=403)}).url)
+    assert crawls("state/before-replay").records == had

@@ -7,6 +7,7 @@ import logging
 import os
 import time
 from collections.abc import Mapping
+from contextlib import closing
 from typing import Any
 
 from ..core import requests
@@ -17,7 +18,7 @@ from ..features.registry import FEATURES
 from ..features.scripts import ScriptsSettings
 from ..features.scripts.loading import source_hash
 from ..store.database import Store
-from ..store.files import DamagedError
+from ..store.files import DamagedError, connect_privately, naming_faults
 from ..store.folder import StateFolder
 from ..store.responses import Responses
 from . import kept
@@ -38,19 +39,18 @@ def cause(
     if "replay" in given:
         return "--replay was given" if given["replay"] else None
     handle = ScriptsSettings.of(settings).handle
-    earlier = kept.earlier_runs(store)
-    changed = kept.changed(earlier, kept.kept_by(settings, handle and source_hash(handle)))
+    changed = kept.changed(kept.earlier_runs(store), kept.kept_by(settings, handle and source_hash(handle)))
     # A program has had the old handler's items, and would be given all of them again.
-    if not changed or ("script" in changed and not is_command):
-        return None
-    if not (all(run.get("bodies") for run in earlier) and _is_still_stored(folder, store)):
+    if not changed or ("script" in changed and not is_command) or not _is_stored(folder, store):
         return None
     names = ", ".join(flag.removeprefix("this ") for flag in changed.values())
     return f"{names} {'has' if len(changed) == 1 else 'have'} changed"
 
 
-def _is_still_stored(folder: StateFolder, store: Store) -> bool:
-    """False once the responses have been deleted or lost: a replay would send every request again."""
+def _is_stored(folder: StateFolder, store: Store) -> bool:
+    """False if some responses were never stored, or have been deleted: a replay would ask for them again."""
+    if not all(run.get("bodies") for run in kept.earlier_runs(store)):
+        return False
     query = (
         "SELECT fingerprint, url, request FROM records JOIN urls USING (id) "
         "WHERE status BETWEEN 200 AND 299 AND error IS NULL"
@@ -64,8 +64,18 @@ def _is_still_stored(folder: StateFolder, store: Store) -> bool:
         return all(requests.is_repeatable(requests.restored(url, 0, 0, text)) for _, url, text in rows)
 
 
+def _keep_copy(folder: StateFolder, old: Store) -> None:
+    """Its records cannot be made again if the site has gone."""
+    (path := folder.path / "before-replay" / folder.store.name).parent.mkdir(exist_ok=True)
+    with naming_faults(path), closing(connect_privately(path)) as copy:
+        old.db.backup(copy)
+    log.info("Not all its responses are stored, so the crawl as it was is kept in %s", path.parent)
+
+
 def start(folder: StateFolder, old: Store, new: Store, cause: str) -> None:
     """Fill the store that is about to take the old one's place."""
+    if not _is_stored(folder, old):
+        _keep_copy(folder, old)
     opened = Responses.reading if "parts" in old.meta.settings else Responses.writing
     with opened(folder.path, old.meta.created_at) as responses:
         number, new.meta.replayed_up_to = responses.extent()

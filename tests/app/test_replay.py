@@ -440,6 +440,13 @@ def test_another_user_agent_meets_the_robots_txt_of_then(serve, crawl):
     assert "/1" not in crawl(user_agent="other")
 
 
+def test_a_replay_keeps_the_pause_that_a_site_has_asked_for(serve, crawl):
+    site = serve({**shop(), "/5": Answer(status=429, headers={"Retry-After": "900"})})
+    had = crawl(site.url, concurrency=1)
+    site.visits.clear()
+    assert crawl(**PRICES).keys() == had.keys() and not site.visits
+
+
 def test_an_answer_that_was_reused_needs_no_robots_txt_in_a_replay(serve, crawl):
     other = serve({"/": "far"})
     site = serve({"/": to(f"{other.url}/")})
@@ -491,3 +498,28 @@ def test_a_request_that_a_handler_turns_down_obeys_todays_robots_txt(serve, craw
     site.pages["/robots.txt"] = plain("User-agent: *\nDisallow: /order")
     order(crawl, site, tmp_path, body="raise crawler.Retry", replay=True)
     assert site.paths["/order"] == 1 and crawl.skips == {f"{site.url}/order": "robots"}
+
+
+def test_a_crawl_whose_responses_were_deleted_is_replayed_only_when_asked(serve, crawl):
+    site = serve(shop(2))
+    crawl(site.url)
+    (crawl.state / "responses.db").unlink()
+    site.visits.clear()
+    for _ in range(2):
+        assert crawl(**PRICES)["/1"].fields is None and not site.visits
+
+
+def test_only_its_owner_can_read_the_responses_in_any_folder(serve, crawl):
+    crawl.state.mkdir()
+    (crawl.state / "notes.txt").touch()
+    crawl(serve(shop(0)).url)
+    assert (crawl.state / "responses.db").stat().st_mode & 0o077 == 0
+
+
+def test_a_replay_with_nothing_stored_costs_no_record_if_the_site_is_gone(serve, crawl, crawls):
+    site = serve(shop(2))
+    had = crawl(site.url, bodies=False, retries=0, **PRICES)
+    site.pages = {"/robots.txt": plain(""), ...: Answer(status=403)}
+    for _ in range(2):
+        assert crawl(replay=True)["/"].status == 403
+    assert crawls("state/before-replay").pages == had
