@@ -98,9 +98,9 @@ class Parser:
 
     def _find_links(self, document: Document) -> None:
         options, head, hrefs = self._options, document.head, document.hrefs
-        # A handler chooses its own links, but a stage may still want to see whether scripts add any.
+        # A handler chooses its own links. Rendering still compares them, and a link check needs fragments.
         is_frame = document.job.kind == Kind.ASSET  # It leads to no page.
-        if not is_frame and (not options.chosen_links or options.keeps_routes):
+        if not is_frame and (not options.chosen_links or options.keeps_routes or options.checks_links):
             hrefs.add_elements(document.tree.tags("a"))
             for shadow_root in head.shadow_roots:
                 hrefs.add_elements(shadow_root.css("a"))

@@ -85,6 +85,8 @@ def _was_looked_at(site: Site, finding: Finding) -> bool:
         page, url = (moved_to(each, urls.origin(page), urls.origin(seed)) for each in (page, url))
     own, target = (urls.fingerprint(each.partition("#")[0]) for each in (page, url))
     is_linked = target in unpack(site.store.records.links(site.graph.id_of(own) or 0).fingerprints)
+    if site.store.meta.used_script and own != target and not is_linked:
+        return False  # The page may still have the link, if the script does not follow it.
     needed = [own] * (not page.endswith("/robots.txt")) + [target] * is_linked
     return not any(site.store.skips.get(each) or site.is_behind_a_gap(each) for each in needed)
 

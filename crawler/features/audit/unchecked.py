@@ -45,6 +45,8 @@ def left_out(site: Site, settings: Settings) -> Iterator[str]:
         yield f"Soft 404s were not looked for on {', '.join(unknown)}: no answer to a made-up URL shows them."
     if site.files.answers_for_any_path():
         yield "Links to missing files could not be seen: the rule for /* in _redirects answers for them."
+    if store.meta.used_script:
+        yield "Only the links that the script follows were checked: a crawl without it checks them all."
     yield from _skipped(store)
     if not settings.assets:
         yield "Images, scripts and style sheets were not checked: --assets checks them."

@@ -272,3 +272,13 @@ def test_a_seed_is_broken_if_its_redirects_fail_on_any_site(serve, crawl):
     crawl.start(*seeds, "--fail-on-broken", "--retries", 0, "--private", "allow").ends(3)
     assert problems(crawl) == {"/hop": 404, "/shut": 403, "/down": "robots_unreachable"}
     assert not {"/never", "/unasked"} & new.paths.keys()
+
+
+def test_with_a_script_anchors_are_checked_and_an_unfollowed_link_is_not_called_fixed(serve, crawl, tmp_path):
+    site = serve({"/": "<nav><a href=/a#lost>a</a></nav><a href=/gone>gone</a>", "/a": "<h1>A</h1>"})
+    (script := tmp_path / "mine.py").write_text("def handle(response):\n    yield response.links('nav a')\n")
+    crawl(site.url, audit=True)
+    said = crawl.start(site.url, "--restart", "--script", script).ends().err
+    assert "Only the links that the script follows" in said
+    assert [row["url"] for row in crawl.rows("export", "broken")] == [f"{site.url}/a#lost"]
+    assert not [row for row in crawl.rows("export", "findings", "--changed") if "broken" in row["rule"]]
