@@ -25,8 +25,7 @@ def examples():
         "docs/archives.md",
     ):
         for section in (ROOT / page).read_text("utf-8").split("\n## "):
-            blocks = re.findall(r"^```(\w+)\n(.*?)^```", section, re.MULTILINE | re.DOTALL)
-            if blocks := [(language, text) for language, text in blocks if language != "text"]:
+            if blocks := re.findall(r"^```(sh|python|toml)\n(.*?)^```", section, re.MULTILINE | re.DOTALL):
                 yield pytest.param(blocks, id=section.partition("\n")[0])
 
 
@@ -43,6 +42,7 @@ def site(serve, tmp_path):
     )
     (tmp_path / "site").mkdir()
     (tmp_path / "site/index.html").write_text("<h1 id=top>Built</h1>" + to("#top", "index.html"))
+    (tmp_path / "README.md").write_text("# Notes\n\n[Top](#notes)\n")
     (tmp_path / "seeds.txt").write_text(site.url)
     (tmp_path / "hosts.txt").write_text("0.0.0.0 tracker.example.net\n")
     (tmp_path / "cookies.txt").write_text(f"{site.host}\tFALSE\t/\tFALSE\t0\tsession\tsecret\n")
@@ -54,7 +54,7 @@ def test_the_example_runs(serve, site, blocks):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     for language, written in blocks:
         text = written.replace("https://example.org", site.url)
-        text = re.sub(r"https://\w+\.example\b", lambda _: serve(site.pages).url, text)
+        text = re.sub(r"https://\w+\.example(\.org)?\b", lambda _: serve(site.pages).url, text)
         if "--render" in text:
             program("chromium-headless-shell")
         if language == "toml":
