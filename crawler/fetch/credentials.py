@@ -14,7 +14,8 @@ from .cookies.jar import Jar, Rank
 
 # Not every token: a handler may need one such as X-Next-Page-Token to go on.
 _CREDENTIAL = re.compile(r"(auth\w*|access|refresh|id|api|[cx]srf|security)[-_]?(token|key)|jwt|sess|secret")
-_HANDED_OUT = re.compile(r'"(?:access|refresh|id|auth)[-_]?token"\s*:\s*"', re.IGNORECASE)
+_HANDED_OUT = re.compile(r'("(?:access|refresh|id|auth)[-_]?token"\s*:\s*")[^"]*', re.IGNORECASE)
+_REDACTED = "REDACTED"
 _SHORTEST_SECRET = 8
 
 
@@ -92,13 +93,15 @@ class Credentials:
             and (name in sent or _CREDENTIAL.search(name) or any(map(value.__contains__, secrets)))
         }
 
-    def is_secret(self, text: str, lease: Lease) -> bool:
-        """Whether a URL or a body repeats a credential, or hands one out."""
+    def redacted(self, text: str, lease: Lease) -> str:
+        """A URL or a body, less the credentials that it repeats or hands out."""
         if not self._is_signed_in:
-            return False
+            return text
         kinds = (items for site in self.storage.values() for items in site.values())
         tokens = (token for items in kinds for item in items for token in _tokens(*map(str, item)))
-        return bool(_HANDED_OUT.search(text)) or any(map(text.__contains__, (*self._sent(lease)[1], *tokens)))
+        for secret in (*self._sent(lease)[1], *tokens):
+            text = text.replace(secret, _REDACTED)
+        return _HANDED_OUT.sub(rf"\1{_REDACTED}", text)
 
     def _sent(self, lease: Lease) -> tuple[dict[str, str], list[str]]:
         """The secret headers of a request, and the secrets in them."""

@@ -19,6 +19,8 @@ class ReportLimits:
     links: int = 4_000_000
     sources: int = 12_000_000
     """Bytes of the pages' HTML, in all. That adds about a fifth as much to the file."""
+    screenshots: int = 30_000_000
+    """Characters of Base64, in all."""
     page_source: int = 100_000
     """Characters of one page's."""
 

@@ -1,13 +1,15 @@
-"""The pages' HTML as the crawler saw it, for the report to show as text."""
+"""The pages' HTML as the crawler saw it, for the report to show as text, and their screenshots."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ...core import headers
 from ...core.model import Format
+from ...features.render.screenshots import screenshot
 from ...parse import decoding
 from ...store.database import Store
 from ...store.pages import MissingBodyError, StoredPages, keeps_bodies
+from ...store.responses import Responses
 from . import document
 from .catalog import Catalog
 from .findings import RuleFindings
@@ -27,15 +29,19 @@ class ReportSources:
         self._bundle_of: dict[int, int] = {}
         """By a page's place in the catalog."""
         self._absence = "The crawl has no stored body for this page."
+        self._pictures: dict[int, int] = {}
+        """The bundle of each screenshot, by its page's place."""
         if store.meta.signed_in:
             self._absence = _SIGNED_IN
         elif not keeps_bodies(store):
             self._absence = "The crawl ran with --no-bodies, so it kept no page's HTML."
         else:
             self._pack(_sources(store, _worst_first(catalog, findings), limits.page_source), limits.sources)
+            if store.meta.settings.get("screenshots"):
+                self._pack_screenshots(store, _worst_first(catalog, findings), limits.screenshots)
 
     def data(self) -> dict[str, Any]:
-        return {"bundles": self._bundle_of, "absence": self._absence}
+        return {"bundles": self._bundle_of, "absence": self._absence, "screenshots": self._pictures}
 
     def _pack(self, sources: Iterator[tuple[int, str, bool]], room: int) -> None:
         bundle: dict[int, tuple[str, bool]] = {}
@@ -50,6 +56,17 @@ class ReportSources:
                 bundle, size = {}, 0
         if bundle:
             self.bundles.append(document.packed_json(bundle))
+
+    def _pack_screenshots(self, store: Store, wanted: Iterable[tuple[int, int]], room: int) -> None:
+        with Responses.reading(store.path.parent, store.meta.created_at) as responses:
+            for place, url_id in wanted:
+                if (page := StoredPages(store, responses).get(url_id)) and (
+                    picture := screenshot(responses, page)
+                ):
+                    if (room := room - len(picture)) < 0:
+                        return
+                    self._pictures[place] = len(self.bundles)
+                    self.bundles.append(document.packed_json(picture))
 
 
 def _worst_first(catalog: Catalog, findings: list[RuleFindings]) -> Iterator[tuple[int, int]]:

@@ -52,7 +52,7 @@ class Mirror:
         settings = store.meta.settings
         self._resolvers = Resolvers(
             strip_params=settings.get("strip_param", ()),
-            keeps_routes=settings.get("render", "never") != "never",
+            keeps_routes=not {"render", "click", "screenshots"}.isdisjoint(settings),
         )
         self._file_of = lru_cache(50_000)(self._find_file)
         self._still_needed: set[Path] = set()

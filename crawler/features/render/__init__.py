@@ -156,9 +156,10 @@ class RenderFeature(Feature):
 
         number, url = passed_over_wrongly(store)
         if number:
+            is_scrape = bool(store.meta.used_script or store.meta.settings.get("each"))
             what = f"{count(number, 'page')} went unrendered{such_as(url, number)}"
             hint = f"{what}, before a page of the same pattern needed its scripts: --render always runs them"
-            yield Gap(Code.INCOMPLETE_RENDERS, number, url, hint)
+            yield Gap(Code.INCOMPLETE_RENDERS, number, url, hint, is_fatal=is_scrape)
 
     def export_file(self, folder: "StateFolder", output: str | None, replacing: Replacing) -> str:
         from .screenshots import export

@@ -11,6 +11,7 @@ import re
 from collections import Counter, OrderedDict
 from dataclasses import dataclass, field
 from enum import IntEnum
+from itertools import islice
 
 import mmh3
 
@@ -40,6 +41,7 @@ _NAMES = re.compile(rb"""\s(?:(?:id|class)=["']?[^"'\s]*|data-[\w-]+)""")
 _DOINGS = re.compile(
     rb"innerHTML|insertAdjacent|append|document\.write|fetch\(|XMLHttp|ajax|location\b|href|\[\s*[]{]"
 )
+_SCRIPTS_READ = 500
 _READ_OF_INLINE = 10_000
 _DIGITS = re.compile(rb"\d+")
 READS_PATH = re.compile(rb"location\.pathname|document\.URL\b")
@@ -149,7 +151,7 @@ def passed_over_wrongly(store: Store) -> tuple[int, str | None]:
 def _scripts(markup: bytes) -> tuple[set[bytes], set[bytes]] | None:
     """The files' names, and what the inline ones do. Their text may differ on each page by its data."""
     files, doings = {b""} if _ONLOAD.search(markup) else set(), set()
-    for script in _SCRIPT.finditer(markup):
+    for script in islice(_SCRIPT.finditer(markup), _SCRIPTS_READ):
         named = {name.lower(): value for name, value in _ATTRIBUTE.findall(script[1])}
         if RUNS.fullmatch(named.get(b"type", b"").decode("latin-1")):
             files.add(named.get(b"src", b"").rpartition(b"/")[2])

@@ -91,9 +91,8 @@ class Browser:
             return await visit.during(work(visit))
         finally:
             self._busy.remove(tab)
-            # A tab's process grows with each page, and gives that back only when it ends. What actions
-            # leave in its storage, such as a filter, must not reach other pages.
-            if tab.is_usable and tab.pages < PAGES_PER_TAB and not page.request.actions:
+            # A tab's process grows with each page, and gives that back only when it ends.
+            if tab.is_usable and tab.pages < PAGES_PER_TAB:
                 self._idle.append(tab)
             else:
                 tab.close()

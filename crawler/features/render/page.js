@@ -8,8 +8,7 @@
   const SLOW_TIMER = 5000; // Up to this, one that a click has set is waited for before clicking ends.
   const MAX_NAVIGATIONS = 100;
 
-  // The page may replace any of these.
-  const { setTimeout, clearTimeout, requestAnimationFrame, Element, Promise, Set, URL } = window;
+  // The page may replace these too.
   const postTask = scheduler.postTask.bind(scheduler);
   const now = performance.now.bind(performance);
 
@@ -182,7 +181,8 @@
     return [isLeaving, (isLeaving = false)][0];
   }
 
-  // Waits for the slow timers that were set since the last action. False if there are none.
+  addEventListener("pointerdown", () => (slowUntil = 0), true);
+  // Waits for the slow timers that were set since the last click. False if there are none.
   async function linger() {
     const left = slowUntil - now();
     return left > 0 && sleep(left).then(() => true);
@@ -218,7 +218,7 @@
   const rows = parts.rows({ shadowOf, parentOf, onRoot });
   const shared = { rows, listeners, observed, shadowOf, parentOf, allShadowRoots, frame, idle, sleep, settle };
   const scrolling = parts.scrolling({ ...shared, changes: () => changes, timersSet: () => timersSet });
-  const act = (is) => void ((isActing = is), (slowUntil = 0));
+  const act = (is) => void (isActing = is);
   const forget = () => void (rows.forget(), scrolling.forgetBoxes());
   const { save, load } = rows;
   const items = (kind) => [kind, Object.entries(window[kind])];

@@ -12,6 +12,7 @@ import asyncio
 import re
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from weakref import WeakValueDictionary
 
 import mmh3
@@ -258,15 +259,14 @@ class Renderer:
 
     def _storable(self, lease: Lease, snapshot: Snapshot) -> Snapshot:
         credentials, fetched = self._credentials, []
+        clean = partial(credentials.redacted, lease=lease)
         for url, status, received, body in snapshot.fetched:
-            if not credentials.is_secret(url + body, lease):
-                secret = credentials.secrets_among(received, lease)
-                kept = {
-                    name: value for name, value in without_secrets(received).items() if name not in secret
-                }
-                fetched.append([url, status, kept, body])
-        asked = [asked for asked in snapshot.asked if not credentials.is_secret(asked[0], lease)]
-        return snapshot._replace(fetched=fetched, asked=asked)
+            secret = credentials.secrets_among(received, lease)
+            kept = {name: value for name, value in without_secrets(received).items() if name not in secret}
+            fetched.append([clean(url), status, kept, clean(body)])
+        return snapshot._replace(
+            fetched=fetched, asked=[(clean(url), method) for url, method in snapshot.asked]
+        )
 
 
 def _failed(page: Outcome, error: Error, detail: str) -> Outcome:

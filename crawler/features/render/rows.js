@@ -110,10 +110,13 @@
   const keys = (rows) => rows.map((row) => row.view.key).join();
   const repeated = (rows) => [...Map.groupBy(rows, (row) => row.view.shape)].filter(([, alike]) => alike.length > 1).map(([shape]) => shape);
   const holdsList = (view) => repeated(entries(view)).length > 0 || entries(view).some((kid) => holdsList(kid.view));
-  const isWithin = (old, now) => {
-    const has = new Set(entries(now).map((kid) => kid.view.key));
-    return entries(old).length > 1 && entries(now).length > entries(old).length && entries(old).every((kid) => has.has(kid.view.key));
-  };
+  // Whether a list in it has grown, and lost nothing.
+  function hasGrown(old, now) {
+    const [before, after] = [entries(old), entries(now)];
+    const has = new Set(after.map((kid) => kid.view.key));
+    if (before.length > 1 && after.length > before.length && before.every((kid) => has.has(kid.view.key))) return true;
+    return before.some(({ view }, n) => view.shape === after[n]?.view.shape && view.key !== after[n].view.key && hasGrown(view, after[n].view));
+  }
 
   // Gives `twin` to the free entries, old and new, that agree in `by`.
   function pair(before, after, by, agree = () => true) {
@@ -142,13 +145,22 @@
     pair(before, after, byTop, (old, now) => isSteady || now.view.node.offsetHeight > innerHeight);
   }
 
+  // Columns or sections look like rows. The list is then inside them, and they are few or mostly unchanged.
+  function areColumns(before, after) {
+    if (before.length !== after.length) return false;
+    const changed = before.map((old, n) => [old.view, after[n].view]).filter(([old, now]) => old.key !== now.key);
+    if (changed.every(([old, now]) => hasGrown(old, now))) return true;
+    if (ROWS.test(before[0].view.tag) || changed.length > 2) return false;
+    return changed.length < before.length ? changed.some(([old]) => holdsList(old)) : changed.some(([old, now]) => hasGrown(old, now));
+  }
+
   // After a click, the list has grown, has dropped its first rows, or has turned to another page.
   function pairClicked(before, after) {
-    const isSame = (old, now) => now && (isAlike(old, now) || isWithin(old.view, now.view));
+    const isSame = (old, now) => now && isAlike(old, now);
     const link = (rows) => rows.forEach((old, n) => after[n] && ((old.twin = after[n]).twin = old));
     const stayed = before.filter((old, n) => isSame(old, after[n])).length;
     const isRebuilt = !before.some((old, n) => old.view.node === after[n]?.view.node);
-    if (stayed === before.length) return link(before);
+    if (stayed === before.length || areColumns(before, after)) return link(before);
     const has = new Set(after.map(byKey));
     const left = before.filter((old) => has.has(old.view.key)).length;
     const isMostlyThere = after.length > before.length ? 2 * left > before.length : !isRebuilt && after.length === before.length && 2 * stayed > before.length;
@@ -205,13 +217,12 @@
     const [before, after] = [entries(old), entries(now)];
     const [oldRows, newRows, sample] = rowsOf(old, before, after);
     const [gone, added] = [oldRows, newRows].map((rows) => rows.filter((row) => !row.twin));
-    if (isScrolling) isFresh ||= added.length > 0;
-    else if (added.length) {
+    if (added.length) {
       const isSeen = batches.add(hash(keys(oldRows))).has(hash(keys(added)));
       batches.add(hash(keys(added)));
       isFresh ||= !isSeen;
       // A pager has come round to a page that it has shown.
-      if (isSeen && gone.length) return Object.assign(now, { instead: old, holdsLost: true });
+      if (isSeen && gone.length && !isScrolling) return Object.assign(now, { instead: old, holdsLost: true });
     }
     now.lost = old.lost;
     if (gone.length) keep(now, gone, sample, isScrolling);

@@ -22,6 +22,11 @@ WIDTH, HEIGHT = 1280, 800
 # With no screenshots, a page is laid out for a laptop's screen and drawn at a tenth of the size.
 _SMALL = 0.1
 _SCREEN = {"width": WIDTH, "height": HEIGHT, "screenWidth": WIDTH, "screenHeight": HEIGHT}
+# The page may replace any of these.
+_OWN_GLOBALS = """
+const { setTimeout, requestAnimationFrame, getComputedStyle, Promise, Map, Set, WeakMap, WeakSet } = window;
+const { CSS, Element, Event, ShadowRoot, Text, URL } = window;
+const Array = { from: window.Array.from.bind(window.Array) }"""
 _RESTORE_STORAGE = """
 for (const [kind, items] of Object.entries((%s)[location.origin] ?? {}))
   for (const [name, value] of items)
@@ -39,7 +44,7 @@ def _page_script(loads_images: bool) -> str:
         return files(__package__).joinpath(f"{name}.js").read_text(encoding="utf-8")
 
     parts = ", ".join(f"{name}: ({source(name)})" for name in ("rows", "scrolling", "input"))
-    return f"({source('page')})({json.dumps(loads_images)}, {{{parts}}})"
+    return f"{{ {_OWN_GLOBALS}; ({source('page')})({json.dumps(loads_images)}, {{{parts}}}) }}"
 
 
 class Tab:
@@ -89,6 +94,13 @@ class Tab:
             async with asyncio.timeout(UNRESPONSIVE):
                 await self.call("Page.navigate", url="about:blank")
                 self.is_usable = await self.evaluate("location.href") == "about:blank"
+
+    async def clear_storage(self) -> None:
+        """What actions leave there, such as a filter, must not reach the next page."""
+        with suppress(CommandError):
+            await self.evaluate("sessionStorage.clear()")
+            kinds = "local_storage,indexeddb,cache_storage"
+            await self.call("Storage.clearDataForOrigin", origin=self.origin, storageTypes=kinds)
 
     async def add_script(self, source: str) -> str:
         """It runs in each new document. Gives its id."""

@@ -67,12 +67,15 @@ class Visit:
         tab.on_request, tab.on_event = self._on_request, self._on_event
         try:
             result = await work
+            if self.traffic.page.request.actions:
+                await self.prompt(tab.clear_storage())
         except (TimeoutError, CommandError) as error:
             raise self._named(error) from None
         finally:
             tab.on_request = tab.on_event = None
             await self.traffic.close()
         await tab.clear()
+        tab.is_usable &= all(url.startswith(f"{tab.origin}/") for url in self.visited)
         return result
 
     async def open(self, url: str, document: Message) -> None:

@@ -82,6 +82,8 @@ def test_every_row_is_kept_once_and_in_order(serve, crawl):
             4 * n + 4 < len(NAMES)
         )
 
+    columns = "<div class=c>Side</div><div class=c><div><ul id=list></ul></div></div><i id=more>More</i>"
+    slow = "() => at == 2 ? setTimeout(load, 1200) : load()"
     lists = {
         "/rebuilt": virtual(rebuilt),
         "/far-down": virtual(rebuilt, before="<p style='height:9000px'>"),
@@ -95,6 +97,8 @@ def test_every_row_is_kept_once_and_in_order(serve, crawl):
         "/round": paged("list.innerHTML = rows", "at = 0"),
         "/stays": paged("list.innerHTML += rows", ""),
         "/emptied": paged("list.innerHTML = rows", "more.onclick = () => list.outerHTML = '<p>No more'"),
+        "/columns": paged("list.innerHTML += rows", markup=columns),
+        "/slow": paged("list.innerHTML = rows").replace("onclick = load", f"onclick = {slow}"),
         "/linked": linked,
     }
     site = serve({**lists, ...: linked})

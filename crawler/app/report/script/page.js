@@ -106,6 +106,13 @@ async function sourceOf(node) {
     el("pre", {class: "source"}, html)));
 }
 
+async function screenshotOf(node) {
+  const bundle = crawl.sources.screenshots[node.at];
+  if (bundle == null) return null;
+  const picture = JSON.parse(new TextDecoder().decode(await unpack(`packed-sources-${bundle}`)));
+  return card("Screenshot", el("img", {class: "screenshot", alt: "The rendered page", src: `data:image/png;base64,${picture}`}));
+}
+
 export async function pageView(query) {
   const isKnown = node => node?.type || node?.reason;
   const named = nodes[query.at] ?? byUrl.get(query.url);
@@ -127,6 +134,6 @@ export async function pageView(query) {
     el("p", {class: "actions"}, (node.title || asked !== node) && el("span", {class: "url"}, asked.shown), visit(asked.url)),
     el("div", {class: "grid lead"}, card("Facts", facts(node)),
       el("div", {class: "stack"}, card("Findings", findingsOn(node)), card("Path from the seed", pathTo(node)))),
-    card("", linksOf(node, query)), await sourceOf(node),
+    card("", linksOf(node, query)), await screenshotOf(node), await sourceOf(node),
   ];
 }
