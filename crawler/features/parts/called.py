@@ -24,6 +24,7 @@ class CalledPart(Part):
     async def leave(self) -> None:
         """Its store is told of its share of --max-pages, since a crawl at its limit has ended."""
         await super().leave()
-        if self._is_over and (limits := self._admission.hosts.limits).is_reached:
+        limits = self._admission.hosts.limits
+        if self._is_over and limits.is_reached and not self._store.has_run_its_course():
             with self._store.transaction():
                 self._store.meta.settings |= {"max_pages": limits.pages}

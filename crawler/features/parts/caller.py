@@ -10,6 +10,7 @@ Invariants:
 import asyncio
 import pickle
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -26,6 +27,7 @@ from .host import Folder, Host, copy
 from .messages import Blocks, Ended, Figures, Order, Post, Stop, Warned
 
 _MOST_FAILURES = 6  # Of one part, each soon after the last.
+_STARTING_AT_ONCE = 4  # On one worker. With many more, none might answer within its lease.
 _SOON = 120.0
 _REMEMBERED_WARNINGS = 1000
 
@@ -44,6 +46,7 @@ class Caller:
         self.endings: dict[int, Ended] = {}
         self._is_stopping = False
         self._failures: dict[int, int] = {}
+        self._starting = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(_STARTING_AT_ONCE))
         self._begun: set[int] = set()
         self._unplaced: set[asyncio.Task[None]] = set()
         self._warnings: set[str] = set()
@@ -106,8 +109,7 @@ class Caller:
                 await copy(here, host)
             homes.note(number, disk.id, is_away=bool(disk.id))
             self._begun.add(number)
-            await host.start(self._module)
-            self.endings[number] = ending = await self._talk(host, number, folder)
+            self.endings[number] = ending = await self._talk(host, number, folder, self._starting[worker])
             if ending.error or not (self._board.has_finished(number) or self._is_round_over):
                 self.stop()
             await host.stop()
@@ -115,14 +117,17 @@ class Caller:
                 await copy(host, here)
                 homes.note(number, disk.id, is_away=False)
 
-    async def _talk(self, host: Host, number: int, folder: str) -> Ended:
+    async def _talk(self, host: Host, number: int, folder: str, starting: asyncio.Semaphore) -> Ended:
         given = self._order.given | {"part": f"{number}/{self._count}"}
         if number in self.figures:  # It has done that in this run.
             given.pop("retry_failed", None)
         with BlockedHosts.reading(self._folder.blocklist) as hosts, hosts.snapshot():
             blocks = self._blocks(hosts.version())
             turn: list[object] = [self._order._replace(given=given, folder=folder, blocked=list(hosts))]
-        while data := await host.relay(pickle.dumps(turn)):
+        async with starting:
+            await host.start(self._module)
+            data = await host.relay(pickle.dumps(turn))
+        while data:
             turn = [*filter(None, [next(blocks)]), *[Stop()] * (self._is_stopping or self._is_round_over)]
             for message in pickle.loads(data):
                 match message:
@@ -137,6 +142,7 @@ class Caller:
                             self._warnings.add(text)
                     case Ended():
                         return message
+            data = await host.relay(pickle.dumps(turn))
         raise PartError("its process died")
 
     def _blocks(self, version: int) -> Iterator[Blocks | None]:

@@ -114,7 +114,7 @@ class LineExchange:
     def _allowance(self, own: Status) -> tuple[int, bool]:
         if not (limits := self._limits):
             return 0, False
-        if own.state == State.IDLE and not limits.is_reached:  # Any URLs that it has are set aside.
+        if own.state == State.IDLE and not limits.is_reached:  # It has nothing that it can fetch.
             limits.max_pages, self._has_use_for_pages = limits.pages, False
-        wants_more = limits.is_reached and own.queued > 0 and self._has_use_for_pages and not own.has_ended
+        wants_more = limits.is_reached and self._has_use_for_pages and not own.has_ended
         return max(limits.max_pages or 0, limits.pages), wants_more
