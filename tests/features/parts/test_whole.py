@@ -1,7 +1,10 @@
 """--parts: one crawl in one folder, on a Dask cluster. The tests with a scheduler share it."""
 
 import asyncio
+import pickle
 import shutil
+import subprocess
+import sys
 import threading
 import zipfile
 from collections import Counter
@@ -32,9 +35,12 @@ def handle(response):
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     cluster = Cluster(tmp_path_factory.mktemp("cluster"))
-    cluster.add("one")
-    yield cluster
-    cluster.stop()
+    try:
+        cluster.add("one")
+        cluster.wait_for_workers()
+        yield cluster
+    finally:
+        cluster.stop()
 
 
 @pytest.fixture
@@ -186,6 +192,27 @@ def test_parts_that_are_not_collected_stay_on_their_machine(crawl, sites, cluste
     run(crawl, cluster=cluster.address)
     assert [page.url for page in crawl.records] == chain.urls
     assert sum(visit.path != "/robots.txt" for site in sites for visit in site.visits) == 3
+
+
+def test_a_worker_with_another_version_is_refused_by_name(crawl, sites, cluster, monkeypatch):
+    monkeypatch.setattr("crawler.features.parts.cluster.__version__", "0.1")
+    with pytest.raises(UsageError, match=r"worker one has bloom-crawler .*, and this is 0\.1"):
+        run(crawl, sites[0].url, cluster=cluster.address)
+
+
+def test_without_dask_the_install_command_is_named(crawl, sites, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(UsageError, match=r"pip install 'bloom-crawler\[cluster\]'"):
+        run(crawl, sites[0].url)
+
+
+def test_a_part_ends_when_its_line_is_silent():
+    code = "from crawler.features.parts.line import *; Line().open(0.1, print); threading.Event().wait()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", code], **pipes) as part:
+        part.stdin.write(len(order := pickle.dumps([None])).to_bytes(8) + order)
+        part.stdin.flush()
+        assert (part.wait(120), part.stderr.read()) == (1, b"")
 
 
 def test_a_machine_is_lost_with_its_disk_and_then_the_scheduler(crawls, sites, tmp_path):
