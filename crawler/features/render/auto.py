@@ -29,6 +29,8 @@ _MAX_UNPRODUCTIVE = {False: 2, True: 30}
 """Samples that gain nothing, before a family's folders are not told apart. By whether it reads the path."""
 _MAX_FAMILIES = 50
 """Of one site, that gain nothing, before only their scripts' names tell them apart."""
+_COSTLY_BYTES = 500_000
+"""A longer page is costly to render, so an empty element with just a class does not make it a sample."""
 _MAX_FAILED_SAMPLES = 3
 _MAX_FETCHING_SAMPLES = 100
 _MAX_GROUPS = 20_000
@@ -38,6 +40,7 @@ _ATTRIBUTE = re.compile(rb"""\s(src|type)\s*=\s*["']?([^"'\s?]*)""", re.IGNORECA
 _ONLOAD = re.compile(rb"<(?:body|BODY)\s[^<>]*(?i:onload)")
 _EMPTY = re.compile(rb"<(div|section|ul|ol|tbody|aside|[a-z]{1,20}+-[\w-]++)((?:\s[^<>]*+)?)>\s*+</\1>")
 _NAMES = re.compile(rb"""\s(?:(?:id|class)=["']?[^"'\s]*|data-[\w-]+)""")
+_ONLY_A_CLASS = re.compile(rb"[a-z]+\sclass=\S*")
 _DOINGS = re.compile(
     rb"innerHTML|insertAdjacent|append|document\.write|fetch\(|XMLHttp|ajax|location\b|href|\[\s*[]{]"
 )
@@ -73,6 +76,8 @@ class PageGroups:
     def __init__(self, store: Store | None) -> None:
         self._groups: OrderedDict[int, PageGroup] = OrderedDict()
         self._families: dict[int, Counter[Verdict]] = {}
+        self._first_of_kin: dict[int, int] = {}
+        """Families are kin if they differ only by empty elements that have just a class."""
         self._unproductive: Counter[str] = Counter()
         """By site, the families of which a sample has gained nothing."""
         query = f"SELECT value FROM results WHERE name = '{SAMPLING.name}' ORDER BY sequence"
@@ -86,12 +91,16 @@ class PageGroups:
             return None
         site, (files, doings) = urls.origin(url).site, scripts
         places = {tag + b"".join(_NAMES.findall(names)) for tag, names in _EMPTY.findall(markup)}
-        family = _hash(
-            site, *(_DIGITS.sub(b"0", b" ".join(sorted(part))) for part in (files, doings, places))
-        )
+        places.discard(b"div")  # A script has no name to find it by.
+        named = {place for place in places if not _ONLY_A_CLASS.fullmatch(place)}
+        family, kin = (_hash(site, *map(_spelled, (files, doings, own))) for own in (places, named))
+        if len(self._first_of_kin) > _MAX_GROUPS:
+            self._first_of_kin.clear()
+        first = self._first_of_kin.setdefault(kin, family)
+        family = first if len(markup) > _COSTLY_BYTES else family
         if family in self._families or self._unproductive[site] < _MAX_FAMILIES:
             return family
-        return _hash(site, _DIGITS.sub(b"0", b" ".join(sorted(files))))
+        return _hash(site, _spelled(files))
 
     def of(self, url: str, family: int) -> PageGroup:
         """A URL's first two folders, its depth and the names of its parameters."""
@@ -150,14 +159,19 @@ def passed_over_wrongly(store: Store) -> tuple[int, str | None]:
 
 def _scripts(markup: bytes) -> tuple[set[bytes], set[bytes]] | None:
     """The files' names, and what the inline ones do. Their text may differ on each page by its data."""
-    files, doings = {b""} if _ONLOAD.search(markup) else set(), set()
+    files: set[bytes] = set()
+    doings: set[bytes] = set()
     for script in islice(_SCRIPT.finditer(markup), _SCRIPTS_READ):
         named = {name.lower(): value for name, value in _ATTRIBUTE.findall(script[1])}
         if RUNS.fullmatch(named.get(b"type", b"").decode("latin-1")):
             files.add(named.get(b"src", b"").rpartition(b"/")[2])
             code = markup[script.end() : script.end() + _READ_OF_INLINE].partition(b"</script")[0]
             doings.update(_DOINGS.findall(code))
-    return (files, doings) if files else None
+    return (files, doings) if files or _ONLOAD.search(markup) else None
+
+
+def _spelled(names: set[bytes]) -> bytes:
+    return _DIGITS.sub(b"0", b" ".join(sorted(names)))
 
 
 def _hash(*parts: object) -> int:
