@@ -7,7 +7,7 @@ from urllib.parse import parse_qs
 
 import pytest
 from driving import program
-from sites import Answer, moved, plain, to
+from sites import Answer, moved, plain, to, until
 
 import crawler
 from crawler import Click, Fill, Press, Request, Run, Scroll, Select, WaitFor
@@ -234,6 +234,10 @@ def name_of(response):
     yield {"name": response.get("b")}
 
 
+def data_of(response):
+    yield {"data": [answer.text for answer in response.fetched]}
+
+
 def test_a_login_in_the_browser_is_renewed_and_leaves_no_secret(serve, crawls):
     tokens, uses = [], []
 
@@ -268,6 +272,10 @@ def test_a_login_in_the_browser_is_renewed_and_leaves_no_secret(serve, crawls):
     assert len(tokens) == 2
     stored = b"".join(file.read_bytes() for file in crawls("login").state.rglob("*") if file.is_file())
     assert b"PASSWORD" not in stored and b"TOKEN-NUMBER" not in stored
+    options = {"state": crawls("login").state, "login": login, "replay": True, "parsers": 1}
+    replay = crawler.scrape(f"{site.url}/0", data_of, **options)
+    assert list(replay) == [{"data": ["Ada REDACTED"]}] * 4
+    assert len(tokens) == 2
 
     origin = {"origin": site.url, "localStorage": [{"name": "token", "value": tokens[-1]}]}
     cookie = {
@@ -285,6 +293,23 @@ def test_a_login_in_the_browser_is_renewed_and_leaves_no_secret(serve, crawls):
     password = "wrong"
     with pytest.raises(crawler.StateError, match="asked for the password again"):
         scrape("wrong", 1, login=login)
+
+
+def test_actions_survive_a_kill(serve, crawl):
+    page = "<button onclick=\"fetch('/api').then(it => it.text()).then(it => outerHTML = it)\">More</button>"
+    site = serve({"/": page, "/api": Answer(wait=20)})
+    Path("script.py").write_text(
+        "import crawler\n"
+        "def handle(response): yield response.follow('/', done, actions=[crawler.Click('button')])\n"
+        "def done(response): yield {'name': response.get('b')}\n"
+    )
+    killed = crawl.start(site.url, "--script", "script.py")
+    until(lambda: site.paths["/api"])
+    killed.kill()
+    killed.wait()
+    site.pages["/api"] = "<b>Done</b>"
+    crawl.start("resume", "--script", "script.py").ends()
+    assert crawl.rows("export", "items") == [{"name": "Done"}]
 
 
 def test_screenshots_are_taken_late_and_then_replayed(serve, crawl):
