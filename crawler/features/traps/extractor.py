@@ -100,9 +100,11 @@ class Titles:
         """Slugs predict all the titles of a blog, but not every post need be read to see that they differ."""
         is_faceted = patterns.is_faceted(url, _pages(parsed))
         signature = _signature(tree, url, parsed, noindex, is_faceted, resolver)
-        streak = self._streaks.pop(family := hashed(urls.origin(url).site + patterns.first_folder(url)), 0)
+        site = urls.origin(url).site
+        streak = self._streaks.pop(family := hashed(site + patterns.first_folder(url)), 0)
         if not (is_faceted or SEARCH.search(url) or _is_a_variant(url, parsed, noindex)):
-            unseen = sum(self._is_unseen(mark) for _, mark in signature.features)
+            of_site = hashed(site)  # What another site has said is still new on this one.
+            unseen = sum(self._is_unseen(mark ^ of_site) for _, mark in signature.features)
             needed = 3 if patterns.date_of(url, _pages(parsed)) else 1  # The names of a day and a month.
             self._streaks[family] = streak + 1 if unseen >= needed else 0
             if not unseen:
@@ -111,7 +113,10 @@ class Titles:
 
     def _is_unseen(self, mark: int) -> bool:
         if (before := len(self._seen)) + len(self._streaks) + len(self._barren) >= _REMEMBERED:
-            self._seen, self._streaks, self._barren, before = set(), Counter(), set(), 0
+            # A broad crawl would otherwise read its sites' first pages again and again.
+            trusted = [(family, streak) for family, streak in self._streaks.items() if streak > _STREAK]
+            self._seen, self._barren, before = set(), set(), 0
+            self._streaks = Counter(dict(trusted[-_REMEMBERED // 10 :]))
         self._seen.add(mark)
         return len(self._seen) > before
 

@@ -13,6 +13,7 @@ from ...core.model import pack, unpack
 from . import patterns
 
 WORD = re.compile(r"\d+(?:[.,:]\d+)*|[^\W\d_]+")
+_LOWER_ASCII_WORD = re.compile(r"[a-z]+|[0-9]+(?:[.,:][0-9]+)*")  # The same for such text, and faster.
 SEARCH = re.compile(r"search|[?&](?:q|s|query)=", re.IGNORECASE)
 _FIRST_UNSPACED = "\u0e00"  # From Thai on, a script may put no spaces between its words.
 
@@ -37,7 +38,8 @@ class UrlWords:
         for word in sorted(self._unspaced, key=len, reverse=True):
             text = text.replace(word, " ")
         echoes = self._words - {keep}
-        return " ".join(filterfalse(echoes.__contains__, dict.fromkeys(WORD.findall(text))))
+        words = (_LOWER_ASCII_WORD if text.isascii() else WORD).findall(text)
+        return " ".join(filterfalse(echoes.__contains__, dict.fromkeys(words)))
 
 
 def title_mark(url: str, title: str) -> int:

@@ -138,3 +138,16 @@ def test_a_long_page_needs_no_signature_while_its_length_tells_it_apart(target, 
         job = Job(SITE + target.format(letter), Format.HTML, {"content-type": "text/html"}, body)
         signed.append("signature" in parser.parse(job).results)
     assert signed == expected
+
+
+def test_sites_with_the_same_text_are_each_read_whole_only_at_first():
+    parser = driving.parser()
+
+    def is_signed(site, number):
+        body = page(f"Page {number} of 7", f"<p>{prose(number)}").encode()
+        job = Job(f"http://{site}.test/7/{number}", Format.HTML, {"content-type": "text/html"}, body)
+        return "signature" in parser.parse(job).results
+
+    for site in "ab":
+        signed = [is_signed(site, number) for number in range(10, 40)]
+        assert any(signed[:10]) and not any(signed[15:])
