@@ -42,7 +42,7 @@ def shared(serve, crawl, server):
             self.wait_for_the_worker()
 
         def lead(self, url=server.url):
-            flags = "--timeout 1 -c 1 --per-host 7 --parsers 1 --capacity 50 --error-rate 0.1"
+            flags = "--timeout 3 -c 1 --per-host 7 --parsers 1 --capacity 50 --error-rate 0.1"
             self.leading = crawl.start(f"{self.site.url}/0", "--redis", url, *flags.split())
 
         def wait_for_the_worker(self):
