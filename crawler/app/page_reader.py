@@ -113,32 +113,16 @@ def _is_same_page(url: str, other: str) -> bool:
     return urls.target(url).rstrip("/") == urls.target(other).rstrip("/")
 
 
-class _Named:
-    """The sites that callers have named. They stand where a crawl has its seeds."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._is_plain: dict[str, bool] = {}
-
-    def add(self, origin: urls.Origin) -> None:
-        self._is_plain[origin.site] = self._is_plain.get(origin.site) or not origin.secure
-
-    def access(self, origin: urls.Origin) -> tuple[bool, bool]:
-        settings, is_named = self._settings, origin.site in self._is_plain
-        plain = self._is_plain.get(origin.site, bool(settings.secrets_for) and any(self._is_plain.values()))
-        trusted = access.is_trusted(origin, is_named, settings)
-        return trusted, access.gets_secrets(origin, is_named, plain, settings)
-
-
 class PageReader:
-    def __init__(self, settings: Settings, pipeline: Pipeline, named: _Named) -> None:
+    def __init__(self, settings: Settings, pipeline: Pipeline, named: access.NamedSites) -> None:
         self.settings, self._pipeline, self._named = settings, pipeline, named
         self._requests = SideRequests(settings, pipeline.slots, pipeline.fetcher)
         self._room = asyncio.Semaphore(settings.concurrency)
 
     async def read(self, seed: Seed) -> Reading:
         """Fetch a page, through any redirects. Raises PageError if no request could be made for it."""
-        self._named.add(urls.origin(seed.url))
+        origin = urls.origin(seed.url)
+        self._named.add([(origin.site, True, not origin.secure)])  # It stands where a crawl has a seed.
         self._pipeline.http.proxies.check([urls.origin(seed.url)])
         if seed.authorization:
             self._pipeline.http.credentials.use_passwords(passwords_in([seed]))
@@ -201,7 +185,7 @@ class PageReader:
         return response
 
     def _lease(self, request: Request) -> Lease:
-        return Lease(0, request, *self._named.access(urls.origin(request.url)))
+        return Lease(0, request, *self._pipeline.access(urls.origin(request.url)))
 
 
 def stored_page(folder: StateFolder, url: str) -> tuple[StoredPage, Response]:
@@ -248,9 +232,10 @@ async def open_reader(settings: Settings, is_own_site: bool = False) -> AsyncIte
 
         # Bodies of every type are wanted, as they are by a handler.
         whole = replace(settings, needs=settings.needs | Needs(chosen_links=True))
-        http, named = await cleanup.enter_async_context(HttpFetcher(whole)), _Named(settings)
-        slots = PoliteSlots(settings, http, named.access)
-        pipeline = Pipeline(http, http, parsers, slots, named.access, is_own_site, cleanup)
+        http, named = await cleanup.enter_async_context(HttpFetcher(whole)), access.NamedSites()
+        allowed = partial(access.allowed, named, settings)
+        slots = PoliteSlots(settings, http, allowed)
+        pipeline = Pipeline(http, http, parsers, slots, allowed, is_own_site, cleanup)
         if stage := await render.FEATURE.stage(settings, pipeline):
             pipeline.stages.append(stage)
             cleanup.callback(asyncio.create_task(stage.keep()).cancel)

@@ -1,10 +1,10 @@
 """Setting up what the engine takes each lease through, for a crawl and for a worker alike."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
+from ..core.access import Access
 from ..core.settings import Settings
-from ..core.urls import Origin
 from ..features.feature import Pipeline
 from ..features.registry import FEATURES
 from ..fetch.fetcher import HttpFetcher
@@ -25,9 +25,9 @@ async def open_pipeline(
     settings: Settings,
     http: HttpFetcher,
     slots: Slots,
+    access: Access,
     is_own_site: bool,
     store: Store | None = None,
-    access: Callable[[Origin], tuple[bool, bool]] | None = None,
     has_stages: bool = True,
     spans_sites: bool = False,
     failures: Failures | None = None,

@@ -244,7 +244,7 @@ class Run:
         settings, store = self.settings, self.store
         is_own_site = bool(settings.base_url) or store.sites.are_on_loopback()
         return open_pipeline(
-            *(settings, self._fetcher, local, is_own_site, store, local.access, has_stages),
+            *(settings, self._fetcher, local, local.access, is_own_site, store, has_stages),
             spans_sites=len(store.sites.first(2)) > 1,
             failures=local.failures,
         )

@@ -8,10 +8,11 @@ import time
 from collections.abc import Mapping
 from contextlib import aclosing, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from .. import __version__
-from ..core import engine
+from ..core import access, engine
 from ..core.errors import StateError, UsageError
 from ..core.settings import Settings
 from ..features.scripts.loading import script_functions
@@ -87,11 +88,12 @@ class Worker:
         # A beat shorter than the lead's, so that we let go before it takes back.
         session_time = settings.timeout + SESSION_MARGIN - 2 * BEAT
         frontier = RemoteFrontier(bus, epoch, session_time, introduction)
-        # Only the lead knows the seeds, so with no `access` a login's first host stands in for them.
+        (sites := access.NamedSites()).add(offer["sites"])
+        allowed = partial(access.allowed, sites, settings)
         async with (
             HttpFetcher(settings) as http,
             open_pipeline(
-                settings, http, frontier, offer["is_on_loopback"], spans_sites=offer["spans_sites"]
+                settings, http, frontier, allowed, offer["is_on_loopback"], spans_sites=len(sites) > 1
             ) as pipeline,
         ):
             if self._is_stopping:
@@ -126,7 +128,7 @@ class Worker:
             raise UsageError(
                 "a script is never shared: give --script to the lead and to each worker, or to none"
             )
-        if settings.secret_header and offer["spans_sites"] and not settings.secrets_for:
+        if settings.secret_header and len(offer["sites"]) > 1 and not settings.secrets_for:
             raise UsageError(
                 f"the seeds span several sites: to send {settings.secret_header}, give the lead --secrets-for"
             )

@@ -14,9 +14,9 @@ from ..core.settings.needs import Needs
 from ..core.tables import Table
 
 if TYPE_CHECKING:
+    from ..core.access import Access
     from ..core.actions import Browse
     from ..core.protocols import Fetcher, Stage
-    from ..core.urls import Origin
     from ..fetch.fetcher import HttpFetcher
     from ..frontier.admission import Admission
     from ..frontier.failures import Failures
@@ -54,8 +54,7 @@ class Pipeline:
     fetcher: "Fetcher"
     parsers: "ParserPool"
     slots: "Slots"
-    access: "Callable[[Origin], tuple[bool, bool]] | None"
-    """Whether an origin may be at a non-public address, and whether it gets secrets. A worker cannot tell."""
+    access: "Access"
     is_own_site: bool
     """Every seed is a folder, or on loopback."""
     cleanup: AsyncExitStack

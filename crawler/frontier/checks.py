@@ -1,6 +1,6 @@
 """The rules that a URL must pass when its turn comes. `scope.py` has those that apply on sight."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from ..core import access, folders, urls
 from ..core.model import PAGE_KINDS, Entry, Error, Kind, Reason, Response, SkipReason
@@ -31,7 +31,7 @@ class Checks:
         self._store, self._settings = store, settings
         self._blocklist, self._robots, self._budget = blocklist, robots, budget
         self._cache = cache
-        self.access = lru_cache(4096)(self._access)
+        self.access = lru_cache(4096)(partial(access.allowed, store.sites, settings))
         self.failure: Exception | None = None
         """What the user's `follow` function has raised."""
 
@@ -138,10 +138,3 @@ class Checks:
         """A folder's robots.txt is for those who will crawl the published site."""
         base_url = self._settings.base_url
         return bool(base_url and self._settings.checks_links and folders.files_at(base_url, url))
-
-    def _access(self, origin: urls.Origin) -> tuple[bool, bool]:
-        """Whether the origin may be at a non-public address, and whether it gets the user's secrets."""
-        site, settings = self._store.sites.get(origin.site), self._settings
-        plain = site.plain if site else bool(settings.secrets_for) and self._store.sites.any_is_plain()
-        trusted = access.is_trusted(origin, bool(site and site.trusted), settings)
-        return trusted, access.gets_secrets(origin, site is not None, plain, settings)

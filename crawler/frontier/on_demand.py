@@ -8,12 +8,12 @@ Invariants:
 import asyncio
 import itertools
 import time
-from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
 from ..core import politeness, robots, urls
+from ..core.access import Access
 from ..core.addresses import is_loopback
 from ..core.model import Error, Kind, Lease, Reason, Request, Response, SkipReason
 from ..core.protocols import Fetcher
@@ -22,9 +22,6 @@ from ..core.robots import Robots
 from ..core.settings import Settings
 from .redirects import follow
 from .side_requests import SideRequests
-
-Access = Callable[[urls.Origin], tuple[bool, bool]]
-"""Whether an origin may be at a non-public address, and whether it gets the user's secrets."""
 
 _KEPT_HOSTS = 1000
 _KEPT_ORIGINS = 100

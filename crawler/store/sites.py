@@ -4,19 +4,12 @@ import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import NamedTuple
 
 from ..core import urls
+from ..core.access import SeedSite
 from ..core.addresses import is_loopback
 
 _CACHED = 16_384
-
-
-class SeedSite(NamedTuple):
-    trusted: bool
-    """It may be at a non-public address."""
-    plain: bool
-    """One of its seeds is http, not https."""
 
 
 class Sites:

@@ -75,7 +75,7 @@ class LoginFetcher:
         settings: Settings,
         http: HttpFetcher,
         parsers: ParserPool,
-        access: Callable[[urls.Origin], tuple[bool, bool]] | None,
+        access: access.Access,
         spans_sites: bool,
         browse: Browse | None = None,
     ) -> None:
@@ -241,16 +241,12 @@ class LoginFetcher:
         self._pages.learn(attempt.fetched)
 
     async def _exchange(self, request: model.Request) -> model.Response:
-        origin, settings = urls.origin(request.url), self._settings
+        origin = urls.origin(request.url)
         self._hosts.add(origin.host)
         self._first = self._first or origin
+        trusted, secrets = self._access(origin)
         # The script names its first host as a user names a seed. Any other may be the site's choice.
-        is_first = origin.host == self._first.host
-        trusted = access.is_trusted(origin, is_first, settings)
-        secrets = access.gets_secrets(origin, is_first, not self._first.secure, settings)
-        if self._access:
-            is_seed_trusted, secrets = self._access(origin)
-            trusted = trusted or is_seed_trusted
+        trusted = trusted or access.is_trusted(origin, origin.host == self._first.host, self._settings)
         return await self._send_as(Lease(0, request, trusted, secrets), request)
 
     async def _send_as(self, lease: Lease, request: model.Request) -> model.Response:

@@ -21,6 +21,8 @@ from .shared_filter import SharedSeen
 log = logging.getLogger(__name__)
 
 _BEATS_WATCHED = 6
+_SITES_OFFERED = 1000
+"""Only a worker's `login` needs the seeds' sites. It takes any further one for a stranger."""
 
 
 class Leadership:
@@ -62,7 +64,7 @@ class Leadership:
             "signed_in": meta.signed_in,
             "headers": [header for header in settings.headers if not is_secret_header(header[0])],
             "used_script": meta.used_script,
-            "spans_sites": len(store.sites.first(2)) > 1,
+            "sites": [(site, *(store.sites.get(site) or ())) for site in store.sites.first(_SITES_OFFERED)],
             "is_on_loopback": store.sites.are_on_loopback(),
         }
         cookies = http.credentials.shareable_cookies

@@ -145,7 +145,7 @@ async def test_a_renewal_outlives_the_request_that_began_it(serve, failure):
 
     site, settings = serve({"/data": Answer(status=401), "/next": "next"}), Settings()
     async with asyncio.timeout(20), HttpFetcher(settings) as http:
-        fetcher = LoginFetcher(login, settings, http, ParserPool(settings, ()), None, False)
+        fetcher = LoginFetcher(login, settings, http, ParserPool(settings, ()), lambda _: (True, True), False)
         await fetcher.start()
         first = fetch("/data")
         await began.wait()

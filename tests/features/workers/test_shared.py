@@ -155,6 +155,20 @@ def test_a_worker_brings_its_own_secrets(serve, crawl, server):
     lead.ends(), worker.ends()
 
 
+def test_a_workers_login_sends_secrets_only_where_the_leads_does(serve, crawl, server, tmp_path):
+    site, sign_on = serve({...: web(3)}), serve({"/": "Signed on"})
+    (tmp_path / "s.py").write_text(
+        f"async def login(session): await session.get('{sign_on.url}'), await session.get('{site.url}/2')\n"
+        "def handle(response): yield {}\n"
+    )
+    shared = "--redis", server.url, "--script", "s.py", "-H"
+    worker = crawl.command("worker", *shared, "X-Key: its")
+    site.pages["/robots.txt"] = lambda visit: until(lambda: "Joined" in worker.err) and ""
+    crawl.start(f"{site.url}/0", *shared, "X-Key: sesame").ends(), worker.ends()
+    assert [visit.headers["X-Key"] for visit in sign_on.visits] == [None, None]
+    assert [visit.headers["X-Key"] for visit in site.visits if visit.path == "/2"] == ["sesame", "its"]
+
+
 def test_passwords_and_tls(serve, crawl, tmp_path):
     authority, port = trustme.CA(), free_port()
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
