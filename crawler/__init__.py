@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .features.scripts.request import Request
     from .features.scripts.response import Failure, LoggedOut, Response, Retry
 
-__version__ = "2.0.0.dev0"
+__version__ = "2.0.0"
 __all__ = [
     "Click",
     "Failure",
