@@ -8,6 +8,12 @@ proxy and with the exports that it gave then, and a cuckoo filter of KEYS whose 
 - `scrape` ran its script.py with --warc, and was stopped with POSTs in its queue.
 - `audit` had --audit, --each and --content, and had begun to sample an endless region.
 - `part` is part 1/2, whose link to the other part had not been sent.
+
+released/3 was written by release 2.0, in format 3, with responses.db 1, changes.db 1 and manifests 1.
+- `scrape` and `audit` are as in released/2, and have their responses.
+- `parts` had --parts 2 and --depth 1, and was stopped by --max-pages.
+- `nightly` has had two nights with --content, and --mirror in `copy`. Only the first was exported, as changes
+  and as `pages`. On the second, /assam was gone, /matcha answered 500, and /sencha was sold out.
 """
 
 import json
@@ -22,7 +28,7 @@ from sites import Answer, moved, plain, to
 from crawler import bloom
 
 RELEASED = Path(__file__).with_name("released") / "1"
-SECOND = RELEASED.with_name("2")
+SECOND, THIRD = RELEASED.with_name("2"), RELEASED.with_name("3")
 KEYS = [f"https://example.org/{number}" for number in range(100)]
 PAGES = {
     "/robots.txt": plain("User-agent: *\nDisallow: /private\n"),
@@ -56,6 +62,7 @@ def shop(visit):
 
 FAR = "http://distant.test/"
 SHOP = {...: shop}
+in_either_format = pytest.mark.parametrize("release", [SECOND, THIRD], ids=["2", "3"])
 
 
 @pytest.fixture
@@ -65,11 +72,11 @@ def released(crawl):
 
 
 @pytest.fixture
-def second(crawl):
-    """Copies one of the crawls of released/2."""
+def copied(crawl):
+    """Copies one of the crawls of released/2 or released/3."""
 
-    def copy(name):
-        shutil.copytree(SECOND / name / "state", crawl.state)
+    def copy(folder):
+        shutil.copytree(folder / "state", crawl.state)
         return crawl
 
     return copy
@@ -108,9 +115,12 @@ def test_a_released_filter_opens_and_takes_more(kind):
     assert all(loaded.add_many(f"{key}/more" for key in KEYS[:10]))
 
 
-@pytest.mark.parametrize("name", ["scrape", "audit", "part"])
-def test_a_crawl_of_format_2_gives_what_it_gave(second, name):
-    crawl, exports = second(name), list((SECOND / name).glob("*.jsonl"))
+@pytest.mark.parametrize(
+    "name", ["2/scrape", "2/audit", "2/part", "3/scrape", "3/audit", "3/parts", "3/nightly"]
+)
+def test_a_later_crawl_gives_what_it_gave(copied, name):
+    folder = RELEASED.parent / name
+    crawl, exports = copied(folder), list(folder.glob("*.jsonl"))
     assert exports
     for export in exports:
         then = [json.loads(line) for line in export.read_text("utf-8").splitlines()]
@@ -119,8 +129,9 @@ def test_a_crawl_of_format_2_gives_what_it_gave(second, name):
         assert [{name: new[name] for name in old} for old, new in zip(then, now, strict=True)] == then
 
 
-def test_a_scrape_of_format_2_resumes(second, serve):
-    crawl, site = second("scrape"), serve(SHOP)
+@in_either_format
+def test_a_scrape_resumes(copied, serve, release):
+    crawl, site = copied(release / "scrape"), serve(SHOP)
     had = len(crawl.rows("export", "items"))
     assert 0 < had < len(WARES)
     assert crawl.ask("block", "list") == "ads.test\n"
@@ -140,8 +151,9 @@ def test_a_scrape_of_format_2_resumes(second, serve):
     assert sorted(statuses) == [200, *[409] * len(WARES)]
 
 
-def test_an_audit_of_format_2_resumes(second, crawls, serve):
-    crawl, site = second("audit"), serve(SHOP)
+@in_either_format
+def test_an_audit_resumes(copied, crawls, serve, release):
+    crawl, site = copied(release / "audit"), serve(SHOP)
     had = {page.url for page in crawl.records}
     assert "warning: some pages" not in crawl.start("resume", "--proxy", site.url).ends().err
     assert had.isdisjoint(site.paths)
@@ -155,8 +167,8 @@ def test_an_audit_of_format_2_resumes(second, crawls, serve):
     assert {("image-without-alt", f"http://example.test/{ware}") for ware in WARES} <= findings
 
 
-def test_a_part_of_format_2_sends_its_outbox(second, crawls, serve, tmp_path):
-    first, other, site, server = second("part"), crawls("other"), serve(SHOP), Server(tmp_path)
+def test_a_part_of_format_2_sends_its_outbox(copied, crawls, serve, tmp_path):
+    first, other, site, server = copied(SECOND / "part"), crawls("other"), serve(SHOP), Server(tmp_path)
     shared = "--redis", server.url, "--proxy", site.url
     try:
         assert first.stats["outbox"] == {"2": 1}
@@ -181,7 +193,43 @@ def test_a_released_cuckoo_filter_opens_and_counts():
     assert all(loaded.add_many(f"{key}/more" for key in KEYS[:10]))
 
 
-def test_a_crawl_of_format_2_is_kept_when_a_replay_must_fetch_it_again(second, crawls, serve):
-    had = second("audit").records
+def test_a_crawl_of_format_2_is_kept_when_a_replay_must_fetch_it_again(copied, crawls, serve):
+    had = copied(SECOND / "audit").records
     crawls("state")(replay=True, proxy=serve({...: Answer(status=403)}).url)
     assert crawls("state/before-replay").records == had
+
+
+def test_the_responses_of_format_3_answer_a_new_question(copied, serve):
+    crawl, site = copied(THIRD / "audit"), serve(SHOP)
+    had = set(crawl.pages)
+    assert set(crawl(extract="words=p", each="main", max_pages=30, proxy=site.url)) == had
+    assert sorted(row["words"].split()[0] for row in crawl.rows("export", "items")) == sorted(
+        f"{ware}a" for ware in WARES
+    )
+    assert not site.visits
+
+
+def test_the_nights_of_format_3_go_on(copied, serve):
+    crawl = copied(THIRD / "nightly")
+    for name in "pages", "copy":
+        shutil.copytree(THIRD / "nightly" / name, name)
+    gone = [f"http://example.test/{ware}" for ware in ("assam", "keemun")]
+    site = serve(SHOP | dict.fromkeys(gone, Answer(status=404)))
+    crawl(refresh=True, mirror="copy", proxy=site.url)
+    assert {row["url"]: row["change"] for row in crawl.rows("export", "changes")} == dict.fromkeys(
+        gone, "removed"
+    )
+    crawl.ask("export", "files", "--prune", "-o", "pages")
+    for name in "pages", "copy":
+        files = Path(name, "example.test").iterdir()
+        assert {file.stem for file in files} == {"index", *WARES} - {"assam", "keemun"}
+    assert "senchaz" in Path("copy/example.test/sencha.html").read_text("utf-8")
+
+
+def test_the_parts_of_format_3_resume(copied, serve):
+    crawl, site = copied(THIRD / "parts"), serve(SHOP)
+    had = {page.url for page in crawl.records}
+    crawl.start("resume", "--proxy", site.url).ends()
+    wanted = {FAR, *(f"http://example.test/{path}" for path in ("", "find?q=a", "gone", *WARES))}
+    assert {page.url for page in crawl.records} == wanted
+    assert {url for url in site.paths if "robots" not in url} == wanted - had
