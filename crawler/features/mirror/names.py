@@ -19,6 +19,7 @@ _REQUIRED = {
     **dict.fromkeys(formats.SCRIPT_TYPES, (".js", ".mjs")),
 }
 _RUN_AS_A_PAGE = (".html", ".htm", ".xhtml", ".shtml", ".svg")
+_RUN_ON_THE_SERVER = (".php", ".pl", ".py")
 _VAGUE = ("text/plain", "application/octet-stream", "application/xml", "application/json")
 
 
@@ -34,7 +35,8 @@ def extension(url: str, media: str) -> str:
     usual = _TYPES.guess_extension(media, strict=False)
     if own.lower() in _RUN_AS_A_PAGE:
         return usual or ".bin"
-    is_telling = own and (media in _VAGUE or _TYPES.guess_type(f"a{own}", strict=False)[0])
+    is_known = own.lower() not in _RUN_ON_THE_SERVER and _TYPES.guess_type(f"a{own}", strict=False)[0]
+    is_telling = own and (media in _VAGUE or is_known)
     return own if is_telling or not usual or media in _VAGUE[:2] else usual
 
 

@@ -98,6 +98,7 @@ def test_every_link_that_the_parser_finds_is_rewritten(page):
         ("/a.HTM", "text/html", ".HTM"), ("/a.php?b.c", "text/html", ".html"), ("/css", "text/css", ".css"),
         ("/a.jpe", "image/jpeg", ".jpe"), ("/a.php", "image/png", ".png"), ("/a.html", "text/plain", ".txt"),
         ("/a.rst", "text/plain", ".rst"), ("/a.woff2", "font/woff2", ".woff2"), ("/a", "a/b", ""),
+        ("/a.pl", "application/pdf", ".pdf"), ("/a.py", "text/x-python", ".py"),
     ],
 )  # fmt: skip
 def test_an_extension_fits_the_type(path, media, extension):
