@@ -6,8 +6,9 @@ import sys
 import traceback
 from collections.abc import Callable
 from functools import partial
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from ...core.errors import UsageError
@@ -26,10 +27,11 @@ def load_script(path: str) -> dict[str, Any]:
     except (SyntaxError, ValueError) as error:
         line, cause = getattr(error, "lineno", None) or 1, getattr(error, "msg", error)
         raise UsageError(f"{path}:{line}: this is not valid Python, saved as UTF-8: {cause}") from None
-    module = ModuleType(f"{_MODULE}_{next(_numbers)}")
-    sys.modules[module.__name__] = module  # Dataclasses look their module up by its name.
-    module.__file__ = str(Path(path).absolute())
-    if (folder := str(Path(module.__file__).parent)) not in sys.path:
+    name, file = f"{_MODULE}_{next(_numbers)}", str(Path(path).absolute())
+    module = module_from_spec(ModuleSpec(name, SourceFileLoader(name, file)))
+    sys.modules[name] = module  # Dataclasses look their module up by its name.
+    module.__file__ = file
+    if (folder := str(Path(file).parent)) not in sys.path:
         sys.path.append(folder)  # Last, so that a file beside it cannot stand in for a module of ours.
     try:
         exec(code, vars(module))
