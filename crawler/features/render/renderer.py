@@ -15,12 +15,9 @@ from contextlib import AsyncExitStack, suppress
 from functools import partial
 from weakref import WeakValueDictionary
 
-import mmh3
-
-from ...core import cuts, formats, headers, requests, urls
-from ...core.actions import FETCHED, LOCATION
+from ...core import headers, requests, urls
 from ...core.messages import Warnings, plain
-from ...core.model import PAGE_KINDS, Error, Format, Kind, Lease, Links, Request, Response
+from ...core.model import PAGE_KINDS, Error, Format, Kind, Lease, Request
 from ...core.protocols import Fetcher, Parsers
 from ...core.results import Outcome, ParseResult
 from ...fetch.credentials import Credentials
@@ -30,13 +27,13 @@ from ...store.database import Store
 from . import (
     HAS_CLICK,
     HAS_LITTLE_TEXT,
-    IS_SHELL,
     RENDERED,
     SAMPLING,
     WORDS,
     RenderSettings,
     auto,
     exchange,
+    outcomes,
     program,
     snapshots,
 )
@@ -44,16 +41,13 @@ from .acting import Actor
 from .auto import Verdict
 from .browser import Browser
 from .once import read_as
-from .snapshots import Missing, Recipe, Snapshot
-from .traffic import MAX_REQUESTS
+from .snapshots import Recipe, Snapshot
 from .visit import PageError
 
 TIME_AFTER_STOP = 10.0
 _STOP_CHECK = 0.2
-_NAMED = 3
 # A browser would drop the tags of a fragment that is meant to go into a table.
 _BARE_ROWS = re.compile(rb"\s*<(?:thead|tbody|tr|th|td)[\s>]", re.IGNORECASE)
-_LACKS_ITS_DATA = "the rendered page did not get"
 
 
 class Renderer:
@@ -66,7 +60,7 @@ class Renderer:
         parsers: Parsers,
         store: Store | None,
     ) -> None:
-        self._settings, self._slots, self._parse = settings, slots, parsers.parse
+        self._settings, self._slots, self._parsers = settings, slots, parsers
         self._credentials, self._resources = credentials, SideRequests(settings, slots, fetcher)
         self._browser = Browser(settings, self._resources, self._credentials)
         self._groups = auto.PageGroups(store if settings.render == "auto" else None)
@@ -97,7 +91,7 @@ class Renderer:
     async def process(self, lease: Lease, fetched: Outcome, /) -> Outcome | None:
         """The page as it is to be recorded. None if the run stopped first: the page then stays queued."""
         if not self._is_candidate(lease.request, fetched):
-            return _unrendered(lease.request, fetched)
+            return outcomes.unrendered(lease.request, fetched)
         if not requests.is_repeatable(lease.request):  # It must not be sent again, so the stop waits for it.
             return self._noted(lease, await self._choose(lease, fetched))
         with suppress(TimeoutError):
@@ -167,12 +161,12 @@ class Renderer:
             return rendered, Verdict.UNKNOWN
         if await self._has_gained(lease, fetched, rendered, snapshot):
             return rendered, Verdict.GAIN
-        if (rendered.parsed.remark or "").startswith(_LACKS_ITS_DATA):
+        if (rendered.parsed.remark or "").startswith(outcomes.LACKS_ITS_DATA):
             return rendered, Verdict.UNKNOWN  # It says nothing of the pages that do get their data.
         page = fetched._replace(response=fetched.response._replace(original=rendered.response.original))
         earlier, group.data = (
             group.data,
-            {url for url, *_ in snapshot.fetched if _is_own(lease.request.url, url)},
+            {url for url, *_ in snapshot.fetched if outcomes.is_own(lease.request.url, url)},
         )
         if group.data - earlier:
             return page, Verdict.FETCHES
@@ -190,7 +184,7 @@ class Renderer:
         if settings.needs.whole_bodies and await self._asks_for_more(lease, fetched.parsed, snapshot.asked):
             return True
         texts = [page.response._replace(format=Format.WORDS) for page in (fetched, rendered)]
-        before, after = await asyncio.gather(*(self._parse(request, text) for text in texts))
+        before, after = await asyncio.gather(*(self._parsers.parse(request, text) for text in texts))
         least = 1 if settings.needs.chosen_links else auto.MIN_TEXT_GAINED  # A handler may be after a price.
         return auto.text_gained(before.get(WORDS) or "", after.get(WORDS) or "") >= least
 
@@ -209,7 +203,7 @@ class Renderer:
                 if response and (target := headers.redirect_target(url, response)):
                     links.append(urls.link(target, Kind.ASSET))
                 elif response and response.body:
-                    links += (await self._parse(request, response)).links.each()
+                    links += (await self._parsers.parse(request, response)).links.each()
         return bool(unnamed)
 
     async def _render(self, lease: Lease, fetched: Outcome) -> tuple[Outcome, Snapshot | None]:
@@ -227,35 +221,12 @@ class Renderer:
             )
         except PageError as error:  # The links of its document are still followed.
             return Outcome(response._replace(digest=None), parsed._replace(failure=plain(error))), None
-        page = await self._read(request, fetched, snapshot)
+        page = await outcomes.read(request, fetched, snapshot, settings, self._parsers)
         if not (stored or page.response.error == Error.RESOURCE):
             page = page._replace(
                 response=snapshots.kept(page.response, self._storable(lease, snapshot), recipe)
             )
         return page, None if page.response.error else snapshot
-
-    async def _read(self, request: Request, fetched: Outcome, snapshot: Snapshot) -> Outcome:
-        body, limit = snapshot.html.encode(errors="replace"), self._settings.max_bytes
-        response = exchange.rendered(fetched.response, body[:limit], fetched.parsed.encoding)
-        response = response._replace(digest=mmh3.mmh3_x64_128_stupledigest(response.body)[0])
-        seen, as_seen = _as_seen(request, response, snapshot, self._settings.needs.whole_bodies)
-        parsed = _unvisited(await self._parse(seen, as_seen), snapshot).adding(RENDERED, True)
-        parsed = parsed.adding(HAS_CLICK, snapshot.has_click or None)
-        if snapshot.failure:
-            lost = [missing for missing in snapshot.missing if _is_own(request.url, missing.url)]
-            detail = snapshot.failure + (f". The page did not get {_listed(lost)}" if lost else "")
-            return _failed(Outcome(response, parsed), Error.ACTION, detail)
-        # A script that has set the title has got somewhere, whatever it still lacks.
-        has_same_title = parsed.title == fetched.parsed.title
-        if has_same_title and (needed := _needed(request.url, parsed, snapshot)):
-            detail = f"{needed.url[:200]} was not loaded: {needed.cause}"
-            return _failed(Outcome(response, parsed), Error.RESOURCE, detail)
-        lack = _lack(request.url, parsed, snapshot, has_same_title)
-        if lack := "the rendered page is over --max-bytes" if len(body) > limit else lack:
-            parsed = parsed._replace(cut=True, remark=plain(lack))
-        if self._settings.needs.chosen_links:
-            parsed = parsed.adding(FETCHED, snapshot.fetched).adding(LOCATION, seen.url)
-        return Outcome(response, parsed)
 
     def _storable(self, lease: Lease, snapshot: Snapshot) -> Snapshot:
         credentials, fetched = self._credentials, []
@@ -267,94 +238,3 @@ class Renderer:
         return snapshot._replace(
             fetched=fetched, asked=[(clean(url), method) for url, method in snapshot.asked]
         )
-
-
-def _failed(page: Outcome, error: Error, detail: str) -> Outcome:
-    return page._replace(response=page.response._replace(error=error, detail=plain(detail), digest=None))
-
-
-def _unrendered(request: Request, fetched: Outcome) -> Outcome:
-    """A handler must not take it that its actions were done."""
-    response = fetched.response
-    if (
-        not (request.actions and 200 <= (response.status or 0) < 300)
-        or response.error
-        or fetched.parsed.failure
-    ):
-        return fetched
-    media = formats.media_type(headers.content_type(response.headers))
-    return _failed(
-        fetched, Error.ACTION, f"actions need an HTML page, and this is {media or 'something else'}"
-    )
-
-
-def _unvisited(parsed: ParseResult, snapshot: Snapshot) -> ParseResult:
-    """A pager's other pages are part of this one. To crawl them too would give their rows again."""
-    if not snapshot.visited:
-        return parsed
-    visited = set(map(urls.fingerprint, snapshot.visited))
-    return parsed._replace(links=Links.of(link for link in parsed.links.each() if link[1] not in visited))
-
-
-def _needed(url: str, parsed: ParseResult, snapshot: Snapshot) -> Missing | None:
-    """What could yet be fetched, and for want of which the page is empty."""
-    for missing in (resource for resource in snapshot.missing if resource.may_pass):
-        if snapshot.is_blank or (
-            parsed.get(HAS_LITTLE_TEXT) and _is_own(url, missing.url) and not missing.is_pending
-        ):
-            return missing
-    return None
-
-
-def _lack(url: str, parsed: ParseResult, snapshot: Snapshot, has_same_title: bool) -> str | None:
-    """Why the page is not all there. Most pages go without some tracker or other, and are whole."""
-    missing = [resource for resource in snapshot.missing if not resource.is_pending]
-    if failed := [
-        resource
-        for resource in missing
-        if (resource.may_pass or resource.is_cut) and _is_own(url, resource.url)
-    ]:
-        return f"{_LACKS_ITS_DATA} {_listed(failed)}"
-    if (
-        parsed.get(IS_SHELL)
-        and not snapshot.navigations
-        and (missing or (snapshot.is_blank and has_same_title))
-    ):
-        return "the rendered page came out empty" + (
-            f": it did not get {_listed(missing)}" if missing else ""
-        )
-    if snapshot.lack:
-        return snapshot.lack
-    if not snapshot.is_settled:
-        return f"{cuts.UNSETTLED} by --timeout, or after {MAX_REQUESTS} requests"
-    return None
-
-
-def _is_own(url: str, other: str) -> bool:
-    return urls.domain(urls.origin(other).host) == urls.domain(urls.origin(url).host)
-
-
-def _listed(missing: list[Missing]) -> str:
-    named = "; ".join(f"{resource.url[:200]} ({resource.cause})" for resource in missing[:_NAMED])
-    return named + (f"; and {len(missing) - _NAMED} more" if len(missing) > _NAMED else "")
-
-
-def _as_seen(
-    request: Request, response: Response, snapshot: Snapshot, keeps_assets: bool
-) -> tuple[Request, Response]:
-    """For the parser. Relative links start from where the page now is, and its navigations are links.
-
-    What it asked for in vain is an asset, so that the crawl tries it too, and can tell what became of it.
-    """
-    targets = []
-    for href in (snapshot.url, *snapshot.navigations):
-        with suppress(ValueError):
-            url = urls.resolve(request.url, href)
-            if url and urls.fingerprint(url := url + urls.route(href)) != urls.fingerprint(request.url):
-                targets.append(url)
-            if url and href is snapshot.url:
-                request = request._replace(url=url)
-    links = [*filter(None, [response.headers.get("link")]), *(f"<{url}>; rel=next" for url in targets)]
-    lacked = {missing.url for missing in snapshot.missing if keeps_assets and not missing.is_pending}
-    links += [f"<{url}>; rel=preload" for url, method in snapshot.asked if method == "GET" and url in lacked]
-    return request, response._replace(headers={**response.headers, "link": "\n".join(links)})
