@@ -24,7 +24,9 @@ def _row(
 ) -> list[object]:
     disk = sum(path.stat().st_size for path in state.iterdir())
     figures = stats(state)
-    check(figures["filter"]["urls"] == size, f"{figures['filter']['urls']:,} URLs were admitted")
+    # A known URL is only in the filter, and a link that waits to be sampled is only counted as queued.
+    found = figures["filter"]["urls"] if way.startswith("known") else figures["pages"] + figures["queued"]
+    check(found == size, f"{found:,} URLs were found")
     server.take_requests()
     resumed = measure([*crawler, "resume", "--state", state, "--max-pages", figures["pages"] + 1])
     return [
