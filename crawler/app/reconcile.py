@@ -58,7 +58,7 @@ class Reconciler:
     def _steps(self) -> Iterator[object]:
         store, settings, scope = self._store, self._settings, self._admission.scope
         rescope = Rescope(store, settings, self._admission)
-        got_nothing = store.is_finished() and not any(200 <= code < 300 for code in store.counts("status"))
+        got_nothing = store.is_finished() and not (store.has_read_a_page() or store.meta.parts_finished_on)
         yield from self._free_responses()
         yield from self._load_lists()
         self.activity = "loading the filter"

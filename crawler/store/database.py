@@ -125,6 +125,9 @@ class Store:
     def is_finished(self) -> bool:
         return self.is_drained() and self._has_empty_queue() and self.is_concluded()
 
+    def has_read_a_page(self) -> bool:
+        return any(200 <= status < 300 for status in self.counts("status"))
+
     def is_concluded(self) -> bool:
         """Nothing is left of the work that follows a crawl's last page."""
         return not (

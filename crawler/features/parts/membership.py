@@ -55,6 +55,7 @@ class Status(NamedTuple):
     """From each other part: the id of its crawl, and the number of the last link that is committed."""
     gone: Collection[int] = ()
     """The parts from which it expects no more."""
+    has_read_a_page: bool = False
 
     @property
     def has_ended(self) -> bool:

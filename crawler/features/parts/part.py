@@ -117,7 +117,8 @@ class Part:
         is_whole = self._is_over and is_all_delivered(statuses, self._own.parts) and not is_cut_short
         with self._store.transaction():
             self._store.meta.awaits_parts = not is_whole
-            if is_whole and not behind:
+            # A crawl that has read nothing is tried again, and then each part may be needed.
+            if is_whole and not behind and any(status.has_read_a_page for status in statuses.values()):
                 self._store.meta.parts_finished_on = self._agreement()
         last = self._status()._replace(state=State.FINISHED if self._is_over else State.LEFT)
         with suppress(TimeoutError, ExchangeError):
@@ -156,6 +157,7 @@ class Part:
             sent=self._peers.sent(),
             received=dict(self._peers.received),
             gone=self._gone(time.monotonic()),
+            has_read_a_page=self._store.has_read_a_page(),
         )
 
     def _statuses(self) -> dict[int, Status]:

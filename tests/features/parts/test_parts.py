@@ -297,6 +297,18 @@ def test_a_part_with_no_work_of_its_own_comes_back_when_a_limit_is_lifted(parts,
     assert f"{a.url}/late" in parts.urls
 
 
+def test_a_finished_crawl_is_tried_again_only_if_no_part_has_read_a_page(parts, sites):
+    a, b = sites
+    a.pages["/"] = b.pages["/"] = Answer(status=403)
+    parts(a.url, scope="any", private="allow")
+    a.pages["/"] = to(b.url)
+    parts(a.url)
+    assert [part.pages["/"].status for part in parts.both] == [200, 403]
+    b.visits.clear()
+    asyncio.run(parts.run(2, a.url))  # It would wait for the other part, which has no cause to come.
+    assert (parts.both[1].stats["state"], b.visits) == ("finished", [])
+
+
 def test_strip_param_reaches_the_links_that_wait_in_an_outbox(parts, sites):
     a, b = sites
     a.pages |= {"/": to(f"{b.url}/x?ref=1", f"{b.url}/x?ref=2", "/go"), "/go": moved(f"{b.url}/y?ref=1")}
