@@ -71,12 +71,14 @@ def check_findings(web, subject, fresh, wanted):
 
 
 def check_parts(subject, whole):
+    """As docs/nightly.md says, a refresh keeps a page that only another part used to link to."""
     for name, *columns in (
-        ("pages", "url", "status", "redirect", "title", "content"),
+        ("pages", "url", "status", "redirect", "title", "content", "stale"),
         ("links", "source", "url"),
         ("skipped", "url"),
     ):
-        assert_same(f"the parts' {name}", table(subject, name, *columns), table(whole, name, *columns))
+        rows = [row for row in table(subject, name, *columns) if row[-1] != "unreached"]
+        assert_same(f"the parts' {name}", rows, table(whole, name, *columns))
 
 
 def check_mirror(root, parts):
