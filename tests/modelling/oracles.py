@@ -63,6 +63,11 @@ def check_findings(web, subject, fresh, wanted):
         (url, source) for source, node in read.items() for url in node.links + node.nofollow + node.assets
     }
     broken = {(url, source) for rule, url, source, _ in found if rule in ("broken-link", "broken-asset")}
+    if (subject.folder / "copy").exists():  # A mirror reads frames too, so their true findings may be there.
+        frames = {url: node for url, node in web.pages.items() if url in wanted and url not in read}
+        broken -= {
+            (url, frame) for frame, node in frames.items() for url in node.links + node.nofollow + node.assets
+        }
     assert_same(
         "links to missing pages",
         [(url, source) for url, source in broken if url in gone and source in web.pages],
