@@ -32,6 +32,7 @@ _DATED_MISS, _TITLED_MISS = 0.4, 0.1  # Weaker evidence than a plain miss, which
 _COPIES, _COPIES_BY_QUERY = 30, 4  # A site may have this many versions or languages of a page.
 _DISOWNED = 1000  # Added to the rank of a page that is noindex or not canonical.
 _REMEMBERED = 1000
+_WEEK = 7
 
 
 class TrapDetector:
@@ -129,7 +130,7 @@ class TrapDetector:
         if not (positions := patterns.positions(url)):
             return
         above = patterns.positions(self._store.urls.get(asked.parent).url) if asked.parent else {}
-        if any(series.unit == "year" for series in above):
+        if any(series.unit == "day" for series in positions) and self._comes_from_a_month(asked):
             # Where months link to days, only the months are followed, for a thirtieth of the requests.
             learned.unseen([~hashed(series.name) for series in positions if series.unit == "day"], 0)
         # Samples may start series without end, so only the first of each pattern is followed.
@@ -143,6 +144,17 @@ class TrapDetector:
         for series, position in positions.items():
             if series.unit == "number" and self._lists_more(entry, links, hashed(series.name)):
                 learned.add_origin(hashed(series.name), position)
+
+    def _comes_from_a_month(self, day: Url) -> bool:
+        """Perhaps through other days, since the first few are productive by their weekday's name."""
+        for _ in range(_WEEK):
+            if not day.parent:
+                break
+            day = self._store.urls.get(day.parent)
+            units = {series.unit for series in patterns.positions(day.url)}
+            if "year" in units or "day" not in units:
+                return "year" in units
+        return False
 
     def _weight(self, entry: Entry, parsed: ParseResult) -> float:
         url = entry.request.url

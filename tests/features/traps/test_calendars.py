@@ -85,6 +85,14 @@ def test_a_closed_pattern_explains_itself_and_opens_again(serve, crawl):
     assert crawl.stats["traps"] == []
 
 
+def test_days_are_not_followed_although_the_first_ones_all_had_something_new(serve, crawl):
+    """The month links to one day, and its neighbours bring the names of other weekdays."""
+    month = page("dezember 2026", grid(31) + to("/k/2026-12-05"))
+    home = page("Home", prose("home") + to("/empty", "/also-empty", "/k/2026-12"))
+    pages = calendar() | {"/": home, "/empty": page("Home"), "/also-empty": page("Home"), "/k/2026-12": month}
+    assert 7 < len(crawl(serve(pages).url, per_host=1)) < 600  # To follow the days takes 1,600 requests.
+
+
 def test_kills_and_a_refresh_keep_what_was_learned(serve, crawl):
     site = serve(calendar())
     for visits in (30, 80):
