@@ -1,4 +1,21 @@
-"""The filter file: a preamble, a JSON header, each layer's bits, and a CRC-32 of all that."""
+"""The filter file, version 1. It is written beside its place, synced, and renamed.
+
+Numbers are little-endian.
+
+    Bytes    Holds
+    8        BLOOMFLT
+    4, 4, 4  The format version, the header's length, and its CRC-32
+    header   JSON: kind, hash, capacity, error_rate, metadata, and each layer's cells, probes and keys
+    layers   Each layer's cells, high bit first, padded to a byte: a bit a cell, or four in a counting filter
+    4        A CRC-32 of all before it
+
+With h1 and h2 the halves of the key's 128-bit MurmurHash3 (x64, seed 0), probe i, from 1, is the cell
+((h1 * A**i + h2) mod 2**64) mod cells, where A is 0xD1342543DE82EF95.
+
+In a cuckoo filter, a cell is a byte and `probes` is the length of a fingerprint. The first layer has buckets
+of four fingerprints, with zero for a free slot. The second has three 8-byte numbers for each key that was
+added more than once: its lower bucket, its fingerprint, and the number of further additions.
+"""
 
 import json
 import os

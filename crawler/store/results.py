@@ -15,7 +15,10 @@ Rows = Sequence[tuple[int, int, Any]]
 
 @dataclass(frozen=True, kw_only=True)
 class StoredResult(Result[T]):
-    """It needs no table and no migration. List it in its feature's `Tables`."""
+    """One value for each page, which an extractor hands over with `parsed.adding`.
+
+    It needs no table and no migration. List it in its feature's `Tables`.
+    """
 
     export_as: Any = None
     """The type of its column in `export pages`, if it is to have one."""

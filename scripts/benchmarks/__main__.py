@@ -54,4 +54,11 @@ commands = [
     parts.parts,
     archives.archives,
 ]
-click.Group(commands=commands)(prog_name="scripts/benchmark")
+HELP = """The measurements in docs/benchmarks.md.
+
+They need these Debian packages: nginx wget wget2 python3.11-doc postgresql-doc-15 redis-server iproute2
+chromium chromium-headless-shell mediawiki php-cli php-sqlite3. `shared` also needs Kvrocks, and `markdown`
+lychee. The Python peers are installed in .venv-peers. `speed`, `web` and `scale` take --beside FOLDER, which
+measures another checkout in the same run.
+"""
+click.Group(commands=commands, help=HELP)(prog_name="scripts/benchmark")

@@ -8,8 +8,7 @@ from . import kinds
 from .article import Article
 from .nodes import BOXES, FLOW, HEADINGS, ancestors, below, children, elements, ids, prose_size, shape, size
 
-_MAX_TEXT = 200_000
-_MAX_ELEMENTS = 10_000
+_MAX_TEXT, _MAX_ELEMENTS = 200_000, 10_000  # A larger main part is kept whole, with no search for an article.
 _SHORTEST_CLAIMED = 150
 _SHORTEST_UNCLAIMED = 350
 _MOST = 0.8

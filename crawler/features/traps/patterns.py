@@ -10,6 +10,7 @@ from ...core import urls
 from ...core.templates import Template, masked
 from .dates import YEAR, Dated, dates_in
 
+# How far a series is followed past its last productive page. The days span at least 24 months.
 _EMPTY_PAGES, _EMPTY_YEARS, _EMPTY_DAYS = 100, 2, 762
 _LONGEST_STEP = 1000
 _MANY_PARTS = 5

@@ -23,7 +23,7 @@ from .detector import MayHold, TrapDetector, route_to
 from .signature import hashed
 from .tables import Pattern, Sampling, Waiting
 
-MISS_LIMIT = 25
+MISS_LIMIT = 25  # Unproductive samples in a row close a pattern.
 _MISSES_A_FIND, _MOST_MISSES = 4, 1000  # A pattern that has given much is given longer.
 _LEAST_SOURCES = 10  # The links of a few pages have an end, however many they are.
 _MOST_BARREN_PATTERNS = 20  # Of one host. Past this, variations of a page's URL share a pattern.

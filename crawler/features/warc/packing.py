@@ -15,7 +15,7 @@ from .files import new_name
 from .records import Digests, Original
 from .revisits import Revisits, may_be_original, may_be_revisit
 
-OWN_FILE_BYTES = 16 << 20
+OWN_FILE_BYTES = 16 << 20  # A larger body gets a WARC file of its own.
 _SAMPLE_BYTES = 8 << 10
 
 

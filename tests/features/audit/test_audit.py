@@ -1,6 +1,7 @@
 """The audit: each rule finds its fault and nothing else, and what was not checked is said."""
 
 import random
+import re
 
 import pytest
 from driving import ROOT, parser
@@ -382,7 +383,6 @@ def test_a_sitemap_is_tried_beside_a_seed(serve, crawl, caplog):
 
 
 def test_the_docs_list_each_rule_as_the_code_has_it():
-    docs = (ROOT / "docs/audit.md").read_text("utf-8")
-    assert [
-        rule.id for rule in RULES.values() if f"| `{rule.id}` | {rule.severity} | {rule.title}" not in docs
-    ] == []
+    rows = re.findall(r"^\| (error|warning|notice) \|(.*)", (ROOT / "docs/audit.md").read_text("utf-8"), re.M)
+    listed = {rule: severity for severity, cell in rows for rule in re.findall("`(.*?)`", cell)}
+    assert listed == {rule.id: rule.severity for rule in RULES.values()}
