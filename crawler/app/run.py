@@ -185,9 +185,8 @@ class Run:
             return
         failures = [gap for gap in of_the_start(self.store, is_scrape=False) if gap.is_fatal]
         with self.folder.previous.reading() as old, Earlier.of(self.folder, self.store) as earlier:
-            await Walls(self.store, old, earlier, self.settings).judge(
-                self._admission, partial(self._ask, frontier), failures
-            )
+            walls = Walls(self.store, old, earlier, self.settings, self._admission)
+            await walls.judge(partial(self._ask, frontier), failures)
         self._reader.notify()
 
     async def _ask(self, frontier: LocalFrontier, urls: Sequence[str]) -> list[Response | SkipReason]:

@@ -2,11 +2,12 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..app import export
+from ..app.settings import build_settings
 from ..app.verdict import Gap, find_gaps
 from ..core.errors import StateError, UsageError
 from ..core.gaps import Code, such_as
@@ -27,11 +28,15 @@ def say_gaps(gaps: Sequence[Gap]) -> None:
 
 def export_file(crawl: StateFolder, what: str, output: str | None) -> bool:
     """False if `what` is a table."""
-    owners = (feature for feature in FEATURES if what in feature.exports)
-    for line in filter(None, (owner.export_file(crawl, output, export.replacing) for owner in owners)):
+    if not (owner := next((feature for feature in FEATURES if what in feature.exports), None)):
+        return False
+    settings, gaps = build_settings({}), list[Gap]()
+    with suppress(StateError), crawl.reading() as store:  # An archive can be packed without its store.
+        settings, gaps = build_settings(store.meta.settings), find_gaps(store)
+    if line := owner.export_file(settings, crawl, output, export.replacing):
         terminal.say(line)
-        return True
-    return False
+        say_gaps(gaps)
+    return bool(line)
 
 
 def export_table(crawl: StateFolder, what: str, form: str | None, output: str | None) -> None:

@@ -1,4 +1,8 @@
-"""Why an archived body or a rendered page is truncated, as its record words it."""
+"""Why an archived body or a rendered page is truncated, as its record words it.
+
+The verdict tells the causes apart by these words, also in the records of earlier releases. They are therefore
+part of the store's format, and must not change.
+"""
 
 STREAM_TIMEOUTS = 20
 """A body that declares no length may last this many times --timeout."""

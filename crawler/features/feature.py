@@ -136,7 +136,9 @@ class Feature:
     def table(self, what: str, settings: Settings, store: "Store", gaps: Sequence[Gap]) -> Table | None:
         return None
 
-    def export_file(self, folder: "StateFolder", output: str | None, replacing: Replacing) -> str | None:
+    def export_file(
+        self, settings: Settings, folder: "StateFolder", output: str | None, replacing: Replacing
+    ) -> str | None:
         """Gives a line on what it wrote."""
         return None
 

@@ -44,9 +44,8 @@ class Folder:
             self._list_old_files()
         manifest.set_current((page.fingerprint, _SUFFIXES[page.form]) for page in current.originals())
         if current.is_settled and current.has_read_all:
-            manifest.take_over(
-                self._state
-            )  # This state folder may be new, and stand in for one that was lost.
+            # This state folder may be new, and stand in for one that was lost.
+            manifest.take_over(self._state)
 
     @classmethod
     @contextmanager

@@ -16,6 +16,7 @@ from ...store.database import Store
 from ...store.folder import StateFolder
 from ...store.skips import WAITING, Skip, is_sampled
 from ...store.urls import Url
+from ..settings import build_settings
 
 REMEDIES: dict[str, str] = {
     Reason.SCOPE: "--scope domain or --scope any would crawl it, and --check-external would check it",
@@ -64,7 +65,7 @@ class Explainer:
 
     @property
     def _is_rendered(self) -> bool:
-        return not {"render", "click", "screenshots"}.isdisjoint(self._store.meta.settings)
+        return build_settings(self._store.meta.settings).needs.routes
 
     def _look_up(self, url: str, fingerprint: int | None = None) -> Explanation | None:
         store, fingerprint = self._store, urls.fingerprint(url) if fingerprint is None else fingerprint

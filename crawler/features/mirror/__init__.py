@@ -58,7 +58,7 @@ class MirrorFeature(Feature):
         if root := MirrorSettings.of(settings).mirror:
             from .mirror import Mirror
 
-            with Mirror.opened(Path(root), folder, store) as mirror:
+            with Mirror.opened(Path(root), folder, store, settings) as mirror:
                 yield from mirror.update()
                 mirror.tidy()
                 log.info("%s", mirror.summary())
@@ -68,10 +68,12 @@ class MirrorFeature(Feature):
         if (root := MirrorSettings.of(settings).mirror) and (store.meta.awaits_walls or not has_ended):
             yield f"The mirror in {root} will be brought up to date when the crawl ends."
 
-    def export_file(self, folder: "StateFolder", output: str | None, replacing: Replacing) -> str:
+    def export_file(
+        self, settings: Settings, folder: "StateFolder", output: str | None, replacing: Replacing
+    ) -> str:
         from .mirror import export_mirror
 
-        return export_mirror(folder, output)
+        return export_mirror(folder, output, settings)
 
 
 FEATURE = MirrorFeature()

@@ -22,6 +22,7 @@ from ...core import codings, formats, urls
 from ...core.errors import UsageError
 from ...core.gaps import such_as
 from ...core.messages import count, log
+from ...core.settings import Settings
 from ...fetch.spool import Draft, naming_disk_errors
 from ...frontier.redirects import MAX_HOPS
 from ...parse import assets, decoding
@@ -45,15 +46,13 @@ _LACKING = "the mirror lacks {} that the crawl fetched{}: run it again with --re
 
 
 class Mirror:
-    def __init__(self, arrivals: Arrivals, manifest: Manifest, bodies: Bodies, store: Store) -> None:
+    def __init__(
+        self, arrivals: Arrivals, manifest: Manifest, bodies: Bodies, store: Store, settings: Settings
+    ) -> None:
         self._arrivals, self._manifest, self._bodies, self._store = arrivals, manifest, bodies, store
         self._root, self._names = arrivals.root, names.Names(arrivals.root, manifest)
         self._moved = temp_table(store.db, "(fingerprint INTEGER PRIMARY KEY, target)")
-        settings = store.meta.settings
-        self._resolvers = Resolvers(
-            strip_params=settings.get("strip_param", ()),
-            keeps_routes=not {"render", "click", "screenshots"}.isdisjoint(settings),
-        )
+        self._resolvers = Resolvers(strip_params=settings.strip_param, keeps_routes=settings.needs.routes)
         self._file_of = lru_cache(50_000)(self._find_file)
         self._still_needed: set[Path] = set()
         self._troubles: dict[str, tuple[int, str]] = {}
@@ -61,14 +60,14 @@ class Mirror:
 
     @classmethod
     @contextmanager
-    def opened(cls, root: Path, folder: StateFolder, store: Store) -> Iterator["Mirror"]:
+    def opened(cls, root: Path, folder: StateFolder, store: Store, settings: Settings) -> Iterator["Mirror"]:
         with naming_disk_errors(root), ExitStack() as stack:
             arrivals = Arrivals(root, folder)
             lock(arrivals.root, stack)
             manifest = Manifest(store.db, arrivals.root, arrivals.manifest)
             stack.callback(manifest.close)
             bodies = Bodies(stack.enter_context(StoredPages.of(store)), folder, arrivals)
-            yield cls(arrivals, manifest, bodies, store)
+            yield cls(arrivals, manifest, bodies, store, settings)
             manifest.save()
 
     def update(self) -> Iterator[None]:
@@ -87,6 +86,8 @@ class Mirror:
 
     def tidy(self) -> None:
         """Only the process that runs the crawl can know that no other arrival will get a record."""
+        if self._store.meta.replayed_up_to and not self._store.is_finished():
+            return  # The rest of the replay would have to fetch them again.
         for path in self._arrivals.folder.iterdir():
             if path not in self._still_needed:
                 path.unlink()
@@ -203,13 +204,13 @@ class Mirror:
         self._troubles[trouble] = number + 1, example
 
 
-def export_mirror(folder: StateFolder, output: str | None) -> str:
+def export_mirror(folder: StateFolder, output: str | None, settings: Settings) -> str:
     if output in (None, "-"):
         raise UsageError("export mirror needs a folder to write to: -o DIR")
     with folder.reading() as store:
-        settings, root = store.meta.settings, Path(output)
-        is_its_own = "mirror" in settings and root.resolve() == Path(settings["mirror"]).resolve()
-        if not (is_its_own or (settings.get("warc") and (settings.get("assets") or "mirror" in settings))):
+        root, own = Path(output), settings.chosen.get("mirror")
+        is_its_own = own and root.resolve() == Path(own).resolve()
+        if not (is_its_own or (settings.needs.exchanges and settings.assets)):
             raise UsageError(
                 f"export mirror needs a crawl with --warc --assets, or else crawl with --mirror {output}"
             )
@@ -219,7 +220,7 @@ def export_mirror(folder: StateFolder, output: str | None) -> str:
             raise UsageError(
                 "this refresh has not ended, so it may yet prove to have met a wall: resume it first"
             )
-        with Mirror.opened(root, folder, store) as mirror:
+        with Mirror.opened(root, folder, store, settings) as mirror:
             for _ in mirror.update():
                 pass
             if not folder.is_running():

@@ -28,7 +28,8 @@ Ask = Callable[[Sequence[str]], Awaitable[list[Response | SkipReason]]]
 _SAMPLE = 7
 _GONE = (301, 308, 404, 410)
 _LONGEST_ROUTE = 1000
-_BY_SETTINGS = (Reason.SCOPE, Reason.DEPTH, Reason.EXCLUDED, Reason.NOFOLLOW, Reason.ROBOTS, Reason.KNOWN)
+_BY_SETTINGS = (Reason.SCOPE, Reason.DEPTH, Reason.EXCLUDED, Reason.KNOWN)
+_BY_ANY_RULE = (*_BY_SETTINGS, Reason.NOFOLLOW, Reason.ROBOTS)
 
 _NOTHING = "no page could be read"
 _ONE_BODY = "most pages gave one and the same body"
@@ -37,7 +38,9 @@ _SHRUNK = "fewer than half of the pages could be read, and the others have not b
 
 
 class Walls:
-    def __init__(self, new: Store, old: Store, earlier: Earlier, settings: Settings) -> None:
+    def __init__(
+        self, new: Store, old: Store, earlier: Earlier, settings: Settings, admission: Admission
+    ) -> None:
         self._narrowing = {
             "max_pages",
             "known",
@@ -45,12 +48,12 @@ class Walls:
             "click",
             *(name for name, flag in settings.flags.items() if flag.judges),
         }
-        self._new, self._old, self._earlier = new, old, earlier
+        self._new, self._old, self._earlier, self._admission = new, old, earlier, admission
         self._new_graph, self._old_graph = Graph(new), Graph(old)
         self._read, self._were_read = comparing.pages_read(new), comparing.pages_read(old)
         self._is_scrape = settings.needs.items
 
-    async def judge(self, admission: Admission, ask: Ask, failures: list[Gap]) -> None:
+    async def judge(self, ask: Ask, failures: list[Gap]) -> None:
         """`ask` requests a few URLs, and leaves no record. `failures` could not be found again later."""
         causes: dict[str, str] = {}
         alike = list(alike_pages(self._new, self._earlier))
@@ -62,7 +65,7 @@ class Walls:
         with new.transaction():
             if causes:
                 new.meta.is_all_walled = self._read.keys() <= causes.keys()
-                carry_over(self._old, new, admission, causes)
+                carry_over(self._old, new, self._admission, causes)
                 alike = list(alike_pages(new, self._earlier))
             gaps = [*(failures if causes else ()), *self._gaps(causes), *self._sections(alike)]
             new.meta.walls = [list(gap) for gap in gaps]
@@ -72,9 +75,11 @@ class Walls:
         """A site that was only linked to may really be gone, or may no longer be linked to."""
         if sites := self._were_read.keys() - self._read.keys():
             unread, gone = comparing.pages_unread(self._new), comparing.pages_gone(self._new)
-            for site in sites:
-                if unread[site] or (gone[site] and self._new.sites.get(site)):
-                    yield site, _NOTHING
+            sites = {site for site in sites if unread[site] or (gone[site] and self._new.sites.get(site))}
+            for page in comparing.read_pages(self._old, sites) if sites else ():
+                if self._rule_against(page) not in _BY_SETTINGS:
+                    sites.remove(page.site)
+                    yield page.site, _NOTHING
 
     def _sections(self, alike: list[tuple[str, list[int]]]) -> Iterator[Gap]:
         """Too few for a wall, but a part of the site may be under maintenance."""
@@ -118,25 +123,28 @@ class Walls:
         samples = defaultdict[str, list[ReadPage]](list)
         for page in comparing.read_pages(self._old, sites):
             is_missing = '"method"' not in (page.request or "") and not 200 <= (self._status(page) or 0) < 300
-            if is_missing and not self._is_left_out(page):
+            if is_missing and self._rule_against(page) not in _BY_ANY_RULE:
                 heapq.heappush(sample := samples[page.site], page)
                 if len(sample) > _SAMPLE:
                     heapq.heappop(sample)
         return samples
 
-    def _is_left_out(self, page: ReadPage) -> bool:
-        """Whether the settings refuse its old route. A crawl keeps what it read before they narrowed."""
+    def _rule_against(self, page: ReadPage) -> str | None:
+        """Why its old route is refused now, if it is. A crawl keeps what it read before it was narrowed."""
         url_id = self._old_graph.id_of(page.fingerprint)
         for _ in range(_LONGEST_ROUTE):
             if not url_id:
                 break
             url = self._old.urls.get(url_id)
             if skip := self._new.skips.get(url.fingerprint):
-                return skip.reason in _BY_SETTINGS
-            if url.kind == Kind.SITEMAP and not self._new.meta.settings.get("sitemaps"):
-                return True
+                return skip.reason
+            # Another part's URL has no skip here. The scope would not do, since it follows seeds' redirects.
+            verdict = self._admission.scope.check_again(url.url, url.kind, url.depth)
+            is_excluded = isinstance(verdict, SkipReason) and verdict.reason == Reason.EXCLUDED
+            if is_excluded or (url.kind == Kind.SITEMAP and not self._new.meta.settings.get("sitemaps")):
+                return Reason.EXCLUDED
             url_id = url.parent
-        return False
+        return None
 
     def _status(self, page: ReadPage) -> int | None:
         """In this crawl: 0 for no answer, and None if it was not requested."""

@@ -161,7 +161,9 @@ class RenderFeature(Feature):
             hint = f"{what}, before a page of the same pattern needed its scripts: --render always runs them"
             yield Gap(Code.INCOMPLETE_RENDERS, number, url, hint, is_fatal=is_scrape)
 
-    def export_file(self, folder: "StateFolder", output: str | None, replacing: Replacing) -> str:
+    def export_file(
+        self, settings: Settings, folder: "StateFolder", output: str | None, replacing: Replacing
+    ) -> str:
         from .screenshots import export
 
         return export(folder, output)

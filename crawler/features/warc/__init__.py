@@ -70,7 +70,9 @@ class WarcFeature(Feature):
     def next_steps(self, settings: Settings) -> Iterable[str]:
         return ["export wacz -o archive.wacz"] * WarcSettings.of(settings).warc
 
-    def export_file(self, folder: "StateFolder", output: str | None, replacing: Replacing) -> str:
+    def export_file(
+        self, settings: Settings, folder: "StateFolder", output: str | None, replacing: Replacing
+    ) -> str:
         from .export import export_wacz
 
         return export_wacz(folder, output, replacing)

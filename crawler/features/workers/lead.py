@@ -24,6 +24,7 @@ from ...core.errors import StateError
 from ...core.messages import Warnings
 from ...core.model import Lease, Response
 from ...core.results import Outcome
+from ...core.settings import Settings
 from ...core.waiting import wait_for_event
 from ...fetch.cookies.jar import Jar
 from ...fetch.keepers import Keepers
@@ -50,17 +51,16 @@ class Lead:
         local: LocalFrontier,
         bus: Bus,
         offer: Mapping[str, Any],
-        slots: int,
-        timeout: float,
+        settings: Settings,
         cookies: Jar | None,
         keepers: Keepers,
     ) -> None:
         self._keepers = keepers
         self._local, self._bus, self._offer, self._cookies = local, bus, offer, cookies
         self.sent, self.received = local.sent, local.received
-        self._renders = not {"render", "click", "screenshots"}.isdisjoint(offer["settings"])
-        self._session_time = timeout + SESSION_MARGIN
-        self._own = Member(LEAD, slots)
+        self._renders = settings.needs.routes
+        self._session_time = settings.timeout + SESSION_MARGIN
+        self._own = Member(LEAD, settings.concurrency)
         self._own_leases: asyncio.Queue[Lease | None] = asyncio.Queue()
         self._members: dict[str, Member] = {}
         self._sticky: dict[str, Member] = {}

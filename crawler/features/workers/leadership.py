@@ -53,9 +53,8 @@ class Leadership:
         # The settings that describe a machine do not pass from the lead to a worker.
         own = {"known", *(name for name, flag in settings.flags.items() if flag.of_worker)}
         shared = {name: value for name, value in meta.settings.items() if name not in own}
-        shared["fail_on_broken"] = (
-            settings.checks_links
-        )  # It is never stored, yet changes how pages are read.
+        # It is never stored, yet changes how pages are read.
+        shared["fail_on_broken"] = settings.checks_links
         offer = {
             "version": __version__,
             "crawl": meta.id,
@@ -68,7 +67,7 @@ class Leadership:
             "is_on_loopback": store.sites.are_on_loopback(),
         }
         cookies = http.credentials.shareable_cookies
-        lead = Lead(local, self._bus, offer, settings.concurrency, settings.timeout, cookies, http.keepers)
+        lead = Lead(local, self._bus, offer, settings, cookies, http.keepers)
         await lead.open(self._old_epoch)
         log.info("Leading --job %s on %s.", settings.job, self._bus.server.name)
         rebuilding = asyncio.create_task(self._seen.keep())

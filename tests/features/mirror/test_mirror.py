@@ -166,6 +166,25 @@ def test_turning_it_on_fetches_only_what_was_not_stored(site, crawl, crawls, cap
     assert site.paths["/a"] == 1
 
 
+def test_a_replay_that_is_cut_short_keeps_the_bodies_that_wait(site, crawl, crawls, monkeypatch):
+    crawls("fresh")(site.url, mirror="fresh-copy")
+    with monkeypatch.context() as patch:
+        patch.setattr("crawler.features.mirror.MirrorFeature.publish", lambda *_: ())  # As after a kill.
+        crawl(site.url, mirror="copy")
+    site.visits.clear()
+    crawl(replay=True, max_pages=1)
+    crawl(max_pages="none")
+    assert (site.paths, copy_of(site)) == ({}, copy_of(site, "fresh-copy"))
+    assert [path.name for path in Path("copy/.mirror").iterdir()] == ["manifest.jsonl"]
+
+
+@pytest.mark.parametrize("export", ["mirror -o out", "wacz -o site.wacz"])
+def test_an_export_of_files_repeats_the_gaps(site, crawl, export):
+    site.pages["/a"] = Answer(status=500)
+    crawl(site.url, warc=True, assets=True, retries=0)
+    assert "warning: 1 page failed" in crawl.start("export", *export.split()).ends().err
+
+
 def test_a_kill_and_a_limit(site, crawl, crawls):
     crawls("fresh")(site.url, mirror="fresh-copy")
     crawl(site.url, mirror="copy", max_pages=1)

@@ -99,6 +99,13 @@ def test_a_refresh_of_a_crawl_that_was_narrowed_meets_no_wall(serve, crawl):
     assert (len(crawl(refresh=True)) < 10, crawl.stats["gaps"]) == (True, [])
 
 
+def test_a_site_whose_pages_are_all_excluded_now_is_no_wall(serve, crawl):
+    other = serve({"/old": page("Old"), "/down": Answer(status=500)})
+    site = serve(good(f"{other.url}/old", f"{other.url}/down"))
+    crawl(site.url, scope="any", private="allow", retries=0)
+    assert ("/old" in crawl(refresh=True, exclude="/old"), walls(crawl)) == (False, [])
+
+
 def test_each_site_is_judged_alone(serve, crawl):
     down, up = serve(good()), serve(good())
     flags = down.url, up.url, "--refresh", "--retries", 0, "-o", "pages.jsonl"
