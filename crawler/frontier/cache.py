@@ -63,8 +63,7 @@ class Cache:
     def find(self, entry: Entry) -> bool:
         """Give the entry its stored response, if it has one that will do."""
         if not (entry.stored or entry.is_live) and (self._replayed_up_to or self._rechecks):
-            if entry.id or self.is_replaying:
-                entry.stored = self._replayed(entry.request) or self._recent(entry.request)
+            entry.stored = self._replayed(entry.request) or self._recent(entry.request)
             entry.is_live = entry.stored is None
         return entry.stored is not None
 

@@ -1,5 +1,6 @@
 """The rules that a URL must pass when its turn comes. `scope.py` has those that apply on sight."""
 
+import math
 from functools import lru_cache, partial
 
 from ..core import access, folders, urls
@@ -46,10 +47,9 @@ class Checks:
             return has_room is False and SkipReason(
                 Reason.LIMIT, f"its host has had --max-pages-per-host {limit}"
             )
-        if self._cache.is_replaying:
+        # A stored response may turn up after the replay's end: behind a new page, or by another part's link.
+        if self._cache.find(entry) or self._cache.is_replaying:
             return self._check_in_replay(host, entry, now)
-        if self._cache.find(entry):
-            return self._charge(host, entry)
         if host.given_up:
             return host.given_up
         if (wait := host.rate.paused_until - now) > self._settings.tuning.max_wait:
@@ -64,12 +64,11 @@ class Checks:
     def _check_in_replay(self, host: Host, entry: Entry, now: float) -> bool | SkipReason | Response:
         """What the stored robots.txt forbids is skipped, unless it was fetched before those rules came."""
         url, origin = entry.request.url, urls.origin(entry.request.url).url
-        self._cache.find(entry)
         answered_at = entry.stored.started_at if entry.stored and entry.stored.status else None
         if (answered_at and entry.request.kind in PAGE_KINDS) or self._cache.has_robots(origin):
             verdict = self._ask_robots(host, url, now, is_live=False)
-            is_older = answered_at and answered_at < self._robots.replayed.get(origin, 0)
-            if verdict is False or (verdict is not True and not is_older):
+            ruled_at = math.inf if isinstance(verdict, Response) else self._robots.replayed.get(origin, 0)
+            if verdict is False or (verdict is not True and not (answered_at and answered_at < ruled_at)):
                 return verdict
         return self._charge(host, entry) if entry.stored else NOT_STORED
 

@@ -127,7 +127,7 @@ class Dispatcher:
             host = self._hosts.of_url(url)
             if not host.queue.side_requests:
                 request = Request(f"{urls.origin(url).url}/robots.txt", Kind.ROBOTS)
-                host.retry(SideRequest(request, owner=host.id))
+                host.retry(SideRequest(request, is_live=True, owner=host.id))
             chosen = [host.id, *filter(None, [self._waiting_host(host)])]
             self._on_trial = set(chosen)
         for host_id in chosen:

@@ -433,6 +433,17 @@ def test_a_later_robots_txt_takes_no_stored_page_from_a_replay(serve, crawl, rul
     assert len(crawl(**PRICES)) == 6 and "/5" not in site.paths
 
 
+def test_a_site_behind_a_page_that_is_fetched_again_keeps_its_sitemap(serve, crawl):
+    other = serve({"/": "Other", "/unlinked": "Listed"})
+    other.pages["/sitemap.xml"] = listing("urlset", f"{other.url}/unlinked")
+    site = serve({"/": to("/hub"), "/hub": to(other.url)})
+    crawl(site.url, scope="any", sitemaps=True, private="allow")
+    sql(crawl, "DELETE FROM responses WHERE url = ?", f"{site.url}/hub")
+    other.visits.clear()
+    assert "/unlinked" in crawl(replay=True)
+    assert (site.paths["/hub"], other.visits) == (2, [])
+
+
 def test_another_user_agent_meets_the_robots_txt_of_then(serve, crawl):
     site = serve({**shop(), "/robots.txt": plain("User-agent: other\nDisallow: /1")})
     crawl(site.url, exclude="/5")
