@@ -68,6 +68,11 @@ async def open_arguments(arguments: Arguments, is_command: bool) -> AsyncIterato
         settings, to_store = stored_settings.merge(
             arguments.given, existing.settings, site[1] if site else None
         )
+        if arguments.built_site and LinkCheckSettings.of(settings).markdown:
+            from .inputs.sites import without_excluded
+
+            files, *others = arguments.sources
+            arguments = arguments._replace(sources=[without_excluded(files, settings.exclude), *others])
         _check(arguments, settings, existing)
         kind = _kind_of_run(PartsSettings.of(settings), is_command)
         settings = within_file_limit(settings)

@@ -64,7 +64,7 @@ def _summary(
         if figures[counts]:
             yield f"  {label:9} " + ", ".join(f"{name}: {count:,}" for name, count in figures[counts].items())
     for label, name in ("Truncated", "truncated"), ("Unchanged", "not_modified"), *_OF_FEATURES:
-        if figures[name]:
+        if figures[name] and not (name == "not_modified" and figures["rendered"]):  # Scripts may change it.
             yield f"  {label:9} {figures[name]:,}"
     if figures["by_worker"]:
         yield f"  {'Workers':9} {messages.shares(figures['by_worker'])}"

@@ -55,6 +55,11 @@ def route(href: str) -> str:
     return "" if spelled in ("#/", "#!", "#!/") else spelled
 
 
+def is_a_place(fragment: str) -> bool:
+    """Routes and parameters name no place in a page."""
+    return fragment.lower() not in ("", "top") and fragment[0] not in "!/" and "=" not in fragment
+
+
 def document(url: str) -> str:
     """What is requested from the server: the URL without its route."""
     return url.partition("#")[0]

@@ -46,7 +46,7 @@ class Cache:
         previous: float | None,
         seams: Seams,
     ) -> None:
-        self._lacks_body = seams.lacks_body
+        self._lacks_body, self._was_bad = seams.lacks_body, seams.was_bad
         self._store, self._settings, self._scope, self._responses = store, settings, scope, responses
         self._replayed_up_to, self.is_replaying = store.meta.replayed_up_to, store.meta.is_replaying
         self._previous = previous
@@ -150,6 +150,8 @@ class Cache:
         """What a 304 would stand for."""
         request = entry.request
         if entry.needs_body or not entry.id or request.method != "GET" or 304 in request.accept:
+            return None
+        if self._was_bad(_key(request)):  # The real page may be older than it, and so be "not modified".
             return None
         old = self._of_previous(request)
         return old if old and old.status == 200 and conditions(old) else None

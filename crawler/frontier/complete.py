@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ..core import formats, headers, politeness
+from ..core import formats, headers, politeness, urls
 from ..core.model import PAGE_KINDS, Entry, Error, Format, Kind, Link, Links, Response, pack, unpack
 from ..core.results import FRAGMENTS, Outcome, ParseResult
 from ..core.settings import Settings
@@ -245,6 +245,5 @@ def _is_as_stored(response: Response, stored: Response) -> bool:
 def _own_fragment(target: Link, response: Response) -> list[tuple[int, str]] | None:
     """A redirect's fragment replaces the link's (RFC 9110, section 10.2.2). None if it has none."""
     _, mark, fragment = (headers.location(response) or "").partition("#")
-    # Routes and parameters name no place in a page, and a parameter may be an OAuth token.
-    is_a_place = fragment.lower() not in ("", "top") and fragment[0] not in "!/" and "=" not in fragment
-    return [(target[1], fragment)] if is_a_place else [] if mark else None
+    # Only a place is kept, since a parameter may be an OAuth token.
+    return [(target[1], fragment)] if urls.is_a_place(fragment) else [] if mark else None

@@ -68,3 +68,5 @@ class Seams:
     probe: Probe | None = None
     lacks_body: Callable[[Request, Response], bool] | None = None
     """Whether a stored response will not do, since a keeper has yet to get its body."""
+    was_bad: Callable[[int], bool] = lambda _: False
+    """By a fingerprint: whether the previous crawl's response stood in for the page."""

@@ -130,7 +130,7 @@ class Resolver:
             return None
         # --strip-param is about what is fetched, and leaves the URLs in a page's content as they are.
         url = urls.resolve(self.base, href, self._encoding) if self._shared.strip and "?" in href else None
-        return (url or link[0]) + mark + fragment
+        return f"{urls.document(url or link[0])}#{fragment}" if mark else url or link[0]
 
     def _learn_session(self, links: Iterable[Link]) -> bool:
         known = self._shared.sessions

@@ -33,11 +33,11 @@ def read(targets: Sequence[str], given: Mapping[str, Any]) -> LocalSite:
         )
     paths = [Path(target).resolve() for target in targets]
     if given.get("markdown") or not all(path.is_dir() for path in paths):
-        return _sources(paths, base, given)
+        return _sources(paths, base)
     site = paths[0]
     has_index = any(site.glob("index.htm*"))
     if not has_index and given.get("markdown") is None and _has_only_markdown(paths):
-        return _sources(paths, base, given)
+        return _sources(paths, base)
     if paths[1:]:
         raise UsageError("a FOLDER is crawled alone, without other seeds")
     files = (
@@ -62,20 +62,26 @@ def _has_only_markdown(paths: Sequence[Path]) -> bool:
     return has_markdown and not has_html
 
 
-def _sources(paths: Sequence[Path], base: str, given: Mapping[str, Any]) -> LocalSite:
+def _sources(paths: Sequence[Path], base: str) -> LocalSite:
     from ...features.linkcheck.markdown.sources import own_files, root_of
 
-    root, excluded = root_of(paths), [re.compile(pattern) for pattern in given.get("exclude", ())]
+    root = root_of(paths)
     for other in (path for path in paths if not (path.is_dir() or path.suffix.lower() in MARKDOWN_ENDINGS)):
         raise UsageError(f"{other.name} is neither a folder nor a Markdown file")
     files = (file for path in paths for file in (own_files(path, root) if path.is_dir() else [path]))
     names = (file.relative_to(root).as_posix() for file in files if file.suffix.lower() in MARKDOWN_ENDINGS)
     pages = [base + folders.quoted(name) for name in dict.fromkeys(names)]
-    if not (pages := [url for url in pages if not any(pattern.search(url) for pattern in excluded)]):
+    return LocalSite(root, base, [base, *pages], is_markdown=True)  # The base puts every file in scope.
+
+
+def without_excluded(sources: seeds.SeedSource, exclude: Sequence[str]) -> seeds.SeedSource:
+    """Markdown files are seeds, which would otherwise be exempt."""
+    base, *pages = sources.urls
+    if not (pages := [url for url in pages if not any(re.search(pattern, url) for pattern in exclude)]):
         raise UsageError(
             "there is no Markdown file to check, besides what .gitignore and --exclude leave out"
         )
-    return LocalSite(root, base, [base, *pages], is_markdown=True)  # The base puts every file in scope.
+    return seeds.from_urls([base, *pages])
 
 
 def transport(folder: str, base_url: str, is_markdown: bool) -> FolderTransport:

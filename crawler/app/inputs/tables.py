@@ -141,8 +141,14 @@ def redirects(name: str, site: str | None, cleanup: ExitStack) -> Iterator[dict[
                 expected = _url(pair[1], site if site and pair[0].startswith("/") else url, "new")
             except ValueError as error:
                 raise UsageError(f"{name}:{number}: {error}") from None
-            yield {"url": url, "expected": expected}
+            yield {"url": url, "expected": expected + _new_place(*pair)}
             yield {"url": expected}
+
+
+def _new_place(old: str, new: str) -> str:
+    """The fragment that the redirect must give. A browser takes the old URL's along by itself."""
+    fragment = new.partition("#")[2]
+    return f"#{fragment}" if urls.is_a_place(fragment) and fragment != old.partition("#")[2] else ""
 
 
 def _columns(name: str, sample: list[Row]) -> tuple[int, int, int]:

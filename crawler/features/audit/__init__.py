@@ -91,6 +91,13 @@ class AuditFeature(Feature):
 
             accept_failures(store)
 
+    def gaps(self, store: "Store") -> Iterable[Gap]:
+        if not store.db.execute("SELECT 1 FROM baseline").fetchone():
+            return ()
+        from .known import wall
+
+        return wall(store)
+
     def next_steps(self, settings: Settings) -> Iterable[str]:
         return ["export findings -o findings.csv"] * AuditSettings.of(settings).audit
 

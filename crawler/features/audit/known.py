@@ -5,8 +5,12 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from ...core import urls
-from ...core.model import PAGE_KINDS
+from ...core.gaps import Code, Gap
+from ...core.messages import count
+from ...core.model import PAGE_KINDS, Reason
+from ...store import queries
 from ...store.database import Store
+from ...store.pages import ANSWERED
 from ...store.scratch import temp_table
 
 ANY_SOURCE = "*"
@@ -22,6 +26,13 @@ class Finding(NamedTuple):
 
 
 _FIELDS = ", ".join(Finding._fields)
+# Only under these rules is each page that is named an HTML page, and no copy of another.
+_NAMED = """SELECT url FROM baseline
+    WHERE rule IN ('title-missing', 'title-long', 'description-missing', 'h1-missing', 'lang-missing')
+    UNION SELECT source FROM baseline
+    WHERE rule IN ('broken-link', 'broken-anchor', 'link-to-redirect', 'image-without-alt')"""
+_NAMED_AND_READ = f"""SELECT (SELECT count(url) FROM ({_NAMED})),
+    (SELECT count(DISTINCT digest) FROM records WHERE {ANSWERED})"""
 
 
 class Known:
@@ -84,3 +95,16 @@ def accepts_a_failed_page(store: Store) -> bool:
         f"SELECT 1 FROM accepted JOIN records USING (id) WHERE kind IN ({', '.join(map(str, PAGE_KINDS))})"
     )
     return store.db.execute(query).fetchone() is not None
+
+
+def wall(store: Store) -> Iterator[Gap]:
+    """A fresh crawl has no previous one to tell a maintenance page by, but its baseline names pages."""
+    if store.meta.built_site or {Reason.DEPTH, Reason.EXCLUDED} & store.counts("skip").keys():
+        return
+    named, read = store.db.execute(_NAMED_AND_READ).fetchone()
+    if read and 2 * read < named and store.is_finished():
+        hint = (
+            f"the baseline names {count(named, 'page')}, but the site gave only "
+            f"{count(read, 'distinct page')}: if it is not under maintenance, make the baseline again"
+        )
+        yield Gap(Code.WALL, 1, queries.first_url(store), hint, is_fatal=True)

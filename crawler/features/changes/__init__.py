@@ -9,7 +9,7 @@ from ...core.settings.flags import Topic
 from ...parse.jobs import ExtractorSpec
 from ...store.results import StoredResult
 from ...store.steps import Tables
-from ..feature import Feature
+from ..feature import Crawl, Feature
 
 if TYPE_CHECKING:
     from ...store.database import Store
@@ -35,6 +35,13 @@ class ChangesFeature(Feature):
 
     def tables(self) -> Tables:
         return Tables(results=[STUB_TARGET])
+
+    async def open(self, settings: Settings, crawl: Crawl) -> None:
+        if crawl.store.meta.is_refresh:
+            from .earlier import Earlier
+
+            with Earlier.of(crawl.folder, crawl.store) as earlier:
+                crawl.seams.was_bad = earlier.was_kept()
 
     def extractor(self, settings: Settings, store: "Store | None") -> ExtractorSpec | None:
         return ExtractorSpec("crawler.parse.stubs.StubFinder") if settings.needs.plain_text else None

@@ -1,7 +1,9 @@
 """The pages as they stood before this crawl: the previous crawl's, and those that it had kept."""
 
 import sqlite3
-from collections.abc import Iterator
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from itertools import chain
@@ -57,6 +59,12 @@ class Earlier:
         query = "SELECT fingerprint FROM kept WHERE crawl = ? AND is_referred >= ?"
         kept = (fingerprint for (fingerprint,) in self._db.execute(query, (self.crawl, is_referred)))
         return chain(kept, self._night.answered(is_referred) if self._night else ())
+
+    def was_kept(self) -> Callable[[int], bool]:
+        """A test of a fingerprint, which takes eight bytes a kept page and needs no open file."""
+        query = "SELECT fingerprint FROM kept WHERE crawl = ? AND is_page ORDER BY 1"
+        kept = array("q", (fingerprint for (fingerprint,) in self._db.execute(query, (self.crawl,))))
+        return lambda fingerprint: bisect_left(kept, fingerprint) < bisect_right(kept, fingerprint)
 
     def kept_pages(self) -> Iterator[Summary]:
         """Those that the previous crawl could not read."""

@@ -20,7 +20,7 @@ class Fate(IntEnum):
     READ = 0
     MOVED = 1
     # These three are answers too, but a refresh prefers a better one from an earlier crawl.
-    FLAWED = 2  # Cut, an empty app shell, or a PDF or a --content-selector that gave no text.
+    FLAWED = 2  # Cut, empty, an app shell, or a PDF or a --content-selector that gave no text.
     DIVERTED = 3  # By a temporary redirect.
     ALIKE = 4  # It has the body of other pages, from which it used to differ.
     UNREAD = 5
@@ -78,7 +78,8 @@ _FATE = f"""CASE
     WHEN redirect NOT NULL THEN iif(status IN (301, 308), {Fate.MOVED}, {Fate.DIVERTED})
     WHEN {_SUCCESS} AND {_IS_STUB} THEN {Fate.MOVED}
     WHEN {_SUCCESS} THEN iif(
-        truncated OR (is_shell AND NOT rendered) OR (error_detail NOT NULL AND content_hash IS NULL),
+        truncated OR (is_shell AND NOT rendered) OR (error_detail NOT NULL AND content_hash IS NULL)
+            OR (records.kind IN ({Kind.PAGE}, {Kind.SEED}) AND content_type = 'text/html' AND bytes = 0),
         {Fate.FLAWED}, {Fate.READ})
     WHEN status IN (SELECT value FROM json_each(request, '$.accept')) THEN {Fate.READ}
     ELSE {Fate.UNREAD} END"""

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container
+from itertools import takewhile
 
 from selectolax.lexbor import LexborNode
 
@@ -61,12 +62,19 @@ def _is_boilerplate_of(node: LexborNode, part: LexborNode, boilerplate: Containe
 
 def _all_there_is(part: LexborNode, boilerplate: list[LexborNode]) -> LexborNode | None:
     """The largest piece, if without boilerplate the part would have a title at most, as an index would."""
-    if not boilerplate:
+    if not boilerplate or len(part.css("img")) > sum(len(node.css("img")) for node in boilerplate):
         return None
     left, largest = size(part) - sum(map(size, boilerplate)), max(boilerplate, key=size)
     titles = sum(map(size, part.css("h1"))) - sum(size(h1) for node in boilerplate for h1 in node.css("h1"))
     is_index = len(largest.css("a")) >= _LINKS_IN_AN_INDEX and largest.tag != "footer"
-    return largest if left == 0 or (left == titles and is_index) else None
+    return largest if left == 0 or (left == titles and is_index and _follows_a_title(largest, part)) else None
+
+
+def _follows_a_title(node: LexborNode, part: LexborNode) -> bool:
+    """A page's own index does. A site's menu comes before the title."""
+    return any(
+        other.tag == "h1" for other in takewhile(lambda other: other.mem_id != node.mem_id, part.traverse())
+    )
 
 
 def _footers(body: LexborNode, is_manual: bool) -> list[LexborNode]:

@@ -3,9 +3,11 @@
 import itertools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from ...core import urls
 from ...core.model import Error
+from ...core.results import FRAGMENTS
 from ...store.database import Store
 from ...store.graph import Graph
 from ...store.records import Record
@@ -69,8 +71,18 @@ class Redirects:
         statuses, final_url = [status for _, status, _ in hops], hops[-1][2] if hops else url
         final = self._store.records.get(self._graph.id_of(chain[-1]) or 0)
         statuses += [final.status] if final and final.status and final.error == Error.REDIRECT_LOOP else []
-        problem = _problem(chain, statuses, final, urls.fingerprint(expected) if expected else None)
+        page, _, place = (expected or "").partition("#")
+        problem = _problem(chain, statuses, final, urls.fingerprint(page) if page else None)
+        if place and hops:
+            final_url += (given := self._place(chain[-2]))
+            problem = problem or (None if unquote(given) == unquote(f"#{place}") else "wrong-target")
         return RedirectRow(url, len(statuses), final_url, final and final.status, statuses, expected, problem)
+
+    def _place(self, redirect: int) -> str:
+        """The fragment of its Location, with the mark."""
+        record = self._store.records.get(self._graph.id_of(redirect) or 0)
+        given = record and self._store.records.parsed(record)[1].get(FRAGMENTS)
+        return f"#{given[0][1]}" if given else ""
 
 
 def _problem(chain: list[int], statuses: list[int], final: Record | None, expected: int | None) -> str | None:

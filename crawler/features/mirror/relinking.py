@@ -36,8 +36,12 @@ class Relinker:
     def relink(self, href: str) -> str:
         """It leads to the mirror's file if there is one, and else to the site."""
         target, mark, fragment = href.strip().partition("#")
-        if self._resolvers.keeps_routes and urls.route(href) and (path := self._path(href.strip())):
-            return path
+        if self._resolvers.keeps_routes and urls.route(href):
+            if path := self._path(href.strip()):
+                return path
+            page, is_place, place = href.strip().rpartition("?id=")  # As docsify names a heading.
+            if is_place and "#" in page and (path := self._path(page)):
+                return f"{path}#{place}"
         if not target and self._resolver.base == self.url:
             return href
         if target not in self._paths:

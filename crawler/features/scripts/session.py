@@ -64,7 +64,11 @@ class Session:
         headers: Mapping[str, str] | None = None,
     ) -> Response:
         """Send a form of that page, as `Response.submit` would."""
-        return await self._send(page.submit(form, fields, files=files, headers=headers), page)
+        try:
+            request = page.submit(form, fields, files=files, headers=headers)
+        except SelectorError as error:
+            raise SelectorError(f"{error}. That page answered {page.status}") from None
+        return await self._send(request, page)
 
 
 Login = Callable[[Session], Awaitable[object]]

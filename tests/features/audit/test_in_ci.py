@@ -42,6 +42,15 @@ def test_a_baseline_accepts_its_findings_on_any_host(serve, crawls, tmp_path):
     assert summary in [case.get("name") for case in cases] and summary in second.folder.report.read_text()
 
 
+def test_a_maintenance_page_does_not_pass_for_the_site_of_the_baseline(serve, crawls):
+    site = serve({"/": page("home", to("/a", "/b", "/c")), **{f"/{n}": page(n, to("/gone")) for n in "abc"}})
+    crawls("first")(site.url, audit=True)
+    crawls("first").ask("export", "findings", "-o", "known.csv")
+    site.pages = {"/robots.txt": "", ...: page("Back soon")}
+    said = crawls("second").start(site.url, "--fail-on-broken", "--baseline", "known.csv").ends(4).err
+    assert "the baseline names 3 pages, but the site gave only 1 distinct page" in said
+
+
 def test_a_gap_fails_an_audit_that_has_found_nothing(serve, crawl):
     site = serve({"/": page("home", to("/a")), "/a": page("a")})
     said = crawl.start(site.url, "--fail-on", "notice", "--max-pages", 1).ends(4).err

@@ -16,6 +16,24 @@ def test_consumers_hold_the_sites_pages_after_random_nights(seed, tmp_path):
     check_nights(seed, tmp_path, count=8)
 
 
+def test_pages_that_come_back_older_than_their_stand_in_are_read(serve, crawl):
+    def dated(body, day):
+        date = f"0{day} Mar 2026 00:00:00 GMT"
+        modified = Answer(body, headers={"Last-Modified": date})
+        return lambda visit: (
+            Answer(status=304) if visit.headers.get("If-Modified-Since", "") >= date else modified
+        )
+
+    site = start(serve, crawl, home(*SECTION) | {path: dated(page(path), 1) for path in SECTION})
+    site.pages |= dict.fromkeys(SECTION, dated(MAINTENANCE, 3))
+    night(crawl, site)
+    assert changes(crawl) == {}
+    assert "the body of other pages" in crawl.start("get", f"{site.url}/a").ends(4).err
+    site.pages |= {path: dated(page(path), 1) for path in SECTION} | {"/a": dated(page("edited"), 2)}
+    night(crawl, site)
+    assert (changes(crawl), crawl.stats["gaps"]) == ({"/a": "changed"}, [])
+
+
 def stub(target):
     return f'<meta http-equiv=refresh content="0; url={target}#top">Redirecting'
 
@@ -39,7 +57,7 @@ def test_a_moved_page_goes_once_its_new_url_answers(serve, crawl, move):
 
 @pytest.mark.parametrize(
     "trouble",
-    [DOWN, Answer(status=403), moved("/steady0"), "<div id=root></div><script src=/app.js></script>"],
+    [DOWN, Answer(status=403), moved("/steady0"), "<div id=root></div><script src=/app.js></script>", ""],
 )
 def test_a_hub_in_trouble_keeps_what_is_behind_it_and_hides_no_other_removal(serve, crawl, trouble):
     pages = home("/hub", "/other") | {

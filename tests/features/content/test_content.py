@@ -108,6 +108,14 @@ WHOLE = {
 }
 
 
+@pytest.mark.parametrize(
+    "own", ["<h1>Stub</h1>", "<h1>Stub</h1><img src=/a.png>", "<img src=/a.png alt=Stub>"]
+)
+def test_a_menu_is_no_content_of_a_page_with_little_of_its_own(own):
+    content = parse(f"<main><nav>{LINKS}</nav><article>{own}</article></main>", content="markdown")
+    assert "Stub" in content.results["content"] and "Entry" not in content.results["content"]
+
+
 @pytest.mark.parametrize("form", ["text", "markdown"])
 @pytest.mark.parametrize("name", WHOLE)
 def test_what_is_not_an_article_keeps_its_entries(name, form):

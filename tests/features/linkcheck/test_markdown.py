@@ -83,6 +83,13 @@ def broken(crawl):
     )
 
 
+def test_a_stored_exclude_leaves_out_files_too(crawl, tmp_path):
+    repository = build(tmp_path / "repo", {"README.md": "[top](#)", "drafts/a.md": "[x](gone.md)"})
+    crawl.start(repository, "--fail-on-broken", "--exclude", "drafts").ends()
+    crawl.start(repository, "--fail-on-broken").ends()
+    crawl.start(repository, "--fail-on-broken", "--forget-settings").ends(3)
+
+
 def test_a_repository(crawl, tmp_path):
     fine = "[a](docs/) [b](docs#Guide) [c](src/a.py#L1) [d](docs/a%20b.md?plain=1#L2) [e](../../issues)"
     faults = "[x](gone.md)\n[y](gone.md#z) [z](../README.md)"

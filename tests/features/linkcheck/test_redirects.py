@@ -41,6 +41,15 @@ def test_each_row_of_a_map_has_its_problem(serve, crawl, tmp_path):
     crawl.start(*flags, "--ignore-robots").ends(3)
 
 
+def test_a_redirect_must_lead_to_the_expected_place(serve, crawl, tmp_path):
+    targets = {"/right": "/new#caf%C3%A9", "/wrong": "/new#other", "/none": "/new", "/carried": "/new"}
+    site = serve({"/new": "", **{path: moved(target, 301) for path, target in targets.items()}})
+    rows = [f"{old},/new#café" for old in ("/right", "/wrong", "/none", "/carried#café")]
+    (tmp_path / "map.csv").write_text("\n".join(rows), "utf-8")
+    assert "/new#other (200); expected" in crawl.start(site.url, "--expect-redirects", "map.csv").ends(3).err
+    assert problems(crawl) == dict.fromkeys(targets) | dict.fromkeys(["/wrong", "/none"], "wrong-target")
+
+
 def test_loops_have_rows(serve, crawl):
     loops = {"/a": moved("/b", 301), "/b": moved("/a", 302), "/self": moved("/self")}
     crawl(serve({"/": "<a href=/a>a</a><a href=/self>s</a>", **loops}).url)

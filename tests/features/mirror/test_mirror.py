@@ -14,6 +14,9 @@ from redis_servers import Server
 from sites import Answer, Raw, first, moved, to, until, web
 
 from crawler import UsageError
+from crawler.core import urls
+from crawler.features.mirror.relinking import Relinker
+from crawler.parse.resolving import Resolvers
 
 LARGE = bytes(range(256)) * 10_000
 
@@ -246,6 +249,16 @@ def test_a_browser_shows_a_rendered_page_from_disk(serve, crawl):
     shown = subprocess.check_output([browser, *flags, "--dump-dom", home.as_uri()], timeout=60)
     assert (shown.count(b"<h1>Made"), b"color: red" in shown, b'src="i.png"' in shown) == (1, True, True)
     assert (files["i.png"], site.paths["/i.png"], hrefs(shown)[0] in files) == (b"png", 1, True)
+
+
+def test_links_between_routes_lead_to_their_files_and_places():
+    files = {urls.fingerprint("http://a.test/#/one"): "one.html"}
+    relinker = Relinker(Resolvers(keeps_routes=True), files.get, "two.html", "http://a.test/#/two", "utf-8")
+    links = [relinker.relink(href) for href in ("#/one", "#/one?id=more", "#/three")]
+    assert (links[:2], relinker.absolute(links[2])) == (
+        ["one.html", "one.html#more"],
+        "http://a.test/#/three",
+    )
 
 
 def test_workers_fill_it_too(serve, crawl, tmp_path):

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+from driving import program
 from sites import HANG_UP, MISSING, Answer, moved, plain, to, until, web
 
 PATHS = [f"/{n}" for n in range(6)]
@@ -82,6 +83,16 @@ def test_a_section_of_one_body_is_a_gap_and_no_wall(serve, crawl):
     site.pages |= dict.fromkeys(PATHS[:3], MAINTENANCE)
     assert crawl(refresh=True)["/0"].title == "Maintenance"
     assert [(gap["code"], gap["count"]) for gap in crawl.stats["gaps"]] == [("same-body", 3)]
+
+
+def test_an_apps_pages_are_not_alike_for_their_shell_and_its_title(serve, crawl):
+    program("chromium-headless-shell")
+    app = "document.body.innerHTML = location.pathname + `{}`; document.title = {}"
+    site = serve({...: "<body><script src=/app.js></script>"})
+    for title in "location.pathname", "'Shop'":
+        site.pages["/app.js"] = Answer(app.format(to(*PATHS[:3]), title), type="text/javascript")
+        pages = crawl(site.url, render="always", refresh=True)
+    assert ([page.title for page in pages.values()], crawl.stats["gaps"]) == (["Shop"] * 4, [])
 
 
 def test_narrower_settings_and_restart_accept_a_smaller_site(serve, crawl):

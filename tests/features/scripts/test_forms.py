@@ -149,5 +149,5 @@ def test_a_login_submits_its_form(serve, encoding):
     assert site.sent("Referer")["/login"] == f"{site.url}/login"
     with pytest.raises(StateError, match="asked for the password again"):
         scrape(site.url, everything, login=logging_in("form", "wrong"))
-    with pytest.raises(StateError, match=r"test_forms.py:\d+: '#signin' finds no form"):
+    with pytest.raises(StateError, match=r"test_forms.py:\d+: '#signin' finds no form.* answered 200"):
         scrape(site.url, everything, login=logging_in("#signin", "sesame"))
