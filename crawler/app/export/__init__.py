@@ -4,11 +4,10 @@ import csv
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from importlib import import_module
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO, get_type_hints
 
@@ -140,16 +139,14 @@ def _with_kept_pages(current: "CurrentPages", records: Iterable[Row]) -> Iterato
 def _items_table(store: Store) -> Table:
     if not _is_scrape(store):
         raise UsageError("this crawl makes no items: crawl with --script FILE, or --each CSS and --extract")
-    kept: Callable[[], Iterable[str]] = tuple
+    keyed = None
     if (field := item_key(store)) and store.meta.is_refresh and not store.meta.awaits_walls:
         from ...features.changes.items import KeyedItems
 
-        keyed = KeyedItems(store, field)
-        keyed.keep(current_pages(store).all_kept())
-        kept = keyed.kept
+        keyed = KeyedItems(store, field, current_pages(store))
 
     def items() -> Iterator[Row]:
-        return map(json.loads, chain((item for _, item in store.items.after()), kept()))
+        return map(json.loads, keyed.all() if keyed else (item for _, item in store.items.after()))
 
     return Table(LazyColumns(lambda: _item_columns(items())), items())
 

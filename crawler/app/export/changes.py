@@ -50,10 +50,9 @@ def _row(current: CurrentPages, change: Change) -> Row:
 
 
 def _of_items(current: CurrentPages, mark: Mark, field: str) -> Table:
-    items = KeyedItems(current.store, field)
+    items = KeyedItems(current.store, field, current)
     if items.problem and current.is_judged:
         raise UsageError(items.problem)
-    items.keep(current.all_kept())
     entries = items.entries(with_kept=current.is_settled) if current.is_judged else ()
     mark.compare(entries, lambda _: not current.why_no_removal, keeps_labels=False)
     rows = ({"change": change.change, "item": json.loads(change.label)} for change in mark.changes())

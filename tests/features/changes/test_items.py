@@ -49,6 +49,17 @@ def test_a_missing_or_repeated_key_is_named_and_loses_no_change(serve, crawl, ex
     assert changes(crawl) == {"tea": ("added", "3")}
 
 
+def test_a_section_under_maintenance_keeps_its_items_and_adds_none(serve, crawl):
+    shelves = {f"/{name}": shelf(**{name: 1}) for name in ("tea", "cup", "pot")}
+    site = serve(home(*shelves) | shelves)
+    crawl(site.url, **SHOP)
+    before = crawl.rows("export", "items")
+    assert len(changes(crawl)) == 3
+    site.pages |= dict.fromkeys(shelves, shelf(sorry=0))
+    crawl(site.url, **SHOP)
+    assert (changes(crawl), sorted(crawl.rows("export", "items"), key=str)) == ({}, sorted(before, key=str))
+
+
 def test_a_key_needs_items(serve, crawl):
     with pytest.raises(UsageError, match="--item-key needs items"):
         crawl(serve({}).url, item_key="name")
