@@ -4,6 +4,7 @@ import asyncio
 import io
 import json
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -11,6 +12,7 @@ import sys
 import tempfile
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import forking
 import pytest
@@ -69,6 +71,20 @@ class Command(forking.Popen):
             with suppress(ProcessLookupError):
                 os.killpg(self.pid, signal.SIGKILL)
             self.wait()
+
+
+def run_example(language, text):
+    """A block of the docs, which must succeed. Gives its standard output and its standard error."""
+    if language == "python":
+        done = subprocess.run([sys.executable, "-c", text], capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stderr
+        return done.stdout, done.stderr
+    commands = []
+    for words in filter(None, (shlex.split(line, comments=True) for line in text.splitlines())):
+        start = words.index("crawler")
+        with patch.dict(os.environ, dict(word.split("=") for word in words[:start])):
+            commands.append(Command(*words[start + 1 :]).ends(seconds=120))
+    return "".join(command.out for command in commands), "".join(command.err for command in commands)
 
 
 class Crawl:

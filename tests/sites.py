@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
@@ -80,10 +81,13 @@ def web(size, wait=0.0):
 
 
 def until(condition, seconds=30):
-    deadline = time.monotonic() + seconds
+    deadline, used = time.monotonic() + seconds, time.thread_time()
     while not (result := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.01)
+        time.sleep(
+            min(0.01 + 5 * (time.thread_time() - used), 0.05)
+        )  # A costly question is asked less often.
+        used = time.thread_time()
     return result
 
 
@@ -110,7 +114,8 @@ class Site(ThreadingHTTPServer):
         self.visits = []
         self.at_once = self.most_at_once = 0
         self.lock = threading.Lock()
-        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+        self._accepting = threading.Thread(target=self._accept, daemon=True)
+        self._accepting.start()
 
     def server_bind(self):
         TCPServer.server_bind(self)  # HTTPServer's would look up the address's name.
@@ -119,8 +124,16 @@ class Site(ThreadingHTTPServer):
         if not isinstance(sys.exception(), OSError):
             super().handle_error(request, client_address)
 
+    def _accept(self):
+        """`serve_forever` would poll."""
+        with suppress(OSError):
+            while True:
+                self.process_request(*self.get_request())
+
     def stop(self):
-        self.shutdown()
+        with suppress(OSError):
+            socket.socket.shutdown(self.socket, socket.SHUT_RDWR)
+        self._accepting.join()
         self.server_close()
 
     @property

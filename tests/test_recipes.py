@@ -1,13 +1,10 @@
 """Every example in the README and the recipes, with loopback sites in place of the ones that it names."""
 
-import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from driving import program
+from driving import program, run_example
 from sites import Answer, plain, to
 
 ROOT = Path(__file__).parents[1]
@@ -51,7 +48,6 @@ def site(serve, tmp_path):
 
 @pytest.mark.parametrize("blocks", list(examples()))
 def test_the_example_runs(serve, site, blocks):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     for language, written in blocks:
         text = written.replace("https://example.org", site.url)
         text = re.sub(r"https://\w+\.example(\.org)?\b", lambda _: serve(site.pages).url, text)
@@ -60,13 +56,9 @@ def test_the_example_runs(serve, site, blocks):
         if language == "toml":
             Path("crawl.toml").write_text(text)
             continue
-        command = {"sh": ["bash", "-eo", "pipefail"], "python": [sys.executable]}[language]
-        done = subprocess.run(
-            [*command, "-c", text], env=os.environ | {"PATH": path}, capture_output=True, check=False
-        )
-        assert done.returncode == 0, done.stderr.decode()
+        _, said = run_example(language, text)
         # Some examples leave pages out on purpose, which is a gap.
-        assert not re.search(rb"warning: (?!the crawl is unfinished|.* in a --known list)", done.stderr)
+        assert not re.search(r"warning: (?!the crawl is unfinished|.* in a --known list)", said)
     assert site.paths["/"]
 
 

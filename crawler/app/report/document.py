@@ -5,6 +5,7 @@ import hashlib
 import json
 import re
 import zlib
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -36,7 +37,8 @@ def _script() -> str:
     return re.sub(r"^import .*\n", "", source, flags=re.MULTILINE)
 
 
-def fill(**values: Any) -> str:
+@cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_HERE / "templates"),
         autoescape=True,
@@ -52,8 +54,12 @@ def fill(**values: Any) -> str:
         "without_advice": without_advice,
     }
     environment.globals["address"] = lambda view, **query: f"#/{view}?{urlencode(query, errors='replace')}"
+    return environment.get_template("report.html")
+
+
+def fill(**values: Any) -> str:
     script = _script()
-    return environment.get_template("report.html").render(
+    return _template().render(
         **values,
         style=(_HERE / "report.css").read_text("utf-8"),
         script=script,

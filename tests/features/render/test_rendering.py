@@ -13,7 +13,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import pytest
-from driving import ROOT, parser, program
+from driving import ROOT, parser, program, run_example
 from fastwarc.warc import ArchiveIterator, WarcRecordType
 from redis_servers import Server
 from selectolax.lexbor import LexborHTMLParser
@@ -704,11 +704,7 @@ def test_the_examples_in_the_docs_run_on_a_folder_too(serve, tmp_path):
     )
     assert lines
     for line in lines:
-        done = subprocess.run(
-            f"{sys.executable} -m crawler {line}", shell=True, capture_output=True, text=True, check=False
-        )
-        assert done.returncode == 0, done.stderr
-        assert "Rendered" in done.stderr
+        assert "Rendered" in run_example("sh", f"crawler {line}")[1]
 
 
 def test_a_plain_crawl_loads_no_browser_code(serve):

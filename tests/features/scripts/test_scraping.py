@@ -3,9 +3,7 @@
 import asyncio
 import csv
 import json
-import os
 import re
-import subprocess
 import sys
 import time
 from collections import Counter
@@ -15,7 +13,7 @@ from pathlib import Path
 from urllib.parse import parse_qs
 
 import pytest
-from driving import ROOT
+from driving import ROOT, run_example
 from redis_servers import Server
 from sites import HANG_UP, MISSING, Answer, Raw, first, moved, plain, to, until
 
@@ -111,18 +109,14 @@ def test_the_examples_on_the_page(serve, tmp_path):
     pages |= {"/orders?q=tea": members.page, "/photo": plain("jpeg"), ...: shop(2)}
     pages |= {"/token": '{"token": "t0ken"}', "/search": first('{"error": "busy"}', search)}
     site = serve(members.pages | pages)
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     for language, written in re.findall(r"^```(sh|python)\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL):
         text = written.replace("https://shop.example", site.url)
         if name := re.match(r"# (\w+\.py)", text):
             Path(name[1]).write_text(text)
             continue
-        command = ["bash", "-e"] if language == "sh" else [sys.executable]
-        done = subprocess.run(
-            [*command, "-c", text], env=environment, capture_output=True, text=True, check=False
-        )
-        assert (done.returncode, "warning" in done.stderr) == (0, False), done.stderr
-        assert language == "sh" or done.stdout == "Tea\n" * 4
+        printed, said = run_example(language, text)
+        assert "warning" not in said
+        assert language == "sh" or printed == "Tea\n" * 4
     sheets = {
         path.stem: sorted(csv.reader(path.read_text().splitlines()[1:])) for path in tmp_path.glob("*.csv")
     }
