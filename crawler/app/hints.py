@@ -15,7 +15,9 @@ def hints(store: Store, settings: Settings) -> Iterator[str]:
         return
     if store.counts("mark").get("truncated") and queries.lacks_links(store, settings):
         yield "no link was found before the body was cut: see --max-bytes and --timeout"
-    is_empty = settings.needs.items and not store.items.count()
-    if is_empty and (left := store.counts("skip").get(Reason.NOFOLLOW)):
+    left = store.counts("skip").get(Reason.NOFOLLOW, 0)
+    if left and settings.needs.items and not store.items.count():
         yield f"the items may be on the {count(left, 'URL')} marked nofollow: --ignore-robots follows them"
+    elif left > 1 and store.counts("record").get("page") == 1:
+        yield f"the page marks its {count(left, 'link')} nofollow: --ignore-robots follows them"
     yield from (hint for feature in FEATURES for hint in feature.hints(settings, store))

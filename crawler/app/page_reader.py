@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ..core import access, formats, headers, messages, urls
-from ..core.gaps import Code
 from ..core.model import Entry, Format, Kind, Lease, Request, Response, SkipReason
 from ..core.results import Outcome, Page, ParseResult
 from ..core.settings import Settings
@@ -23,16 +22,15 @@ from ..frontier.side_requests import SideRequests
 from ..parse.jobs import ExtractorSpec
 from ..parse.pool import ParserPool
 from ..parse.stubs import STUB_TARGET
-from ..store.database import Store
 from ..store.folder import StateFolder
-from ..store.pages import MissingBodyError, StoredPage, StoredPages, keeps_bodies
+from ..store.pages import MissingBodyError, StoredPage, StoredPages, keeps_bodies, stand_ins
 from .arguments import take_user_agent
 from .inputs.seeds import Seed, passwords_in
 from .settings import build_settings
 
 _FEATURES = (render.FEATURE, content.FEATURE)
 _STUB_FINDER = ExtractorSpec("crawler.parse.stubs.StubFinder")
-_STAND_IN = "it now has the body of other pages, as under maintenance"
+_STAND_IN = "the crawl got a maintenance page or a login form in its place"
 _TEXT_TYPES = ("json", "xml", "script", "yaml", "toml")
 
 
@@ -212,18 +210,10 @@ def stored_page(folder: StateFolder, url: str) -> tuple[StoredPage, Response]:
             if response.format in (Format.UNREAD, Format.ARCHIVED) and record.is_success:
                 raise NotStoredError(f"{url} has no stored body, since the crawl did not read its type")
             response = response._replace(truncated=bool(record.truncated), detail=record.error_detail)
-            if _is_a_stand_in(folder, store, page):
+            if page.fingerprint in stand_ins(store):
                 response = response._replace(truncated=True, detail=_STAND_IN)
             return page, response
     raise NotStoredError(f"the crawl in {folder.path} has not fetched {url}", lacks_body=False)
-
-
-def _is_a_stand_in(folder: StateFolder, store: Store, page: StoredPage) -> bool:
-    if not any(gap[0] == Code.SAME_BODY for gap in store.meta.walls):
-        return False
-    from ..features.changes.current import CurrentPages
-
-    return CurrentPages(folder, store).kept(page.fingerprint) is not None
 
 
 def settings_for(given: Mapping[str, Any]) -> Settings:

@@ -216,5 +216,5 @@ def diff(folders: tuple[str, ...], state: str | None, as_json: bool) -> None:
         say_gaps(comparison.gaps)
         if comparison.blind_spot:
             terminal.say(
-                f"Pages that are merely absent are not listed as removed, since {comparison.blind_spot}."
+                f"Some pages that are absent are not listed as removed, since {comparison.blind_spot}."
             )

@@ -15,6 +15,8 @@ from .jobs import ExtractorSpec, Job, Options
 from .resolving import Resolvers
 
 MAX_SRCDOC_DEPTH = 3  # The links in deeper frames are not read.
+_CONTROLS = "input:not([type=hidden i], [type=submit i], [type=image i]), select, textarea"
+_MOST_CONTROLS_OF_A_LOGIN = 12  # Some sites have one form around the whole page.
 _PAUSE_OF_SCANS = 8  # Pages after a wasted scan, since a site's pages tend to be alike.
 
 
@@ -151,7 +153,15 @@ class Parser:
 
 
 def _has_password_field(tree: LexborHTMLParser) -> bool:
-    return any((node.attrs.get("type") or "").lower() == "password" for node in tree.tags("input"))
+    """As a login has. A form of many controls is for settings, such as a key."""
+    for node in tree.tags("input"):
+        if (node.attrs.get("type") or "").lower() == "password":
+            form = node.parent
+            while form is not None and form.tag != "form":
+                form = form.parent
+            if form is None or len(form.css(_CONTROLS)) <= _MOST_CONTROLS_OF_A_LOGIN:
+                return True
+    return False
 
 
 def _merged(found: Iterable[Link]) -> Links:

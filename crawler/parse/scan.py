@@ -28,14 +28,15 @@ _QUERIES = {
     "elements": ":is(meta, link, title, base, area, iframe, h1, input[type=password i], "
     "frameset, frame, template, svg, math, script, style, textarea, xmp, noembed, noframes)",
 }
-# The scanner follows libxml2, and these are the places where that leaves the HTML standard.
+# The scanner follows libxml2, and these are the places where that leaves the HTML standard. A password field
+# is judged by its form.
 _DOUBTFUL = re.compile(
-    r"<frame|<template|<xmp|<no"
+    r"<input|<frame|<template|<xmp|<no"
     r"|<(?:title|iframe|script|style|textarea)[^>]*/>$"
     r"|<(svg|math)(?:.*<(?:a|title|iframe|script|style|textarea|xmp|no[ef]|plaintext)|(?!.*(?:</\1>|/>)$))",
     re.IGNORECASE | re.DOTALL,
 )
-_OF_THE_HEAD = re.compile(r"<(?:meta|link|title|base|area|iframe|input)", re.IGNORECASE)
+_OF_THE_HEAD = re.compile(r"<(?:meta|link|title|base|area|iframe)", re.IGNORECASE)
 _TAG = re.compile(r"<[^<>]*>?")
 _ANY_LANGUAGE = re.compile(rb"<html[^<>]*lang", re.IGNORECASE)
 

@@ -53,13 +53,16 @@ def _unread_logins(store: Store) -> Iterator[int]:
 
 
 def forms_in_place(store: Store, up_to: int | None = None) -> list[int]:
-    """The ids of pages at several paths that all showed one login form, with no redirect."""
+    """The ids of pages that showed a login form with no redirect: one form at several paths, or a new one."""
     by_title: dict[str | None, dict[int, str]] = {}
-    query = f"SELECT title, id, url {_FORMS} AND redirect IS NULL AND sequence <= coalesce(?, sequence)"
-    for title, url_id, url in store.db.execute(query, (up_to,)):
+    marked, new = dict(store.meta.stand_ins), list[int]()
+    query = f"SELECT title, id, url, fingerprint {_FORMS} AND redirect IS NULL"
+    rows = store.db.execute(f"{query} AND sequence <= coalesce(?, sequence)", (up_to,))
+    for title, url_id, url, fingerprint in rows:
         by_title.setdefault(title, {})[url_id] = url.partition("?")[0]
+        new += [url_id] * (fingerprint in marked)
     alike = (pages for pages in by_title.values() if len(set(pages.values())) >= _LEAST_ALIKE)
-    return [url_id for pages in alike for url_id in pages]
+    return sorted({url_id for pages in alike for url_id in pages}.union(new))
 
 
 def drop_items_of_forms(store: Store, redirects: Sequence[int]) -> None:

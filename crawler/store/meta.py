@@ -114,6 +114,8 @@ class Meta(Values):
     """It is a refresh, and has yet to be compared with the previous crawl."""
     walls = Key[list[list[Any]]]([])
     """The gaps that that comparison found."""
+    stand_ins = Key[list[Any]]([])
+    """The fingerprint and the time of each answer that it found to stand in for its page."""
     is_all_walled = Key(False)
 
     # Progress.

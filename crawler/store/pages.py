@@ -1,5 +1,6 @@
 """Pages as the crawler saw them: each record with its stored body, or with its rendered DOM."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, Self
@@ -84,3 +85,15 @@ def _is_source(stored: StoredResponse, page: StoredPage) -> bool:
 
 def keeps_bodies(store: Store) -> bool:
     return bool(store.meta.settings.get("bodies", True))
+
+
+def stand_ins(store: Store) -> set[int]:
+    """The fingerprints of the pages for which a refresh has found a maintenance page or a login form."""
+    if not (marked := dict(store.meta.stand_ins)):
+        return set()
+    query = (
+        "SELECT fingerprint, fetched_at FROM records JOIN urls USING (id) "
+        "WHERE fingerprint IN (SELECT value FROM json_each(?))"
+    )
+    rows = store.db.execute(query, (json.dumps(list(marked)),))
+    return {fingerprint for fingerprint, fetched_at in rows if marked[fingerprint] == fetched_at}

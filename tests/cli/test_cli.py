@@ -195,6 +195,7 @@ def test_settings_come_from_flags_then_the_config_then_the_store(serve, crawl, t
     ("pages", "status", "advice"),
     [
         ({"/": "<div id=app></div><script src=app.js></script>"}, 0, "JavaScript"),
+        ({"/": "<meta name=robots content=nofollow>" + to("/a", "/b")}, 0, "2 links nofollow"),
         ({"/": Answer(status=403)}, 0, "--user-agent"),
         ({"/": Answer(status=500)}, 0, "Run it again"),
         ({"/": plain("http://elsewhere.invalid/\n")}, 0, "--scope"),

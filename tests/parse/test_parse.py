@@ -369,3 +369,9 @@ def test_a_cache_that_is_a_little_too_small_still_answers_most_links():
     resolvers = Resolvers(max_bytes=200_000)
     rounds = [[resolvers.at(f"http://h{n}/").link("/x") for n in range(220)] for _ in range(4)]
     assert 60 < sum(a is b for a, b in zip(*rounds[-2:], strict=True)) < 220
+
+
+@pytest.mark.parametrize(("boxes", "is_a_login"), [(2, True), (20, False)])
+def test_a_form_of_settings_with_a_secret_is_no_login(boxes, is_a_login):
+    form = f"<form><input type=password>{'<input type=checkbox>' * boxes}{'<input type=hidden>' * 20}</form>"
+    assert parse(form).has_password_field == is_a_login

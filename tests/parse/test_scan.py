@@ -44,7 +44,7 @@ def of_bytes(body, content_type):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_an_ordinary_page_is_scanned(encoding):
-    page = f"{HEAD}<svg><path/></svg>{MENU}<a rel=nofollow href=?q=é>x</a><input type=password>"
+    page = f"{HEAD}<svg><path/></svg>{MENU}<a rel=nofollow href=?q=é>x</a>"
     assert scan.is_worth_it("text/html", page.encode(encoding)) and scan.scan(page) is not None
     scanned, parsed = both_ways(page, encoding)
     assert (scanned, len(scanned[0]), scanned[1][0]) == (parsed, 34, "Thé & co")

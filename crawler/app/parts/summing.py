@@ -21,6 +21,7 @@ def sum_meta(whole: Store, parts: Sequence[Store]) -> None:
     meta.awaits_parts = is_missing or any(part.awaits_parts or not part.prepared for part in each)
     meta.gaps_in_parts, meta.retried_up_to = None, 0
     meta.walls = [wall for part in each for wall in part.walls]
+    meta.stand_ins = [page for part in each for page in part.stand_ins]
     meta.is_all_walled = any(part.is_all_walled for part in each) and all(
         part.meta.is_all_walled or not any(status < 300 for status in part.counts("status")) for part in parts
     )

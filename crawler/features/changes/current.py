@@ -15,15 +15,14 @@ from contextlib import ExitStack, nullcontext, suppress
 from typing import Any
 
 from ...core.errors import StateError
-from ...core.gaps import Code
 from ...core.model import Error, unpack
 from ...core.results import Page, Result
 from ...store.database import Store
 from ...store.files import DamagedError
 from ...store.folder import StateFolder
+from ...store.pages import stand_ins
 from ...store.scratch import temp_table
 from . import ledger
-from .alike import alike_pages
 from .earlier import Earlier
 from .night import Fate, Night, Summary, Version
 
@@ -158,9 +157,7 @@ class CurrentPages:
             db.executemany(f"INSERT INTO kept VALUES (?{', ?' * len(Version._fields)})", rows)
 
     def _keep(self, earlier: Earlier) -> None:
-        if any(gap[0] == Code.SAME_BODY for gap in self.store.meta.walls):
-            for _, group in alike_pages(self.store, earlier):
-                self._night.set_fate(filter(earlier.summary, group), Fate.ALIKE)
+        self._night.set_fate(stand_ins(self.store), Fate.STAND_IN)
         self._find_dead_ends()
         self._visit(self._night.with_fate(Fate.FLAWED if self._is_refresh else Fate.UNREAD, Fate.UNREAD))
         if self._is_blind or (self._is_refresh and "part" in self.store.meta.settings):
@@ -184,7 +181,7 @@ class CurrentPages:
         fate = self._night.fate(fingerprint) if self._is_judged else None
         if fate in (None, Fate.UNREAD):
             return earlier.version(fingerprint)
-        if fate not in (Fate.FLAWED, Fate.DIVERTED, Fate.ALIKE) or not self._is_refresh:
+        if fate not in (Fate.FLAWED, Fate.DIVERTED, Fate.STAND_IN) or not self._is_refresh:
             return None
         version = earlier.version(fingerprint)
         is_better = version and version.fate != fate and (fate != Fate.FLAWED or version.form == self.form)

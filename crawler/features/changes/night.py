@@ -22,7 +22,7 @@ class Fate(IntEnum):
     # These three are answers too, but a refresh prefers a better one from an earlier crawl.
     FLAWED = 2  # Cut, empty, an app shell, or a PDF or a --content-selector that gave no text.
     DIVERTED = 3  # By a temporary redirect.
-    ALIKE = 4  # It has the body of other pages, from which it used to differ.
+    STAND_IN = 4  # Such as a maintenance page.
     UNREAD = 5
     GONE = 6
 
@@ -65,6 +65,10 @@ class Version(NamedTuple):
     results: str
     items: str
 
+    @property
+    def has_password_field(self) -> bool:
+        return "has_password_field" in json.loads(self.results)
+
 
 _REFUSALS = (Reason.SCOPE, Reason.EXCLUDED, Reason.ROBOTS, Reason.UNSAFE, Reason.BLOCKED, Reason.PART)
 _BY_ROUTE = (Reason.DEPTH, Reason.NOFOLLOW, Reason.INVALID)
@@ -84,6 +88,7 @@ _FATE = f"""CASE
     WHEN status IN (SELECT value FROM json_each(request, '$.accept')) THEN {Fate.READ}
     ELSE {Fate.UNREAD} END"""
 _IS_PAGE = f"{_SUCCESS} AND (records.kind != {Kind.SITEMAP} OR content_hash NOT NULL) AND NOT {_IS_STUB}"
+_IS_NO_ASSET = f"(records.kind != {Kind.ASSET} OR content_hash NOT NULL)"  # An embedded PDF has content.
 _BODY = "coalesce(digest, etag, last_modified)"
 _SUMMARY = f"""urls.fingerprint, url, content_hash, {_BODY} AS body, json_array(
     coalesce(content_hash, iif({{fields}} IS NULL, {_BODY}, NULL)), {{fields}},
@@ -110,7 +115,8 @@ class Night:
 
     def _find_fates(self) -> None:
         store, insert = self._store, f"INSERT OR IGNORE INTO {self._fates} SELECT fingerprint"
-        self._db.execute(f"{insert}, id, {_FATE}, {_IS_PAGE} FROM records JOIN urls USING (id) ORDER BY 1")
+        is_page = f"{_IS_PAGE} AND {_IS_NO_ASSET if self.form else 'true'}"
+        self._db.execute(f"{insert}, id, {_FATE}, {is_page} FROM records JOIN urls USING (id) ORDER BY 1")
         unread = f"{insert}, NULL, {Fate.UNREAD}, false"
         self._db.execute(f"{unread} FROM queue JOIN urls USING (id)")
         reasons = json.dumps([*_REFUSALS, *_BY_ROUTE])
@@ -170,4 +176,5 @@ class Night:
         _, parsed = records.parsed(record)
         links = parsed.links.fingerprints if self._has_links or record.kind == Kind.ASSET else None
         results = {name: value for name, value in parsed.results.items() if name not in _IN_PAGE}
+        results |= {"has_password_field": True} if record.has_password_field else {}
         return Version._make([*row, links, *map(json.dumps, (asdict(page), results, parsed.items))])

@@ -10,7 +10,7 @@ from ...core import formats, headers
 from ...core.model import Format, Kind
 from ...store.database import Store
 from ...store.folder import StateFolder
-from ...store.pages import MissingBodyError, StoredPage, StoredPages
+from ...store.pages import MissingBodyError, StoredPage, StoredPages, stand_ins
 from ..warc.bodies import ArchivedBodies
 from .arrivals import MIRRORED, Arrivals, is_stored_whole, version
 
@@ -51,12 +51,14 @@ class Bodies:
     def __init__(self, pages: StoredPages, folder: StateFolder, arrivals: Arrivals) -> None:
         self._pages, self._folder, self._arrivals = pages, folder, arrivals
         self._store: Store = pages.store
+        self._stand_ins = stand_ins(pages.store)
 
     def fetched(self) -> Iterable[Fetched]:
         for url_id, media, size, is_cut in self._store.db.execute(_FETCHED):
             page = self._pages.get(url_id)
             assert page
-            yield Fetched(page, media or self._sniffed(page), version(page.digest, size), is_cut)
+            if page.fingerprint not in self._stand_ins:
+                yield Fetched(page, media or self._sniffed(page), version(page.digest, size), is_cut)
 
     def of(self, fetched: Fetched) -> Body | None:
         """Of a body that was cut, only a page's is of any use."""

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 class RefreshFeature(Feature):
     def carry_over(self, old: "Store", new: "Store") -> None:
-        for name in ("is_refresh", "awaits_walls", "walls", "is_all_walled"):
+        for name in ("is_refresh", "awaits_walls", "walls", "stand_ins", "is_all_walled"):
             setattr(new.meta, name, getattr(old.meta, name))
 
     def gaps(self, store: "Store") -> Iterable[Gap]:

@@ -17,9 +17,8 @@ from ...core.settings import Settings
 from ...frontier.admission import Admission
 from ...store.database import Store
 from ...store.graph import Graph
-from ..changes.alike import alike_pages
 from ..changes.earlier import Earlier
-from . import comparing
+from . import comparing, stand_ins
 from .carrying import carry_over
 from .comparing import ReadPage
 
@@ -56,7 +55,7 @@ class Walls:
     async def judge(self, ask: Ask, failures: list[Gap]) -> None:
         """`ask` requests a few URLs, and leaves no record. `failures` could not be found again later."""
         causes: dict[str, str] = {}
-        alike = list(alike_pages(self._new, self._earlier))
+        alike = list(stand_ins.alike_pages(self._new, self._earlier))
         of_one_body = ((site, _ONE_BODY) for site, group in alike if 2 * len(group) > self._read[site])
         for site, cause in [*self._unread(), *of_one_body, *self._without_items()]:
             causes.setdefault(site, cause)
@@ -66,10 +65,12 @@ class Walls:
             if causes:
                 new.meta.is_all_walled = self._read.keys() <= causes.keys()
                 carry_over(self._old, new, self._admission, causes)
-                alike = list(alike_pages(new, self._earlier))
+                alike = list(stand_ins.alike_pages(new, self._earlier))
             gaps = [*(failures if causes else ()), *self._gaps(causes), *self._sections(alike)]
             new.meta.walls = [list(gap) for gap in gaps]
             new.meta.awaits_walls = False
+            replaced = (page for _, group in alike for page in group if self._earlier.summary(page))
+            stand_ins.mark(new, [*replaced, *stand_ins.locked_pages(new, self._earlier)])
 
     def _unread(self) -> Iterator[tuple[str, str]]:
         """A site that was only linked to may really be gone, or may no longer be linked to."""

@@ -1,6 +1,7 @@
 """Which pages are removed, and which stay as they were."""
 
 import itertools
+from pathlib import Path
 
 import pytest
 from sites import MISSING, Answer, moved
@@ -28,10 +29,29 @@ def test_pages_that_come_back_older_than_their_stand_in_are_read(serve, crawl):
     site.pages |= dict.fromkeys(SECTION, dated(MAINTENANCE, 3))
     night(crawl, site)
     assert changes(crawl) == {}
-    assert "the body of other pages" in crawl.start("get", f"{site.url}/a").ends(4).err
+    assert "a maintenance page" in crawl.start("get", f"{site.url}/a").ends(4).err
     site.pages |= {path: dated(page(path), 1) for path in SECTION} | {"/a": dated(page("edited"), 2)}
     night(crawl, site)
     assert (changes(crawl), crawl.stats["gaps"]) == ({"/a": "changed"}, [])
+
+
+def test_a_login_form_in_place_of_one_page_keeps_it_and_what_is_behind_it(serve, crawl):
+    pages = home("/plan", "/profile") | {"/plan": page("plan", "/budget"), "/budget": page("budget")}
+    site = serve(pages | {"/profile": "<title>Change it</title><input type=password>"})
+    signed_in = {"header": "X-Key: sesame", "mirror": "copy"}
+    night(crawl, site, **signed_in)
+    changes(crawl)
+    site.pages["/plan"] = "<title>Denied</title><input type=password>"
+    for _ in range(2):
+        night(crawl, site, **signed_in)
+        assert (changes(crawl), [(gap["code"], gap["count"]) for gap in crawl.stats["gaps"]]) == (
+            {},
+            [("login-wall", 1)],
+        )
+        assert "Denied" not in next(Path("copy").glob("*/plan.html")).read_text()
+    site.pages["/plan"] = page("edited", "/budget")
+    crawl(retry_failed=True, **signed_in)
+    assert (changes(crawl), crawl.stats["gaps"]) == ({"/plan": "changed"}, [])
 
 
 def stub(target):

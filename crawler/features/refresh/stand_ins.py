@@ -1,0 +1,54 @@
+"""Answers that only stand in for their pages: a maintenance page, or a login form."""
+
+import json
+from collections.abc import Iterable, Iterator
+
+from ...core import urls
+from ...core.model import Kind
+from ...store.database import Store
+from ...store.schema import TROUBLED
+from ..changes.earlier import Earlier
+
+_LEAST = 3
+_SIZE_OF_A_TOKEN = 100  # A challenge or an error page differs from one request to the next by about this.
+_GROUPS = f"""SELECT url, group_concat(fingerprint) FROM records JOIN urls USING (id)
+    WHERE records.kind IN ({Kind.PAGE}, {Kind.SEED}) AND status BETWEEN 200 AND 299 AND {{0}} NOT NULL
+        AND {{1}}
+    GROUP BY substr(url, 1, instr(substr(url, 9), '/') + 8), {{0}}
+    HAVING count(*) >= {_LEAST} AND max(bytes) - min(bytes) <= {_SIZE_OF_A_TOKEN}"""
+
+
+def alike_pages(store: Store, earlier: Earlier) -> Iterator[tuple[str, list[int]]]:
+    """The site and the fingerprints of each group of pages that used to differ.
+
+    A page can be in two: by its body, and by its title and size.
+    """
+    # A rendered page's size is that of the shell that all its app's pages share.
+    for column, field, condition in ("digest", "body", "true"), ("title", "title", "NOT rendered"):
+        for url, listed in store.db.execute(_GROUPS.format(column, condition)).fetchall():
+            group, before = list(map(int, listed.split(","))), set()
+            for page in filter(None, map(earlier.summary, group)):
+                before.add(getattr(page, field))
+                if len(before) == _LEAST:
+                    yield urls.origin(url).site, group
+                    break
+
+
+def locked_pages(store: Store, earlier: Earlier) -> Iterator[int]:
+    """The fingerprints of pages that ask for a password, and did not: the login may have expired."""
+    query = (
+        f"SELECT fingerprint FROM records JOIN urls USING (id) WHERE ({TROUBLED}) "
+        "AND has_password_field AND status BETWEEN 200 AND 299"
+    )
+    for (fingerprint,) in store.db.execute(query).fetchall() if store.meta.signed_in else ():
+        if (old := earlier.version(fingerprint)) and old.is_page and not old.has_password_field:
+            yield fingerprint
+
+
+def mark(store: Store, fingerprints: Iterable[int]) -> None:
+    query = (
+        "SELECT fingerprint, fetched_at FROM records JOIN urls USING (id) "
+        "WHERE fingerprint IN (SELECT value FROM json_each(?))"
+    )
+    listed = list(fingerprints)
+    store.meta.stand_ins = list(map(list, store.db.execute(query, (json.dumps(listed),)))) if listed else []
