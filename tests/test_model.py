@@ -21,6 +21,10 @@ def test_so_does_one_with_features(seed, features, tmp_path):
     check_sequence(seed, tmp_path, features.split())
 
 
+def test_parts_that_were_narrowed_meet_no_wall(tmp_path):
+    check_sequence(8086, tmp_path, ["content", "parts"])
+
+
 @pytest.mark.parametrize("check", [check_sequence, check_wall, check_replay])
 def test_a_mirror_follows_the_records(check, tmp_path):
     check(5, tmp_path, ["mirror"])

@@ -141,8 +141,9 @@ class Walls:
                 return skip.reason
             # Another part's URL has no skip here. The scope would not do, since it follows seeds' redirects.
             verdict = self._admission.scope.check_again(url.url, url.kind, url.depth)
-            is_excluded = isinstance(verdict, SkipReason) and verdict.reason == Reason.EXCLUDED
-            if is_excluded or (url.kind == Kind.SITEMAP and not self._new.meta.settings.get("sitemaps")):
+            if isinstance(verdict, SkipReason) and verdict.reason in (Reason.EXCLUDED, Reason.DEPTH):
+                return verdict.reason
+            if url.kind == Kind.SITEMAP and not self._new.meta.settings.get("sitemaps"):
                 return Reason.EXCLUDED
             url_id = url.parent
         return None
