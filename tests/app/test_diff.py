@@ -46,3 +46,9 @@ def test_what_a_page_tells_search_engines(serve, crawls, path, answer, summary):
     new(site.url, audit=True)
     assert {path: it.summary for path, it in changes(old, new).items()} == {"/a": summary.format(site.url)}
     assert changes(new, old)["/a"].changed == changes(old, new)["/a"].changed
+
+
+def test_a_redirect_has_not_changed_for_having_been_archived(serve, crawl):
+    crawl(serve({"/": Answer("Moved", 301, headers={"Location": "/a"}), "/a": "A"}).url, warc=True)
+    crawl(refresh=True, warc=False)
+    assert crawl.rows("diff", "--json") == []

@@ -99,6 +99,8 @@ def _take_after_parts(folder: StateFolder, stamps: list[list[float]]) -> None:
             from ...features.changes.current import remember
 
             remember(folder)
+        if not has_earlier:  # It is about to hold copies of the parts' private files.
+            folder.path.chmod(0o700)
         is_kept = has_earlier and not is_new
         whole = stack.enter_context(folder.writing() if is_kept else folder.starting_afresh(has_earlier))
         settings = model.settings

@@ -187,12 +187,14 @@ def _have_hashes(before: Record, after: Record) -> bool:
 
 
 def _bodies_differ(before: Record, after: Record) -> bool:
+    if after.redirect:  # Only an archive reads its body.
+        return False
     if before.digest is not None and after.digest is not None:
         return before.digest != after.digest
     if before.content_type == after.content_type == "text/html":
-        return before.bytes != after.bytes
+        return before.bytes != after.bytes and bool(before.bytes and after.bytes)
     # A body that was not downloaded can only be judged by its validators.
-    return not after.redirect and (before.etag or before.last_modified) != (after.etag or after.last_modified)
+    return (before.etag or before.last_modified) != (after.etag or after.last_modified)
 
 
 def _shown(record: Record) -> dict[str, Any]:

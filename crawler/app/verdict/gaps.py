@@ -19,6 +19,7 @@ _BY_SKIP = {
     Reason.KNOWN: (Code.KNOWN, "in a --known list", "--known '' drops the list, to follow their links too"),
     Reason.PRIVATE: (Code.PRIVATE, "at a non-public address", "--private allow permits that"),
     Reason.TRAP: (Code.SPELLING, "in what looks like a trap", "an --include that matches lets them in"),
+    Reason.PART: (Code.PARTS, "that another part owns", "run the parts again with --redis"),
 }
 
 
@@ -116,6 +117,8 @@ def _left_to_do(store: Store, settings: Settings) -> Iterator[Gap]:
 def _skipped(store: Store, in_closed_patterns: int) -> Iterator[Gap]:
     counts = store.counts("skip")
     counts[Reason.TRAP] = counts.get(Reason.TRAP, 0) - in_closed_patterns
+    if "part" in store.meta.settings:  # Its owner may have fetched it. Only the whole crawl can tell.
+        counts.pop(Reason.PART, None)
     for reason, (code, where, advice) in _BY_SKIP.items():
         if (number := counts.get(reason, 0)) > 0 and reason == Reason.PRIVATE:
             number = queries.private_pages(store)

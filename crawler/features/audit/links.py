@@ -181,7 +181,7 @@ def link_to_redirect(site: Site) -> Iterator[Issue]:
         is_meant = status not in PERMANENT and not is_plain
         if is_meant or site.check.ending(hops[0]):
             return None
-        return f"{status} to {site.graph.url(hops[-1])}"
+        return f"{status} to {site.graph.hop(hops[-2])[2]}"
 
     return _links_to_redirects(site, describe)
 
@@ -196,7 +196,7 @@ def redirect_chain(site: Site) -> Iterator[Issue]:
     def describe(hops: list[int]) -> str | None:
         if len(hops) < 3 or not site.is_own(site.graph.hop(hops[0])[0]):
             return None
-        return f"{len(hops) - 1} redirects, to {site.graph.url(hops[-1])}"
+        return f"{len(hops) - 1} redirects, to {site.graph.hop(hops[-2])[2]}"
 
     for seed, _ in site.store.urls.seeds():
         if detail := describe(site.graph.chain(urls.fingerprint(seed))):

@@ -164,7 +164,10 @@ class Walls:
                 "The previous crawl's pages were kept. --refresh tries again, and --restart accepts the "
                 "site as it is now"
             )
-            yield Gap(Code.WALL, sites, example, hint, hides_links=not self._old.is_finished(), is_fatal=True)
+            if is_part := "part" in self._new.meta.settings:  # The kept pages' links are not sent.
+                hint += ". Until then, other parts lack the pages that only the kept ones link to"
+            hides_links = is_part or not self._old.is_finished()
+            yield Gap(Code.WALL, sites, example, hint, hides_links, is_fatal=True)
 
 
 def _is_gone(answer: Response | SkipReason) -> bool:

@@ -141,6 +141,15 @@ def test_a_replay_and_a_refresh_are_the_whole_crawls(crawl, sites):
     assert not crawl.rows("diff", "--json")
 
 
+def test_what_a_wall_hides_in_another_part_is_not_called_fixed(crawl, sites):
+    one, two = sites
+    one.pages["/"], two.pages["/"], two.pages["/far"] = to(f"{two.url}/far"), "Home", "No title"
+    run(crawl, one.url, two.url, audit=True, retries=0)
+    one.pages["/"] = Answer(status=503)
+    run(crawl, refresh=True)
+    assert [row for row in crawl.rows("export", "findings", "--changed") if row["change"] == "removed"] == []
+
+
 def test_the_page_limit_and_the_blocklist_are_the_whole_crawls(crawl, sites):
     for site, other in sites, sites[::-1]:
         site.pages[...] = to(*(f"{each.url}/{n}" for n in range(9) for each in (site, other)))
@@ -247,10 +256,14 @@ def test_parts_that_were_started_by_hand_are_read_as_one(crawl, crawls, sites):
     assert [hit["url"] for hit in crawl.rows("search", "stoat", "--json")] == [f"{two.url}/"]
     apart = crawls("state/parts/1").rows("export", "broken", "--state", crawl.state / "parts/2")
     assert sorted(map(str, apart)) == sorted(map(str, crawl.rows("export", "broken")))
+    assert [(gap["code"], gap["example"]) for gap in crawl.stats["gaps"]] == []
+    assert crawl.state.stat().st_mode & 0o777 == 0o700
+    one.pages["/"] += to(f"{two.url}/unknown-to-its-part")
     two.pages["/"] = "weasel"
     for number in 1, 2:
         crawls(f"state/parts/{number}")(part=f"{number}/2", refresh=True)
     assert (f"{two.url}/", "changed") in {(row["url"], row["change"]) for row in crawl.rows("diff", "--json")}
+    assert [gap["code"] for gap in crawl.stats["gaps"]] == ["parts"]
     with pytest.raises(UsageError, match="started by hand"):
         run(crawl)
 
