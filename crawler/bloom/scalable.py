@@ -4,6 +4,8 @@ Invariants:
 - Layer i is built for capacity * 2**i keys at the rate p * (1 - r) * r**i. These rates sum to p.
 - Only the last layer takes keys, and only up to 80% of its capacity.
 - A key is added to one layer at most, and only when no layer reports it.
+
+By these sizes, a billion keys take 14 layers from a capacity of 100,000: 7.7 GB at 1e-6, or 3.8 GB at 0.01.
 """
 
 from typing import NamedTuple

@@ -67,7 +67,8 @@ class Checks:
         answered_at = entry.stored.started_at if entry.stored and entry.stored.status else None
         if (answered_at and entry.request.kind in PAGE_KINDS) or self._cache.has_robots(origin):
             verdict = self._ask_robots(host, url, now, is_live=False)
-            ruled_at = math.inf if isinstance(verdict, Response) else self._robots.replayed.get(origin, 0)
+            ruled_at = self._robots.replayed.get(origin, 0 if self._cache.is_replaying else math.inf)
+            ruled_at = math.inf if isinstance(verdict, Response) else ruled_at
             if verdict is False or (verdict is not True and not (answered_at and answered_at < ruled_at)):
                 return verdict
         return self._charge(host, entry) if entry.stored else NOT_STORED

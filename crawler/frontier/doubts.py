@@ -1,7 +1,8 @@
 """Checking the filter's "maybe" answers against the store, so that a false positive costs no page.
 
 One pass reads every admitted fingerprint once. It is due when the doubts have reached a fixed share
-of the store, which keeps the cost of all passes linear in the number of doubts.
+of the store, which keeps the cost of all passes linear in the number of doubts. A doubt takes about 50 bytes
+while its pass runs, which is 6 for each URL in the store.
 """
 
 import asyncio

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pkgutil import resolve_name
 
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from ..core import headers, robots
 from ..core.model import PAGE_KINDS, Format, Kind, Link, Links
@@ -154,14 +154,18 @@ class Parser:
 
 def _has_password_field(tree: LexborHTMLParser) -> bool:
     """As a login has. A form of many controls is for settings, such as a key."""
-    for node in tree.tags("input"):
-        if (node.attrs.get("type") or "").lower() == "password":
-            form = node.parent
-            while form is not None and form.tag != "form":
-                form = form.parent
-            if form is None or len(form.css(_CONTROLS)) <= _MOST_CONTROLS_OF_A_LOGIN:
-                return True
-    return False
+    fields = (node for node in tree.tags("input") if (node.attrs.get("type") or "").lower() == "password")
+    return any(form is None or _is_small(form) for form in set(map(_form_of, fields)))
+
+
+def _form_of(node: LexborNode | None) -> LexborNode | None:
+    while node is not None and node.tag != "form":
+        node = node.parent
+    return node
+
+
+def _is_small(form: LexborNode) -> bool:
+    return len({control.attrs.get("name") for control in form.css(_CONTROLS)}) <= _MOST_CONTROLS_OF_A_LOGIN
 
 
 def _merged(found: Iterable[Link]) -> Links:

@@ -55,7 +55,7 @@ def _unread_logins(store: Store) -> Iterator[int]:
 def forms_in_place(store: Store, up_to: int | None = None) -> list[int]:
     """The ids of pages that showed a login form with no redirect: one form at several paths, or a new one."""
     by_title: dict[str | None, dict[int, str]] = {}
-    marked, new = dict(store.meta.stand_ins), list[int]()
+    marked, new = {page[0] for page in store.meta.stand_ins}, list[int]()
     query = f"SELECT title, id, url, fingerprint {_FORMS} AND redirect IS NULL"
     rows = store.db.execute(f"{query} AND sequence <= coalesce(?, sequence)", (up_to,))
     for title, url_id, url, fingerprint in rows:

@@ -115,7 +115,7 @@ class Meta(Values):
     walls = Key[list[list[Any]]]([])
     """The gaps that that comparison found."""
     stand_ins = Key[list[Any]]([])
-    """The fingerprint and the time of each answer that it found to stand in for its page."""
+    """The fingerprint, time and digest of each answer that it found to stand in for its page."""
     is_all_walled = Key(False)
 
     # Progress.

@@ -89,11 +89,15 @@ def keeps_bodies(store: Store) -> bool:
 
 def stand_ins(store: Store) -> set[int]:
     """The fingerprints of the pages for which a refresh has found a maintenance page or a login form."""
-    if not (marked := dict(store.meta.stand_ins)):
+    if not (marked := store.meta.stand_ins):
         return set()
     query = (
-        "SELECT fingerprint, fetched_at FROM records JOIN urls USING (id) "
+        "SELECT fingerprint, fetched_at, digest, has_password_field FROM records JOIN urls USING (id) "
         "WHERE fingerprint IN (SELECT value FROM json_each(?))"
     )
-    rows = store.db.execute(query, (json.dumps(list(marked)),))
-    return {fingerprint for fingerprint, fetched_at in rows if marked[fingerprint] == fetched_at}
+    answers = {fingerprint: answer for fingerprint, *answer in marked}
+    return {  # One that has been fetched again may be the real page.
+        page
+        for page, fetched_at, digest, asks_for_password in store.db.execute(query, (json.dumps([*answers]),))
+        if asks_for_password or fetched_at == answers[page][0] or digest == answers[page][1]
+    }

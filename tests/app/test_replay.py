@@ -444,6 +444,14 @@ def test_a_site_behind_a_page_that_is_fetched_again_keeps_its_sitemap(serve, cra
     assert (site.paths["/hub"], other.visits) == (2, [])
 
 
+def test_todays_robots_txt_takes_no_stored_page_from_behind_a_fetched_one(serve, crawl):
+    site = serve({"/": to("/hub"), "/hub": to("/leaf"), "/leaf": "Leaf"})
+    crawl(site.url)
+    sql(crawl, "DELETE FROM responses WHERE url = ?", f"{site.url}/hub")
+    site.pages["/robots.txt"] = plain("User-agent: *\nDisallow: /leaf")
+    assert ("/leaf" in crawl(replay=True), site.paths["/leaf"]) == (True, 1)
+
+
 def test_another_user_agent_meets_the_robots_txt_of_then(serve, crawl):
     site = serve({**shop(), "/robots.txt": plain("User-agent: other\nDisallow: /1")})
     crawl(site.url, exclude="/5")

@@ -371,7 +371,10 @@ def test_a_cache_that_is_a_little_too_small_still_answers_most_links():
     assert 60 < sum(a is b for a, b in zip(*rounds[-2:], strict=True)) < 220
 
 
-@pytest.mark.parametrize(("boxes", "is_a_login"), [(2, True), (20, False)])
-def test_a_form_of_settings_with_a_secret_is_no_login(boxes, is_a_login):
-    form = f"<form><input type=password>{'<input type=checkbox>' * boxes}{'<input type=hidden>' * 20}</form>"
-    assert parse(form).has_password_field == is_a_login
+@pytest.mark.parametrize(
+    ("control", "is_a_login"),
+    [("type=hidden name={}", True), ("type=radio name=language", True), ("type=checkbox name={}", False)],
+)
+def test_a_form_of_settings_with_a_secret_is_no_login(control, is_a_login):
+    controls = "".join(f"<input {control.format(n)}>" for n in range(20))
+    assert parse(f"<form><input type=password>{controls}</form>").has_password_field == is_a_login

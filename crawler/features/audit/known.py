@@ -6,7 +6,6 @@ from urllib.parse import unquote
 
 from ...core import urls
 from ...core.gaps import Code, Gap
-from ...core.messages import count
 from ...core.model import PAGE_KINDS, Reason
 from ...store import queries
 from ...store.database import Store
@@ -25,6 +24,7 @@ class Finding(NamedTuple):
     source: str | None
 
 
+_SEVERAL = 3
 _FIELDS = ", ".join(Finding._fields)
 # Only under these rules is each page that is named an HTML page, and no copy of another.
 _NAMED = """SELECT url FROM baseline
@@ -99,12 +99,13 @@ def accepts_a_failed_page(store: Store) -> bool:
 
 def wall(store: Store) -> Iterator[Gap]:
     """A fresh crawl has no previous one to tell a maintenance page by, but its baseline names pages."""
-    if store.meta.built_site or {Reason.DEPTH, Reason.EXCLUDED} & store.counts("skip").keys():
+    is_narrowed = {Reason.DEPTH, Reason.EXCLUDED, Reason.ROBOTS} & store.counts("skip").keys()
+    if is_narrowed or store.meta.scope == "prefix" or not store.is_finished():
         return
     named, read = store.db.execute(_NAMED_AND_READ).fetchone()
-    if read and 2 * read < named and store.is_finished():
+    if read == 1 and named >= _SEVERAL:
         hint = (
-            f"the baseline names {count(named, 'page')}, but the site gave only "
-            f"{count(read, 'distinct page')}: if it is not under maintenance, make the baseline again"
+            f"the baseline names {named:,} pages, but the site gave only one: "
+            "if it is not under maintenance, make the baseline again"
         )
         yield Gap(Code.WALL, 1, queries.first_url(store), hint, is_fatal=True)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 
 from ...core import urls
-from ...core.model import Kind
+from ...core.model import Kind, unpack
 from ...store.database import Store
 from ...store.schema import TROUBLED
 from ..changes.earlier import Earlier
@@ -35,19 +35,21 @@ def alike_pages(store: Store, earlier: Earlier) -> Iterator[tuple[str, list[int]
 
 
 def locked_pages(store: Store, earlier: Earlier) -> Iterator[int]:
-    """The fingerprints of pages that ask for a password, and did not: the login may have expired."""
+    """The fingerprints of pages that now ask for a password, and have lost their title or a link."""
     query = (
-        f"SELECT fingerprint FROM records JOIN urls USING (id) WHERE ({TROUBLED}) "
+        f"SELECT id, fingerprint, title FROM records JOIN urls USING (id) WHERE ({TROUBLED}) "
         "AND has_password_field AND status BETWEEN 200 AND 299"
     )
-    for (fingerprint,) in store.db.execute(query).fetchall() if store.meta.signed_in else ():
+    for url_id, fingerprint, title in store.db.execute(query).fetchall() if store.meta.signed_in else ():
         if (old := earlier.version(fingerprint)) and old.is_page and not old.has_password_field:
-            yield fingerprint
+            lost = set(unpack(old.links or b"")).difference(unpack(store.records.links(url_id).fingerprints))
+            if title != old.title or (lost and not store.meta.links_dropped):
+                yield fingerprint
 
 
 def mark(store: Store, fingerprints: Iterable[int]) -> None:
     query = (
-        "SELECT fingerprint, fetched_at FROM records JOIN urls USING (id) "
+        "SELECT fingerprint, fetched_at, digest FROM records JOIN urls USING (id) "
         "WHERE fingerprint IN (SELECT value FROM json_each(?))"
     )
     listed = list(fingerprints)

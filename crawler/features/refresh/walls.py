@@ -143,7 +143,8 @@ class Walls:
             verdict = self._admission.scope.check_again(url.url, url.kind, url.depth)
             if isinstance(verdict, SkipReason) and verdict.reason in (Reason.EXCLUDED, Reason.DEPTH):
                 return verdict.reason
-            if url.kind == Kind.SITEMAP and not self._new.meta.settings.get("sitemaps"):
+            is_by_flag = url.kind == Kind.SITEMAP and url_id > 0 and not url.parent
+            if is_by_flag and not self._new.meta.settings.get("sitemaps"):
                 return Reason.EXCLUDED
             url_id = url.parent
         return None

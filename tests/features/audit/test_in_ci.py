@@ -48,7 +48,15 @@ def test_a_maintenance_page_does_not_pass_for_the_site_of_the_baseline(serve, cr
     crawls("first").ask("export", "findings", "-o", "known.csv")
     site.pages = {"/robots.txt": "", ...: page("Back soon")}
     said = crawls("second").start(site.url, "--fail-on-broken", "--baseline", "known.csv").ends(4).err
-    assert "the baseline names 3 pages, but the site gave only 1 distinct page" in said
+    assert "the baseline names 3 pages, but the site gave only one" in said
+
+
+def test_a_baseline_may_name_pages_that_the_check_does_not_reach(serve, crawls):
+    pages = {f"/{n}": page(str(n), to("/gone")) for n in range(9)}
+    site = serve({"/": page("home", to("/0")), **pages})
+    crawls("first")(site.url, *(site.url + path for path in pages), audit=True)
+    crawls("first").ask("export", "findings", "-o", "known.csv")
+    crawls("second").start(site.url, "--fail-on-broken", "--baseline", "known.csv").ends()
 
 
 def test_a_gap_fails_an_audit_that_has_found_nothing(serve, crawl):

@@ -29,6 +29,8 @@ def test_pages_that_come_back_older_than_their_stand_in_are_read(serve, crawl):
     site.pages |= dict.fromkeys(SECTION, dated(MAINTENANCE, 3))
     night(crawl, site)
     assert changes(crawl) == {}
+    crawl(warc=True), crawl(warc=False)  # An archive fetches them again.
+    assert changes(crawl) == {}
     assert "a maintenance page" in crawl.start("get", f"{site.url}/a").ends(4).err
     site.pages |= {path: dated(page(path), 1) for path in SECTION} | {"/a": dated(page("edited"), 2)}
     night(crawl, site)
@@ -42,12 +44,11 @@ def test_a_login_form_in_place_of_one_page_keeps_it_and_what_is_behind_it(serve,
     night(crawl, site, **signed_in)
     changes(crawl)
     site.pages["/plan"] = "<title>Denied</title><input type=password>"
-    for _ in range(2):
-        night(crawl, site, **signed_in)
-        assert (changes(crawl), [(gap["code"], gap["count"]) for gap in crawl.stats["gaps"]]) == (
-            {},
-            [("login-wall", 1)],
-        )
+    site.pages["/steady0"] += "<input type=password>"
+    for again in {"refresh": True}, {"retry_failed": True}, {"refresh": True}:
+        crawl(**again, **signed_in)
+        assert set(changes(crawl)) <= {"/steady0"}
+        assert [(gap["code"], gap["count"]) for gap in crawl.stats["gaps"]] == [("login-wall", 1)]
         assert "Denied" not in next(Path("copy").glob("*/plan.html")).read_text()
     site.pages["/plan"] = page("edited", "/budget")
     crawl(retry_failed=True, **signed_in)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from driving import program
-from sites import HANG_UP, MISSING, Answer, moved, plain, to, until, web
+from sites import HANG_UP, MISSING, Answer, listing, moved, plain, to, until, web
 
 PATHS = [f"/{n}" for n in range(6)]
 MAINTENANCE = "<title>Maintenance</title><p>Back soon."
@@ -115,6 +115,15 @@ def test_a_site_whose_pages_are_all_excluded_now_is_no_wall(serve, crawl):
     site = serve(good(f"{other.url}/old", f"{other.url}/down"))
     crawl(site.url, scope="any", private="allow", retries=0)
     assert ("/old" in crawl(refresh=True, exclude="/old"), walls(crawl)) == (False, [])
+
+
+def test_a_site_that_is_crawled_from_its_sitemap_index_meets_a_wall_too(serve, crawl):
+    site = serve(good())
+    site.pages["/index.xml"] = listing("sitemapindex", f"{site.url}/map.xml")
+    site.pages["/map.xml"] = listing("urlset", *(site.url + path for path in PATHS))
+    before = set(crawl(f"{site.url}/index.xml"))
+    site.pages = {...: MISSING}
+    assert (set(crawl(refresh=True)), len(walls(crawl))) == (before, 1)
 
 
 def test_each_site_is_judged_alone(serve, crawl):
