@@ -151,6 +151,13 @@ def test_a_scrape_resumes(copied, serve, release):
     assert sorted(statuses) == [200, *[409] * len(WARES)]
 
 
+def test_an_edit_to_the_script_of_a_scrape_without_responses_is_a_gap(copied, serve):
+    crawl, script = copied(SECOND / "scrape"), Path(shutil.copy(SECOND / "scrape/script.py", "script.py"))
+    crawl.start("resume", "--script", script, "--proxy", serve(SHOP).url).ends()
+    script.write_text(f"{script.read_text()}# An edit.")
+    assert "--replay reads them again" in crawl.start("resume", "--script", script).ends().err
+
+
 @in_either_format
 def test_an_audit_resumes(copied, crawls, serve, release):
     crawl, site = copied(release / "audit"), serve(SHOP)

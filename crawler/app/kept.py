@@ -39,6 +39,15 @@ def earlier_runs(store: Store) -> list[dict[str, Any]]:
     return [run["kept"] for run, end in runs if store.db.execute(query, (run["after"], end)).fetchone()]
 
 
+def note_script(store: Store, script: str | None) -> None:
+    """A run whose script is unknown, as in release 1.1, is taken to have had this one, so an edit shows."""
+    store.meta.script_hash, runs = script, store.meta.runs
+    for run in runs:
+        if script and run["kept"].get("script") is True:
+            run["kept"]["script"] = script
+            store.meta.runs = runs
+
+
 def changed(earlier: list[dict[str, Any]], wanted: dict[str, Any]) -> dict[str, str]:
     """The flags, by their keys, with which or without which some pages were read unlike now."""
     return {

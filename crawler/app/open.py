@@ -28,6 +28,7 @@ from . import export, replay, stored_settings
 from .arguments import Arguments, Target, read_arguments
 from .existing import ExistingCrawl, read_existing
 from .inputs import known
+from .kept import note_script
 from .run import Run
 
 if TYPE_CHECKING:
@@ -293,7 +294,7 @@ def _store_settings(
     store.meta.used_secrets = bool(settings.header or settings.cookies or script.login or existing.passwords)
     store.meta.signed_in = settings.has_credentials or bool(existing.passwords)
     store.meta.used_script, store.meta.used_login = script.handle is not None, script.login is not None
-    store.meta.script_hash = source_hash(script.handle) if script.handle else None
+    note_script(store, source_hash(script.handle) if script.handle else None)
     inherited = set(existing.configured).difference(arguments.given)
     store.meta.configured = sorted(to_store.keys() & (arguments.configured | inherited))
     store.meta.used_proxy_password = "@" in (settings.proxy or "")

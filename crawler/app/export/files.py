@@ -51,9 +51,7 @@ class Folder:
     @contextmanager
     def opened(cls, current: CurrentPages, path: Path) -> Iterator["Folder"]:
         if not (queries.has_content(current.store) or (current.form and any(current.originals()))):
-            raise UsageError(
-                "this crawl has kept no content: run it again with --content text, markdown or html"
-            )
+            raise UsageError("this crawl has kept no content: run it again with --content markdown --replay")
         root = path.resolve()
         try:
             root.mkdir(parents=True, exist_ok=True)
