@@ -32,7 +32,18 @@ def test_a_mirror_follows_the_records(check, tmp_path):
 
 @pytest.mark.parametrize(
     ("seed", "features"),
-    [(1, ""), (4, ""), (7, ""), (8, ""), (11, ""), (13, "audit content"), (15, ""), (19, ""), (20, "warc")],
+    [
+        (1, ""),
+        (4, ""),
+        (7, ""),
+        (8, ""),
+        (11, ""),
+        (13, "audit content"),
+        (15, ""),
+        (19, ""),
+        (20, "warc"),
+        (8124, "warc content audit"),
+    ],
 )
 def test_a_crawl_with_no_gap_has_the_result_of_a_site_with_no_faults(seed, features, tmp_path):
     check_faults(seed, tmp_path, features.split())

@@ -71,7 +71,8 @@ def check_replay(seed, folder, features=()):
             before = page_requests(web)
             got = subject.run(seeds, settings | once, stop, after)
             again = had.intersection(page_requests(web) - before)
-            if settings.get("mirror"):  # A frame is asked for as an asset, by the browser, and as a page.
+            # A frame or an image may be asked for as an asset, by the browser, and as a page.
+            if settings.get("mirror") or (settings.get("warc") and settings.get("render")):
                 again -= {hop for node in web.pages.values() for url in node.assets for hop in web.chain(url)}
             assert once.get("refresh") or not again, f"stored pages were fetched again: {again}"
             if is_searched and all(part.folder.exists() for part in subject.parts):

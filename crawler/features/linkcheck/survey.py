@@ -3,9 +3,10 @@
 import json
 from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
+from itertools import starmap
 from typing import Any, NamedTuple
 
-from ...core.model import Kind, Reason
+from ...core.model import Kind, Reason, unpack
 from ...store.database import Store
 from ...store.scratch import temp_table
 
@@ -55,7 +56,7 @@ _HTML = (
 
 class Survey:
     def __init__(self, store: Store, is_audited: Callable[[HtmlPage], bool] = bool) -> None:
-        self._db, self._is_audited = store.db, is_audited
+        self._db, self._links, self._is_audited = store.db, store.records.links, is_audited
         self._table = temp_table(self._db, f"({_COLUMNS.replace('id', 'id INTEGER PRIMARY KEY', 1)})")
 
     def page(self, url_id: int | None) -> HtmlPage | None:
@@ -147,10 +148,19 @@ class Survey:
             "AND coalesce(status, 0) NOT IN (404, 410) AND title IS NULL "
             f"AND NOT ({_GUESSED}) "
             "AND sequence NOT IN (SELECT sequence FROM markup) "  # The site gave a page in its place.
-            f"AND (urls.kind != {Kind.PAGE} OR url LIKE '%sitemap%') "
-            f"UNION ALL SELECT 0, url, 0 FROM skips WHERE kind = {Kind.SITEMAP} AND parent IS NOT NULL"
+            f"AND (urls.kind != {Kind.PAGE} OR url LIKE '%sitemap%' "
+            "OR fingerprint IN (SELECT value FROM json_each(?))) "
+            f"UNION ALL SELECT 0, url, 0 FROM skips WHERE kind = {Kind.SITEMAP} AND parent IS NOT NULL",
+            (self._named_by_indexes,),
         )
         return (Sitemap(url_id, url, bool(is_whole)) for url_id, url, is_whole in rows)
+
+    @cached_property
+    def _named_by_indexes(self) -> str:
+        """Fingerprints, as JSON. A page's link may have been the first to lead to such a sitemap."""
+        ids = self._db.execute(f"SELECT id FROM records WHERE kind = {Kind.SITEMAP}").fetchall()
+        indexes = (links for links in starmap(self._links, ids) if Kind.PAGE not in links.kinds)
+        return json.dumps([each for links in indexes for each in unpack(links.fingerprints)])
 
 
 def bodies_by_length_of_url(store: Store) -> Iterator[tuple[str, int]]:
