@@ -54,6 +54,11 @@ def plain(text):
     return Answer(text, type="text/plain")
 
 
+def closing(answer):
+    """The connection looks as if it were kept, and then closes with its next request unread."""
+    return Raw([_spelled(answer), 0.1])
+
+
 def listing(tag, *urls):
     entry = "url" if tag == "urlset" else "sitemap"
     return Answer(

@@ -121,7 +121,8 @@ class HttpFetcher:
         download, error, detail = await self._send(lease, url, proxy, attempt)
         while download and (added := await download.another_try(error, attempt)) is not None:
             again = lease._replace(request=lease.request._replace(headers={**lease.request.headers, **added}))
-            tried = await self._send(again, url, proxy, Attempt(attempt.trusted, attempt.on_sent), download)
+            attempt = Attempt(attempt.trusted, attempt.on_sent)
+            tried = await self._send(again, url, proxy, attempt, download)
             download, error, detail = tried if tried[0] else (download, error, detail)
         elapsed, body = time.monotonic() - started, Body()
         if download is None:

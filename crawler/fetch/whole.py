@@ -50,7 +50,7 @@ class WholeDownload(Download):
         self._unfit = 0
         """The size for which there has turned out to be no room."""
         self._failures = self._size_at_try = 0
-        self._takes_ranges, self._has_progressed = True, False
+        self._takes_ranges, self._has_progressed, self._is_resent = True, False, False
 
     @property
     def raw(self) -> bytes:
@@ -76,11 +76,14 @@ class WholeDownload(Download):
         if (request.method, self.status) != ("GET", 200) or (error and not added) or self._is_endless:
             return None
         least = _LEAST_RATE * settings.timeout if error else _LEAST_PROGRESS
-        self._has_progressed = has_progressed = bool(added) and self._size - self._size_at_try >= least
-        self._failures, self._size_at_try = self._failures + (not has_progressed), self._size
+        self._is_resent = attempt.is_stale and not self._is_resent  # As in the frontier, that is free once.
+        if not self._is_resent:
+            self._has_progressed = bool(added) and self._size - self._size_at_try >= least
+        has_failed = not (self._has_progressed or self._is_resent)
+        self._failures, self._size_at_try = self._failures + has_failed, self._size
         if self._failures > settings.retries:
             return None
-        pause = settings.tuning.first_retry * politeness.retry_wait(self._failures, 0) * (not has_progressed)
+        pause = settings.tuning.first_retry * politeness.retry_wait(self._failures, 0) * has_failed
         await asyncio.sleep(pause)
         for _ in range(2):  # The host's delay runs from each call, so no other request goes out meanwhile.
             attempt.on_sent()

@@ -13,7 +13,7 @@ import brotli
 import pytest
 import trustme
 from driving import program
-from sites import HANG_UP, Answer, Raw, first, free_port, moved, plain, to
+from sites import HANG_UP, Answer, Raw, closing, first, free_port, moved, plain, to, web
 from warcio.archiveiterator import ArchiveIterator
 
 from crawler import UsageError
@@ -23,6 +23,7 @@ from crawler.core.model import Kind, Lease, Request
 from crawler.core.settings import Settings
 from crawler.fetch.budget import Budget
 from crawler.fetch.fetcher import HttpFetcher
+from crawler.fetch.transports import connections
 from crawler.fetch.transports.tls import Trust
 
 TEXT = b"0123456789" * 3000
@@ -98,6 +99,25 @@ def test_a_closed_keep_alive_connection_is_no_failure_and_is_resent_politely(ser
     site = serve({"/": first(HANG_UP, "fine")})
     assert crawl(site.url, retries=0, delay=0.2)["/"].status == 200
     assert min(site.gaps) > 0.15
+
+
+def test_a_server_that_closes_each_connection_unannounced_loses_no_page(serve, crawl):
+    pages = web(120)
+    site = serve({...: lambda visit: closing(pages(visit))})
+    got = crawl(f"{site.url}/0", retries=0)
+    assert [page.status for page in got.values()] == [200] * 120
+    assert set(site.paths.values()) == {1}
+
+
+async def test_after_a_closed_connection_only_a_post_goes_without_keep_alive_for_good(serve, monkeypatch):
+    site = serve({"/closes": HANG_UP, ...: "fine"})
+    async with HttpFetcher(Settings()) as fetcher:
+        monkeypatch.setattr(connections, "KEEP_ALIVE", 0)
+        for path in "/", "/closes", "/a", "/b", "/post":
+            request = Request(site.url + path, Kind.PAGE, method="POST" if path == "/post" else "GET")
+            await fetcher.fetch(Lease(0, request, trusted=True), lambda: None)
+    ports = {visit.path: visit.port for visit in site.visits}
+    assert ports["/"] == ports["/closes"] != ports["/a"] == ports["/b"] != ports["/post"]
 
 
 def test_a_fresh_connection_is_not_tried_twice(serve, crawl):

@@ -254,7 +254,11 @@ class LoginFetcher:
         await self._pause(urls.origin(request.url))
         lease = lease._replace(ticket=next(self._tickets), request=request)
         try:
-            while (response := await self._fetcher.fetch(lease, lambda: None)).stale and response.unsent:
+            may_resend = requests.is_repeatable(request)
+            while (response := await self._fetcher.fetch(lease, lambda: None)).stale and (
+                response.unsent or may_resend
+            ):
+                may_resend &= response.unsent
                 await self._pause(urls.origin(request.url))
             return response
         finally:

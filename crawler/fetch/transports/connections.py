@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import socket
 import sys
 from collections import OrderedDict
@@ -125,9 +126,13 @@ class Connector(TCPConnector):
         self._names, self._trust, self._user_agent = resolver, Trust(settings), settings.user_agent
         self._kept_route = lru_cache(_KEPT_ROUTES)(self._route)
         self.idle = IdleConnections(settings)
-        self._unreliable: set[URL] = set()
-        """Origins that have sent more than they were asked for. Each request gets a new connection, since
-        on a kept one the excess could arrive just after the next request, and pass for its response."""
+        self._unreliable: dict[URL, float] = {}
+        """Until when each request to an origin gets a new connection.
+
+        If it has sent more than it was asked for, that is for good: on a kept connection the excess could
+        arrive just after the next request, and pass for its response. If it has closed a kept connection
+        unannounced, that is for a while, so that the second try does not meet another such. A POST has no
+        second try, so it gets a new connection from then on."""
 
     async def take(self, request: Outgoing, attempt: Attempt) -> Connection:
         """A connection on which that request can go, new or idle."""
@@ -137,14 +142,15 @@ class Connector(TCPConnector):
         )
         _dial.set(dial := _Dial(attempt, is_to_proxy=bool(proxy)))
         connection = await self.connect(route, [], _NO_TIMEOUT)
-        is_unreliable = bool(self._unreliable) and route.url in self._unreliable
+        is_unreliable = bool(self._unreliable) and self._is_unreliable(route.url, request.method)
         while is_unreliable and not dial.has_opened:
             connection.close()
             connection = await self.connect(route, [], _NO_TIMEOUT)
         attempt.is_stale = not dial.has_opened
         handler = cast(Handler, connection.protocol)
         if dial.has_opened:
-            handler.on_excess = partial(self._distrust, route.url)
+            handler.on_excess = partial(self._distrust, route.url, math.inf)
+            handler.on_stale = partial(self._distrust, route.url, KEEP_ALIVE)
         # Some proxies read one request, and then relay the rest unread, with the proxy's password.
         if is_unreliable or request.relay:
             handler.force_close()
@@ -210,7 +216,11 @@ class Connector(TCPConnector):
             else handler
         )
 
-    def _distrust(self, origin: URL) -> None:
-        if len(self._unreliable) >= _MAX_UNRELIABLE:
-            self._unreliable.pop()
-        self._unreliable.add(origin)
+    def _is_unreliable(self, origin: URL, method: str) -> bool:
+        until = self._unreliable.get(origin)
+        return until is not None and (until > self._loop.time() or method not in ("GET", "HEAD"))
+
+    def _distrust(self, origin: URL, seconds: float) -> None:
+        self._unreliable[origin] = max(self._unreliable.pop(origin, 0), self._loop.time() + seconds)
+        if len(self._unreliable) > _MAX_UNRELIABLE:
+            del self._unreliable[next(iter(self._unreliable))]

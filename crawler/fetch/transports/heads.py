@@ -35,6 +35,8 @@ class Handler(ResponseHandler):
         super().__init__(loop)
         self.on_excess: Callable[[], None] | None = None
         """Called when the server has sent such bytes."""
+        self.on_stale: Callable[[], None] | None = None
+        """Called when the connection was kept for a request, and proved to be closed."""
         self.expect(has_body=True)
 
     def expect(self, has_body: bool) -> None:

@@ -39,15 +39,18 @@ async def send_on(connection: Connection, request: Outgoing, attempt: Attempt) -
     if relay := request.relay:
         target, headers = request.url, headers.copy()
         headers.update({name: value for name, value in authorization(relay).items() if name not in headers})
+    handler = cast(Handler, connection.protocol)
     try:
-        handler = _write(connection, request.method, target, headers, request.body)
+        _write(handler, request.method, target, headers, request.body)
         attempt.is_sent = True
         attempt.on_sent()
         head, stream = await handler.read()
         if relay and head.code == 407:  # Inside a tunnel, only the site can answer.
             raise proxy_refusal(head.code)
-    except BaseException:
+    except BaseException as failure:
         connection.close()
+        if attempt.is_stale and isinstance(failure, ClientError) and handler.on_stale:
+            handler.on_stale()
         raise
     attempt.is_stale = False
     return Reply(head, _Content(stream, connection), request.headers)
@@ -79,10 +82,7 @@ class _Content:
         self._connection.release()  # This closes it if part of the body is still to come.
 
 
-def _write(
-    connection: Connection, method: str, target: str, headers: Mapping[str, str], body: bytes
-) -> Handler:
-    handler = cast(Handler, connection.protocol)
+def _write(handler: Handler, method: str, target: str, headers: Mapping[str, str], body: bytes) -> None:
     if (transport := handler.transport) is None or transport.is_closing():
         raise ClientConnectionResetError("the connection was lost")
     handler.expect(has_body=method != "HEAD")
@@ -96,7 +96,6 @@ def _write(
         max_headers=MAX_HEADERS,
     )
     transport.write(_head(f"{method} {target} HTTP/1.1", headers) + body)
-    return handler
 
 
 def _head(first_line: str, headers: Mapping[str, str]) -> bytes:

@@ -3,7 +3,7 @@
 import asyncio
 
 import pytest
-from sites import MISSING, Answer, moved, to
+from sites import HANG_UP, MISSING, Answer, first, moved, to
 
 from crawler import StateError
 from crawler.core import requests
@@ -39,6 +39,12 @@ def test_a_login_that_is_asked_for_its_password_again_has_failed(serve, answer, 
 def test_other_password_fields_are_no_failure(serve, answer):
     site = serve({"/login": answer, ...: "page"})
     assert len(scrape(site.url, everything, login=posting(site))) == 1
+
+
+def test_a_login_asks_again_for_a_page_that_met_a_closed_connection(serve):
+    site = serve({"/login": moved("/home", 303), "/home": first(HANG_UP, "welcome"), ...: "page"})
+    assert len(scrape(site.url, everything, login=posting(site))) == 1
+    assert (site.paths["/login"], site.paths["/home"]) == (1, 2)
 
 
 def test_a_post_names_the_page_that_it_came_from(serve):

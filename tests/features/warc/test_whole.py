@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 from driving import program
 from redis_servers import Server
-from sites import Answer, Raw, first, plain, to, until, web
+from sites import HANG_UP, Answer, Raw, first, plain, to, until, web
 
 from .test_archives import NOISE, captures, declaring, video
 
@@ -62,20 +62,37 @@ def test_a_broken_download_goes_on_and_is_one_response(serve, crawl):
         "/etag": breaking(NOISE, 700_000),
         "/date": breaking(NOISE[:9000], 2000, f'ETag: W/"1"\r\n{date}'),
         "/coded": breaking(coded, 4000, 'ETag: "1"\r\nContent-Encoding: gzip\r\n'),
-        "/stalls": breaking(NOISE[:9000], 5000, pause=5),
         "/changed": first(breaking(b"o" * 9000, 4000), breaking(b"n" * 9000, 4000, 'ETag: "2"\r\n')),
         "/no-version": first(Raw([declaring(9), b"old"]), video(b"new")),
         "/wrong-part": first(*[breaking(NOISE[:9000], 5000, lie=1)] * 2, video(b"anew")),
     })  # fmt: skip
     wanted = {
-        "/etag": NOISE, "/date": NOISE[:9000], "/coded": coded, "/stalls": NOISE[:9000],
+        "/etag": NOISE, "/date": NOISE[:9000], "/coded": coded,
         "/changed": b"n" * 9000, "/no-version": b"new", "/wrong-part": b"anew",
     }  # fmt: skip
-    pages = crawl(*(site.url + path for path in wanted), warc=True, timeout=2, per_host=7)
-    assert payloads(crawl) == sorted(wanted.items())
+    pages = crawl(*(site.url + path for path in wanted), warc=True, per_host=6)
+    assert [(path, body == wanted[path]) for path, body in payloads(crawl)] == [
+        (it, True) for it in sorted(wanted)
+    ]
     assert {(page.status, page.error, page.truncated) for page in pages.values()} == {(200, None, False)}
     assert (site.paths["/etag"], pages["/coded"].bytes) == (5, 9000)
     assert b"if-range" not in gzip.decompress(crawl.folder.feature_files()[0].read_bytes()).lower()
+
+
+def test_a_download_that_stalls_goes_on(serve, crawl):
+    site = serve({"/": breaking(NOISE[:9000], 5000, pause=5)})
+    crawl(site.url, warc=True, timeout=1.5)
+    assert payloads(crawl) == [("/", NOISE[:9000])]
+
+
+def test_going_on_loses_no_try_to_a_kept_connection_that_has_closed(serve, crawl):
+    def start(visit):
+        until(lambda: site.paths["/short"])
+        return breaking(NOISE[:9000], 5000, pause=0.5)  # Meanwhile, the other connection becomes idle.
+
+    site = serve({"/long": first(start, HANG_UP, breaking(NOISE[:9000], 5000)), "/short": ""})
+    pages = crawl(f"{site.url}/long", f"{site.url}/short", warc=True, retries=0, per_host=2)
+    assert (pages["/long"].truncated, payloads(crawl)[0]) == (False, ("/long", NOISE[:9000]))
 
 
 def test_going_on_keeps_the_delay_and_ends(serve, crawl):
