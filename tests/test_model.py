@@ -21,6 +21,10 @@ def test_so_does_one_with_features(seed, features, tmp_path):
     check_sequence(seed, tmp_path, features.split())
 
 
+def test_an_asset_that_redirects_is_fetched_though_its_link_has_become_too_deep(tmp_path):
+    check_sequence(8160, tmp_path, ["content"])
+
+
 def test_parts_that_were_narrowed_meet_no_wall(tmp_path):
     check_sequence(8086, tmp_path, ["content", "parts"])
 

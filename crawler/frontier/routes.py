@@ -79,9 +79,13 @@ class Routes:
         return gain > 0 or (gain == 0 and self._settings.depth is not None and depth < url.depth)
 
     def _is_refused(self, url: Url) -> bool:
-        """It was queued by a route that narrower settings have since closed."""
-        is_skipped = self._store.skips.get(url.fingerprint) is not None
-        return is_skipped and isinstance(
+        """It was queued by a route that narrower settings have since closed, and is skipped or a redirect.
+
+        A redirect's target is judged as the redirect's own kind, so that must be of a route that is open.
+        """
+        record = self._store.records.get(url.id)
+        is_held = record.redirect if record else self._store.skips.get(url.fingerprint)
+        return bool(is_held) and isinstance(
             self._admission.scope.check_again(url.url, url.kind, url.depth), SkipReason
         )
 
