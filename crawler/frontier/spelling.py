@@ -14,6 +14,11 @@ _DESTROYS = re.compile(
     r"(?:[-_]?[a-z]+)?(?<!ed)(?=$|[/?&=]|\.(?:php|aspx?|jsp|do|cgi))",
     re.IGNORECASE,
 )
+# WordPress, DokuWiki, Moodle and Jira put their token against forgery only in links that act. The editors
+# of the first two lock a page against other people as soon as they are opened.
+_ACTS = re.compile(
+    r"[?&](?:_wpnonce|sectok|sesskey|atl_token)=[^&]|[?&]do=edit(?:&|$)|/post\.php\?.*\baction=edit(?:&|$)"
+)
 
 
 def trap(url: str) -> str | None:
@@ -43,4 +48,6 @@ def harm(url: str) -> str | None:
     plain = target(key(url))
     if _LOGS_OUT.search(plain):
         return "it looks like a link that logs out"
-    return "it looks like a link that deletes something" if _DESTROYS.search(plain) else None
+    if _DESTROYS.search(plain):
+        return "it looks like a link that deletes something"
+    return "it looks like a link that changes something" if _ACTS.search(plain) else None

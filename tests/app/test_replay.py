@@ -156,6 +156,30 @@ def test_a_cut_body_is_fetched_again_only_for_a_higher_limit(serve, crawl):
     assert crawl(max_bytes=5000, **PRICES)["/"].fields == {"price": ["1"]} and site.paths["/"] == 2
 
 
+def club(visit):
+    if visit.path == "/":
+        return to("/news", "/members") if visit.headers["Cookie"] else to("/news")
+    return f"<title>{'all' if visit.headers['Cookie'] else 'teaser'}</title>"
+
+
+@pytest.mark.parametrize("flags", [[], ["--parts", 2]])
+def test_a_finished_crawl_is_read_again_once_it_has_credentials(serve, crawl, flags):
+    site = serve({...: club})
+    crawl.start(site.url, *flags).ends()
+    said = crawl.start(site.url, "-H", "Cookie: member=1").ends()
+    assert "since its pages were read without credentials" in said.err
+    assert crawl.start("export", "--format", "csv").ends().out.count(",all,") == 2
+    crawl.start(site.url, "-H", "Cookie: member=2").ends()
+    assert site.paths == {"/": 2, "/news": 2, "/members": 1}
+
+
+def test_an_unfinished_crawl_only_says_that_it_had_no_credentials(serve, crawl):
+    site = serve({...: club})
+    crawl.start(site.url, "--max-pages", 1).ends()
+    said = crawl.start(site.url, "-H", "Cookie: member=1").ends().err
+    assert ("read without credentials: --replay" in said, site.paths["/"]) == (True, 1)
+
+
 def test_a_cookie_gate_is_passed_in_a_replay(serve, crawl):
     def gated(visit):
         return "<b>1</b>" if visit.headers["Cookie"] else moved("/gate")

@@ -18,7 +18,7 @@ _BY_RULE = {
     Reason.EXCLUDED: "that --exclude or --include leaves out went unchecked",
     Reason.ROBOTS: "that robots.txt disallows went unchecked: on your own site, --ignore-robots lifts that",
     Reason.NOFOLLOW: "marked nofollow went unchecked: a link check or --audit follows such links",
-    Reason.UNSAFE: "that may log out or delete went unchecked: an --include that matches lets them in",
+    Reason.UNSAFE: "that may log out or edit went unchecked: an --include that matches lets them in",
     Reason.PRIVATE: "at private addresses went unchecked: --private allow permits them",
     Reason.BLOCKED: "on blocked hosts went unchecked: `crawler block list` names the hosts",
 }
