@@ -4,9 +4,6 @@ The verdict tells the causes apart by these words, also in the records of earlie
 part of the store's format, and must not change.
 """
 
-STREAM_TIMEOUTS = 20
-"""A body that declares no length may last this many times --timeout."""
-
 AT_MAX_BYTES = "cut at --max-bytes, after"
 AT_SIZE = "it declares no length, and was cut at"
 AT_TIME = "it declares no length, and was cut after"

@@ -45,7 +45,7 @@ class WholeDownload(Download):
         self._size_limit = settings.explicit_max_bytes or (
             None if is_declared else settings.tuning.stream_bytes
         )
-        self._time_limit = None if is_declared else cuts.STREAM_TIMEOUTS * settings.timeout
+        self._time_limit = None if is_declared else settings.tuning.stream_timeouts * settings.timeout
         self._began = time.monotonic()
         self._unfit = 0
         """The size for which there has turned out to be no room."""

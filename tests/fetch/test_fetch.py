@@ -59,7 +59,7 @@ def test_what_servers_send(serve, crawl):
         "/chunks": Raw([HEAD + b"Transfer-Encoding: chunked\r\n\r\nb\r\n<a href=/4>\r\n", 0.05]),
         "/untyped": Answer("<!DOCTYPE html>" + to("/5"), type=None),
         "/hints": Raw([b"HTTP/1.1 103 Early Hints\r\n\r\n" + HEAD + b"\r\n" + to("/6").encode()]),
-        "/drip": Raw([HEAD + b"\r\n" + to("/7").encode(), 3, b"late"]),
+        "/drip": Raw([HEAD + b"\r\n" + to("/7").encode(), 20, b"late"]),
         "/bomb": Answer(
             gzip.compress(to("/8").encode() + bytes(10**7)), headers={"Content-Encoding": "gzip"}
         ),
@@ -73,7 +73,7 @@ def test_what_servers_send(serve, crawl):
         "/error-page": Answer(to("/never"), 404),
     }
     site = serve({"/": to(*pages), **pages, ...: "leaf"})
-    got = crawl(site.url, timeout=1.5, retries=0, max_bytes="100kB", per_host=4)
+    got = crawl(site.url, timeout=3, retries=0, max_bytes="100kB", per_host=4)
     assert {path for path in got if path[1:].isdigit()} == {f"/{n}" for n in range(1, 10)}
     assert {path for path, page in got.items() if page.truncated} == {"/short", "/chunks", "/drip", "/bomb"}
     assert {path: (page.status, page.error) for path, page in got.items() if page.error} == {

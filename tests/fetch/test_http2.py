@@ -225,7 +225,7 @@ async def test_a_connection_that_has_gone_silent_is_not_used_again(scripted, ask
             answering(OK)(h2, stream, path)
 
     server = scripted(answer)
-    async with HttpFetcher(Settings(timeout=1, **HTTP2)) as fetcher:
+    async with HttpFetcher(Settings(timeout=3, **HTTP2)) as fetcher:
         assert [(await ask(fetcher, f"{server.url}/")).error for _ in range(2)] == ["timeout", None]
 
 

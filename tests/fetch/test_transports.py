@@ -94,7 +94,7 @@ async def test_errors_have_the_same_names(nginx, way, ask):
         f"https://127.0.0.1:{free_port()}/": (None, "connect"),
         "https://nowhere.invalid/": (None, "dns"),
     }
-    async with fetcher_of(way, timeout=1, resolve="other.test:127.0.0.1") as fetcher:
+    async with fetcher_of(way, timeout=3, resolve="other.test:127.0.0.1") as fetcher:
         got = await asyncio.gather(*(ask(fetcher, url) for url in expected))
         assert (await ask(fetcher, f"{site.url}/")).body == b"fine"
     hold.set()

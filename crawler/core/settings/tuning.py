@@ -38,6 +38,8 @@ class Tuning:
 
     stream_bytes: int = 1_000_000_000
     """Where an archived body that declares no length is cut."""
+    stream_timeouts: float = 20
+    """How many times --timeout such a body may last."""
 
     suspicious_pages: int = 500
     """How many pages of a pattern may look endless, without closing it, before a warning says so."""

@@ -158,16 +158,16 @@ def test_a_body_too_large_for_its_reader_is_still_whole(serve, crawl):
 
 def test_only_a_stall_a_trickle_or_an_endless_stream_is_cut(serve, crawl):
     site = serve({
-        "/steady": Raw([declaring(60_000), *[b"x" * 1000, 0.02] * 60]),
-        "/stalled": Raw([declaring(len(NOISE) + 1), NOISE, 5]),
-        "/trickle": Raw([declaring(1000), *[b"x", 0.05] * 100]),
+        "/steady": Raw([declaring(60_000), *[b"x" * 1000, 0.04] * 60]),
+        "/stalled": Raw([declaring(len(NOISE) + 1), NOISE, 20]),
+        "/trickle": Raw([declaring(1000), *[b"x", 0.05] * 400]),
         "/broken": Raw([declaring(1000), b"x" * 10]),
         "/endless": Raw([UNDECLARED, *[NOISE] * 10]),
         "/undeclared": Raw([UNDECLARED, NOISE]),
         "/declared": video(NOISE * 2),
     })  # fmt: skip
     seeds = [site.url + path for path in site.pages if path not in (..., "/robots.txt")]
-    pages = crawl(*seeds, warc=True, timeout=0.8, retries=0, per_host=7, tuning={"stream_bytes": 4_000_000})
+    pages = crawl(*seeds, warc=True, timeout=2, retries=0, per_host=7, tuning={"stream_bytes": 4_000_000})
     got = {it.path: (it.fields["WARC-Truncated"], len(it.payload)) for it in captures(crawl.state)}
     assert got.pop("/trickle")[0] == "time"
     assert got == {
@@ -181,9 +181,10 @@ def test_only_a_stall_a_trickle_or_an_endless_stream_is_cut(serve, crawl):
 
 def test_a_slow_stream_ends_in_time_and_is_not_asked_for_again(serve, crawl):
     site = serve({"/": Raw([UNDECLARED, *[b"x" * 1000, 0.01] * 3000])})
-    said = crawl.start(site.url, "--warc", "--timeout", 0.25).ends(4).err
-    assert "it declares no length, and was cut after 5.0 s" in said
-    assert "--retry-failed --timeout 2.5" in said
+    crawl(site.url, warc=True, timeout=2, tuning={"stream_timeouts": 0.5})
+    said = crawl.start("resume").ends(4).err
+    assert "it declares no length, and was cut after 1.0 s" in said
+    assert "--retry-failed --timeout 20" in said
     assert [it.fields["WARC-Truncated"] for it in captures(crawl.state)] == ["time"]
     assert site.paths == {"/": 1}
 

@@ -80,8 +80,8 @@ def test_a_broken_download_goes_on_and_is_one_response(serve, crawl):
 
 
 def test_a_download_that_stalls_goes_on(serve, crawl):
-    site = serve({"/": breaking(NOISE[:9000], 5000, pause=5)})
-    crawl(site.url, warc=True, timeout=1.5)
+    site = serve({"/": breaking(NOISE[:9000], 5000, pause=20)})
+    crawl(site.url, warc=True, timeout=3)
     assert payloads(crawl) == [("/", NOISE[:9000])]
 
 
