@@ -25,8 +25,8 @@ from crawler.app.settings import read_settings
 from .nights import path_of
 
 MAINTENANCE = "<title>Maintenance</title><p>Back soon."
-DENIED = Answer(status=403)
-"""--retry-failed does not ask again for this."""
+DENIED, STAND_IN = Answer(status=403), Answer(MAINTENANCE)
+"""--retry-failed does not ask again for these."""
 FAILURES = [DENIED, Answer(status=500), Answer(status=502), HANG_UP]
 WALLS = [Answer(status=502), Answer(MAINTENANCE), moved("/sorry")]
 SITEMAP = "/sitemap.xml"
@@ -97,8 +97,15 @@ class World:
             self.change()
         self.wall = None if is_good or self.chance.random() < 0.7 else self.chance.choice(WALLS)
         lasting = {path: failure for path, failure in self.failing.items() if self.chance.random() < 0.7}
+        lasting = {path: failure for path, failure in lasting.items() if failure is not STAND_IN}
         fresh = {path: self.chance.choice(FAILURES) for path in self.chance.sample(sorted(self.nodes)[1:], 2)}
         self.failing = {} if is_good else lasting | fresh
+
+    def close_section(self, known):
+        """Three pages that the crawl knows, and will reach, answer 200 with one notice."""
+        linked = [path for path in self.pages() if path in self.nodes["/"].links and path in known]
+        if len(section := [path for path in linked[1:] if self._is_read(path)][:3]) == 3:
+            self.failing |= dict.fromkeys(section, STAND_IN)
 
     def answer(self, visit):
         path, node = visit.path, self.nodes.get(visit.path)
@@ -182,6 +189,8 @@ class Nights:
         world, before = self.world, self.known
         world.next_night(is_good)
         self.has_exported = False
+        if not is_good and self.happens("closed sections", 0.3):
+            world.close_section(before)
         if not is_first and self.happens("kills", 0.1):
             self.kill()
         elif is_good and self.happens("changed exclusions", 0.25):
@@ -200,7 +209,7 @@ class Nights:
         if is_first or not self.happens("skipped exports", 0.25):
             self.export_and_check(is_good)
         if world.failing and is_read and self.happens("retries", 0.2):
-            world.failing = {path: each for path, each in world.failing.items() if each is DENIED}
+            world.failing = {path: each for path, each in world.failing.items() if each in (DENIED, STAND_IN)}
             self.fetch(retry_failed=True)
             self.known = world.after(before)
             self.export_and_check(is_whole=not world.failing)
@@ -272,10 +281,15 @@ class Nights:
         }
         if "each" in self.settings:
             consumers["items"] = {row["path"]: row["text"] for row in self.crawl.rows("export", "items")}
+        assert len(files) == len(set(expected.values()))
+        # A page that has moved can be kept at its old address too. The two are copies, and have one file.
+        written = {text.strip("# \n") for text in consumers["files"].values()}
+        consumers["files"] = {path: text for path, text in expected.items() if text in written} | consumers[
+            "files"
+        ]
         for name, pages in consumers.items():
             texts = {path: text.strip("# \n") for path, text in pages.items()}
             assert texts == expected, f"{name}: {sorted(texts.items() ^ expected.items())}"
-        assert len(files) == len(expected)
         if is_whole:
             is_markdown = self.settings["content"] == "markdown"
             assert {(path.suffix == ".md", path.read_text()[0] == "#") for path in files} == {
