@@ -134,8 +134,14 @@ class Scope:
             may_be_a_trap = kind != Kind.REQUEST or len(url) > urls.MAX_LENGTH
             if may_be_a_trap and (detail := spelling.trap(url)):
                 return SkipReason(Reason.TRAP, detail)
-            if self.signed_in and kind != Kind.REQUEST and (detail := spelling.harm(url)):
+            if self.signed_in and kind != Kind.REQUEST and (detail := self._harm(url, kind)):
                 return SkipReason(Reason.UNSAFE, detail)
             if self._include and kind == Kind.PAGE and depth > 0:  # At depth 0, a seed has moved here.
                 return _NOT_INCLUDED
         return None
+
+    def _harm(self, url: str, kind: Kind) -> str | None:
+        detail = spelling.harm(url)
+        if detail or kind == Kind.ASSET:
+            return detail
+        return spelling.side_effect(url, is_chosen=bool(self._settings.needs.chosen_links))

@@ -8,16 +8,23 @@ from ..core.urls import MAX_LENGTH, key, target
 MAX_REPEATS = 3
 
 # A whole word, so that /posts/7/delete and ?action=logout match, but not /deleted or /blogout.
-_LOGS_OUT = re.compile(r"(?<![a-z])(?:log|sign)[-_]?(?:out|off)(?![a-z])", re.IGNORECASE)
+_LOGS_OUT = re.compile(r"(?<![a-z])(?:user)?(?:log|sign)[-_]?(?:out|off)(?![a-z])", re.IGNORECASE)
 _DESTROYS = re.compile(
     r"(?:^|[/?&=_])(?:delete|destroy|remove|trash|unsubscribe|deactivate|revoke)"
     r"(?:[-_]?[a-z]+)?(?<!ed)(?=$|[/?&=]|\.(?:php|aspx?|jsp|do|cgi))",
     re.IGNORECASE,
 )
-# WordPress, DokuWiki, Moodle and Jira put their token against forgery only in links that act. The editors
-# of the first two lock a page against other people as soon as they are opened.
+_VERBS = (
+    "rollback|revert|undo|restore|reset|purge|cancel|accept|reject|toggle|vote|activate|enable|disable"
+    "|(?:un)?(?:approve|publish|watch|block|ban|lock|spam|subscribe)|mark[-_]?(?:as)?(?:read|patrolled)"
+)
 _ACTS = re.compile(
-    r"[?&](?:_wpnonce|sectok|sesskey|atl_token)=[^&]|[?&]do=edit(?:&|$)|/post\.php\?.*\baction=edit(?:&|$)"
+    rf"[?&](?:action|act|do|op|cmd|task)=(?:{_VERBS})(?:[-_][^&]*)?(?:&|$)"
+    # WordPress, DokuWiki, Moodle and Jira put their token against forgery only in links that act.
+    r"|[?&](?:_wpnonce|sectok|sesskey|atl_token)=[^&]"
+    # The editors of the first two make a draft, or lock a page against other people, when they are opened.
+    r"|[?&]do=edit(?:&|$)|/wp-admin/(?:post-new\.php|post\.php\?.*\baction=edit(?:&|$))",
+    re.IGNORECASE,
 )
 
 
@@ -48,6 +55,15 @@ def harm(url: str) -> str | None:
     plain = target(key(url))
     if _LOGS_OUT.search(plain):
         return "it looks like a link that logs out"
-    if _DESTROYS.search(plain):
-        return "it looks like a link that deletes something"
-    return "it looks like a link that changes something" if _ACTS.search(plain) else None
+    return "it looks like a link that deletes something" if _DESTROYS.search(plain) else None
+
+
+def side_effect(url: str, is_chosen: bool) -> str | None:
+    """The same, of what a user would have to click. A page's own requests for data carry such tokens too.
+
+    Many of WordPress's admin pages write when they are opened, so only a script's links lead into them.
+    """
+    plain = target(key(url))
+    if _ACTS.search(plain) or ("/wp-admin/" in plain and not is_chosen):
+        return "it looks like a link that changes something"
+    return None
