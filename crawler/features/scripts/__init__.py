@@ -1,5 +1,6 @@
 """The user's own code: handlers, which run before a page is completed, and a login. Start at `scraper.py`."""
 
+import logging
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -13,6 +14,8 @@ from ..feature import Feature, Pipeline
 if TYPE_CHECKING:
     from ...core.protocols import Fetcher, Stage
     from ...store.database import Store
+
+log = logging.getLogger(__name__)
 
 
 class ScriptsSettings(Settings):
@@ -48,8 +51,11 @@ class ScriptsFeature(Feature):
 
     async def wrap_fetcher(self, settings: Settings, pipeline: Pipeline) -> "Fetcher":
         """This logs in, except in a replay, which may need no request. Raises StateError if that fails."""
-        if not (login := ScriptsSettings.of(settings).login):
+        own = ScriptsSettings.of(settings)
+        if not (login := own.login):
             return pipeline.fetcher
+        if own.script and not own.handle:
+            log.info("%s has no function handle(response), so it only logs in.", own.script)
         from .login import LoginFetcher
 
         fetcher = LoginFetcher(

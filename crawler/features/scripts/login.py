@@ -13,6 +13,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import partial
+from urllib.parse import parse_qsl
 
 from ...core import access, headers, model, politeness, requests, urls
 from ...core.actions import Browse
@@ -28,6 +29,8 @@ from .session import Login, LoginAttempt, Session
 from .witness import HIDING_STATUSES, Witness, has_opened
 
 __all__ = ["Login", "LoginFetcher", "Session"]
+
+_ROUTING = frozenset(("title", "action", "do", "route", "view"))  # Others may say where the user was going.
 
 
 class _LoginPages:
@@ -284,5 +287,7 @@ def _is_at(form: str, url: str, source: str) -> bool:
     """On a site whose pages are all one script, such as index.php, only the query tells them apart."""
     if _page(url) != _page(form):
         return False
-    wanted, given = (set(urls.key(address).partition("?")[2].split("&")) for address in (form, url))
-    return _page(source) != _page(form) or wanted <= given
+    wanted, given = (dict(parse_qsl(urls.key(address).partition("?")[2], True)) for address in (form, url))
+    if _page(source) == _page(form):
+        return wanted.items() <= given.items()
+    return all(wanted[name] == given[name] for name in _ROUTING & wanted.keys() & given.keys())

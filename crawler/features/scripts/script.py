@@ -37,9 +37,10 @@ def load_script(path: str) -> dict[str, Any]:
         exec(code, vars(module))
     except (Exception, SystemExit) as error:  # noqa: BLE001 - It is the user's code.
         raise UsageError(f"{place_of(error, path)}: {type(error).__name__}: {error}") from None
-    if not callable(handle := vars(module).get("handle")):
+    handle, login, on_error = map(vars(module).get, ("handle", "login", "on_error"))
+    if not (callable(handle) or (login and handle is None and on_error is None)):
         raise UsageError(f"{path}:1: the script has no function handle(response)")
-    return checked(handle, vars(module).get("login"), vars(module).get("on_error"), f"{path}: ")
+    return checked(handle, login, on_error, f"{path}: ")
 
 
 def checked(handle: Any, login: Any, on_error: Any, where: str = "") -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Logging in, staying logged in, and sending forms as a browser does."""
 
 import asyncio
+from pathlib import Path
 
 import pytest
 from sites import HANG_UP, MISSING, Answer, first, moved, to
@@ -45,6 +46,28 @@ def test_a_login_asks_again_for_a_page_that_met_a_closed_connection(serve):
     site = serve({"/login": moved("/home", 303), "/home": first(HANG_UP, "welcome"), ...: "page"})
     assert len(scrape(site.url, everything, login=posting(site))) == 1
     assert (site.paths["/login"], site.paths["/home"]) == (1, 2)
+
+
+@pytest.mark.parametrize("flags", [[], ["--parts", 2]])
+def test_a_script_with_only_a_login_signs_an_ordinary_crawl_in(serve, crawl, flags):
+    def page(visit):
+        is_member = visit.headers["Cookie"] == "member=1"
+        return f"<main><p>For members</p></main>{to('/a', '/logout')}" if is_member else moved("/login")
+
+    site = serve({"/login": Answer(headers={"Set-Cookie": "member=1"}), ...: page})
+    Path("login.py").write_text(f"async def login(session):\n    await session.post('{site.url}/login')")
+    crawl.start(site.url, "--script", "login.py", "--content", "text", *flags).ends()
+    assert [row["content"] for row in crawl.rows("export")] == ["For members"] * 2
+    assert "login again" in crawl.start("resume", "--refresh").ends(2).err
+
+
+def test_a_redirect_to_another_page_of_the_logins_script_is_no_lost_session(serve):
+    async def login(session):
+        await session.post(f"{site.url}/index.php?title=Special:Login")
+
+    site = serve({"/": moved("/index.php?title=News"), ...: "page"})
+    assert len(scrape(site.url, everything, login=login)) == 1
+    assert site.paths["/index.php?title=Special:Login"] == 1
 
 
 def test_a_post_names_the_page_that_it_came_from(serve):
