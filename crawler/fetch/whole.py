@@ -213,10 +213,11 @@ class WholeDownload(Download):
                 f"the body came at under {_LEAST_RATE:,} bytes a second for {self._settings.timeout:g} s"
             )
             return "time", stalled if self._is_paced else None
-        if self._broken:
-            return "disconnect", cuts.BROKEN
         limit = DEFAULT_BODY_BYTES if self.format is Format.ARCHIVED else self._limit
         has_torn_coding = response.truncated and response.size < limit and self._size <= limit
+        ends_by_closing = self._length is None and "transfer-encoding" not in self.headers
+        if self._broken or (has_torn_coding and ends_by_closing):  # Then only its coding shows the break.
+            return "disconnect", cuts.BROKEN
         if has_torn_coding or not self._ended:
             return "unspecified", None
         return None, f"{cuts.PARTLY_READ} {messages.size(limit)}" if response.truncated else None

@@ -180,6 +180,9 @@ class Completer:
         is_page = request.kind == Kind.SITEMAP and outcome.response.format == Format.HTML
         if is_page and not self._scope.contains(request.url):  # Another site's page is not ours to read.
             outcome, kind = outcome._replace(parsed=ParseResult()), Kind.CHECK
+        elif is_page and request.url.rstrip("/").endswith("/sitemap.xml"):
+            # The site answers any address with a page, whose relative links would lead to more of its kind.
+            outcome = outcome._replace(parsed=ParseResult())
         if outcome.parsed.has_password_field and self._was_redirect_retried(entry):
             outcome = outcome._replace(parsed=outcome.parsed._replace(items=()))
         self._failures.record(host, entry, outcome, kind)

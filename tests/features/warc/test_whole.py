@@ -95,6 +95,14 @@ def test_going_on_loses_no_try_to_a_kept_connection_that_has_closed(serve, crawl
     assert (pages["/long"].truncated, payloads(crawl)[0]) == (False, ("/long", NOISE[:9000]))
 
 
+def test_a_break_that_only_the_coding_shows_is_named_as_one(serve, crawl):
+    head = b"HTTP/1.1 200 OK\r\nContent-Type: a/b\r\nContent-Encoding: gzip\r\n\r\n"
+    site = serve({"/": Raw([head, gzip.compress(NOISE[:9000])[:5000]])})
+    said = crawl.start(site.url, "--warc").ends(4).err
+    assert ("the connection broke" in said, "--max-bytes none" in said) == (True, False)
+    assert [it.fields["WARC-Truncated"] for it in captures(crawl.state)] == ["disconnect"]
+
+
 def test_going_on_keeps_the_delay_and_ends(serve, crawl):
     site = serve({"/": to("/a", "/b", "/c"), "/a": breaking(NOISE[:4000], 2000), "/b": breaking(NOISE, 9)})
     pages = crawl(site.url, warc=True, delay=0.1)
