@@ -30,7 +30,7 @@ from .settings import build_settings
 
 _FEATURES = (render.FEATURE, content.FEATURE)
 _STUB_FINDER = ExtractorSpec("crawler.parse.stubs.StubFinder")
-_STAND_IN = "the crawl got a maintenance page or a login form in its place"
+_STAND_IN = "the crawl got a maintenance page, a login form or a broken page in its place"
 _TEXT_TYPES = ("json", "xml", "script", "yaml", "toml")
 
 

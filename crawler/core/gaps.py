@@ -17,6 +17,7 @@ class Code(StrEnum):
     WALL = "wall"
     LOGIN_WALL = "login-wall"
     SAME_BODY = "same-body"
+    BROKEN_OFF = "broken-off"
     HANDLER_FAILED = "handler-failed"
     FAILED_PAGES = "failed-pages"
     REFUSED_PAGES = "refused-pages"

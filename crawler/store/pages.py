@@ -14,7 +14,7 @@ from .responses import Responses, StoredResponse
 ANSWERED = f"records.kind IN ({Kind.PAGE}, {Kind.SEED}) AND status BETWEEN 200 AND 299"
 """The records of pages, as against assets, sitemaps and links that were only checked, that answered 2xx."""
 MAY_BE_HTML = "coalesce(content_type, 'text/html') IN ('text/html', 'application/xhtml+xml')"
-_COLUMNS = "id, fingerprint, url, title, fetched_at, digest, rendered"
+_COLUMNS = "id, fingerprint, url, title, fetched_at, digest, rendered, bytes"
 
 
 class StoredPage(NamedTuple):
@@ -25,6 +25,7 @@ class StoredPage(NamedTuple):
     fetched_at: float
     digest: int | None
     rendered: bool
+    bytes: int
 
 
 class MissingBodyError(Exception):

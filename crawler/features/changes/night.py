@@ -66,6 +66,10 @@ class Version(NamedTuple):
     items: str
 
     @property
+    def bytes(self) -> int:
+        return int(json.loads(self.page)["bytes"])
+
+    @property
     def has_password_field(self) -> bool:
         return "has_password_field" in json.loads(self.results)
 

@@ -1,5 +1,6 @@
 """What a crawl has read of each site, for comparing one night with the last."""
 
+import re
 from collections import Counter
 from collections.abc import Container, Iterator
 from typing import NamedTuple
@@ -12,6 +13,8 @@ _ORIGIN = "substr(url, 1, instr(substr(url, 9), '/') + 8)"
 _PAGES = f"FROM records JOIN urls USING (id) WHERE records.kind IN ({Kind.PAGE}, {Kind.SEED})"
 _IS_READ = f"(status BETWEEN 200 AND 299 AND coalesce(error = '{Error.HANDLER}', true))"
 _IS_GONE = "status IN (301, 308, 404, 410)"
+# A whole segment or value, since a wall must not rest on a link such as /news/council-to-sign-off-plan.
+_LOG_OUT = re.compile(r"[/?&=:](?:user)?(?:log|sign)[-_]?(?:out|off)(?:$|[/?&=.])", re.IGNORECASE)
 
 
 class ReadPage(NamedTuple):
@@ -49,6 +52,17 @@ def read_pages(store: Store, sites: Container[str]) -> Iterator[ReadPage]:
     for row in store.db.execute(f"SELECT fingerprint, url, request {_PAGES} AND {_IS_READ} ORDER BY id"):
         if (site := urls.origin(row[1]).site) in sites:
             yield ReadPage(site, *row)
+
+
+def pages_that_log_out(store: Store) -> Iterator[ReadPage]:
+    """For each skipped link that logs out, one page that has it."""
+    query = (
+        "SELECT skips.url, urls.fingerprint, urls.url FROM skips CROSS JOIN urls ON urls.id = skips.parent "
+        f"WHERE reason IN ('{Reason.UNSAFE}', '{Reason.EXCLUDED}')"
+    )
+    for link, fingerprint, url in store.db.execute(query):
+        if _LOG_OUT.search(link):
+            yield ReadPage(urls.origin(url).site, fingerprint, url, None)
 
 
 def _by_site(store: Store, source: str) -> Counter[str]:

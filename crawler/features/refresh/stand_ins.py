@@ -11,11 +11,14 @@ from ..changes.earlier import Earlier
 
 _LEAST = 3
 _SIZE_OF_A_TOKEN = 100  # A challenge or an error page differs from one request to the next by about this.
-_GROUPS = f"""SELECT url, group_concat(fingerprint) FROM records JOIN urls USING (id)
+_REPEATS = 20  # A page that asks for a login may name its own address this often, in links and scripts.
+_MOST = 0.8
+_GROUPS = f"""SELECT url, json_group_array(json_array(bytes, length(url), fingerprint))
+    FROM records JOIN urls USING (id)
     WHERE records.kind IN ({Kind.PAGE}, {Kind.SEED}) AND status BETWEEN 200 AND 299 AND {{0}} NOT NULL
         AND {{1}}
     GROUP BY substr(url, 1, instr(substr(url, 9), '/') + 8), {{0}}
-    HAVING count(*) >= {_LEAST} AND max(bytes) - min(bytes) <= {_SIZE_OF_A_TOKEN}"""
+    HAVING count(*) >= {_LEAST}"""
 
 
 def alike_pages(store: Store, earlier: Earlier) -> Iterator[tuple[str, list[int]]]:
@@ -26,12 +29,23 @@ def alike_pages(store: Store, earlier: Earlier) -> Iterator[tuple[str, list[int]
     # A rendered page's size is that of the shell that all its app's pages share.
     for column, field, condition in ("digest", "body", "true"), ("title", "title", "NOT rendered"):
         for url, listed in store.db.execute(_GROUPS.format(column, condition)).fetchall():
-            group, before = list(map(int, listed.split(","))), set()
+            group, before = _of_one_size(json.loads(listed)), set()
             for page in filter(None, map(earlier.summary, group)):
                 before.add(getattr(page, field))
                 if len(before) == _LEAST:
                     yield urls.origin(url).site, group
                     break
+
+
+def _of_one_size(pages: list[list[int]]) -> list[int]:
+    """Those of the usual size, if most are. A fault in a template can give real pages one title too."""
+    usual_size, usual_length, _ = sorted(pages)[len(pages) // 2]
+    near = [
+        fingerprint
+        for size, length, fingerprint in pages
+        if abs(size - usual_size) <= _SIZE_OF_A_TOKEN + _REPEATS * abs(length - usual_length)
+    ]
+    return near if len(near) >= _MOST * len(pages) else []
 
 
 def locked_pages(store: Store, earlier: Earlier) -> Iterator[int]:

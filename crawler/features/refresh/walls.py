@@ -7,8 +7,9 @@ that the next one is compared with.
 """
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from itertools import chain
 
 from ...core.gaps import Code, Gap, such_as
 from ...core.messages import count
@@ -19,6 +20,7 @@ from ...store.database import Store
 from ...store.graph import Graph
 from ..changes.earlier import Earlier
 from . import comparing, stand_ins
+from .broken_off import broken_off_pages
 from .carrying import carry_over
 from .comparing import ReadPage
 
@@ -28,10 +30,12 @@ _SAMPLE = 7
 _GONE = (301, 308, 404, 410)
 _LONGEST_ROUTE = 1000
 _BY_SETTINGS = (Reason.SCOPE, Reason.DEPTH, Reason.EXCLUDED, Reason.KNOWN)
-_BY_ANY_RULE = (*_BY_SETTINGS, Reason.NOFOLLOW, Reason.ROBOTS)
+_REMOVING = (*_BY_SETTINGS, Reason.ROBOTS)
 
 _NOTHING = "no page could be read"
 _ONE_BODY = "most pages gave one and the same body"
+_BROKEN_OFF = "the HTML of most pages broke off, as when the site's program crashes"
+_LOGGED_OUT = "the pages have lost their link to log out, so the credentials seem to have expired"
 _NO_ITEMS = "no page gave an item"
 _SHRUNK = "fewer than half of the pages could be read, and the others have not been removed"
 
@@ -57,7 +61,12 @@ class Walls:
         causes: dict[str, str] = {}
         alike = list(stand_ins.alike_pages(self._new, self._earlier))
         of_one_body = ((site, _ONE_BODY) for site, group in alike if 2 * len(group) > self._read[site])
-        for site, cause in [*self._unread(), *of_one_body, *self._without_items()]:
+        broken = list(broken_off_pages(self._new, self._old, self._earlier))
+        counts = Counter(site for site, _ in broken)
+        crashed = ((site, _BROKEN_OFF) for site in counts if 2 * counts[site] > self._read[site])
+        for site, cause in chain(
+            self._unread(), of_one_body, crashed, self._logged_out(), self._without_items()
+        ):
             causes.setdefault(site, cause)
         causes |= dict.fromkeys(await self._shrunk(causes, ask), _SHRUNK)
         new = self._new
@@ -66,11 +75,18 @@ class Walls:
                 new.meta.is_all_walled = self._read.keys() <= causes.keys()
                 carry_over(self._old, new, self._admission, causes)
                 alike = list(stand_ins.alike_pages(new, self._earlier))
-            gaps = [*(failures if causes else ()), *self._gaps(causes), *self._sections(alike)]
+                broken = list(broken_off_pages(new, self._old, self._earlier))
+            stumps = [page for _, page in broken]
+            gaps = [
+                *(failures if causes else ()),
+                *self._gaps(causes),
+                *self._sections(alike),
+                *self._stumps(stumps),
+            ]
             new.meta.walls = [list(gap) for gap in gaps]
             new.meta.awaits_walls = False
             replaced = (page for _, group in alike for page in group if self._earlier.summary(page))
-            stand_ins.mark(new, [*replaced, *stand_ins.locked_pages(new, self._earlier)])
+            stand_ins.mark(new, [*replaced, *stumps, *stand_ins.locked_pages(new, self._earlier)])
 
     def _unread(self) -> Iterator[tuple[str, str]]:
         """A site that was only linked to may really be gone, or may no longer be linked to."""
@@ -91,6 +107,23 @@ class Walls:
                 "if that is a maintenance page, --refresh reads them again, and if not, --restart accepts it"
             )
             yield Gap(Code.SAME_BODY, number, example, hint)
+
+    def _stumps(self, pages: list[int]) -> Iterator[Gap]:
+        if pages:
+            example = Graph(self._new).url(pages[0])
+            hint = (
+                f"the HTML of {count(len(pages), 'page')} now breaks off{such_as(example, len(pages))}: "
+                "if the site has a fault, --refresh tries again, and if not, --restart accepts it"
+            )
+            yield Gap(Code.BROKEN_OFF, len(pages), example, hint)
+
+    def _logged_out(self) -> Iterator[tuple[str, str]]:
+        """Many sites answer an expired session with their public pages, and a 404 for the others."""
+        if self._new.meta.signed_in and self._old.meta.signed_in and self._has_same_reach():
+            still = {page.site for page in comparing.pages_that_log_out(self._new)}
+            for page in comparing.pages_that_log_out(self._old):
+                if page.site not in still and 200 <= (self._status(page) or 0) < 300:
+                    yield page.site, _LOGGED_OUT
 
     def _without_items(self) -> Iterator[tuple[str, str]]:
         if self._is_scrape:
@@ -124,7 +157,7 @@ class Walls:
         samples = defaultdict[str, list[ReadPage]](list)
         for page in comparing.read_pages(self._old, sites):
             is_missing = '"method"' not in (page.request or "") and not 200 <= (self._status(page) or 0) < 300
-            if is_missing and self._rule_against(page) not in _BY_ANY_RULE:
+            if is_missing and self._rule_against(page) not in _REMOVING:
                 heapq.heappush(sample := samples[page.site], page)
                 if len(sample) > _SAMPLE:
                     heapq.heappop(sample)

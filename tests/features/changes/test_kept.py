@@ -55,6 +55,24 @@ def test_a_login_form_in_place_of_one_page_keeps_it_and_what_is_behind_it(serve,
     assert (changes(crawl), crawl.stats["gaps"]) == ({"/plan": "changed"}, [])
 
 
+def test_a_page_whose_html_breaks_off_is_kept_with_what_is_behind_it(serve, crawl):
+    pages = {"/a": page("a", "/leaf") + "</html>", "/leaf": page("leaf"), "/sloppy": "<div>Some words"}
+    pages["/small"] = f"<html><head></head><body>{page('small')}</body></html>"
+    site = start(serve, crawl, home("/a", "/sloppy", "/small") | pages)
+    site.pages |= {"/sloppy": "<div>Fewer", "/small": page("tiny")}
+    night(crawl, site)
+    assert (changes(crawl), crawl.stats["gaps"]) == ({"/sloppy": "changed", "/small": "changed"}, [])
+    stump = "<title>a</title><main>a"
+    for site.pages["/a"] in DOWN, stump, stump:
+        night(crawl, site)
+        assert (changes(crawl), "leaf.txt" in pruned(crawl)) == ({}, True)
+    crawl(replay=True)
+    assert (changes(crawl), [gap["code"] for gap in crawl.stats["gaps"]]) == ({}, ["broken-off"])
+    site.pages["/a"] = page("edited", "/leaf")
+    night(crawl, site)
+    assert (changes(crawl), crawl.stats["gaps"]) == ({"/a": "changed"}, [])
+
+
 def stub(target):
     return f'<meta http-equiv=refresh content="0; url={target}#top">Redirecting'
 

@@ -39,6 +39,7 @@ NIGHTS = {
     "a maintenance page": ({"/": MAINTENANCE}, "fewer than half"),
     "a redirect": ({**dict.fromkeys(EVERYWHERE, moved("/sorry")), "/sorry": MAINTENANCE}, "fewer than half"),
     "most pages fail": (dict.fromkeys(PATHS, Answer(status=500)), "fewer than half"),
+    "a crash": ({path: f"<title>{path}</title><div>" for path in PATHS}, "broke off"),
     "one body": (dict.fromkeys(PATHS, MAINTENANCE), "the same body"),
     "one body with a token": (
         dict.fromkeys(PATHS, lambda _: f"{MAINTENANCE}{next(TOKENS)}"),
@@ -66,6 +67,43 @@ def test_a_walled_site_stays_as_it_was_also_for_the_next_comparison(serve, crawl
         [],
         [f"{site.url}/3"],
     )
+
+
+def test_a_site_that_turns_nofollow_is_a_wall(serve, crawl):
+    crawl((site := serve(good())).url)
+    site.pages["/"] += "<meta name=robots content=nofollow>"
+    crawl(refresh=True)
+    assert ("fewer than half" in walls(crawl)[0], len(crawl.pages)) == (True, 7)
+
+
+def test_one_notice_that_names_each_pages_address_is_a_wall_and_a_lost_title_is_not(serve, crawl):
+    paths = [f"/{'long-' * n}name" for n in range(6)]
+    texts = {path: f"<p>{'word ' * 300 * (n * 5 % 6)}" for n, path in enumerate(paths)}
+    site = serve({"/": page("Home", *paths), **{path: page(path) + texts[path] for path in paths}})
+    crawl(site.url)
+    site.pages |= {path: page("Login required", *[f"/#{path}"] * 12) for path in paths}
+    crawl(refresh=True)
+    assert "the same body" in walls(crawl)[0]
+    site.pages |= {path: page("Untitled") + texts[path] for path in paths}
+    crawl(refresh=True)
+    assert crawl.stats["gaps"] == []
+
+
+@pytest.mark.parametrize(
+    ("link", "is_wall"), [("/?action=logout&key=1", True), ("/council-to-sign-off-plan", False)]
+)
+def test_credentials_that_expire_on_a_site_with_public_pages_are_a_wall(serve, crawl, link, is_wall):
+    site, signed_in = serve(good(link, "/private") | {"/private": page("Private")}), {"header": "Cookie: a=1"}
+    crawl(site.url, **signed_in)
+    site.pages |= good(link.replace("key=1", "key=2"), "/private")
+    crawl(refresh=True, **signed_in)
+    assert not walls(crawl)
+    site.pages |= good() | {"/private": MISSING}
+    for _ in range(2):
+        assert ("/private" in crawl(refresh=True, **signed_in) | crawl.pages) == is_wall
+        assert ["seem to have expired" in hint for hint in walls(crawl)] == [True] * is_wall
+    crawl(site.url, restart=True, **signed_in), crawl(refresh=True, **signed_in)
+    assert not walls(crawl)
 
 
 @pytest.mark.parametrize("gone", [MISSING, moved("/", 301)])
