@@ -182,7 +182,7 @@ class Completer:
             outcome, kind = outcome._replace(parsed=ParseResult()), Kind.CHECK
         elif is_page and request.url.rstrip("/").endswith("/sitemap.xml"):
             # The site answers any address with a page, whose relative links would lead to more of its kind.
-            outcome = outcome._replace(parsed=ParseResult())
+            outcome = outcome._replace(parsed=outcome.parsed._replace(links=Links()))
         if outcome.parsed.has_password_field and self._was_redirect_retried(entry):
             outcome = outcome._replace(parsed=outcome.parsed._replace(items=()))
         self._failures.record(host, entry, outcome, kind)

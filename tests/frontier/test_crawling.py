@@ -345,6 +345,7 @@ def test_restart_keeps_the_settings_the_seeds_and_one_previous_crawl(serve, craw
 def test_a_page_in_place_of_the_guessed_sitemap_leads_nowhere(serve, crawl):
     site = serve({"/sitemap.xml": moved("/sitemap.xml/"), ...: to("?page=2")})
     assert set(crawl(site.url, sitemaps=True)) == {"/", "/?page=2", "/sitemap.xml", "/sitemap.xml/"}
+    assert "No sitemap was found" in crawl.start(site.url, "--audit").ends().err
 
 
 def test_a_sitemap_that_redirects_to_a_page_does_not_hide_its_links(serve, crawl):
