@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from itertools import chain
 
+from ...core import urls
 from ...core.gaps import Code, Gap, such_as
 from ...core.messages import count
 from ...core.model import Kind, Reason, Response, SkipReason
@@ -18,9 +19,10 @@ from ...core.settings import Settings
 from ...frontier.admission import Admission
 from ...store.database import Store
 from ...store.graph import Graph
+from ...store.pages import StoredPage
 from ..changes.earlier import Earlier
 from . import comparing, stand_ins
-from .broken_off import broken_off_pages
+from .broken_off import broken_off_pages, marked_as_broken_off
 from .carrying import carry_over
 from .comparing import ReadPage
 
@@ -61,8 +63,8 @@ class Walls:
         causes: dict[str, str] = {}
         alike = list(stand_ins.alike_pages(self._new, self._earlier))
         of_one_body = ((site, _ONE_BODY) for site, group in alike if 2 * len(group) > self._read[site])
-        broken = list(broken_off_pages(self._new, self._old, self._earlier))
-        counts = Counter(site for site, _ in broken)
+        broken = await broken_off_pages(self._new, self._old, self._earlier)
+        counts = Counter(map(_site, broken))
         crashed = ((site, _BROKEN_OFF) for site in counts if 2 * counts[site] > self._read[site])
         for site, cause in chain(
             self._unread(), of_one_body, crashed, self._logged_out(), self._without_items()
@@ -75,8 +77,9 @@ class Walls:
                 new.meta.is_all_walled = self._read.keys() <= causes.keys()
                 carry_over(self._old, new, self._admission, causes)
                 alike = list(stand_ins.alike_pages(new, self._earlier))
-                broken = list(broken_off_pages(new, self._old, self._earlier))
-            stumps = [page for _, page in broken]
+                broken = [page for page in broken if _site(page) not in causes]
+                broken += [page for page in marked_as_broken_off(self._old) if _site(page) in causes]
+            stumps = [page.fingerprint for page in broken]
             gaps = [
                 *(failures if causes else ()),
                 *self._gaps(causes),
@@ -202,6 +205,10 @@ class Walls:
                 hint += ". Until then, other parts lack the pages that only the kept ones link to"
             hides_links = is_part or not self._old.is_finished()
             yield Gap(Code.WALL, sites, example, hint, hides_links, is_fatal=True)
+
+
+def _site(page: StoredPage) -> str:
+    return urls.origin(page.url).site
 
 
 def _is_gone(answer: Response | SkipReason) -> bool:

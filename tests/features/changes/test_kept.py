@@ -68,6 +68,10 @@ def test_a_page_whose_html_breaks_off_is_kept_with_what_is_behind_it(serve, craw
         assert (changes(crawl), "leaf.txt" in pruned(crawl)) == ({}, True)
     crawl(replay=True)
     assert (changes(crawl), [gap["code"] for gap in crawl.stats["gaps"]]) == ({}, ["broken-off"])
+    seed = site.pages["/"]
+    for site.pages["/"] in DOWN, seed:
+        night(crawl, site)
+        assert (changes(crawl), "broken-off" in [gap["code"] for gap in crawl.stats["gaps"]]) == ({}, True)
     site.pages["/a"] = page("edited", "/leaf")
     night(crawl, site)
     assert (changes(crawl), crawl.stats["gaps"]) == ({"/a": "changed"}, [])
