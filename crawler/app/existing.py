@@ -1,5 +1,6 @@
 """What the crawl that is already in the state folder means for this run."""
 
+import logging
 import time
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
@@ -7,11 +8,15 @@ from typing import Any, NamedTuple
 
 from ..core import urls
 from ..core.errors import StateError, UsageError
+from ..core.settings import Settings
 from ..store.database import Store
 from ..store.hosts import HostState
+from . import kept
 from .arguments import Arguments
 from .inputs import seeds
 from .settings import build_settings
+
+log = logging.getLogger(__name__)
 
 _UNSPLIT = {"part": "not a part", "parts": "not in parts"}
 _VERDICTS = ("fail_on_broken", "fail_on", "expect_redirects", "junit")
@@ -76,6 +81,21 @@ def read_existing(arguments: Arguments) -> ExistingCrawl:
         if is_replaced:
             return ExistingCrawl(is_worth_keeping=True)
         raise
+
+
+def check_new_credentials(arguments: Arguments, settings: Settings, has_nothing_else: bool) -> None:
+    """A stranger's pages must not pass for a member's. To fetch them again unasked could repeat a POST."""
+    if not settings.has_credentials or settings.retry_failed or arguments.given.get("order"):
+        return
+    with arguments.folder.reading() as store:
+        meta, runs = store.meta, kept.earlier_runs(store)
+        # Release 1.1, which stored no bodies, noted only that it had secrets of some kind.
+        if not runs or meta.signed_in or (meta.used_secrets and not runs[-1].get("bodies")):
+            return
+        said = "this crawl's pages were read without credentials: --refresh reads them again"
+        if has_nothing_else and "replay" not in arguments.given and store.has_run_its_course():
+            raise UsageError(f"{said}, and --retry-failed only those that were refused")
+        log.warning("%s", said)
 
 
 def _starts_over(given: Mapping[str, Any], store: Store) -> bool:

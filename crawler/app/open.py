@@ -26,7 +26,7 @@ from ..store.files import DamagedError
 from ..store.folder import BusyError, StateFolder
 from . import export, replay, stored_settings
 from .arguments import Arguments, Target, read_arguments
-from .existing import ExistingCrawl, read_existing
+from .existing import ExistingCrawl, check_new_credentials, read_existing
 from .inputs import known
 from .kept import note_script
 from .run import Run
@@ -92,7 +92,9 @@ async def open_arguments(arguments: Arguments, is_command: bool) -> AsyncIterato
         if existing.starts_over and (existed or not folder.exists()):
             _start_over(arguments, existing, site, settings, to_store)
         elif existed:
-            _replay_if_due(arguments, settings, existing, is_command)
+            _replay_if_due(arguments, settings, is_command)
+            is_same = is_command and to_store == existing.settings and not existing.has_other_seeds
+            check_new_credentials(arguments, settings, has_nothing_else=is_same)
         store = stack.enter_context(folder.writing())
         with store.transaction():
             _store_settings(store, arguments, settings, to_store, existing)
@@ -248,16 +250,11 @@ def _start_over(
         log.info("Its seeds are crawled as well as these. --restart would drop them.")
 
 
-def _replay_if_due(
-    arguments: Arguments, settings: Settings, existing: ExistingCrawl, is_command: bool
-) -> None:
-    folder, given = arguments.folder, arguments.given
-    # New credentials may be for the new seeds alone, and a program would be given its items again.
-    may_start = is_command and "replay" not in given and not existing.has_other_seeds
+def _replay_if_due(arguments: Arguments, settings: Settings, is_command: bool) -> None:
+    folder = arguments.folder
     with ExitStack() as reading:
         old = reading.enter_context(folder.reading())
-        cause = replay.cause(folder, old, settings, given, is_command)
-        if cause := cause or replay.cause_in_credentials(old, settings, may_start):
+        if cause := replay.cause(folder, old, settings, arguments.given, is_command):
             _recover(folder, old)
             with folder.starting_afresh(keep_current=False, inherit_files=True) as new:
                 replay.start(folder, old, new, cause)
@@ -273,7 +270,7 @@ async def _finish_replay(
 ) -> None:
     """A refresh that was compared with half a crawl would miss a wall, and have no pages to keep."""
     log.info("Finishing the replay that was cut short, so that the refresh can be compared with it.")
-    _replay_if_due(arguments, settings, existing, is_command)
+    _replay_if_due(arguments, settings, is_command)
     async with AsyncExitStack() as stack:
         fetcher = await _open_fetcher(arguments, settings, existing.built_site, stack)
         store, cleanup = stack.enter_context(arguments.folder.writing()), stack.enter_context(ExitStack())

@@ -47,17 +47,6 @@ def cause(
     return f"{names} {'has' if len(changed) == 1 else 'have'} changed"
 
 
-def cause_in_credentials(store: Store, settings: Settings, may_start: bool) -> str | None:
-    """A member may see other pages than a stranger did. Only a finished crawl is fetched again unasked."""
-    is_new = settings.has_credentials and not (store.meta.signed_in or store.meta.whole_id)
-    if not is_new or settings.retry_failed or not kept.earlier_runs(store):
-        return None
-    if may_start and store.has_run_its_course():
-        return "its pages were read without credentials"
-    log.warning("the pages so far were read without credentials: --replay fetches them again")
-    return None
-
-
 def _is_stored(folder: StateFolder, store: Store) -> bool:
     """False if some responses were never stored, or have been deleted: a replay would ask for them again."""
     if not all(run.get("bodies") for run in kept.earlier_runs(store)):

@@ -163,21 +163,22 @@ def club(visit):
 
 
 @pytest.mark.parametrize("flags", [[], ["--parts", 2]])
-def test_a_finished_crawl_is_read_again_once_it_has_credentials(serve, crawl, flags):
-    site = serve({...: club})
+def test_a_strangers_finished_crawl_does_not_pass_for_a_members(serve, crawl, flags):
+    site, member = serve({...: club}), ("-H", "Cookie: member=1")
     crawl.start(site.url, *flags).ends()
-    said = crawl.start(site.url, "-H", "Cookie: member=1").ends()
-    assert "since its pages were read without credentials" in said.err
-    assert crawl.start("export", "--format", "csv").ends().out.count(",all,") == 2
-    crawl.start(site.url, "-H", "Cookie: member=2").ends()
-    assert site.paths == {"/": 2, "/news": 2, "/members": 1}
+    for _ in range(2):
+        assert "read without credentials: --refresh" in crawl.start(site.url, *member).ends(2).err
+    assert site.paths == {"/": 1, "/news": 1}
+    crawl.start(site.url, *member, "--refresh").ends()
+    assert [row["title"] for row in crawl.rows("export")].count("all") == 2
+    assert "without credentials" not in crawl.start(site.url, *member).ends().err
 
 
 def test_an_unfinished_crawl_only_says_that_it_had_no_credentials(serve, crawl):
     site = serve({...: club})
     crawl.start(site.url, "--max-pages", 1).ends()
     said = crawl.start(site.url, "-H", "Cookie: member=1").ends().err
-    assert ("read without credentials: --replay" in said, site.paths["/"]) == (True, 1)
+    assert ("read without credentials: --refresh" in said, site.paths["/"]) == (True, 1)
 
 
 def test_a_cookie_gate_is_passed_in_a_replay(serve, crawl):
