@@ -180,9 +180,10 @@ class Completer:
         is_page = request.kind == Kind.SITEMAP and outcome.response.format == Format.HTML
         if is_page and not self._scope.contains(request.url):  # Another site's page is not ours to read.
             outcome, kind = outcome._replace(parsed=ParseResult()), Kind.CHECK
-        elif is_page and request.url.rstrip("/").endswith("/sitemap.xml"):
-            # The site answers any address with a page, whose relative links would lead to more of its kind.
-            outcome = outcome._replace(parsed=outcome.parsed._replace(links=Links()))
+        elif is_page and (guess := request.url.rstrip("/")).endswith("/sitemap.xml"):
+            # The site answers any address with a page, whose relative links lead to more of its kind.
+            links = Links.of(link for link in outcome.parsed.links.each() if not link[0].startswith(guess))
+            outcome = outcome._replace(parsed=outcome.parsed._replace(links=links))
         if outcome.parsed.has_password_field and self._was_redirect_retried(entry):
             outcome = outcome._replace(parsed=outcome.parsed._replace(items=()))
         self._failures.record(host, entry, outcome, kind)

@@ -342,9 +342,9 @@ def test_restart_keeps_the_settings_the_seeds_and_one_previous_crawl(serve, craw
     assert crawl.state.stat().st_mode & 0o777 == 0o700
 
 
-def test_a_page_in_place_of_the_guessed_sitemap_leads_nowhere(serve, crawl):
-    site = serve({"/sitemap.xml": moved("/sitemap.xml/"), ...: to("?page=2")})
-    assert set(crawl(site.url, sitemaps=True)) == {"/", "/?page=2", "/sitemap.xml", "/sitemap.xml/"}
+def test_a_page_in_place_of_the_guessed_sitemap_leads_to_no_more_of_its_kind(serve, crawl):
+    site = serve({"/sitemap.xml": moved("/sitemap.xml/"), "/sitemap.xml/": to("?page=2", "/a"), ...: ""})
+    assert set(crawl(site.url, sitemaps=True)) == {"/", "/a", "/sitemap.xml", "/sitemap.xml/"}
     assert "No sitemap was found" in crawl.start(site.url, "--audit").ends().err
 
 

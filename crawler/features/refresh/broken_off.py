@@ -12,13 +12,18 @@ from ..changes.earlier import Earlier
 _AT_ONCE = 1000
 _WHOLE = f"{ANSWERED} AND {MAY_BE_HTML} AND error IS NULL AND NOT (rendered OR truncated)"
 _END = re.compile(rb"</(?:body|html)", re.IGNORECASE)
-# A minifier may leave out the tags of the body and the document, but never the end tag of one of these alone.
-_CONTAINER = re.compile(rb"<(/?)(?:head|div|main|article|section)[\s>]", re.IGNORECASE)
+_TEXT = re.compile(rb"<!--.*?(?:-->|\Z)|<(script|style|textarea)\b.*?(?:</\1|\Z)", re.IGNORECASE | re.DOTALL)
+# A minifier may leave out the end tags of the head, the body and the document, but never one of these.
+_CONTAINER = re.compile(rb"<(/?)(?:div|main|article|section)[\s>]", re.IGNORECASE)
+_HEAD = re.compile(rb"<head[\s>]", re.IGNORECASE)
+_PAST_THE_HEAD = re.compile(rb"</head|<(?:body|div|main|p|a|h\d|ul|table|img|frameset)[\s>]", re.IGNORECASE)
+_UNPROVED_SHARE = 0.9  # If its last good body is gone, a page may always have lacked an end.
 
 
 async def broken_off_pages(new: Store, old: Store, earlier: Earlier) -> list[StoredPage]:
     """Those that used to be longer, and to have an end."""
     graph, marked, found = Graph(old), stand_ins(old), []
+    known = {page.fingerprint for page in marked_as_broken_off(old)}
     with StoredPages.of(new) as tonight, StoredPages.of(old) as before:
         for number, page in enumerate(tonight.where(_WHOLE), 1):
             if not number % _AT_ONCE:
@@ -29,7 +34,8 @@ async def broken_off_pages(new: Store, old: Store, earlier: Earlier) -> list[Sto
                 continue
             if was and _is_broken_off(before, was):
                 continue
-            if (last_good := earlier.version(page.fingerprint)) and last_good.bytes > page.bytes:
+            share = 1 if was or page.fingerprint in known else _UNPROVED_SHARE
+            if (last_good := earlier.version(page.fingerprint)) and page.bytes < share * last_good.bytes:
                 found.append(page)
     return found
 
@@ -46,4 +52,8 @@ def _is_broken_off(pages: StoredPages, page: StoredPage) -> bool:
         body = pages.response(page).body
     except MissingBodyError:
         return False
-    return not _END.search(body) and sum(-1 if slash else 1 for slash in _CONTAINER.findall(body)) > 0
+    if _END.search(body):
+        return False
+    markup = _TEXT.sub(b"", body)
+    unclosed = sum(-1 if slash else 1 for slash in _CONTAINER.findall(markup))
+    return unclosed > 0 or bool(_HEAD.search(markup) and not _PAST_THE_HEAD.search(markup))

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from ...core import urls
-from ...core.model import Error, Kind, Reason
+from ...core.model import Error, Kind, Reason, unpack
 from ...store.database import Store
 
 _ORIGIN = "substr(url, 1, instr(substr(url, 9), '/') + 8)"
@@ -54,15 +54,10 @@ def read_pages(store: Store, sites: Container[str]) -> Iterator[ReadPage]:
             yield ReadPage(site, *row)
 
 
-def pages_that_log_out(store: Store) -> Iterator[ReadPage]:
-    """For each skipped link that logs out, one page that has it."""
-    query = (
-        "SELECT skips.url, urls.fingerprint, urls.url FROM skips CROSS JOIN urls ON urls.id = skips.parent "
-        f"WHERE reason IN ('{Reason.UNSAFE}', '{Reason.EXCLUDED}')"
-    )
-    for link, fingerprint, url in store.db.execute(query):
-        if _LOG_OUT.search(link):
-            yield ReadPage(urls.origin(url).site, fingerprint, url, None)
+def can_log_out(store: Store, url_id: int | None) -> bool:
+    """Whether the page has a link for that, which a crawl with credentials will have skipped."""
+    skips = map(store.skips.get, unpack(store.records.links(url_id or 0).fingerprints))
+    return any(skip and _LOG_OUT.search(skip.url) for skip in skips)
 
 
 def _by_site(store: Store, source: str) -> Counter[str]:

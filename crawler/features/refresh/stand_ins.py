@@ -13,7 +13,7 @@ _LEAST = 3
 _SIZE_OF_A_TOKEN = 100  # A challenge or an error page differs from one request to the next by about this.
 _REPEATS = 20  # A page that asks for a login may name its own address this often, in links and scripts.
 _MOST = 0.8
-_GROUPS = f"""SELECT url, json_group_array(json_array(bytes, length(url), fingerprint))
+_GROUPS = f"""SELECT url, {{0}}, json_group_array(json_array(bytes, length(url), fingerprint))
     FROM records JOIN urls USING (id)
     WHERE records.kind IN ({Kind.PAGE}, {Kind.SEED}) AND status BETWEEN 200 AND 299 AND {{0}} NOT NULL
         AND {{1}}
@@ -28,13 +28,15 @@ def alike_pages(store: Store, earlier: Earlier) -> Iterator[tuple[str, list[int]
     """
     # A rendered page's size is that of the shell that all its app's pages share.
     for column, field, condition in ("digest", "body", "true"), ("title", "title", "NOT rendered"):
-        for url, listed in store.db.execute(_GROUPS.format(column, condition)).fetchall():
-            group, before = _of_one_size(json.loads(listed)), set()
-            for page in filter(None, map(earlier.summary, group)):
-                before.add(getattr(page, field))
-                if len(before) == _LEAST:
-                    yield urls.origin(url).site, group
-                    break
+        for url, shared, listed in store.db.execute(_GROUPS.format(column, condition)).fetchall():
+            group, before = list[int](), set[object]()
+            for fingerprint in _of_one_size(json.loads(listed)):
+                page = earlier.summary(fingerprint)
+                if page is None or getattr(page, field) != shared:
+                    group.append(fingerprint)
+                    before.update([getattr(page, field)] if page and len(before) < _LEAST else ())
+            if len(before) == _LEAST:
+                yield urls.origin(url).site, group
 
 
 def _of_one_size(pages: list[list[int]]) -> list[int]:

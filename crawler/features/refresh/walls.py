@@ -31,7 +31,8 @@ Ask = Callable[[Sequence[str]], Awaitable[list[Response | SkipReason]]]
 _SAMPLE = 7
 _GONE = (301, 308, 404, 410)
 _LONGEST_ROUTE = 1000
-_BY_SETTINGS = (Reason.SCOPE, Reason.DEPTH, Reason.EXCLUDED, Reason.KNOWN)
+_BY_SETTINGS = (Reason.SCOPE, Reason.DEPTH, Reason.EXCLUDED, Reason.KNOWN, Reason.UNSAFE)
+_ON_SIGHT = (Reason.EXCLUDED, Reason.DEPTH, Reason.UNSAFE)
 _REMOVING = (*_BY_SETTINGS, Reason.ROBOTS)
 
 _NOTHING = "no page could be read"
@@ -122,11 +123,21 @@ class Walls:
 
     def _logged_out(self) -> Iterator[tuple[str, str]]:
         """Many sites answer an expired session with their public pages, and a 404 for the others."""
-        if self._new.meta.signed_in and self._old.meta.signed_in and self._has_same_reach():
-            still = {page.site for page in comparing.pages_that_log_out(self._new)}
-            for page in comparing.pages_that_log_out(self._old):
-                if page.site not in still and 200 <= (self._status(page) or 0) < 300:
-                    yield page.site, _LOGGED_OUT
+        new, old = self._new, self._old
+        if (
+            not (new.meta.signed_in and old.meta.signed_in and self._has_same_reach())
+            or new.meta.links_dropped
+        ):
+            return
+        sampled, lost = Counter[str](), Counter[str]()
+        for page in comparing.read_pages(old, self._read):
+            if sampled[page.site] < _SAMPLE and 200 <= (self._status(page) or 0) < 300:
+                sampled[page.site] += 1
+                had = comparing.can_log_out(old, self._old_graph.id_of(page.fingerprint))
+                lost[page.site] += had and not comparing.can_log_out(
+                    new, self._new_graph.id_of(page.fingerprint)
+                )
+        yield from ((site, _LOGGED_OUT) for site in lost if 2 * lost[site] > sampled[site])
 
     def _without_items(self) -> Iterator[tuple[str, str]]:
         if self._is_scrape:
@@ -177,7 +188,7 @@ class Walls:
                 return skip.reason
             # Another part's URL has no skip here. The scope would not do, since it follows seeds' redirects.
             verdict = self._admission.scope.check_again(url.url, url.kind, url.depth)
-            if isinstance(verdict, SkipReason) and verdict.reason in (Reason.EXCLUDED, Reason.DEPTH):
+            if isinstance(verdict, SkipReason) and verdict.reason in _ON_SIGHT:
                 return verdict.reason
             is_by_flag = url.kind == Kind.SITEMAP and url_id > 0 and not url.parent
             if is_by_flag and not self._new.meta.settings.get("sitemaps"):

@@ -57,13 +57,16 @@ def test_a_login_form_in_place_of_one_page_keeps_it_and_what_is_behind_it(serve,
 
 def test_a_page_whose_html_breaks_off_is_kept_with_what_is_behind_it(serve, crawl):
     pages = {"/a": page("a", "/leaf") + "</html>", "/leaf": page("leaf"), "/sloppy": "<div>Some words"}
-    pages["/small"] = f"<html><head></head><body>{page('small')}</body></html>"
+    pages["/small"] = f"<html><head></head><body>{page('small')}</body></html>" + " " * 99
     site = start(serve, crawl, home("/a", "/sloppy", "/small") | pages)
-    site.pages |= {"/sloppy": "<div>Fewer", "/small": page("tiny")}
+    site.pages |= {"/sloppy": "<div>Fewer", "/small": "<head><script>$('<div>')</script>" + page("b")}
     night(crawl, site)
     assert (changes(crawl), crawl.stats["gaps"]) == ({"/sloppy": "changed", "/small": "changed"}, [])
+    for site.pages["/sloppy"] in "<div>" + "Many words. " * 9, DOWN, "<div>" + "Many words. " * 8 + "End.":
+        night(crawl, site)
+    assert (changes(crawl), crawl.stats["gaps"]) == ({"/sloppy": "changed"}, [])
     stump = "<title>a</title><main>a"
-    for site.pages["/a"] in DOWN, stump, stump:
+    for site.pages["/a"] in "<head><title>a</title>", DOWN, stump, stump:
         night(crawl, site)
         assert (changes(crawl), "leaf.txt" in pruned(crawl)) == ({}, True)
     crawl(replay=True)

@@ -90,20 +90,43 @@ def test_one_notice_that_names_each_pages_address_is_a_wall_and_a_lost_title_is_
 
 
 @pytest.mark.parametrize(
-    ("link", "is_wall"), [("/?action=logout&key=1", True), ("/council-to-sign-off-plan", False)]
+    ("link", "on", "is_wall"),
+    [("/?action=logout&key=", 7, True), ("/api/logout?", 1, False), ("/council-to-sign-off-plan?", 7, False)],
 )
-def test_credentials_that_expire_on_a_site_with_public_pages_are_a_wall(serve, crawl, link, is_wall):
-    site, signed_in = serve(good(link, "/private") | {"/private": page("Private")}), {"header": "Cookie: a=1"}
+def test_credentials_that_expire_on_a_site_with_public_pages_are_a_wall(serve, crawl, link, on, is_wall):
+    def for_a_member(key):
+        pages = good("/private") | {"/private": page("Private")}
+        return pages | {path: pages[path] + to(link + key) for path in EVERYWHERE[:on]}
+
+    site, signed_in = serve(for_a_member("1")), {"header": "Cookie: a=1"}
     crawl(site.url, **signed_in)
-    site.pages |= good(link.replace("key=1", "key=2"), "/private")
+    site.pages |= for_a_member("2")
     crawl(refresh=True, **signed_in)
     assert not walls(crawl)
     site.pages |= good() | {"/private": MISSING}
     for _ in range(2):
-        assert ("/private" in crawl(refresh=True, **signed_in) | crawl.pages) == is_wall
+        crawl(refresh=True, **signed_in)
+        assert ("/private" in crawl.pages) == is_wall
         assert ["seem to have expired" in hint for hint in walls(crawl)] == [True] * is_wall
     crawl(site.url, restart=True, **signed_in), crawl(refresh=True, **signed_in)
     assert not walls(crawl)
+
+
+def test_no_sample_asks_for_a_link_that_has_become_unsafe(serve, crawl):
+    edits = [f"{path}?do=edit" for path in PATHS]
+    site = serve({"/": page("Home", *edits), **{path: page(path) for path in edits}})
+    crawl(site.url)
+    for site.pages["/"] in page("Home"), page("Home", *edits):
+        crawl(refresh=True, header="Cookie: a=1")
+        assert (walls(crawl), {site.paths[path] for path in edits}) == ([], {1})
+
+
+def test_pages_that_always_had_one_title_are_no_wall_when_two_more_take_it(serve, crawl):
+    site = serve(good() | {path: page("Shop") + path for path in PATHS[2:]})
+    crawl(site.url)
+    site.pages |= {path: page("Shop") + path for path in PATHS}
+    crawl(refresh=True)
+    assert crawl.stats["gaps"] == []
 
 
 @pytest.mark.parametrize("gone", [MISSING, moved("/", 301)])
