@@ -56,6 +56,7 @@ WALLS = {
         MAINTENANCE + "".join(f"<a href=/a/x{n}></a>" for n in range(3))
     ),
     "form in place": lambda answer: Answer(SIGN_IN),
+    "crash": lambda answer: Answer("<title>Page</title><main>"),
 }
 FAULTS = OUTAGES | DISGUISES | WALLS
 RULES_OF_ABSENCE = "orphan", "deep", "not-in-sitemap"

@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 
+from ...core.model import unpack
 from ...store.database import Store
 from ...store.graph import Graph
 from ...store.pages import ANSWERED, MAY_BE_HTML, MissingBodyError, StoredPage, StoredPages, stand_ins
@@ -17,7 +18,6 @@ _TEXT = re.compile(rb"<!--.*?(?:-->|\Z)|<(script|style|textarea)\b.*?(?:</\1|\Z)
 _CONTAINER = re.compile(rb"<(/?)(?:div|main|article|section)[\s>]", re.IGNORECASE)
 _HEAD = re.compile(rb"<head[\s>]", re.IGNORECASE)
 _PAST_THE_HEAD = re.compile(rb"</head|<(?:body|div|main|p|a|h\d|ul|table|img|frameset)[\s>]", re.IGNORECASE)
-_UNPROVED_SHARE = 0.9  # If its last good body is gone, a page may always have lacked an end.
 
 
 async def broken_off_pages(new: Store, old: Store, earlier: Earlier) -> list[StoredPage]:
@@ -32,10 +32,14 @@ async def broken_off_pages(new: Store, old: Store, earlier: Earlier) -> list[Sto
             was = next(before.where(f"id = ? AND {_WHOLE}", old_id), None)
             if (was and was.bytes <= page.bytes) or not _is_broken_off(tonight, page):
                 continue
-            if was and _is_broken_off(before, was):
+            was_broken_off = _is_broken_off(before, was) if was else None
+            last_good = None if was_broken_off else earlier.version(page.fingerprint)
+            if not last_good or last_good.bytes <= page.bytes:
                 continue
-            share = 1 if was or page.fingerprint in known else _UNPROVED_SHARE
-            if (last_good := earlier.version(page.fingerprint)) and page.bytes < share * last_good.bytes:
+            # With no last good body to look at, it may always have lacked an end. A stump has lost links too.
+            links = set(unpack(new.records.links(page.id).fingerprints))
+            had_an_end = was_broken_off is False or page.fingerprint in known
+            if had_an_end or not links.issuperset(unpack(last_good.links or b"")):
                 found.append(page)
     return found
 
@@ -47,11 +51,12 @@ def marked_as_broken_off(store: Store) -> list[StoredPage]:
         return [page for page in pages.where(*marked) if _is_broken_off(pages, page)]
 
 
-def _is_broken_off(pages: StoredPages, page: StoredPage) -> bool:
+def _is_broken_off(pages: StoredPages, page: StoredPage) -> bool | None:
+    """None if its body is not stored."""
     try:
         body = pages.response(page).body
     except MissingBodyError:
-        return False
+        return None
     if _END.search(body):
         return False
     markup = _TEXT.sub(b"", body)

@@ -62,7 +62,7 @@ def test_a_page_whose_html_breaks_off_is_kept_with_what_is_behind_it(serve, craw
     site.pages |= {"/sloppy": "<div>Fewer", "/small": "<head><script>$('<div>')</script>" + page("b")}
     night(crawl, site)
     assert (changes(crawl), crawl.stats["gaps"]) == ({"/sloppy": "changed", "/small": "changed"}, [])
-    for site.pages["/sloppy"] in "<div>" + "Many words. " * 9, DOWN, "<div>" + "Many words. " * 8 + "End.":
+    for site.pages["/sloppy"] in "<div>Many more words", DOWN, "<div>Few":
         night(crawl, site)
     assert (changes(crawl), crawl.stats["gaps"]) == ({"/sloppy": "changed"}, [])
     stump = "<title>a</title><main>a"
